@@ -1,0 +1,111 @@
+"""One tensor type over NumPy, PyTorch, CuPy, JAX and Dask, with the same answer on each.
+
+The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.shapes` and
+`rawt.testing`. All others are private.
+"""
+
+# ruff: noqa: I001, RUF022
+# fmt: off
+from math import e, inf, nan, pi
+
+from . import fft, linalg, random, shapes, testing
+from ._dtypes import (
+    bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16,
+    uint32, uint64, uint8,
+)
+from ._dtypes import bool_ as bool
+from ._errors import BackendError, DTypeError, ImmutableError, LinAlgError, RawtError, ShapeError
+from ._fuse import fuse
+from ._namespace import __array_namespace_info__, namespace
+from ._portable import portable
+from ._settings import config, set_defaults
+from ._tensor import RawTensor
+from ._version import __version__
+from .ops._results import _restore_result as _restore_result
+from .ops.arithmetic import (
+    abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
+    nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
+)
+from .ops.bitwise import (
+    bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
+    logical_and, logical_not, logical_or, logical_xor,
+)
+from .ops.casting import astype, can_cast, clone, finfo, iinfo, isdtype, result_type
+from .ops.comparison import (
+    clip, equal, fmax, fmin, greater, greater_equal, isfinite, isinf, isnan, less, less_equal,
+    maximum, minimum, not_equal, signbit, where,
+)
+from .ops.convolution import (
+    conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d,
+)
+from .ops.creation import (
+    arange, empty, empty_like, eye, full, full_like, linspace, meshgrid, ones, ones_like, tril,
+    triu, zeros, zeros_like,
+)
+from .ops.equality import allclose, equals, max_difference
+from .ops.gathering import gather, take, take_along_axis
+from .ops.importing import asarray, from_dlpack, from_flat, from_image, wrap
+from .ops.indexing import add_slice, get_slice
+from .ops.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
+from .ops.moving import compute_hash
+from .ops.padding import pad
+from .ops.pooling import (
+    avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
+    max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
+)
+from .ops.products import matmul, tensordot, vecdot
+from .ops.reductions import (
+    all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, mean, min, prod, std, sum,
+    sum_to, var,
+)
+from .ops.reshaping import (
+    broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
+    moveaxis, permute_dims, reshape, split, squeeze, swapaxes, unstack,
+)
+from .ops.scattering import bincount, scatter, scatter_into
+from .ops.searching import (
+    argmax, argmin, argsort, max_index, max_reduce, min_index, min_reduce, nonzero, searchsorted,
+    sort, top_k,
+)
+from .ops.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from .ops.softmax import log_softmax, logsumexp, softmax
+from .ops.transcendental import (
+    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
+    log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
+)
+
+__array_api_version__ = "2025.12"
+newaxis = None
+
+__all__ = [
+    "BackendError", "DTypeError", "ImmutableError", "LinAlgError", "RawTensor", "RawtError",
+    "ShapeError", "__array_api_version__", "__array_namespace_info__", "__version__", "abs", "acos",
+    "acosh", "add", "add_slice", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort",
+    "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "avg_pool1d", "avg_pool2d",
+    "avg_pool3d", "avg_pool_reverse1d", "avg_pool_reverse2d", "avg_pool_reverse3d", "bfloat16",
+    "bincount", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
+    "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_shapes",
+    "broadcast_to", "can_cast", "ceil", "clip", "clone", "complex128", "complex64", "compute_hash",
+    "concat", "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
+    "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero",
+    "cumulative_prod", "cumulative_sum", "diff", "dilate", "divide", "e", "empty", "empty_like",
+    "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip",
+    "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "from_dlpack",
+    "from_flat", "from_image", "full", "full_like", "fuse", "gather", "get_slice", "greater",
+    "greater_equal", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8", "isdtype",
+    "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "linalg", "linspace", "log",
+    "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference",
+    "max_index", "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d",
+    "max_unpool2d", "max_unpool3d", "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce",
+    "minimum", "moveaxis", "multiply", "namespace", "nan", "negative", "newaxis", "nextafter",
+    "nonzero", "not_equal", "ones", "ones_like", "pad", "permute_dims", "pi", "portable",
+    "positive", "pow", "prod", "random", "real", "reciprocal", "relu", "remainder", "repeat",
+    "reshape", "result_type", "roll", "round", "scatter", "scatter_into", "searchsorted",
+    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "softplus",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to",
+    "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k",
+    "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "undilate", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "wrap",
+    "zeros", "zeros_like",
+]

@@ -1,0 +1,176 @@
+"""Work that happens in host memory: reading Python data, moving between libraries, encoding."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+from typing import Any
+
+import numpy as np
+
+from .. import _dtypes
+from .._dtypes import DType
+from .._errors import BackendError, DTypeError, ShapeError
+from .._typing import Array, Shape
+from . import Spec, backend_named, quiet
+from .record import HostArray
+
+
+def host_spec(dtype: DType) -> Spec:
+    return backend_named("to_numpy", "numpy").spec(dtype, "cpu")
+
+
+def read_only(host: HostArray) -> HostArray:
+    view = host.view()
+    view.flags.writeable = False
+    return view
+
+
+def values_of(array: Array, spec: Spec) -> HostArray:
+    """The values for reading only. bfloat16 comes as float32, so ml_dtypes is not needed."""
+    source = spec.working if spec.dtype is _dtypes.bfloat16 else spec
+    return spec.backend.to_host(source.cast(array))
+
+
+def read_python(op: str, data: Any, wanted: DType | None, integer: DType) -> HostArray:
+    """Nested numbers in a dtype that loses nothing that a cast to `wanted` would keep."""
+    try:
+        host = np.array(data)
+    except ValueError as error:
+        raise ShapeError(
+            f"{op}: the nested sequences are ragged; give every row the same length"
+        ) from error
+    wants_integers = wanted is None or wanted.kind in "iu"
+    # NumPy keeps huge ints as objects, and reads 2**63 beside a smaller int as a float.
+    if host.dtype == object or (
+        wants_integers and host.dtype.kind == "f" and np.any(np.abs(host) >= 2.0**63)
+    ):
+        host = _read_exactly(op, np.array(data, dtype=object), wants_integers)
+    if host.dtype != object:
+        _dtypes.as_dtype(op, host.dtype)
+    if wants_integers and host.dtype.kind in "iuO":
+        require_fit(op, host, wanted or integer)
+        host = host.astype((wanted or integer).dtype)
+    return host
+
+
+def _read_exactly(op: str, objects: HostArray, wants_integers: bool) -> HostArray:
+    numbers = [_dtypes.as_scalar(item) for item in objects.flat]
+    if None in numbers:
+        found = type(objects.flat[numbers.index(None)]).__name__
+        raise DTypeError(f"{op}: cannot make a tensor from {found}; pass numbers or an array")
+    kinds = set(map(type, numbers))
+    if wants_integers and kinds <= {bool, int}:
+        return objects
+    return objects.astype(complex if complex in kinds else float)
+
+
+def require_fit(op: str, host: HostArray, dtype: DType) -> None:
+    if host.size:
+        _dtypes.fit_scalar(op, int(host.min()), dtype)
+        _dtypes.fit_scalar(op, int(host.max()), dtype)
+
+
+def from_buffer(value: object) -> HostArray | None:
+    """A NumPy view of an object that offers its memory or `__array__`, such as a pandas column."""
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return np.asarray(value)
+    try:
+        return np.asarray(memoryview(value))  # type: ignore[arg-type]
+    except TypeError:
+        return None
+
+
+def read_pillow(image: Any) -> HostArray:
+    """The pixels as grey, grey with alpha, RGB or RGBA, in a dtype whose range is theirs."""
+    if image.mode == "I":  # how Pillow opens some 16-bit files
+        return np.clip(np.asarray(image), 0, 65535).astype(np.uint16)
+    if image.mode == "1":  # its bools may hold 255
+        return np.asarray(image.convert("L"))
+    if image.mode == "La":
+        return np.asarray(image.convert("LA"))
+    if image.mode in ("L", "LA", "RGB", "RGBA", "F") or image.mode.startswith("I;16"):
+        return np.asarray(image)
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def import_dlpack(op: str, value: Any) -> Array:
+    """An array, of the library that serves its device, over the memory of a DLPack producer."""
+    if not hasattr(value, "__dlpack__"):
+        raise BackendError(f"{op}: {type(value).__name__} has no __dlpack__; use asarray")
+    if value.__dlpack_device__()[0] == 1:  # kDLCPU
+        return np.from_dlpack(value)
+    return backend_named(op, "cupy").library.from_dlpack(value)
+
+
+def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool) -> Array:
+    """`array` on another backend. With `protect`, writes to the result cannot reach it."""
+    types = {spec.backend.device_type(spec.device) for spec in (source, target)}
+    if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
+        moved = target.xp.from_dlpack(source.backend.exportable(array))
+        moved = target.backend.move(moved, target.device)
+        return target.backend.copy(moved) if protect or not target.backend.shares_memory else moved
+    host = source.backend.to_host(array)
+    if source.dtype is not target.dtype:
+        if source.dtype.kind in "iu":
+            require_fit(op, host, target.dtype)
+        with quiet():
+            host = host.astype(target.dtype.dtype)
+    return target.backend.from_host(read_only(host) if protect else host, target)
+
+
+def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Spec) -> bool:
+    """Whether a transfer avoided a copy."""
+    specs = (first_spec, second_spec)
+    types = {spec.backend.device_type(spec.device) for spec in specs}
+    if first_spec.backend.is_lazy or not second_spec.backend.shares_memory or len(types) > 1:
+        return False
+    if types != {"cpu"}:
+        return True
+    hosts = first_spec.backend.to_host(first), second_spec.backend.to_host(second)
+    return hosts[0].size == 0 or np.may_share_memory(*hosts)
+
+
+def encode(host: HostArray, dtype: DType) -> bytes:
+    """A result of `values_of` as little-endian row-major bytes of `dtype`."""
+    if dtype is _dtypes.bfloat16:
+        return (host.view(np.uint32) >> 16).astype("<u2").tobytes()
+    return host.astype(host.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def decode(data: bytes, dtype: DType, shape: Shape) -> HostArray:
+    """The inverse of `encode`, in fresh memory."""
+    if dtype is _dtypes.bfloat16:
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    return np.frombuffer(data, dtype.dtype.newbyteorder("<")).astype(dtype.dtype).reshape(shape)
+
+
+def content_hash(host: HostArray, dtype: DType) -> int:
+    """The encoding is fixed for good: docs/stored-data.md specifies it."""
+    header = dtype.name.encode() + b"\0" + struct.pack(f"<{host.ndim + 1}Q", host.ndim, *host.shape)
+    digest = hashlib.blake2b(header, digest_size=8)
+    flat = np.ascontiguousarray(host, host.dtype.newbyteorder("=")).reshape(-1)
+    if dtype.kind == "b":
+        flat = flat.view(np.uint8) != 0
+    elif dtype.kind in "fc":
+        flat = flat.view(flat.real.dtype).copy()
+        with quiet():
+            flat[flat == 0] = 0
+            flat[np.isnan(flat)] = np.nan
+    digest.update(encode(flat, dtype))
+    return int.from_bytes(digest.digest(), "little")
+
+
+def format_values(host: HostArray, precision: int, summarise: bool, edge: int, indent: int) -> str:
+    return np.array2string(
+        host,
+        max_line_width=88,
+        precision=precision,
+        suppress_small=False,
+        separator=", ",
+        prefix=" " * indent,
+        threshold=0 if summarise else host.size,
+        edgeitems=edge,
+        floatmode="maxprec",
+        sign="-",
+    )

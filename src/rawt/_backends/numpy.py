@@ -1,0 +1,151 @@
+"""NumPy's binding and repairs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from importlib.util import find_spec
+from typing import Any
+
+import array_api_compat.numpy
+import numpy as np
+
+from .. import _dtypes
+from .._dtypes import DType
+from .._typing import Array, Device, Scalar
+from . import numpy_kernels
+from .record import Backend, HostArray, Namespace, translating
+from .spec import Spec
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    """NumPy takes a square root for a repeated exponent of 0.5, which is wrong for -0 and -inf."""
+    if base.dtype.kind == "f":
+        exponent = np.asarray(exponent, base.dtype)
+        repeated = exponent.shape != base.shape or exponent.size == 1 or 0 in exponent.strides
+        if repeated and (halves := exponent == 0.5).any():
+            base = np.where(halves & ((base == 0) | np.isinf(base)), np.abs(base), base)
+    return np.power(base, exponent)
+
+
+def _reduction(ufunc: np.ufunc) -> Callable[..., Array]:
+    """`np.sum` spends more time finding `np.add.reduce` than a small sum takes."""
+
+    def reduce(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
+        return ufunc.reduce(x, axis, dtype, None, keepdims)
+
+    return reduce
+
+
+class HostBackend(Backend):
+    """A library with NumPy's dtypes and one device, the CPU."""
+
+    def native_dtype(self, dtype: DType) -> Any:
+        return dtype.dtype
+
+    def supports(self, dtype: DType, device: Device) -> bool:
+        return dtype is not _dtypes.bfloat16 or _HAS_BFLOAT16
+
+    def device_of(self, array: Array) -> Device:
+        return "cpu"
+
+    def devices(self) -> Sequence[Device]:
+        return ("cpu",)
+
+    def default_device(self) -> Device:
+        return "cpu"
+
+
+class NumPyBackend(HostBackend):
+    kernels = numpy_kernels.KERNELS
+
+    def repair(self, library: Any) -> Any:
+        return Namespace(
+            library,
+            sum=_reduction(np.add),
+            max=_reduction(np.maximum),
+            min=_reduction(np.minimum),
+            pow=_power,
+            matmul=np.matmul,
+            sign=np.sign,
+            ceil=np.ceil,
+            floor=np.floor,
+            trunc=np.trunc,
+            round=np.rint,
+            zeros=np.zeros,
+            empty=np.empty,
+            full=np.full,
+            reshape=lambda x, shape, **copy: (
+                library.reshape(x, shape, **copy) if copy else x.reshape(shape)
+            ),
+            permute_dims=lambda x, axes: x.transpose(axes),
+            linalg=translating(library.linalg, np.linalg.LinAlgError),
+        )
+
+    def to_host(self, array: Array) -> HostArray:
+        return np.asarray(array)
+
+    def from_host(self, host: HostArray, spec: Spec) -> Array:
+        return host
+
+    def exportable(self, array: Array) -> Array:
+        return array if is_shareable(array) else self.copy(array)
+
+    def constant(self, value: Scalar, spec: Spec) -> Array:
+        if spec.dtype.kind in "fc" and not abs(value.real) + abs(value.imag) < 65000:
+            value = _dtypes.rounded(value, spec.dtype)
+        return np.array(value, spec.native)
+
+    def copy(self, array: Array) -> Array:
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+    def is_writable(self, array: Array) -> bool:
+        return bool(array.flags.writeable) and not repeats_cells(array.shape, array.strides)
+
+    def may_overlap(self, first: Array, second: Array) -> bool:
+        # Empty arrays overlap nothing, but a view of one would keep its read-only flag.
+        return first.size == 0 or np.may_share_memory(first, second)
+
+    def shares_cells(self, first: Array, second: Array) -> bool:
+        try:
+            return np.shares_memory(first, second, max_work=10_000)  # type: ignore[call-arg,unused-ignore]
+        except np.exceptions.TooHardError:
+            return True
+
+    def block_cells(self, device: Device) -> int | None:
+        return 2**16
+
+    def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        workers = max(min(cores or 1, len(items) // 4), 1)
+        shares = [
+            items[len(items) * i // workers : len(items) * (i + 1) // workers]
+            for i in range(workers)
+        ]
+        run_share = super().run_all
+        # Each thread gets the caller's context, which holds rawt's settings and NumPy's errstate.
+        with ThreadPoolExecutor(workers) as pool:
+            others = [pool.submit(copy_context().run, run_share, task, part) for part in shares[1:]]
+            run_share(task, shares[0])
+            for future in others:
+                future.result()
+
+
+_HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
+
+
+def repeats_cells(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """Whether an array is a broadcast, in which several cells are one place in memory."""
+    return 0 not in shape and any(size > 1 and not step for size, step in zip(shape, strides))
+
+
+def is_shareable(host: HostArray) -> bool:
+    """Whether another library can use this memory as it is. PyTorch aborts on negative strides."""
+    steps_fit = all(step >= 0 and step % host.itemsize == 0 for step in host.strides)
+    return host.flags.writeable and host.flags.aligned and host.dtype.isnative and steps_fit
+
+
+def bind() -> Backend:
+    return NumPyBackend("numpy", array_api_compat.numpy)

@@ -1,0 +1,37 @@
+"""rawt's exceptions. Each names `rawt` as its module, so tracebacks and pickles do too."""
+
+
+class RawtError(Exception):
+    """The base of every error that rawt defines."""
+
+    __module__ = "rawt"
+
+
+class ShapeError(RawtError, ValueError):
+    """Shapes that do not fit the op or each other."""
+
+    __module__ = "rawt"
+
+
+class DTypeError(RawtError, TypeError):
+    """A dtype that the op, the other operand or the backend cannot take."""
+
+    __module__ = "rawt"
+
+
+class BackendError(RawtError, TypeError):
+    """Operands on different backends or devices, or an object that rawt cannot wrap."""
+
+    __module__ = "rawt"
+
+
+class ImmutableError(RawtError, ValueError):
+    """A write to an immutable tensor."""
+
+    __module__ = "rawt"
+
+
+class LinAlgError(RawtError, ValueError):
+    """A matrix that cannot be factorised."""
+
+    __module__ = "rawt"

@@ -1,0 +1,30 @@
+"""Type aliases used across the package."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from ._tensor import RawTensor
+
+
+class SupportsArray(Protocol):
+    """An array of any library."""
+
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
+
+
+Array: TypeAlias = Any  # a bare array inside an op
+Device: TypeAlias = Any  # a library's device object, or a name such as "cuda:0"
+DTypeLike: TypeAlias = Any  # a rawt dtype, a library's dtype or a name
+BackendLike: TypeAlias = Any  # a backend's name or module
+TensorLike: TypeAlias = "RawTensor | SupportsArray"
+Scalar: TypeAlias = bool | int | float | complex
+Operand: TypeAlias = "TensorLike | Scalar"
+Shape: TypeAlias = tuple[int, ...]
+Ints: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = int | str | Sequence[int] | Sequence[Sequence[int]]

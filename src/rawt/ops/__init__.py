@@ -1,0 +1,1 @@
+"""One generic definition of every op, a file per family. Private: import the names from `rawt`."""

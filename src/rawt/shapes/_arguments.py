@@ -1,0 +1,75 @@
+"""Turning arguments into ints, shapes and axes, with errors that name the op."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+from .._errors import ShapeError
+from .._typing import Shape
+
+
+def as_int(op: str, name: str, value: Any, least: int | None = None) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{op}: {name} must be an int, not {value!r}") from None
+    if least is not None and number < least:
+        raise ValueError(f"{op}: {name} must be at least {least}, not {number}")
+    return number
+
+
+def is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+
+
+def as_ints(op: str, name: str, value: Any, least: int | None = None) -> tuple[int, ...]:
+    """One int or any sequence of ints, as a tuple."""
+    items = value if is_sequence(value) else (value,)
+    return tuple([as_int(op, name, item, least) for item in items])
+
+
+def as_shape(op: str, value: Any, name: str = "shape") -> Shape:
+    shape = as_ints(op, name, value)
+    if shape and min(shape) < 0:
+        raise ShapeError(f"{op}: {name} {shape} has a negative size; sizes must be 0 or more")
+    return shape
+
+
+def as_pairs(op: str, name: str, value: Any, least: int | None = None) -> list[tuple[int, int]]:
+    pairs = [as_ints(op, name, pair, least) for pair in value] if is_sequence(value) else [()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"{op}: {name} must be (before, after) pairs like [(1, 2)], not {value!r}")
+    return [(before, after) for before, after in pairs]
+
+
+def as_axis(op: str, value: Any, shape: Shape, added: int = 0) -> int:
+    """A non-negative axis of `shape`, or of a result with `added` more axes."""
+    axis, rank = as_int(op, "axis", value), len(shape) + added
+    if not -rank <= axis < rank:
+        remedy = f"use {-rank} to {rank - 1}" if rank else "a 0-d tensor has no axes"
+        raise IndexError(f"{op}: axis {axis} is out of range for shape {tuple(shape)}; {remedy}")
+    return axis % rank
+
+
+def as_axes(op: str, value: Any, shape: Shape, added: int = 0) -> tuple[int, ...]:
+    """Distinct axes in the order given; None means all."""
+    if value is None:
+        return tuple(range(len(shape)))
+    axes = tuple([as_axis(op, axis, shape, added) for axis in as_ints(op, "axis", value)])
+    if len(set(axes)) != len(axes):
+        raise ValueError(f"{op}: axes {value} repeat for shape {tuple(shape)}; name each once")
+    return axes
+
+
+def require_choice(op: str, name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in tuple(choices):
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{op}: {name} must be one of {listed}, not {value!r}")
+
+
+def require_rank(op: str, shape: Shape, least: int, most: int | None = None) -> None:
+    if len(shape) < least or (most is not None and len(shape) > most):
+        wanted = f"exactly {least}" if least == most else f"at least {least}"
+        raise ShapeError(f"{op}: needs {wanted} axes but got shape {tuple(shape)}; reshape it")

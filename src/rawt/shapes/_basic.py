@@ -1,0 +1,122 @@
+"""Shape rules of the ops that have no window. Each takes the name of the op that asks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+from .._errors import ShapeError
+from .._typing import Shape
+from ._arguments import as_axis, as_ints, as_pairs
+
+
+def broadcast(op: str, *shapes: Shape) -> Shape:
+    result: list[int] = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = size
+            elif size not in (1, result[axis]):
+                listed = " and ".join(str(tuple(shape)) for shape in shapes)
+                raise ShapeError(
+                    f"{op}: shapes {listed} do not broadcast; "
+                    "counted from the right, sizes must be equal or 1"
+                )
+    return tuple(result)
+
+
+def require_broadcast(op: str, shape: Shape, target: Shape) -> None:
+    """`shape` must stretch to `target` and leave it unchanged."""
+    if len(shape) > len(target) or any(
+        size not in (1, wanted) for size, wanted in zip(shape[::-1], target[::-1])
+    ):
+        raise ShapeError(
+            f"{op}: shape {tuple(shape)} does not broadcast to {tuple(target)}; "
+            "counted from the right, each size must match or be 1"
+        )
+
+
+def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def reduced(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
+    if keepdims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def reshaped(op: str, shape: Shape, new: Any) -> Shape:
+    sizes, count = as_ints(op, "shape", new), prod(shape)
+    known = prod(size for size in sizes if size != -1)
+    result = sizes
+    if sizes.count(-1) == 1 and known > 0:
+        result = replaced(sizes, sizes.index(-1), count // known)
+    if prod(result) != count or min(result, default=0) < 0:
+        raise ShapeError(
+            f"{op}: shape {tuple(shape)} has {count} elements, which cannot fill {sizes}; "
+            "give sizes with that product, at most one of them -1"
+        )
+    return result
+
+
+def concatenated(op: str, shapes: Sequence[Shape], axis: int | None) -> Shape:
+    if not shapes:
+        raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
+    if axis is None:
+        return (sum(map(prod, shapes)),)
+    first = shapes[0]
+    axis = as_axis(op, axis, first)
+    for shape in shapes:
+        if len(shape) != len(first) or replaced(shape, axis) != replaced(first, axis):
+            raise ShapeError(
+                f"{op}: shapes {tuple(first)} and {tuple(shape)} cannot be joined; "
+                f"they must match on every axis but {axis}"
+            )
+    return replaced(first, axis, sum(shape[axis] for shape in shapes))
+
+
+def tile_factors(op: str, shape: Shape, repetitions: Any) -> list[tuple[int, int]]:
+    """A (repetitions, size) pair for each axis of the result."""
+    counts = as_ints(op, "repetitions", repetitions, 0)
+    rank = max(len(shape), len(counts))
+    return list(zip(with_rank(counts, rank), with_rank(shape, rank)))
+
+
+def with_rank(shape: Shape, rank: int) -> Shape:
+    return (1,) * (rank - len(shape)) + tuple(shape)
+
+
+def pad_widths(op: str, shape: Shape, widths: Any) -> tuple[list[tuple[int, int]], Shape]:
+    """A (before, after) pair for every axis, and the padded shape."""
+    given = as_pairs(op, "widths", widths)
+    if len(given) > len(shape):
+        raise ShapeError(
+            f"{op}: {len(given)} pairs of widths for shape {shape}; give at most one per axis"
+        )
+    pairs = [(0, 0)] * (len(shape) - len(given)) + given
+    result = tuple(size + before + after for size, (before, after) in zip(shape, pairs))
+    if min(result, default=0) < 0:
+        raise ShapeError(f"{op}: widths {given} crop more than shape {shape} holds; crop less")
+    return pairs, result
+
+
+def blocks(shape: Shape, limit: int) -> Iterator[tuple[slice, ...]]:
+    """Row-major blocks of near-equal size that cover `shape`, of at most `limit` cells each."""
+    cuts: list[list[slice]] = []
+    room = max(limit, 1)
+    for size in reversed(shape):
+        pieces = -(-size // room)
+        cuts.append([slice(size * i // pieces, size * (i + 1) // pieces) for i in range(pieces)])
+        room = max(room // max(size, 1), 1)
+    return product(*reversed(cuts))
+
+
+def block_of(array: Any, key: tuple[slice, ...]) -> Any:
+    """The part of an operand that broadcasts to one of `blocks`."""
+    parts = key[len(key) - array.ndim :]
+    return array[
+        (*(slice(None) if size == 1 else part for size, part in zip(array.shape, parts)), ...)
+    ]

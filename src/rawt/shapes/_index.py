@@ -1,0 +1,145 @@
+"""NumPy's indexing rules, as a plan that uses only what every backend can do."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+from .._errors import ShapeError
+from .._typing import Shape
+from ._basic import broadcast
+
+
+class Pick(NamedTuple):
+    """An index array or mask, and the axes of the sliced tensor that it selects from."""
+
+    array: Any
+    is_mask: bool
+    axes: tuple[int, ...]
+
+
+class IndexPlan(NamedTuple):
+    """Apply `key`, reverse the axes in `flips`, then apply `picks`."""
+
+    key: tuple[int | slice | None, ...]  # every step is positive and every bound in range
+    sliced: Shape
+    flips: tuple[int, ...]
+    picks: tuple[Pick, ...]
+    position: int  # where the picked axes stand in the result
+
+    @property
+    def kept_axes(self) -> list[int]:
+        picked = {axis for pick in self.picks for axis in pick.axes}
+        return [axis for axis in range(len(self.sliced)) if axis not in picked]
+
+    def result(self, picked: Shape) -> Shape:
+        kept = [self.sliced[axis] for axis in self.kept_axes]
+        return (*kept[: self.position], *picked, *kept[self.position :])
+
+
+def plan_index(op: str, shape: Shape, entries: tuple[Any, ...]) -> IndexPlan:
+    """Plan a key whose entries are ints, slices, None, `...` and arrays."""
+    spare = len(shape) - sum(map(_axes_consumed, entries))
+    ellipses = sum(entry is Ellipsis for entry in entries)
+    if spare < 0 or ellipses > 1:
+        raise IndexError(
+            f"{op}: too many indices for shape {shape}; give at most one per axis and one '...'"
+        )
+    key: list[int | slice | None] = []
+    sliced: list[int] = []
+    flips: list[int] = []
+    picks: list[Pick] = []
+    advanced: list[tuple[int, int]] = []  # (place in the key, result axes before it)
+    axis = 0
+    for place, entry in enumerate(entries if ellipses else (*entries, Ellipsis)):
+        sizes = shape[axis : axis + (spare if entry is Ellipsis else _axes_consumed(entry))]
+        if type(entry) is int:
+            advanced.append((place, len(sliced)))
+            key.append(_position(op, entry, axis, shape))
+        elif type(entry) is slice:
+            cells = _cells(op, entry, sizes[0])
+            if cells.step < 0:
+                flips.append(len(sliced))
+                cells = cells[::-1]
+            key.append(ascending_slice(cells))
+            sliced.append(len(cells))
+        else:
+            adds_axis = not sizes and entry is not Ellipsis
+            if entry is not None and entry is not Ellipsis:
+                advanced.append((place, len(sliced)))
+                picks.append(_pick(op, entry, sizes, len(sliced)))
+            key += [None] if adds_axis else [slice(None)] * len(sizes)
+            sliced += [1] if adds_axis else sizes
+        axis += len(sizes)
+    adjacent = picks and advanced[-1][0] - advanced[0][0] == len(advanced) - 1
+    position = advanced[0][1] if adjacent else 0
+    return IndexPlan(tuple(key), tuple(sliced), tuple(flips), tuple(picks), position)
+
+
+def picked_shape(op: str, shapes: list[Shape]) -> Shape:
+    try:
+        return broadcast(op, *shapes)
+    except ShapeError as error:
+        raise IndexError(str(error).replace("shapes", "index shapes", 1)) from None
+
+
+def ascending_slice(cells: range) -> slice:
+    if not cells:
+        return slice(0, 0, 1)
+    return slice(cells[0], cells[-1] + 1, cells.step if len(cells) > 1 else 1)
+
+
+def is_mask(array: Any) -> bool:
+    return str(array.dtype).endswith("bool")
+
+
+def _axes_consumed(entry: Any) -> int:
+    if entry is None or entry is Ellipsis:
+        return 0
+    return 1 if type(entry) in (int, slice) or not is_mask(entry) else len(entry.shape)
+
+
+def _position(op: str, index: int, axis: int, shape: Shape) -> int:
+    size = shape[axis]
+    if not -size <= index < size:
+        remedy = f"use {-size} to {size - 1}" if size else "that axis is empty"
+        raise IndexError(
+            f"{op}: index {index} is out of range for axis {axis} of shape {shape}; {remedy}"
+        )
+    return index % size
+
+
+def _cells(op: str, entry: slice, size: int) -> range:
+    try:
+        return range(size)[entry]
+    except TypeError:
+        raise IndexError(f"{op}: the bounds of {entry} must be ints or None") from None
+    except ValueError:
+        raise ValueError(f"{op}: the step of {entry} is 0; use a nonzero step") from None
+
+
+def _pick(op: str, array: Any, sizes: Shape, first_axis: int) -> Pick:
+    mask = is_mask(array)
+    if not mask and "int" not in str(array.dtype):
+        raise IndexError(f"{op}: an index array must be integer or bool, not {array.dtype}")
+    # As in NumPy, an empty axis of a mask fits any size.
+    if mask and any(given not in (0, size) for given, size in zip(array.shape, sizes)):
+        raise IndexError(
+            f"{op}: a mask of shape {tuple(array.shape)} cannot select from axes of sizes "
+            f"{sizes}; make them equal"
+        )
+    return Pick(array, mask, tuple(range(first_axis, first_axis + max(len(sizes), 1))))
+
+
+def is_basic(entry: Any) -> bool:
+    return entry is None or entry is Ellipsis or type(entry) in (int, slice)
+
+
+def as_position(op: str, entry: Any) -> int:
+    try:
+        return operator.index(entry)
+    except TypeError:
+        raise IndexError(
+            f"{op}: {entry!r} is not an index; use ints, slices, None, '...', "
+            "or integer or bool arrays"
+        ) from None

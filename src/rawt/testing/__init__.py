@@ -1,0 +1,74 @@
+"""Help for testing code on every backend. The pytest fixtures are in `rawt.testing.plugin`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _dtypes
+from ..ops.comparison import where
+from ..ops.equality import closeness, distance
+from ..ops.importing import asarray
+
+if TYPE_CHECKING:
+    from .._tensor import RawTensor
+
+__all__ = ["assert_close"]
+
+_TOLERANCES = {  # (rtol, atol)
+    _dtypes.float16: (2e-3, 1e-4),
+    _dtypes.bfloat16: (1.6e-2, 1e-4),
+    _dtypes.float32: (1e-5, 1e-6),
+    _dtypes.float64: (1e-10, 1e-12),
+}
+
+
+def _on_host(t: RawTensor) -> RawTensor:
+    return (t.astype(_dtypes.float32) if t.dtype in _dtypes.HALVES else t).to_backend("numpy")
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = True,
+    check_dtype: bool = True,
+) -> None:
+    """Assert equal shape and dtype, and `abs(actual - expected) <= atol + rtol * abs(expected)`.
+
+    The two may be on different backends and devices. `expected` may be Python numbers, whose
+    dtype is not checked. By default integers must be equal, and (rtol, atol) is (2e-3, 1e-4) for
+    float16, (1.6e-2, 1e-4) for bfloat16, (1e-5, 1e-6) for float32 and (1e-10, 1e-12) for float64;
+    the looser applies if the dtypes differ.
+
+    >>> rawt.testing.assert_close(rawt.asarray([1, 2, 9]), [1, 2, 3])
+    Traceback (most recent call last):
+    AssertionError: 1 of 3 elements differ (rtol=0, atol=0); the worst is at (2,): 9, not 3
+    """
+    __tracebackhide__ = True
+    got, wanted = _core.tensor("assert_close", actual), _core.find_tensor("assert_close", expected)
+    if wanted is None:
+        wanted, check_dtype = asarray(expected, dtype=_dtypes.complex128, backend="numpy"), False
+        if got.dtype.kind in "iu" and bool(
+            (wanted == wanted.round()).all() & (wanted.imag == 0).all()
+        ):
+            wanted = asarray(expected, dtype=got.dtype, backend="numpy")
+        elif not wanted.imag.any():
+            wanted = wanted.real
+    if got.shape != wanted.shape:
+        raise AssertionError(f"the shape is {got.shape}, not {wanted.shape}")
+    if check_dtype and got.dtype is not wanted.dtype:
+        raise AssertionError(f"the dtype is {got.dtype}, not {wanted.dtype}")
+    default = max(_TOLERANCES.get(_dtypes.real_twin(t.dtype), (0, 0)) for t in (got, wanted))
+    rtol, atol = default[0] if rtol is None else rtol, default[1] if atol is None else atol
+    got, wanted = _on_host(got), _on_host(wanted)
+    if {got.dtype.kind, wanted.dtype.kind} == {"i", "u"}:
+        got = got.astype(_dtypes.float64)  # these may have no common integer dtype
+    wrong = ~closeness(got, wanted, rtol, atol, equal_nan)
+    if wrong.any():
+        worst = where(wrong, distance(got, wanted), -1).max_index()
+        raise AssertionError(
+            f"{wrong.sum().item()} of {got.size} elements differ (rtol={rtol}, atol={atol}); "
+            f"the worst is at {worst}: {got.item(*worst)}, not {wanted.item(*worst)}"
+        )

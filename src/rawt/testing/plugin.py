@@ -1,0 +1,134 @@
+"""A pytest plugin that runs a test on every backend. Opt in from your top `conftest.py`:
+
+    pytest_plugins = ["rawt.testing.plugin"]
+
+`--rawt-backends=numpy,torch` chooses backends, and one that is chosen but missing fails.
+Without the option every backend is tried, and a missing one skips with the reason.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+import rawt
+
+__all__ = ["BACKENDS", "BackendUnderTest", "backend", "native_kernels", "xp"]
+
+_PLACES = {
+    "numpy": ("numpy", None),
+    "torch": ("torch", None),
+    # Off its default device, array-api-strict refuses any array that strays in from the host.
+    "strict": ("array_api_strict", "array_api_strict.Device('device1')"),
+    "dask": ("dask", None),
+    "jax": ("jax", None),
+    "jax-x64": ("jax", None),
+    "cupy": ("cupy", "cuda"),
+    "torch-cuda": ("torch", "cuda"),
+}
+BACKENDS = tuple(_PLACES)
+
+
+@dataclass(frozen=True)
+class BackendUnderTest:
+    """What the `backend` fixture gives."""
+
+    label: str  # as given to --rawt-backends
+    name: str  # as `RawTensor.backend` gives it
+    device: Any
+
+    def supports(self, dtype: Any) -> bool:
+        """Whether tensors of a dtype can be made here."""
+        try:
+            rawt.empty(0, dtype=dtype, backend=self.name, device=self.device)
+        except rawt.DTypeError:
+            return False
+        return True
+
+    def array(self, data: Any, dtype: Any = None) -> Any:
+        """A bare array of the library with a copy of `data`; on Dask, in uneven chunks."""
+        t = rawt.asarray(data, dtype=dtype, backend=self.name, device=self.device, copy=True)
+        if self.name != "dask" or not t.size:
+            return t.unwrap()
+        cuts = [(size // 3, size - size // 3) if size > 2 else (1,) * size for size in t.shape]
+        return import_module("dask.array").from_array(t.to_numpy(), chunks=tuple(cuts))
+
+    def tensor(self, data: Any, dtype: Any = None) -> rawt.RawTensor:
+        """A mutable tensor over `array(data, dtype)`."""
+        return rawt.wrap(self.array(data, dtype), mutable=True)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--rawt-backends",
+        metavar="NAMES",
+        help=f"comma-separated backends to test, which must be present: {','.join(BACKENDS)}",
+    )
+
+
+def _chosen(config: pytest.Config) -> list[str]:
+    names = config.getoption("--rawt-backends")
+    return [name.strip() for name in names.split(",")] if names else list(BACKENDS)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "rawt_backends(*names, skip=()): limit the backends that a test runs on"
+    )
+    if unknown := [name for name in _chosen(config) if name not in BACKENDS]:
+        raise pytest.UsageError(f"--rawt-backends: unknown {unknown}; choose from {BACKENDS}")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "backend" in metafunc.fixturenames:
+        labels = _chosen(metafunc.config)
+        for mark in metafunc.definition.iter_markers("rawt_backends"):
+            wanted = set(mark.args or BACKENDS) - set(mark.kwargs.get("skip", ()))
+            labels = [label for label in labels if label in wanted]
+        metafunc.parametrize("backend", labels, indirect=True)
+
+
+@cache
+def _why_missing(label: str) -> str | None:
+    name, device = _PLACES[label]
+    try:
+        rawt.zeros(1, backend=name, device=device).tolist()
+    except (rawt.BackendError, RuntimeError) as error:  # CuPy without a driver: RuntimeError
+        return f"backend {label} is not available: {error}"
+    return None
+
+
+@pytest.fixture
+def backend(request: pytest.FixtureRequest) -> Iterator[BackendUnderTest]:
+    """Each backend in turn, which is also the default for new tensors during the test."""
+    label = request.param
+    if reason := _why_missing(label):
+        if request.config.getoption("--rawt-backends"):
+            pytest.fail(reason, pytrace=False)
+        pytest.skip(reason)
+    name, device = _PLACES[label]
+    with ExitStack() as stack:
+        if name == "jax":
+            stack.enter_context(import_module("jax").enable_x64(label == "jax-x64"))
+        stack.enter_context(rawt.config(backend=name, device=device))
+        yield BackendUnderTest(label, name, rawt.empty(0).device)
+
+
+@pytest.fixture
+def xp(backend: BackendUnderTest) -> ModuleType:
+    """`rawt.namespace` of each backend in turn."""
+    return rawt.namespace(backend.name)
+
+
+@pytest.fixture(params=[True, False], ids=["native", "generic"])
+def native_kernels(request: pytest.FixtureRequest) -> Iterator[bool]:
+    """Runs a test with native kernels on, then off."""
+    with rawt.config(native_kernels=request.param):
+        yield request.param
