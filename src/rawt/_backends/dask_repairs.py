@@ -108,6 +108,12 @@ def _along_axis(name: str, result_dtype: Any = None) -> Callable[..., Array]:
     return call
 
 
+def _matmul(left: Array, right: Array) -> Array:
+    if left.shape[-1] != right.shape[-2]:  # Dask would broadcast a size of 1
+        raise ValueError(f"matmul: shapes {left.shape} and {right.shape} do not match")
+    return da.matmul(left, right)
+
+
 def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
     task = _task("searchsorted", side=side)
     return map_batches("searchsorted", task, [ordered, values], [1, 0], [((), np.int64)])[0]
@@ -166,7 +172,7 @@ def repaired(library: Any) -> Namespace:
     } | {
         "cumulative_sum": lambda x, axis=0, dtype=None: da.cumsum(x, axis, x.dtype),
         "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, x.dtype),
-        "matmul": da.matmul,
+        "matmul": _matmul,
         "reshape": reshape,
         "take": lambda x, indices, axis: x[(slice(None),) * axis + (indices,)],
         "take_along_axis": _along_axis("take_along_axis"),

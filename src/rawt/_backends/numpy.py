@@ -20,16 +20,6 @@ from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
 
 
-def _power(base: Array, exponent: Array) -> Array:
-    """NumPy takes a square root for a repeated exponent of 0.5, which is wrong for -0 and -inf."""
-    if base.dtype.kind == "f":
-        exponent = np.asarray(exponent, base.dtype)
-        repeated = exponent.shape != base.shape or exponent.size == 1 or 0 in exponent.strides
-        if repeated and (halves := exponent == 0.5).any():
-            base = np.where(halves & ((base == 0) | np.isinf(base)), np.abs(base), base)
-    return np.power(base, exponent)
-
-
 def _reduction(ufunc: np.ufunc) -> Callable[..., Array]:
     """`np.sum` spends more time finding `np.add.reduce` than a small sum takes."""
 
@@ -67,7 +57,6 @@ class NumPyBackend(HostBackend):
             sum=_reduction(np.add),
             max=_reduction(np.maximum),
             min=_reduction(np.minimum),
-            pow=_power,
             matmul=np.matmul,
             sign=np.sign,
             ceil=np.ceil,

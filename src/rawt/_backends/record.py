@@ -168,8 +168,10 @@ class Backend:
         return np.from_dlpack(array.to_device(self.default_device()))
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
-        """An array of `spec`, whose dtype `host` has. It may share `host`'s memory."""
-        return self.xp.asarray(np.asarray(host, spec.dtype.dtype), device=spec.device)
+        """An array of `spec`, whose dtype `host` has. On the CPU it may share `host`'s memory."""
+        shareable = host.flags.writeable and self.device_type(spec.device) == "cpu"
+        values = np.asarray(host, spec.dtype.dtype, copy=None if shareable else True)
+        return self.xp.asarray(values, device=spec.device)
 
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return array_api_compat.to_device(array, self.public_device(device), stream=stream)

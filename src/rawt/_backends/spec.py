@@ -79,7 +79,11 @@ class Spec:
 
     def cast(self, array: Array) -> Array:
         """The library's own cast, which must not be from float to integer. No copy if needless."""
-        return array if array.dtype == self.native else self.xp.astype(array, self.native)
+        if array.dtype == self.native:
+            return array
+        if self.dtype.kind == "b" and (source := self.backend.spec_of("cast", array)).dtype.kind == "c":
+            return self.xp.not_equal(array, source.constant(0))  # the standard has no such cast
+        return self.xp.astype(array, self.native)
 
     def constant(self, value: Scalar) -> Array:
         return self.backend.constant(value, self)

@@ -28,6 +28,8 @@ class TorchBackend(Backend):
         return torch_repairs.repaired(library)
 
     def namespace(self, dtype: DType, device: Device) -> Any:
+        if dtype.kind == "c":
+            return torch_repairs.repaired_for_complex(self.xp)
         wide_unsigned = dtype.kind == "u" and dtype.itemsize > 1
         return torch_unsigned.repaired(self.xp) if wide_unsigned else self.xp
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -30,6 +31,26 @@ def _pow(base: Array, exponent: Array) -> Array:
     if type(exponent) is float and not (exponent.is_integer() and abs(exponent) < 2**24):
         exponent = torch.tensor(exponent, dtype=base.dtype, device=base.device)
     return torch.pow(base, exponent)
+
+
+def _remainder(dividend: Array, divisor: Array) -> Array:
+    rest = torch.remainder(dividend, divisor)
+    if not rest.is_floating_point():
+        return rest
+    if rest.is_cpu and rest.isnan().any():
+        # The CPU kernel gives NaN where the quotient overflows, so take off large multiples first.
+        for power in (1800, 900) if rest.dtype == torch.float64 else (200, 100):
+            dividend = dividend.fmod(divisor * 2.0 ** (power // 2) * 2.0 ** (power // 2))
+        rest = torch.remainder(dividend, divisor)
+    return torch.where(rest == 0, rest.detach().copysign(divisor.detach()), rest)
+
+
+def _floor_divide(dividend: Array, divisor: Array) -> Array:
+    if not dividend.is_floating_point():
+        return torch.floor_divide(dividend, divisor)
+    # Unlike `floor_divide` this form can be differentiated; it is NaN where the quotient overflows.
+    quotient, exact = torch.div(dividend, divisor, rounding_mode="floor"), dividend / divisor
+    return torch.where(quotient.isnan() | exact.isinf(), exact, quotient)
 
 
 def _matmul(left: Array, right: Array) -> Array:
@@ -84,6 +105,8 @@ def repaired(library: Any) -> Namespace:
         sum=_sum,
         sign=_sign,
         pow=_pow,
+        remainder=_remainder,
+        floor_divide=_floor_divide,
         matmul=_matmul,
         searchsorted=_searchsorted,
         take=lambda x, indices, axis: torch.index_select(x, axis, indices),
@@ -96,3 +119,25 @@ def repaired(library: Any) -> Namespace:
             solve=_solve,
         ),
     )
+
+
+def _on_parts(function: Any) -> Callable[..., Array]:
+    def call(*arrays: Array) -> Array:
+        if not arrays[0].is_complex():
+            return function(*arrays)
+        parts = [torch.view_as_real(z.resolve_conj()) for z in arrays]
+        return torch.view_as_complex(function(*parts).contiguous())
+
+    return call
+
+
+def _acos(z: Array) -> Array:
+    angle = torch.acos(z)
+    return torch.where(angle.imag.signbit() == z.imag.signbit(), angle.conj_physical(), angle)
+
+
+@cache
+def repaired_for_complex(xp: Namespace) -> Namespace:
+    """PyTorch adds by first multiplying with 1 + 0j, which turns inf into NaN and loses -0."""
+    sums = {name: _on_parts(getattr(torch, name)) for name in ("add", "subtract", "negative")}
+    return Namespace(xp, **sums, acos=_acos)

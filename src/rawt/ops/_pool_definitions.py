@@ -63,7 +63,7 @@ def max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
     if len(job.dtypes) == 1:
         return [spec.fresh(spec.cast(_fold_values(working, cells, window, lowest, "maximum")), x)]
-    plane = job.options["plane"]
+    plane = [axis.whole_size for axis in window]
     counter = spec.to(_dtypes.int32 if prod(plane) < 2**31 else _dtypes.int64)
     numbers = counter.constant(0)
     for axis, size in zip(window, plane):
@@ -83,11 +83,9 @@ def _divisors(spec: Spec, job: WindowJob) -> Array:
     """How many cells each window averages. What `ceil_mode` adds past the padding never counts."""
     xp, indices, counts = spec.xp, spec.indices, spec.constant(1)
     for axis in job.window:
-        low, high = (
-            (-axis.before, axis.size + axis.after)
-            if job.options["count_include_pad"]
-            else (0, axis.size)
-        )
+        low, high = -axis.origin, axis.size + axis.remainder
+        if job.options["count_include_pad"]:
+            low, high = -axis.before, axis.size + axis.after
         if low <= -axis.before and axis.reach - axis.before <= high:
             counts = counts[..., None] * axis.kernel
         else:

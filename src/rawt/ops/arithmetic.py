@@ -8,6 +8,7 @@ from .. import _core, _dtypes
 from .._backends import Spec
 from .._config import settings
 from .._typing import Array, Operand, Scalar, TensorLike
+from . import _complex
 from ._pointwise import (
     ANY,
     FLOATING,
@@ -69,32 +70,19 @@ def checked_exponent(op: str, spec: Spec, exponent: Array) -> Array:
 
 
 def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
-    exponent = checked_exponent("pow", spec, x2)
+    exponent = x2 if 0 in x1.shape else checked_exponent("pow", spec, x2)
     if spec.dtype.kind == "i" and not settings().check_values:
         exponent = spec.xp.maximum(exponent, spec.constant(0))  # or NumPy would check all the same
     return spec.xp.pow(x1, exponent)
 
 
-def join_complex(spec: Spec, real: Array, imag: Array) -> Array:
-    """`real + 1j * imag`, in which an infinite or NaN part leaves the other part alone."""
-    xp, inf = spec.xp, float("inf")
-    finite = xp.isfinite(imag)
-    result = spec.cast(xp.where(finite, imag, xp.zeros_like(imag))) * 1j
-    for special, value in ((imag == inf, inf), (imag == -inf, -inf), (xp.isnan(imag), inf - inf)):
-        result = xp.where(special, spec.constant(complex(0, value)), result)
-    return spec.cast(real) + result
-
-
-def _complex_round(spec: Spec, x: Array) -> Array:
-    xp = spec.xp
-    return join_complex(spec, xp.round(xp.real(x)), xp.round(xp.imag(x)))
-
-
-def _complex_sign(spec: Spec, x: Array) -> Array:
-    xp = spec.xp
-    length = xp.where(x == 0, xp.ones_like(xp.real(x)), xp.abs(x))
-    length = xp.where(xp.isnan(x), xp.full_like(length, float("nan")), length)
-    return join_complex(spec, xp.real(x) / length, xp.imag(x) / length)
+def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Libraries may take a square root for an exponent of 0.5, which is wrong for -0 and -inf."""
+    xp, is_root = spec.xp, x2 == 0.5
+    any_root = is_root if isinstance(is_root, bool) else may_hold_true(spec, is_root)
+    if any_root and may_hold_true(spec, xp.signbit(x1)):
+        x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), xp.abs(x1), x1)
+    return xp.pow(x1, x2)
 
 
 def _add_scaled(spec: Spec, x1: Array, x2: Array, alpha: Array) -> Array:
@@ -117,14 +105,14 @@ _ADD = ANY._replace(python_floats=True)
 _ADD_SCALED = _ADD.defined("f", _add_scaled)
 _SUBTRACT = NUMERIC._replace(python_floats=True)
 _DIVIDE = FLOATING._replace(python_floats=True)
-_POW = _SUBTRACT.defined("iu", _integer_pow)
+_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)
 _FLOOR_DIVIDE = REAL_NUMERIC.defined("iu", _integer_floor_divide).defined("f", _float_floor_divide)
 _REMAINDER = REAL_NUMERIC.defined("iu", _integer_remainder).defined("f", _float_remainder)
 _ABS = NUMERIC._replace(result="real")
 _POSITIVE = NUMERIC.defined("iufc", _copy)
-_SIGN = NUMERIC.defined("c", _complex_sign)
+_SIGN = NUMERIC.defined("c", _complex.sign)
 _ROUNDING = REAL.defined("biu", _copy)
-_ROUND = ANY.defined("biu", _copy).defined("c", _complex_round)
+_ROUND = ANY.defined("biu", _copy).defined("c", _complex.round)
 _CONJ = ANY.defined("biuf", _copy)
 _REAL = ANY._replace(result="real").defined("c", _real_part).defined("biuf", _copy)
 _IMAG = ANY._replace(result="real").defined("c", _imaginary_part).defined("biuf", _zeros)

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _core
-from .._typing import Operand, TensorLike
+from .._backends import Spec
+from .._typing import Array, Operand, TensorLike
 from ._pointwise import Rule, binary, unary
 from .casting import converted
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
 
+
+def _shift(name: str, spec: Spec, x: Array, count: Array) -> Array:
+    """The standard leaves a negative count open; here it acts as an oversized one."""
+    width = spec.constant(8 * spec.dtype.itemsize)
+    return getattr(spec.xp, name)(x, spec.xp.where(count < 0, width, count))
+
+
 _LOGICAL = Rule("b", on_bools=True)
 _BITWISE = Rule("biu", on_bools=True)
-_SHIFT = Rule("iu")
+_LEFT = Rule("iu").defined("i", partial(_shift, "bitwise_left_shift"))
+_RIGHT = Rule("iu").defined("i", partial(_shift, "bitwise_right_shift"))
 
 
 def _truth(op: str, x: Operand) -> RawTensor | bool:
@@ -70,9 +80,9 @@ def bitwise_invert(x: TensorLike, /) -> RawTensor:
 
 def bitwise_left_shift(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 << x2`. A count that is negative or exceeds the width shifts every bit out."""
-    return binary("bitwise_left_shift", x1, x2, _SHIFT)
+    return binary("bitwise_left_shift", x1, x2, _LEFT)
 
 
 def bitwise_right_shift(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 >> x2`, keeping the sign. A negative or oversized count shifts every bit out."""
-    return binary("bitwise_right_shift", x1, x2, _SHIFT)
+    return binary("bitwise_right_shift", x1, x2, _RIGHT)

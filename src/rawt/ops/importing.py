@@ -62,30 +62,27 @@ def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTenso
     return clone(result) if copy and shared else result
 
 
-def _holds_arrays(op: str, data: Any) -> bool:
+def holds_arrays(op: str, data: Any) -> bool:
     """Whether nested sequences contain arrays, which must not pass through the host."""
     if not isinstance(data, list | tuple):
         return _dtypes.as_scalar(data) is None and _core.find_tensor(op, data) is not None
     types = set(map(type, data))
-    return not types <= _dtypes.SCALAR_KINDS.keys() and any(_holds_arrays(op, x) for x in data)
+    return not types <= _dtypes.SCALAR_KINDS.keys() and any(holds_arrays(op, x) for x in data)
 
 
 def _stacked(op: str, data: Any) -> RawTensor:
-    items = [
-        _core.operand_or_scalar(op, x)
-        if not isinstance(x, list | tuple)
-        else _stacked(op, x)
-        if _holds_arrays(op, x)
-        else x
-        for x in data
-    ]
-    model = _core.common_spec(op, [x for x in items if not isinstance(x, list | tuple)])
+    """Nested sequences that hold arrays. Numbers among them promote as scalars do."""
     rows = [
-        x if isinstance(x, _core.TensorBase) else _from_python(op, x, model, None) for x in items
+        (_stacked(op, row) if isinstance(row, list | tuple) else _core.operand(op, row))
+        if holds_arrays(op, row)
+        else None
+        for row in data
     ]
-    if len({row.shape for row in rows}) > 1:
+    model = _core.common_spec(op, [row for row in rows if row is not None])
+    tensors = [_from_python(op, x, model, None) if row is None else row for row, x in zip(rows, data)]
+    if len({t.shape for t in tensors}) > 1:
         raise ShapeError(f"{op}: the nested sequences are ragged; give every row the same shape")
-    return stack(rows)
+    return stack(tensors)
 
 
 def _from_python(op: str, data: Any, place: Spec, spec: Spec | None) -> RawTensor:
@@ -135,7 +132,7 @@ def _imported(
         return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
     if copy is False:
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
-    if _holds_arrays(op, obj):
+    if holds_arrays(op, obj):
         return _imported(op, _stacked(op, obj), keywords, None)
     place = placement(op, backend, device, like, None)
     chosen = dtype is not None or like is not None

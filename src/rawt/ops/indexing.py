@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _core, _dtypes
 from .._backends import Spec
 from .._core import new, view
-from .._errors import ShapeError
+from .._errors import DTypeError, ShapeError
 from .._typing import Array, Operand, Shape, TensorLike
 from ..shapes._arguments import as_ints, is_sequence
 from ..shapes._basic import require_broadcast, with_rank
@@ -22,7 +22,7 @@ from ..shapes._index import (
     plan_index,
 )
 from .gathering import checked_indices, take_flat, true_positions
-from .importing import asarray
+from .importing import asarray, holds_arrays
 from .joining import flat
 from .scattering import scattered
 
@@ -132,16 +132,14 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
 
 
 def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
-    """Nested numbers, read straight into the target's dtype if their kind allows it."""
-    place = {"backend": spec.backend.name, "device": spec.device}
-    exact = asarray(values, dtype=spec.dtype, **place)
-    if (
-        spec.dtype.kind in "biu"
-        and exact.size
-        and exact.tolist() != asarray(values, dtype=_dtypes.float64).tolist()
-    ):
-        return asarray(values, **place)
-    return exact
+    """Nested sequences as a tensor. Like one number, each must be held exactly by an integer."""
+    if holds_arrays(op, values):
+        return asarray(values)
+    if spec.dtype.kind in "biu":
+        kept, given = (asarray(values, dtype=dtype, backend="numpy") for dtype in (spec.dtype, float))
+        if not given.equals(kept.astype(float)):
+            raise DTypeError(f"{op}: {spec.dtype} cannot hold every value in the list; round them")
+    return asarray(values, dtype=spec.dtype, backend=spec.backend.name, device=spec.device)
 
 
 def _with_picks_written(op: str, t: RawTensor, plan: IndexPlan, source: Array) -> Array | None:

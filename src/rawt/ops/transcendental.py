@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._backends import Spec
 from .._typing import Array, Operand, TensorLike
+from . import _complex
 from ._pointwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, binary, unary
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ def _softplus(spec: Spec, x: Array) -> Array:
     return spec.xp.where(x >= 0, x, spec.constant(0)) + spec.xp.log1p(_decay(spec, x))
 
 
+_EXPM1 = FLOATING.defined("c", _complex.expm1)
+_LOG1P = FLOATING.defined("c", _complex.log1p)
+_TANH = FLOATING.defined("c", _complex.tanh)
 _RELU = REAL_NUMERIC.defined("iuf", _relu)
 _SIGMOID = REAL_FLOATING.defined("f", _sigmoid)
 _SOFTPLUS = REAL_FLOATING.defined("f", _softplus)
@@ -42,7 +46,7 @@ def exp(x: TensorLike, /) -> RawTensor:
 
 def expm1(x: TensorLike, /) -> RawTensor:
     """`exp(x) - 1`, accurate near 0."""
-    return unary("expm1", x, FLOATING)
+    return unary("expm1", x, _EXPM1)
 
 
 def log(x: TensorLike, /) -> RawTensor:
@@ -52,7 +56,7 @@ def log(x: TensorLike, /) -> RawTensor:
 
 def log1p(x: TensorLike, /) -> RawTensor:
     """`log(1 + x)`, accurate near 0."""
-    return unary("log1p", x, FLOATING)
+    return unary("log1p", x, _LOG1P)
 
 
 def log2(x: TensorLike, /) -> RawTensor:
@@ -112,7 +116,7 @@ def cosh(x: TensorLike, /) -> RawTensor:
 
 def tanh(x: TensorLike, /) -> RawTensor:
     """The hyperbolic tangent."""
-    return unary("tanh", x, FLOATING)
+    return unary("tanh", x, _TANH)
 
 
 def asinh(x: TensorLike, /) -> RawTensor:

@@ -23,7 +23,13 @@ class Axis(NamedTuple):
     dilation: int
     before: int
     after: int
-    origin: int = 0  # for a tile, where its first cell lies in the whole axis
+    # A tile leaves out this many cells of the whole axis, before and after its own.
+    origin: int = 0
+    remainder: int = 0
+
+    @property
+    def whole_size(self) -> int:
+        return self.origin + self.size + self.remainder
 
     @property
     def span(self) -> int:
@@ -60,6 +66,7 @@ class Axis(NamedTuple):
             before=self.before + cells.start - windows.start * self.stride,
             after=self.after + self.size - cells.stop,
             origin=self.origin + cells.start,
+            remainder=self.remainder + self.size - cells.stop,
         )
 
     def phases(self) -> list[tuple[slice, slice, Axis]]:

@@ -1,0 +1,71 @@
+import numpy as np
+import scipy.special
+
+from .table import Case, Data, fixed, traits
+
+X, ROW = Data(2, 3), Data(3)
+POSITIVE, UNIT = Data(2, 3, low=1.1), Data(2, 3, low=-0.9, high=0.9)
+REAL = {"kinds": "biuf"}
+
+
+def each(names, *args, **details):
+    return [Case(name, *args, **details) for name in names.split()]
+
+
+def rounding(name):
+    return lambda x: getattr(np, name)(x) if x.dtype.kind in "fc" else x
+
+
+CASES = traits(
+    "pointwise",
+    *each("exp expm1 sin cos atan sinh cosh tanh asinh", X, gives="float"),
+    *each("log log1p log2 log10 sqrt acosh reciprocal", POSITIVE, gives="float"),
+    *each("asin acos atanh tan", UNIT, gives="float"),
+    *each("atan2 hypot logaddexp copysign", X, ROW, gives="float", **REAL),
+    Case("sigmoid", X, oracle=scipy.special.expit, gives="float", **REAL),
+    Case("softplus", X, oracle=lambda x: np.logaddexp(0, x), gives="float", **REAL),
+    Case("relu", X, oracle=lambda x: np.maximum(x, 0), kinds="iuf"),
+    Case("nextafter", X, ROW, gives="float", **REAL),
+    *each("negative positive square sign", X, kinds="iufc"),
+    Case("abs", X, kinds="iufc", gives="real"),
+    Case("conj", X),
+    *[Case(name, X, oracle=rounding(name), **REAL) for name in ("ceil", "floor", "trunc")],
+    Case("round", X, oracle=rounding("round")),
+    *each("add multiply", X, ROW),
+    Case("subtract", X, ROW, kinds="iufc"),
+    Case("divide", X, Data(3, low=1), gives="float"),
+    *each("floor_divide remainder", X, Data(3, low=1), kinds="iuf"),
+    Case("pow", POSITIVE, Data(3, low=0), kinds="iufc"),
+    *each("maximum minimum fmax fmin", X, ROW, **REAL),
+    *each("equal not_equal logical_and logical_or logical_xor", X, ROW, gives="bool"),
+    *each("less less_equal greater greater_equal", X, ROW, gives="bool", **REAL),
+    *each("isnan isinf isfinite logical_not", X, gives="bool"),
+    Case("signbit", X, gives="bool", **REAL),
+    *each("bitwise_and bitwise_or bitwise_xor", X, ROW, kinds="biu"),
+    Case("bitwise_invert", X, kinds="biu"),
+    *each("bitwise_left_shift bitwise_right_shift", X, Data(3, low=0), kinds="iu"),
+    Case("clip", X, ROW, Data(2, 1), **REAL),
+    Case("clip", X, 0, 1, **REAL),
+    Case("clip", X, max=ROW, oracle=lambda x, max: np.minimum(x, max), **REAL),
+    Case("where", fixed([True, False, True]), X, Data(2, 1)),
+    Case("clone", X, oracle=np.copy),
+    Case("astype", X, "complex64", oracle=np.astype, gives="complex64"),
+    Case("astype", X, "bool", oracle=np.astype, gives="bool"),
+    Case("astype", X, "int8", oracle=np.astype, gives="int8", **REAL),
+    Case("astype", X, "float32", oracle=np.astype, gives="float32", **REAL),
+    # Scalars on either side, 0-d and empty inputs.
+    *traits(
+        "partial",
+        *each("add subtract multiply maximum floor_divide remainder pow", POSITIVE, 2, kinds="iuf"),
+        *each("subtract pow", 2, Data(2, 3, low=0), kinds="iufc"),
+        *each("multiply pow", POSITIVE, 0.5, gives="float"),
+        Case("add", X, ROW, alpha=2, oracle=lambda a, b, alpha: a + alpha * b, kinds="iufc"),
+        Case("less", X, 1, gives="bool", **REAL),
+    ),
+    *[Case("exp", Data(*shape), gives="float") for shape in [(), (0, 3)]],
+    *[Case("add", Data(*shape), Data()) for shape in [(), (0, 3)]],
+    *[Case("relu", Data(*shape), oracle=lambda x: np.maximum(x, 0), kinds="iuf") for shape in [(), (0,)]],
+) + [
+    Case("real", X, gives="real").with_traits("view"),
+    Case("imag", X, gives="real").with_traits("view"),
+]

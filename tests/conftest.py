@@ -1,0 +1,39 @@
+import os
+
+# SciPy and XLA read these when they are first imported.
+os.environ["SCIPY_ARRAY_API"] = "1"
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # compiling dominates the JAX tests
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+import dask
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = ["rawt.testing.plugin", "pytester"]
+
+dask.config.set(scheduler="synchronous")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough",
+        action="store_true",
+        help="every dtype on every backend, and 20 times the Hypothesis examples",
+    )
+
+
+def pytest_configure(config):
+    settings.register_profile(
+        "rawt",
+        max_examples=200 if config.getoption("--thorough") else 10,
+        derandomize=True,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("rawt")
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("--thorough")

@@ -1,0 +1,66 @@
+"""Helpers that read results without going through the code under test more than they must."""
+
+import numpy as np
+
+import rawt
+from cases.table import DTYPES, kind_of, leaves, map_leaves
+
+TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 3e-5, "complex64": 3e-5}
+NARROWED = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
+SHARED_MEMORY = ("numpy", "torch", "cupy", "torch-cuda")
+
+
+def values(result):
+    array = result.to_numpy() if isinstance(result, rawt.RawTensor) else np.asarray(result)
+    return array.astype(np.float32) if array.dtype.name in ("float16", "bfloat16") else array
+
+
+def as_held(backend, dtype):
+    """The dtype in which a backend holds a result that rawt chose to be `dtype`."""
+    return dtype if backend.supports(dtype) else NARROWED[dtype]
+
+
+def dtypes_for(backend, thorough, kinds="biufc"):
+    """Every dtype, except where compiling or graph building would make the quick run too slow."""
+    names = [name for name in DTYPES if backend.supports(name) and kind_of(name) in kinds]
+    if thorough or backend.name not in ("jax", "dask"):
+        return names
+    favourites = ["float64", "int64"] if backend.label == "jax-x64" else ["float32", "int32"]
+    return [name for name in favourites if name in names][: 2 if backend.name == "dask" else 1] or names[:1]
+
+
+def on_backend(backend, nested):
+    return map_leaves(backend.array, nested, np.ndarray)
+
+
+def first_tensor(nested):
+    return leaves(nested, rawt.RawTensor)[0]
+
+
+def assert_values(actual, expected, dtype=None):
+    """Integers exactly; floats to the rounding of `dtype`, relative to the largest value."""
+    got, wanted = values(actual), np.asarray(expected)
+    dtype = dtype or (actual.dtype.name if isinstance(actual, rawt.RawTensor) else got.dtype.name)
+    assert got.shape == wanted.shape
+    if kind_of(dtype) in "biu":
+        np.testing.assert_array_equal(got, wanted.astype(got.dtype))
+    else:
+        tolerance = TOLERANCE.get(dtype, 1e-11)
+        scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-30)
+        np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * scale)
+
+
+def assert_tensor(actual, expected, dtype, backend):
+    """Exact values, the dtype, and that the bare array is what the tensor says it is."""
+    assert actual.dtype.name == as_held(backend, dtype)
+    assert_consistent(actual, backend)
+    np.testing.assert_array_equal(values(actual), np.asarray(expected, values(actual).dtype), strict=True)
+
+
+def assert_consistent(t, backend):
+    assert isinstance(t, rawt.RawTensor)
+    assert (t.backend, t.device) == (backend.name, backend.device)
+    bare = rawt.wrap(t.unwrap())
+    assert (bare.backend, bare.device, bare.dtype) == (t.backend, t.device, t.dtype)
+    host = t.to_numpy()
+    assert (host.dtype.name, host.shape) == (t.dtype.name, t.shape)
