@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 import rawt
 from cases import windows as oracles
-from rawt._backends import tiling
+from rawt._backends import numpy_convolution, tiling
 from support import assert_values
 
 
@@ -18,6 +18,7 @@ def seeds(backend, thorough, native_kernels, monkeypatch):
     def generate():
         for seed in range({"jax": 2, "dask": 10}.get(backend.name, 30) * (15 if thorough else 1)):
             monkeypatch.setattr(tiling, "_CPU_TILE_BYTES", 2**22 if seed % 2 else 4000)
+            monkeypatch.setattr(numpy_convolution, "_NARROW_TILE_BYTES", tiling._CPU_TILE_BYTES)
             print("seed", seed)
             yield np.random.default_rng([seed, native_kernels])
 

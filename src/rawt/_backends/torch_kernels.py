@@ -32,9 +32,9 @@ def _has_window_kernels(spec: Spec, x: Array) -> bool:
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
-    if not _has_window_kernels(spec, x):
-        return None
     window = job.window
+    if not _has_window_kernels(spec, x) or any(min(axis.before, axis.after) < 0 for axis in window):
+        return None
     padding, extra = [axis.before for axis in window], [0] * len(window)
     if job.transposed:
         extra = [axis.size + 2 * axis.before - axis.reach for axis in window]

@@ -86,6 +86,7 @@ class Axis(NamedTuple):
                 forward = Axis(
                     self.windows, len(cells), len(taps), 1, self.dilation // common, before, 0
                 )
+                forward = forward._replace(after=forward.reach - forward.size - before)
                 cell_slice = slice(first_cell, self.size, self.stride)
                 result.append((cell_slice, slice(first_tap, self.kernel, tap_step), forward))
         return result

@@ -1,0 +1,1 @@
+"""rawt against its peers: `python -m benchmarks --help`."""
