@@ -28,7 +28,9 @@ def draw_chart(rows, path):
     figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 1), layout="constrained")
     labels = [f"{row.name} / {row.peer_name}".replace("`", "") for row in rows]
     axes.barh(labels, [row.ratio for row in rows], color="#4878a8")
-    axes.scatter([row.target for row in rows], labels, marker="|", s=200, color="#c44", label="target")
+    axes.scatter(
+        [row.target for row in rows], labels, marker="|", s=200, color="#c44", label="target"
+    )
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlabel="rawt's time over the peer's (lower is faster)", ylim=(len(rows) - 0.4, -0.6))
     axes.legend()
@@ -37,14 +39,25 @@ def draw_chart(rows, path):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--backend", nargs="+", default=["numpy", "torch"], choices=["numpy", "torch", "cupy", "jax"])
+    parser.add_argument(
+        "--backend",
+        nargs="+",
+        default=["numpy", "torch"],
+        choices=["numpy", "torch", "cupy", "jax"],
+    )
     parser.add_argument("--device", help="such as cuda")
-    parser.add_argument("--only", nargs="+", default=[*GROUPS, "memory"], choices=[*GROUPS, "memory"])
+    parser.add_argument(
+        "--only", nargs="+", default=[*GROUPS, "memory"], choices=[*GROUPS, "memory"]
+    )
     parser.add_argument("--rounds", type=int, default=7, help="turns for each side, at least 2")
     parser.add_argument("--chart", metavar="FILE", help="draw the first backend's main rows")
     args = parser.parse_args()
-    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "array-api-compat"))
-    print(f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores, {platform.machine()}")
+    versions = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "torch", "array-api-compat")
+    )
+    print(
+        f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores, {platform.machine()}"
+    )
     charted = []
     for backend in args.backend:
         print(f"\n### rawt on {backend}\n\n{harness.HEADER}")
@@ -53,7 +66,9 @@ def main():
                 for row in GROUPS[group](backend, max(args.rounds, 2)):
                     print(row, flush=True)
                     is_main = group in ("additions", "resnet", "windows") or "geometric" in row.name
-                    charted += [row] if is_main and row.target and backend == args.backend[0] else []
+                    charted += (
+                        [row] if is_main and row.target and backend == args.backend[0] else []
+                    )
             if backend == "numpy" and "memory" in args.only:
                 print("", *memory.table(), sep="\n")
     if args.chart:

@@ -34,7 +34,11 @@ def table():
     yield "| Work | Input, MiB | Working memory, MiB | With kernels off |\n|---|---|---|---|"
     t, u = random(2**24), random(2**24, seed=1)
     inputs = {"batch of 512": random(512, 32, 56, 56), "one image": random(1, 32, 1280, 1280)}
-    calls = [(f"`{name}`, {label}", op, x) for name, op in window_ops().items() for label, x in inputs.items()]
+    calls = [
+        (f"`{name}`, {label}", op, x)
+        for name, op in window_ops().items()
+        for label, x in inputs.items()
+    ]
     twins = {
         "add_(u)": lambda t: t.add_(u),
         "add_(u, alpha=2)": lambda t: t.add_(u, alpha=2),
@@ -61,4 +65,14 @@ def scaling(backend, rounds):
         def ten_calls(op=op):
             return [op(tenth) for _ in range(10)][-1]
 
-        yield run(Race(f"`{name}`, 10 times the input", "10 small calls", lambda op=op: op(large), ten_calls, None, None), rounds)
+        yield run(
+            Race(
+                f"`{name}`, 10 times the input",
+                "10 small calls",
+                lambda op=op: op(large),
+                ten_calls,
+                None,
+                None,
+            ),
+            rounds,
+        )

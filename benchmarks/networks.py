@@ -4,9 +4,9 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
-from examples import resnet18 as example
 
 import rawt
+from examples import resnet18 as example
 
 from .harness import Race, random, run, to_torch, with_settings
 
@@ -18,7 +18,16 @@ LAYERS = [
     ("Transposed (DCGAN)", "conv_transpose2d", (16, 256, 16, 16), (256, 128, 4, 4), 2, 1, 1, 2.5),
     ("Transposed (U-Net)", "conv_transpose2d", (2, 128, 128, 128), (128, 64, 2, 2), 2, 0, 1, 2.5),
     ("Depthwise (MobileNetV2)", "conv2d", (8, 144, 56, 56), (144, 1, 3, 3), 1, 1, 144, 5.0),
-    ("Depthwise, stride 2 (MobileNetV2)", "conv2d", (8, 96, 112, 112), (96, 1, 3, 3), 2, 1, 96, 5.0),
+    (
+        "Depthwise, stride 2 (MobileNetV2)",
+        "conv2d",
+        (8, 96, 112, 112),
+        (96, 1, 3, 3),
+        2,
+        1,
+        96,
+        5.0,
+    ),
 ]
 
 
@@ -42,9 +51,17 @@ def resnet(backend, rounds):
     ours = partial(example.resnet18, x, layers)
     plain = {name: tuple(map(to_torch, pair)) for name, pair in layers.items()}
     peer = partial(plain_resnet18, to_torch(x), plain)
-    yield run(Race("ResNet-18, batch 8", "torch", ours, peer, {"numpy": 1.25, "torch": 1.05}.get(backend)), 2 * rounds)
+    yield run(
+        Race(
+            "ResNet-18, batch 8", "torch", ours, peer, {"numpy": 1.25, "torch": 1.05}.get(backend)
+        ),
+        2 * rounds,
+    )
     generic = with_settings(ours, native_kernels=False)
-    yield run(Race("ResNet-18, native kernels off", "torch", generic, peer, {"numpy": 2.0}.get(backend)), rounds)
+    yield run(
+        Race("ResNet-18, native kernels off", "torch", generic, peer, {"numpy": 2.0}.get(backend)),
+        rounds,
+    )
 
 
 def windows(backend, rounds):
@@ -52,7 +69,10 @@ def windows(backend, rounds):
     for name, op, shape, kernel_shape, stride, padding, groups, target in LAYERS:
         x, kernel = random(*shape), random(*kernel_shape, seed=1) - 1
         options = {"stride": stride, "padding": padding, "groups": groups}
-        ours, peer = partial(getattr(x, op), kernel, **options), partial(getattr(F, op), to_torch(x), to_torch(kernel), **options)
+        ours, peer = (
+            partial(getattr(x, op), kernel, **options),
+            partial(getattr(F, op), to_torch(x), to_torch(kernel), **options),
+        )
         races.append(Race(name, "torch", ours, peer, target))
     x = random(8, 64, 112, 112)
     for name, op, options, target in [
@@ -60,8 +80,13 @@ def windows(backend, rounds):
         ("Average pool", "avg_pool2d", {}, 1.0),
         ("Max pool with indices", "max_pool2d", {"return_indices": True}, 2.5),
     ]:
-        ours, peer = partial(getattr(x, op), 3, 2, 1, **options), partial(getattr(F, op), to_torch(x), 3, 2, 1, **options)
-        races.append(Race(f"{name}, 3x3 stride 2", "torch", ours, peer, target, 1e-6 * (not options)))
+        ours, peer = (
+            partial(getattr(x, op), 3, 2, 1, **options),
+            partial(getattr(F, op), to_torch(x), 3, 2, 1, **options),
+        )
+        races.append(
+            Race(f"{name}, 3x3 stride 2", "torch", ours, peer, target, 1e-6 * (not options))
+        )
     for race in races:
         race.target = race.target if backend == "numpy" else None
         yield run(race, rounds)
@@ -73,12 +98,33 @@ def compiled(backend, rounds):
         return
     import jax
 
-    for shape, kernel_shape, stride in [((8, 64, 56, 56), (64, 64, 3, 3), 1), ((8, 3, 224, 224), (64, 3, 7, 7), 2)]:
-        arrays, padding = (random(*shape).unwrap(), random(*kernel_shape).unwrap()), kernel_shape[-1] // 2
+    for shape, kernel_shape, stride in [
+        ((8, 64, 56, 56), (64, 64, 3, 3), 1),
+        ((8, 3, 224, 224), (64, 3, 7, 7), 2),
+    ]:
+        arrays, padding = (
+            (random(*shape).unwrap(), random(*kernel_shape).unwrap()),
+            kernel_shape[-1] // 2,
+        )
         ours = jax.jit(rawt.portable(partial(rawt.conv2d, stride=stride, padding=padding)))
-        peer = jax.jit(partial(jax.lax.conv_general_dilated, window_strides=(stride,) * 2, padding=[(padding,) * 2] * 2))
+        peer = jax.jit(
+            partial(
+                jax.lax.conv_general_dilated,
+                window_strides=(stride,) * 2,
+                padding=[(padding,) * 2] * 2,
+            )
+        )
         name = f"Jitted {kernel_shape[-1]}x{kernel_shape[-1]} convolution"
-        yield run(Race(name, "`jax.lax`", lambda f=ours, a=arrays: rawt.wrap(f(*a)), partial(peer, *arrays), 1.2), rounds)
+        yield run(
+            Race(
+                name,
+                "`jax.lax`",
+                lambda f=ours, a=arrays: rawt.wrap(f(*a)),
+                partial(peer, *arrays),
+                1.2,
+            ),
+            rounds,
+        )
 
 
 def kernels(backend, rounds):
@@ -98,10 +144,19 @@ def kernels(backend, rounds):
         "sigmoid": flat.sigmoid,
         "softplus": flat.softplus,
         "softmax": x.softmax,
-        "threefry": lambda: rawt.random.uniform(2**20, seed=0),
+        "in_range": lambda: flat.take(indices[:1000]),
     }
     for name in sorted(x._spec.backend.kernels):
-        yield run(Race(f"Kernel `{name}`", "generic", calls[name], with_settings(calls[name], native_kernels=False), 1.0), rounds)
+        yield run(
+            Race(
+                f"Kernel `{name}`",
+                "generic",
+                calls[name],
+                with_settings(calls[name], native_kernels=False),
+                1.0,
+            ),
+            rounds,
+        )
 
 
 torch.backends.cudnn.allow_tf32 = False  # rawt keeps float32 precision, so its peer must too

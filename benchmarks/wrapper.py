@@ -32,15 +32,26 @@ def small(backend, rounds):
     }
     if backend in ("numpy", "torch"):
         e, f = eagerpy.astensor(a), eagerpy.astensor(b)
-        peers["eagerpy"] = [lambda: e + f, lambda: e * 2.0, lambda: e.exp(), lambda: e.sum(), lambda: e.matmul(f)]
+        peers["eagerpy"] = [
+            lambda: e + f,
+            lambda: e * 2.0,
+            lambda: e.exp(),
+            lambda: e.sum(),
+            lambda: e.matmul(f),
+        ]
     names = ["add", "scalar multiply", "exp", "sum", "matmul"]
     for peer, calls in peers.items():
         target = None if peer == backend else 1.0
-        rows = [run(Race(f"16-element {name}", peer, *pair, target), rounds) for name, *pair in zip(names, ours, calls)]
+        rows = [
+            run(Race(f"16-element {name}", peer, *pair, target), rounds)
+            for name, *pair in zip(names, ours, calls)
+        ]
         yield from rows
         if peer == backend:
             means = [statistics.geometric_mean(turn) for turn in zip(*(row.ratios for row in rows))]
-            yield Row("16 elements, geometric mean", peer, means, {"numpy": 2.0, "torch": 1.5}.get(peer))
+            yield Row(
+                "16 elements, geometric mean", peer, means, {"numpy": 2.0, "torch": 1.5}.get(peer)
+            )
 
 
 def large(backend, rounds):
@@ -106,10 +117,35 @@ def additions(backend, rounds):
     hosts = dict(zip("abc", (t.to_numpy() for t in tensors)))
     formula = "(a * b + c) * (a - b) / (c * c + 1)"
     races = [
-        Race("Scatter-add of 4M values", "`np.add.at`", lambda: values.scatter(indices, (10**5,), reduce="add"), add_at, 1.5),
-        Race("8M seeded uniform values", "`default_rng`", lambda: rawt.random.uniform(2**23, seed=0), lambda: rng.random(2**23, np.float32), 4.0, None),
-        Race("Fused chain of 7 ops, 16M", "numpy", lambda: fused(*tensors), lambda: chain(**hosts), 0.6),
-        Race("Fused chain of 7 ops, 16M", "numexpr", lambda: fused(*tensors), lambda: numexpr.evaluate(formula, hosts), 1.0),
+        Race(
+            "Scatter-add of 4M values",
+            "`np.add.at`",
+            lambda: values.scatter(indices, (10**5,), reduce="add"),
+            add_at,
+            1.5,
+        ),
+        Race(
+            "8M seeded uniform values",
+            "`default_rng`",
+            lambda: rawt.random.uniform(2**23, seed=0),
+            lambda: rng.random(2**23, np.float32),
+            4.0,
+            None,
+        ),
+        Race(
+            "Fused chain of 7 ops, 16M",
+            "numpy",
+            lambda: fused(*tensors),
+            lambda: chain(**hosts),
+            0.6,
+        ),
+        Race(
+            "Fused chain of 7 ops, 16M",
+            "numexpr",
+            lambda: fused(*tensors),
+            lambda: numexpr.evaluate(formula, hosts),
+            1.0,
+        ),
     ]
     for race in races:
         race.target = race.target if is_numpy else None

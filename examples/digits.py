@@ -44,7 +44,9 @@ def train(backend, seed, epochs):
         rate, losses = 0.03 * (1 - epoch / epochs), []
         for batch in training[random.permutation(len(training))].reshape((-1, BATCH)):
             loss = ad.cross_entropy(network(images[batch], parameters), labels[batch])
-            for node, velocity, gradient in zip(parameters, velocities, ad.gradients(loss, parameters)):
+            for node, velocity, gradient in zip(
+                parameters, velocities, ad.gradients(loss, parameters)
+            ):
                 node.value.add_(velocity.multiply_(0.9).add_(gradient), alpha=-rate)
             losses.append(loss.value)
         curve.append(rawt.stack(losses).mean().item())
@@ -72,7 +74,9 @@ def main():
     for backend in filter(is_usable, ("numpy", "torch", "cupy")):
         start = time.perf_counter()
         with rawt.config(backend=backend):
-            rows.append((backend, *train(backend, args.seed, args.epochs), time.perf_counter() - start))
+            rows.append(
+                (backend, *train(backend, args.seed, args.epochs), time.perf_counter() - start)
+            )
     print("\nbackend    loss  held-out accuracy    time  largest gap from NumPy's loss curve")
     for backend, curve, accuracy, seconds in rows:
         gap = max(abs(ours - numpys) for ours, numpys in zip(curve, rows[0][1]))

@@ -38,3 +38,29 @@ def pytest_configure(config):
 @pytest.fixture
 def thorough(request):
     return request.config.getoption("--thorough")
+
+
+def pytest_collection_modifyitems(config, items):
+    """JAX compiles each op for each shape, so the quick run gives it one pass through the tables.
+
+    Its 64-bit mode is still held to the worked values, and to NumPy for every op.
+    """
+    if config.getoption("--thorough"):
+        return
+
+    def is_repeat(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.get("backend") == "jax-x64":
+            return item.path.stem not in ("test_same_answer", "test_random", "test_moving") and (
+                item.originalname != "test_worked_value" or not parameters["native_kernels"]
+            )
+        is_table = "case" in parameters or "expression" in parameters
+        return (
+            is_table
+            and parameters.get("backend") in ("jax", "dask")
+            and parameters.get("native_kernels") is True
+        )
+
+    repeats = set(filter(is_repeat, items))
+    config.hook.pytest_deselected(items=list(repeats))
+    items[:] = [item for item in items if item not in repeats]

@@ -1,9 +1,9 @@
 """Helpers that read results without going through the code under test more than they must."""
 
 import numpy as np
+from cases.table import DTYPES, Data, kind_of, leaves, map_leaves
 
 import rawt
-from cases.table import DTYPES, kind_of, leaves, map_leaves
 
 TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 3e-5, "complex64": 3e-5}
 NARROWED = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
@@ -26,15 +26,13 @@ def dtypes_for(backend, thorough, kinds="biufc"):
     if thorough or backend.name not in ("jax", "dask"):
         return names
     favourites = ["float64", "int64"] if backend.label == "jax-x64" else ["float32", "int32"]
-    return [name for name in favourites if name in names][: 2 if backend.name == "dask" else 1] or names[:1]
+    return [name for name in favourites if name in names][
+        : 2 if backend.name == "dask" else 1
+    ] or names[:1]
 
 
 def on_backend(backend, nested):
     return map_leaves(backend.array, nested, np.ndarray)
-
-
-def first_tensor(nested):
-    return leaves(nested, rawt.RawTensor)[0]
 
 
 def assert_values(actual, expected, dtype=None):
@@ -54,7 +52,9 @@ def assert_tensor(actual, expected, dtype, backend):
     """Exact values, the dtype, and that the bare array is what the tensor says it is."""
     assert actual.dtype.name == as_held(backend, dtype)
     assert_consistent(actual, backend)
-    np.testing.assert_array_equal(values(actual), np.asarray(expected, values(actual).dtype), strict=True)
+    np.testing.assert_array_equal(
+        values(actual), np.asarray(expected, values(actual).dtype), strict=True
+    )
 
 
 def assert_consistent(t, backend):
@@ -64,3 +64,35 @@ def assert_consistent(t, backend):
     assert (bare.backend, bare.device, bare.dtype) == (t.backend, t.device, t.dtype)
     host = t.to_numpy()
     assert (host.dtype.name, host.shape) == (t.dtype.name, t.shape)
+
+
+# Their values jump, are not numbers to differentiate, or cross DLPack, which drops history.
+NOT_DIFFERENTIABLE = {
+    *("nextafter", "empty_like", "zeros_like", "ones_like", "full_like", "from_dlpack"),
+    *("imag", "unique_values", "unique_counts", "unique_inverse", "unique_all"),
+}
+
+
+def is_differentiable(case):
+    return (
+        "f" in case.kinds
+        and not case.traits & {"creates", "host"}
+        and case.op not in NOT_DIFFERENTIABLE
+        and case.result_dtype(0, "float64") in ("float64", "complex128")
+    )
+
+
+def as_function(case, place):
+    """The case as a function of its float inputs, and a point to differentiate it at."""
+    hosts = iter(leaves(case.arguments("float64"), np.ndarray))
+    template = leaves((case.args, case.options), Data | np.ndarray)
+    point = [host for leaf, host in zip(template, hosts) if isinstance(leaf, Data)]
+
+    def function(*inputs):
+        remaining = iter(inputs)
+        arguments = map_leaves(place, (case.args, case.options), np.ndarray)
+        results = case.call(*map_leaves(lambda _: next(remaining), arguments, Data))
+        floats = [result for result in results if result.dtype.kind in "fc"]
+        return tuple((abs(result) ** 2 if case.check else result).unwrap() for result in floats)
+
+    return function, point

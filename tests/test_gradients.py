@@ -1,41 +1,9 @@
-import numpy as np
 import pytest
 import torch
+from cases import each_case
+from support import as_function, is_differentiable
 
 import rawt
-from cases import each_case
-from cases.table import Data, leaves, map_leaves
-
-# Their values jump, are not numbers to differentiate, or cross DLPack, which drops history.
-NOT_DIFFERENTIABLE = {
-    *("nextafter", "empty_like", "zeros_like", "ones_like", "full_like", "from_dlpack"),
-    *("imag", "unique_values", "unique_counts", "unique_inverse", "unique_all"),
-}
-
-
-def is_differentiable(case):
-    return (
-        "f" in case.kinds
-        and not case.traits & {"creates", "host"}
-        and case.op not in NOT_DIFFERENTIABLE
-        and case.result_dtype(0, "float64") in ("float64", "complex128")
-    )
-
-
-def as_function(case, place):
-    """The case as a function of its float inputs, and a point to differentiate it at."""
-    hosts = iter(leaves(case.arguments("float64"), np.ndarray))
-    template = leaves((case.args, case.options), Data | np.ndarray)
-    point = [host for leaf, host in zip(template, hosts) if isinstance(leaf, Data)]
-
-    def function(*inputs):
-        remaining = iter(inputs)
-        arguments = map_leaves(place, (case.args, case.options), np.ndarray)
-        results = case.call(*map_leaves(lambda _: next(remaining), arguments, Data))
-        floats = [result for result in results if result.dtype.kind in "fc"]
-        return tuple((abs(result) ** 2 if case.check else result).unwrap() for result in floats)
-
-    return function, point
 
 
 @each_case(is_differentiable)
@@ -80,5 +48,8 @@ def assign(t, key, value):
 )
 def test_indexing_and_writes_pass_gradients(program, native_kernels):
     generator = torch.Generator().manual_seed(0)
-    inputs = [torch.rand(2, 3, dtype=torch.float64, generator=generator).add(0.1).requires_grad_() for _ in range(2)]
+    inputs = [
+        torch.rand(2, 3, dtype=torch.float64, generator=generator).add(0.1).requires_grad_()
+        for _ in range(2)
+    ]
     assert torch.autograd.gradcheck(rawt.portable(program), inputs)

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, note, settings
-from hypothesis import strategies as st
+from cases.table import map_leaves
+from support import assert_tensor
 
 import rawt
-from cases.table import map_leaves
-from support import SHARED_MEMORY, assert_tensor
 
 
 def random_entry(rng, sizes):
@@ -42,7 +40,9 @@ def random_key(rng, shape):
 
 def check_key(backend, seed):
     rng = np.random.default_rng(seed)
-    shape = tuple(rng.choice([0, 1, 3, 4, 5], rng.integers(5), p=[0.04, 0.16, 0.3, 0.3, 0.2]).tolist())
+    shape = tuple(
+        rng.choice([0, 1, 3, 4, 5], rng.integers(5), p=[0.04, 0.16, 0.3, 0.3, 0.2]).tolist()
+    )
     dtype = rng.choice(["float32", "uint16", "int32"])
     host, key = np.arange(np.prod(shape)).reshape(shape).astype(dtype), random_key(rng, shape)
     t, native_key = backend.tensor(host), map_leaves(backend.array, key, np.ndarray)
@@ -78,7 +78,9 @@ def test_repeated_indices_keep_the_last_write_at_scale(backend, native_kernels):
     t = rawt.zeros(50, dtype=rawt.int32)
     t[backend.array(indices)] = backend.array(sent)
     assert_tensor(t, expected, "int32", backend)
-    assert_tensor(rawt.scatter(backend.array(sent), backend.array(indices), (50,)), expected, "int32", backend)
+    assert_tensor(
+        rawt.scatter(backend.array(sent), backend.array(indices), (50,)), expected, "int32", backend
+    )
 
 
 def test_iteration_len_and_containment(backend):

@@ -2,11 +2,19 @@
 
 import numpy as np
 import pytest
-
-import rawt
 from cases import each_case
 from cases.table import DTYPES, kind_of, leaves, map_leaves
-from support import SHARED_MEMORY, as_held, assert_consistent, assert_values, dtypes_for, on_backend, values
+from support import (
+    SHARED_MEMORY,
+    as_held,
+    assert_consistent,
+    assert_values,
+    dtypes_for,
+    on_backend,
+    values,
+)
+
+import rawt
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
 
@@ -63,7 +71,9 @@ def awkward(backend, host):
 @pytest.mark.rawt_backends(*SHARED_MEMORY)
 @each_case(lambda case: "creates" not in case.traits)
 def test_awkward_inputs_are_read_rightly_and_left_alone(case, backend, native_kernels):
-    for dtype in [name for name in ("float32", "uint16", "complex64") if kind_of(name) in case.kinds]:
+    for dtype in [
+        name for name in ("float32", "uint16", "complex64") if kind_of(name) in case.kinds
+    ]:
         inputs = []
 
         def place(host, inputs=inputs):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-
-import rawt
 from cases.table import DTYPES, kind_of
 from support import assert_tensor, assert_values
+
+import rawt
 
 inf, nan = float("inf"), float("nan")
 SHORT = dict(zip("b i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 c64 c128".split(), DTYPES))
@@ -148,7 +148,10 @@ def test_worked_value(expression, dtype, expected, backend, native_kernels):
         ("softplus(f32([-30, 100, 3e38, -inf]))", [9.357623e-14, 100, 3e38, 0]),
         ("sigmoid(f32([-80, 200, -3e38, nan]))", [1.8048513e-35, 1, 0, nan]),
         ("softmax(f32([3e38, -3e38, -inf]))", [1, 0, 0]),
-        ("logsumexp(f32([[0, -30], [-inf, -inf], [inf, 0], [3e38, 3e38]]), axis=1)", [9.357623e-14, -inf, inf, 3e38]),
+        (
+            "logsumexp(f32([[0, -30], [-inf, -inf], [inf, 0], [3e38, 3e38]]), axis=1)",
+            [9.357623e-14, -inf, inf, 3e38],
+        ),
         ("log_softmax(f32([0, -30, -inf]))", [-9.357623e-14, -30, -inf]),
         ("log1p(c64([1e-10 + 1e-10j])).real", [1e-10]),
     ],
@@ -222,17 +225,33 @@ BAD_INPUT = [
     ("linalg.svdvals(f32([[inf, 2], [2, 1]]))", rawt.LinAlgError, "svdvals"),
     ("f32([[1, 2]]).det()", rawt.ShapeError, "det: .*square"),
     ("fft.fft(f32([]))", rawt.ShapeError, "fft"),
-    ("ones((1, 2, 4)).conv1d(ones((1, 3, 2)))", rawt.ShapeError, r"conv1d: input \(1, 2, 4\) has 2"),
+    (
+        "ones((1, 2, 4)).conv1d(ones((1, 3, 2)))",
+        rawt.ShapeError,
+        r"conv1d: input \(1, 2, 4\) has 2",
+    ),
     ("ones((4, 4)).conv2d(ones((1, 1, 2, 2)))", rawt.ShapeError, r"conv2d: input \(4, 4\)"),
     ("ones((1, 4, 4)).conv2d(ones((1, 2, 2)))", rawt.ShapeError, r"conv2d: kernel \(1, 2, 2\)"),
-    ("ones((1, 4)).conv1d(ones((1, 1, 5)))", rawt.ShapeError, r"conv1d: .*larger than input \(1, 4\)"),
+    (
+        "ones((1, 4)).conv1d(ones((1, 1, 5)))",
+        rawt.ShapeError,
+        r"conv1d: .*larger than input \(1, 4\)",
+    ),
     ("ones((1, 4)).conv1d(ones((1, 1, 2)), 0)", ValueError, "conv1d: stride must be at least 1"),
     ("ones((1, 4)).conv1d(ones((1, 1, 2)), 1, -1)", ValueError, "conv1d: padding"),
     ("ones((1, 4)).conv1d(ones((1, 1, 2)), 1, 'full')", ValueError, "conv1d: padding"),
     ("ones((2, 4)).conv1d(ones((3, 1, 2)), groups=2)", rawt.ShapeError, "conv1d: .*groups"),
     ("ones((1, 4)).conv1d(ones((1, 1, 2)), bias=ones(2))", rawt.ShapeError, "conv1d: bias"),
-    ("ones((1, 4)).conv_transpose1d(ones((1, 1, 2)), output_padding=1)", ValueError, "output_padding"),
-    ("ones((1, 4)).max_pool1d(2, padding=2)", rawt.ShapeError, "max_pool1d: .*wholly in the padding"),
+    (
+        "ones((1, 4)).conv_transpose1d(ones((1, 1, 2)), output_padding=1)",
+        ValueError,
+        "output_padding",
+    ),
+    (
+        "ones((1, 4)).max_pool1d(2, padding=2)",
+        rawt.ShapeError,
+        "max_pool1d: .*wholly in the padding",
+    ),
     ("ones((1, 1)).max_pool1d(2, 1, 1, dilation=2)", rawt.ShapeError, "wholly in the padding"),
     ("ones((1, 2)).max_unpool1d(i32([[0, 4]]), (4,))", IndexError, "max_unpool1d"),
     ("ones((1, 2)).avg_pool_reverse1d((1, 9), 2)", rawt.ShapeError, "avg_pool_reverse1d"),
@@ -246,7 +265,9 @@ def test_bad_input(expression, error, message, backend, native_kernels):
     assert caught.type is error
 
 
-@pytest.mark.parametrize("value", [np.ma.masked_array([1, 2], [0, 1]), np.array([1]).view(np.matrix)])
+@pytest.mark.parametrize(
+    "value", [np.ma.masked_array([1, 2], [0, 1]), np.array([1]).view(np.matrix)]
+)
 def test_arrays_with_other_semantics_are_refused_by_name(value, backend):
     for call in (rawt.wrap, rawt.asarray, rawt.ones(2).add, rawt.ones(2).__add__):
         with pytest.raises(rawt.BackendError, match=type(value).__name__):
@@ -271,8 +292,19 @@ def test_dtypes_that_are_not_numbers_are_refused(dtype):
 @pytest.mark.rawt_backends(skip=["numpy"])
 def test_mixed_backends_name_both_and_the_remedy(backend):
     t, stray = rawt.ones((1, 1, 2)), np.ones((1, 1, 2), np.float32)
-    for call in (t.add, t.add_, t.matmul, t.conv1d, t.equals, t.copy_, lambda x: x + t, lambda x: t[x > 0]):
-        with pytest.raises(rawt.BackendError, match=rf"(?=.*numpy)(?=.*{backend.name}).*to_backend"):
+    for call in (
+        t.add,
+        t.add_,
+        t.matmul,
+        t.conv1d,
+        t.equals,
+        t.copy_,
+        lambda x: x + t,
+        lambda x: t[x > 0],
+    ):
+        with pytest.raises(
+            rawt.BackendError, match=rf"(?=.*numpy)(?=.*{backend.name}).*to_backend"
+        ):
             call(stray)
 
 

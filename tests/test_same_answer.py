@@ -7,13 +7,13 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, note, settings
-from hypothesis import strategies as st
-
-import rawt
 from cases import each_case
 from cases.table import DTYPES, Data, kind_of, map_leaves, numpy_dtype
+from hypothesis import given
+from hypothesis import strategies as st
 from support import TOLERANCE, values
+
+import rawt
 
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, np.inf, -np.inf, np.nan]
 ERRORS = (rawt.RawtError, IndexError, OverflowError, ValueError)
@@ -28,7 +28,14 @@ def pool_of(case, dtype, rng, beside_complex):
         info = np.iinfo(dtype)
         edges = [info.min, info.min + 1, info.max, info.max - 1, info.max // 2 + 1]
         small = [0, 1, 2, 3, 7, info.bits - 1, info.bits, *([-1, -2] if kind == "i" else [])]
-        exact = "pointwise" in case.traits or not {"float", "realfloat", "complex", "fftreal", "float32", "float64"} & set(case.gives)
+        exact = "pointwise" in case.traits or not {
+            "float",
+            "realfloat",
+            "complex",
+            "fftreal",
+            "float32",
+            "float64",
+        } & set(case.gives)
         return small + edges if exact else small
     moderate = [*rng.uniform(-4, 4, 6), 0.0, 1.0, -2.5]
     if kind == "c":  # the standard leaves complex arithmetic on inf and NaN open

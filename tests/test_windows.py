@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from cases import windows as oracles
+from support import assert_values
 
 import rawt
-from cases import windows as oracles
 from rawt._backends import numpy_convolution, tiling
-from support import assert_values
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def seeds(backend, thorough, native_kernels, monkeypatch):
     def generate():
         for seed in range({"jax": 2, "dask": 10}.get(backend.name, 30) * (15 if thorough else 1)):
             monkeypatch.setattr(tiling, "_CPU_TILE_BYTES", 2**22 if seed % 2 else 4000)
-            monkeypatch.setattr(numpy_convolution, "_NARROW_TILE_BYTES", tiling._CPU_TILE_BYTES)
+            monkeypatch.setattr(numpy_convolution, "_TILE_BYTES", tiling._CPU_TILE_BYTES)
             print("seed", seed)
             yield np.random.default_rng([seed, native_kernels])
 
@@ -30,7 +30,12 @@ def ints(rng, rank, low, high):
 
 
 def random_padding(rng, rank, most):
-    choices = [ints(rng, rank, 0, most), [ints(rng, 2, 0, most) for _ in range(rank)], "same", "same_lower"]
+    choices = [
+        ints(rng, rank, 0, most),
+        [ints(rng, 2, 0, most) for _ in range(rank)],
+        "same",
+        "same_lower",
+    ]
     return choices[rng.choice(4, p=[0.4, 0.3, 0.15, 0.15])]
 
 
@@ -42,11 +47,21 @@ def normal(rng, *shape):
 def test_convolutions(name, backend, seeds):
     for rng in seeds:
         rank, groups, inputs, outputs = ints(rng, 4, 1, 3)
-        x = normal(rng, *ints(rng, rng.integers(2), 1, 3), groups * inputs, *ints(rng, rank, 1, 24 // rank))
+        x = normal(
+            rng, *ints(rng, rng.integers(2), 1, 3), groups * inputs, *ints(rng, rank, 1, 24 // rank)
+        )
         channels = (groups * outputs, inputs) if name == "conv" else (groups * inputs, outputs)
         kernel, bias = normal(rng, *channels, *ints(rng, rank, 1, 4)), normal(rng, groups * outputs)
-        stride, dilation = ints(rng, rank, 1, rng.integers(1, 4)), ints(rng, rank, 1, rng.integers(1, 4))
-        options = {"stride": stride, "padding": random_padding(rng, rank, 4), "dilation": dilation, "groups": groups}
+        stride, dilation = (
+            ints(rng, rank, 1, rng.integers(1, 4)),
+            ints(rng, rank, 1, rng.integers(1, 4)),
+        )
+        options = {
+            "stride": stride,
+            "padding": random_padding(rng, rank, 4),
+            "dilation": dilation,
+            "groups": groups,
+        }
         if name == "conv_transpose":
             options["output_padding"] = tuple(rng.integers(np.maximum(stride, dilation)).tolist())
         try:
@@ -55,7 +70,9 @@ def test_convolutions(name, backend, seeds):
             with pytest.raises((RuntimeError, ValueError)):
                 getattr(oracles, name)(x, kernel, **options).max()  # it fails or is empty
             continue
-        result = getattr(rawt, f"{name}{rank}d")(backend.array(x), backend.array(kernel), bias=backend.array(bias), **options)
+        result = getattr(rawt, f"{name}{rank}d")(
+            backend.array(x), backend.array(kernel), bias=backend.array(bias), **options
+        )
         assert result.shape == shape
         assert_values(result, getattr(oracles, name)(x, kernel, bias=bias, **options))
 
@@ -82,7 +99,9 @@ def brute_force(x, axes, count_include_pad):
         inside = [t[(t >= 0) & (t < size)] for t, size in zip(taps, sizes)]
         cells = np.ravel_multi_index(np.ix_(*inside), sizes).ravel()
         indices[(..., *at)] = cells[flat[..., cells].argmax(-1)]
-        weights[at][cells] = 1 / (np.prod([len(t) for t in taps]) if count_include_pad else len(cells))
+        weights[at][cells] = 1 / (
+            np.prod([len(t) for t in taps]) if count_include_pad else len(cells)
+        )
     maxima = np.take_along_axis(flat, indices.reshape(*x.shape[:2], -1), -1).reshape(indices.shape)
     return maxima, indices, weights
 
@@ -92,26 +111,41 @@ def test_pools(backend, seeds):
         rank = int(rng.integers(1, 4))
         x = np.round(2 * normal(rng, 2, 2, *ints(rng, rank, 3, (90, 14, 7)[rank - 1])))
         kernel, stride = ints(rng, rank, 1, 70 if rank == 1 else 4), ints(rng, rank, 1, 3)
-        dilation, padding = ints(rng, rank, 1, rng.integers(1, 3)), random_padding(rng, rank, rng.integers(3))
+        dilation, padding = (
+            ints(rng, rank, 1, rng.integers(1, 3)),
+            random_padding(rng, rank, rng.integers(3)),
+        )
         ceil_mode, include = map(bool, ints(rng, 2, 0, 1))
         pairs = oracles.pairs_for(padding, x.shape[2:], kernel, stride, dilation)
-        axes = window_cells(x.shape[2:], kernel, stride, pairs, dilation, ceil_mode and not isinstance(padding, str))
+        axes = window_cells(
+            x.shape[2:], kernel, stride, pairs, dilation, ceil_mode and not isinstance(padding, str)
+        )
         window, t = (kernel, stride, padding), backend.tensor(x)
-        max_pool, options = getattr(t, f"max_pool{rank}d"), {"dilation": dilation, "ceil_mode": ceil_mode}
-        if not all(axis and all(((w >= 0) & (w < n)).any() for w in axis) for axis, n in zip(axes, x.shape[2:])):
+        max_pool, options = (
+            getattr(t, f"max_pool{rank}d"),
+            {"dilation": dilation, "ceil_mode": ceil_mode},
+        )
+        if not all(
+            axis and all(((w >= 0) & (w < n)).any() for w in axis)
+            for axis, n in zip(axes, x.shape[2:])
+        ):
             with pytest.raises(rawt.ShapeError):
                 max_pool(*window, **options)
             continue
         maxima, indices, weights = brute_force(x, axes, include)
         assert rawt.shapes.pool(x.shape, *window, **options) == maxima.shape
         assert_values(max_pool(*window, **options), maxima)
-        for result, expected in zip(max_pool(*window, **options, return_indices=True), (maxima, indices)):
+        for result, expected in zip(
+            max_pool(*window, **options, return_indices=True), (maxima, indices)
+        ):
             assert_values(result, expected)
         if max(dilation) == 1:
             options = {"ceil_mode": ceil_mode, "count_include_pad": include}
             means = np.tensordot(x.reshape(2, 2, -1), weights, (-1, -1))
             assert_values(getattr(t, f"avg_pool{rank}d")(*window, **options), means)
-            spread = getattr(rawt, f"avg_pool_reverse{rank}d")(backend.array(maxima), x.shape, *window, **options)
+            spread = getattr(rawt, f"avg_pool_reverse{rank}d")(
+                backend.array(maxima), x.shape, *window, **options
+            )
             assert_values(spread, np.tensordot(maxima, weights, rank).reshape(x.shape))
 
 
@@ -133,7 +167,11 @@ def test_layers_of_real_size(input, kernel, stride, groups, backend, native_kern
     rng = np.random.default_rng(0)
     x, weights, rank = normal(rng, *input), normal(rng, *kernel), len(input) - 2
     for name in ("conv", "conv_transpose"):
-        expected = getattr(F, f"{name}{rank}d")(torch.from_numpy(x), torch.from_numpy(weights), None, stride, 1, groups=groups)
-        result = getattr(rawt, f"{name}{rank}d")(backend.array(x), backend.array(weights), stride, 1, groups=groups)
+        expected = getattr(F, f"{name}{rank}d")(
+            torch.from_numpy(x), torch.from_numpy(weights), None, stride, 1, groups=groups
+        )
+        result = getattr(rawt, f"{name}{rank}d")(
+            backend.array(x), backend.array(weights), stride, 1, groups=groups
+        )
         assert_values(result, expected.numpy())
         x = expected.numpy()

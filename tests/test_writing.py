@@ -4,16 +4,17 @@ import operator
 
 import numpy as np
 import pytest
+from cases import CASES
+from support import SHARED_MEMORY, assert_tensor, assert_values, dtypes_for, on_backend
 
 import rawt
-from cases import CASES
-from cases.table import leaves
-from support import SHARED_MEMORY, assert_tensor, assert_values, dtypes_for, on_backend
 
 TWIN_CASES = [
     case
     for case in CASES
-    if hasattr(rawt.RawTensor, f"{case.op}_") and case.op != "matmul" and hasattr(case.args[0], "shape")
+    if hasattr(rawt.RawTensor, f"{case.op}_")
+    and case.op != "matmul"
+    and hasattr(case.args[0], "shape")
 ]
 shared_memory = pytest.mark.rawt_backends(*SHARED_MEMORY)
 
@@ -31,11 +32,16 @@ def test_twin_stores_the_ordinary_result(case, backend, native_kernels, thorough
             continue
         assert method(*rest, **named) is t
         assert t.dtype.name == dtype
-        assert_values(t, case.expected(args, options)[0].astype(args[0].dtype if t.dtype.kind != "f" else float))
+        assert_values(
+            t,
+            case.expected(args, options)[0].astype(args[0].dtype if t.dtype.kind != "f" else float),
+        )
         assert t.unwrap() is before or backend.label not in SHARED_MEMORY
 
 
-@pytest.mark.parametrize("name", "add sub mul floordiv mod pow and or xor lshift rshift matmul".split())
+@pytest.mark.parametrize(
+    "name", "add sub mul floordiv mod pow and or xor lshift rshift matmul".split()
+)
 def test_operators_in_all_three_forms(name, backend):
     first, second = np.array([[7, 2], [3, 4]], np.int32), np.array([[1, 2], [3, 1]], np.int32)
     plain, augmented = getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
@@ -66,7 +72,13 @@ WRITES = {
 def test_immutable_tensors_refuse_every_write(write, backend):
     array = backend.array(np.zeros((2, 2), np.float32))
     frozen = [rawt.wrap(array), rawt.RawTensor(array), rawt.asarray(array).set_mutable(False)]
-    for t in [*frozen, frozen[0].T, frozen[0][:], rawt.asarray(frozen[0]), rawt.reshape(array, (2, 2))]:
+    for t in [
+        *frozen,
+        frozen[0].T,
+        frozen[0][:],
+        rawt.asarray(frozen[0]),
+        rawt.reshape(array, (2, 2)),
+    ]:
         with pytest.raises(rawt.ImmutableError, match=r"\(2, 2\).*clone.*set_mutable"):
             write(t)
     assert not frozen[0].any()
@@ -111,7 +123,22 @@ VIEWS = [
     lambda t: t.flatten(),
     lambda t: rawt.asarray(t.unwrap()),
 ]
-COPIES = [lambda t: t[::-1], lambda t: t[:1, 0:1][::-1], lambda t: t[[0]], lambda t: t[True], lambda t: +t, lambda t: t.roll(0), lambda t: t.tile((1, 1)), lambda t: t.pad([(0, -1)]), lambda t: t.diff(n=0), lambda t: t.reshape((6,), copy=True), lambda t: t.undilate((1, 1)), lambda t: t.astype(t.dtype), lambda t: t.real.max_pool1d(1), lambda t: rawt.concat([t])]
+COPIES = [
+    lambda t: t[::-1],
+    lambda t: t[:1, 0:1][::-1],
+    lambda t: t[[0]],
+    lambda t: t[True],
+    lambda t: +t,
+    lambda t: t.roll(0),
+    lambda t: t.tile((1, 1)),
+    lambda t: t.pad([(0, -1)]),
+    lambda t: t.diff(n=0),
+    lambda t: t.reshape((6,), copy=True),
+    lambda t: t.undilate((1, 1)),
+    lambda t: t.astype(t.dtype),
+    lambda t: t.real.max_pool1d(1),
+    lambda t: rawt.concat([t]),
+]
 
 
 @pytest.mark.rawt_backends(skip=["strict"])

@@ -18,7 +18,7 @@ class Settings:
     check_values: bool = True
 
 
-_current = ContextVar("rawt_settings", default=Settings())  # noqa: B039 (never written to)
+_current = ContextVar("rawt_settings", default=Settings())
 settings: Callable[[], Settings] = _current.get
 
 

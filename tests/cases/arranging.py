@@ -79,7 +79,9 @@ CASES = [
         Case("broadcast_arrays", Data(3, 1), Data(2)),
         Case("unstack", X, axis=1, oracle=lambda x, axis: list(x.T)),
         Case("split", CUBE, [1, 0, 3], axis=2, oracle=lambda x, _, axis: np.split(x, [1, 1], axis)),
-        Case("get_slice", CUBE, [(1, 1, 1), (0, 1, 0), (-2, -1, 0)], oracle=lambda x, _: x[1, :2, 2:]),
+        Case(
+            "get_slice", CUBE, [(1, 1, 1), (0, 1, 0), (-2, -1, 0)], oracle=lambda x, _: x[1, :2, 2:]
+        ),
     ),
     Case("concat", [X, Data(2, 0), Data(2, 1)], axis=-1),
     Case("concat", [X, Data()], axis=None),
@@ -110,13 +112,30 @@ CASES = [
     Case("gather", Data(3, 4), fixed([[2, 0], [-1, 1]]), oracle=gather),
     Case("gather", Data(3, 4), REPEATED, axis=1, oracle=gather),
     *[
-        Case("scatter", Data(3, 4), REPEATED, (3, 5), axis=1, reduce=reduce, oracle=scatter, kinds=kinds_for(reduce))
+        Case(
+            "scatter",
+            Data(3, 4),
+            REPEATED,
+            (3, 5),
+            axis=1,
+            reduce=reduce,
+            oracle=scatter,
+            kinds=kinds_for(reduce),
+        )
         for reduce in (None, *FOLDS)
     ],
     Case("scatter", X, REPEATED, (4, 3), reduce="add", oracle=scatter),
     Case("scatter", Data(0), fixed([], "int32"), (2,), oracle=scatter),
     *[
-        Case("scatter_into", Data(2, 4), REPEATED, Data(3), reduce=reduce, oracle=scatter_into, kinds=kinds_for(reduce))
+        Case(
+            "scatter_into",
+            Data(2, 4),
+            REPEATED,
+            Data(3),
+            reduce=reduce,
+            oracle=scatter_into,
+            kinds=kinds_for(reduce),
+        )
         for reduce in (None, *FOLDS)
     ],
     Case("scatter_into", Data(4, 3), fixed([[1], [1], [0]]), True, axis=0, oracle=scatter_into),

@@ -64,7 +64,10 @@ CASES = traits(
     ),
     *[Case("exp", Data(*shape), gives="float") for shape in [(), (0, 3)]],
     *[Case("add", Data(*shape), Data()) for shape in [(), (0, 3)]],
-    *[Case("relu", Data(*shape), oracle=lambda x: np.maximum(x, 0), kinds="iuf") for shape in [(), (0,)]],
+    *[
+        Case("relu", Data(*shape), oracle=lambda x: np.maximum(x, 0), kinds="iuf")
+        for shape in [(), (0,)]
+    ],
 ) + [
     Case("real", X, gives="real").with_traits("view"),
     Case("imag", X, gives="real").with_traits("view"),

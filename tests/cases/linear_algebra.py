@@ -59,7 +59,9 @@ CASES = [
         for order in (2, 1, 0, 3, np.inf, -np.inf)
     ],
     *[
-        Case("linalg.matrix_norm", RECTANGLE, ord=order, keepdims=True, gives="realfloat").with_traits("tame")
+        Case(
+            "linalg.matrix_norm", RECTANGLE, ord=order, keepdims=True, gives="realfloat"
+        ).with_traits("tame")
         for order in ("fro", "nuc", 1, -2, np.inf)
     ],
     *traits(
@@ -73,7 +75,12 @@ CASES = [
                 ("inv", [REGULAR], "float", {}),
                 ("solve", [REGULAR, Data(3, 2)], "float", {}),
                 ("solve", [REGULAR, Data(3)], "float", {}),
-                ("solve", [REGULAR, Data(2, 3)], "float", {"vectors": True, "oracle": solve_vectors}),
+                (
+                    "solve",
+                    [REGULAR, Data(2, 3)],
+                    "float",
+                    {"vectors": True, "oracle": solve_vectors},
+                ),
                 ("matrix_power", [Data(2, 2, low=0, high=1), 5], "same", {}),
                 ("matrix_power", [REGULAR, 0], "same", {}),
                 ("matrix_power", [REGULAR, -2], "float", {}),
@@ -81,14 +88,24 @@ CASES = [
                 ("cholesky", [DEFINITE], "float", {"upper": True}),
                 ("qr", [RECTANGLE], "float", {"check": magnitudes}),
                 ("qr", [REGULAR], "float", {"check": magnitudes, "mode": "complete"}),
-                ("svd", [RECTANGLE], "float realfloat float", {"check": magnitudes, "full_matrices": False}),
+                (
+                    "svd",
+                    [RECTANGLE],
+                    "float realfloat float",
+                    {"check": magnitudes, "full_matrices": False},
+                ),
                 ("svdvals", [RECTANGLE], "realfloat", {}),
                 ("pinv", [RECTANGLE], "float", {}),
                 ("eigh", [DEFINITE], "realfloat float", {"check": magnitudes}),
                 ("eigvalsh", [DEFINITE], "realfloat", {}),
                 ("eig", [TRIANGLE], "complex", {"check": by_eigenvalue}),
                 ("eigvals", [TRIANGLE], "complex", {"check": by_eigenvalue}),
-                ("matrix_rank", [Data(3, 4, then=lambda x: full_rank(x)[[0, 1, 0]])], "int64", {"oracle": np.linalg.matrix_rank}),
+                (
+                    "matrix_rank",
+                    [Data(3, 4, then=lambda x: full_rank(x)[[0, 1, 0]])],
+                    "int64",
+                    {"oracle": np.linalg.matrix_rank},
+                ),
             ]
         ],
     ),

@@ -32,7 +32,9 @@ def top_k(x, k, axis=-1, mode="largest"):
 def unique(**wanted):
     def oracle(x):
         values, *rest = np.unique(x.ravel(), **wanted)
-        return values, *(part.reshape(x.shape) if len(part) == x.size != len(values) else part for part in rest)
+        return values, *(
+            part.reshape(x.shape) if len(part) == x.size != len(values) else part for part in rest
+        )
 
     return oracle
 
@@ -63,7 +65,9 @@ CASES = [
     Case("all", Data(0), gives="bool"),
     Case("count_nonzero", TIES, axis=1, keepdims=True, gives="int64"),
     Case("sum_to", CUBE, (3, 1), oracle=lambda x, _: x.sum((0, 2))[:, None], gives="sum"),
-    Case("cumulative_sum", X, axis=1, include_initial=True, oracle=running(np.cumsum, 0), gives="sum"),
+    Case(
+        "cumulative_sum", X, axis=1, include_initial=True, oracle=running(np.cumsum, 0), gives="sum"
+    ),
     Case("cumulative_sum", Data(0), oracle=running(np.cumsum, 0), gives="sum"),
     Case("cumulative_prod", Data(4), oracle=running(np.cumprod, 1), gives="sum"),
     Case("diff", X, n=2, prepend=Data(3, 1)),
@@ -75,7 +79,9 @@ CASES = [
     Case("argmax", Data(), gives="int64", **REAL),
     Case("argmin", TIES, axis=1, keepdims=True, gives="int64", **REAL),
     Case("max_reduce", X, 1, oracle=with_position("max"), gives="same int64", **REAL),
-    Case("min_reduce", X, 0, keepdims=True, oracle=with_position("min"), gives="same int64", **REAL),
+    Case(
+        "min_reduce", X, 0, keepdims=True, oracle=with_position("min"), gives="same int64", **REAL
+    ),
     Case("sort", X, axis=0, **REAL),
     Case("sort", X, descending=True, oracle=lambda x, descending: np.sort(x)[:, ::-1], **REAL),
     Case("argsort", TIES, oracle=lambda x: np.argsort(x, kind="stable"), gives="int64", **REAL),
@@ -83,7 +89,14 @@ CASES = [
     Case("top_k", X, 2, oracle=top_k, gives="same int64", **REAL),
     Case("top_k", X, 3, axis=0, mode="smallest", oracle=top_k, gives="same int64", **REAL),
     *[
-        Case("searchsorted", Data(6, then=lambda x: np.sort(np.round(x))), TIES, side=side, gives="int64", **REAL)
+        Case(
+            "searchsorted",
+            Data(6, then=lambda x: np.sort(np.round(x))),
+            TIES,
+            side=side,
+            gives="int64",
+            **REAL,
+        )
         for side in ("left", "right")
     ],
     Case("isin", TIES, Data(2, then=np.round), gives="bool"),
@@ -95,7 +108,12 @@ CASES = [
         Case("unique_values", Data(0), oracle=np.unique),
         Case("unique_counts", DUPLICATED, oracle=unique(return_counts=True), gives="same int64"),
         Case("unique_inverse", DUPLICATED, oracle=unique(return_inverse=True), gives="same int64"),
-        Case("unique_all", DUPLICATED, oracle=unique(return_index=True, return_inverse=True, return_counts=True), gives="same int64"),
+        Case(
+            "unique_all",
+            DUPLICATED,
+            oracle=unique(return_index=True, return_inverse=True, return_counts=True),
+            gives="same int64",
+        ),
         Case("bincount", Data(9, low=0), kinds="biu", gives="int64").with_traits("tame"),
         Case("bincount", fixed([1, 3, 1]), Data(3), 6, gives="float64", **REAL),
     ),

@@ -86,7 +86,11 @@ class Case:
 
         args_dtype = next((x.dtype.name for x in leaves(args, np.ndarray)), None)
         args, options = map_leaves(widen, (args, options), np.ndarray)
-        options = {name: value for name, value in options.items() if (name, "creates" in self.traits) != ("dtype", True)}
+        options = {
+            name: value
+            for name, value in options.items()
+            if (name, "creates" in self.traits) != ("dtype", True)
+        }
         with np.errstate(all="ignore"):
             result = self.oracle(*args, **options)
         return list(result) if isinstance(result, tuple | list) else [result]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -42,6 +43,14 @@ def _pow(base: Array, exponent: Array) -> Array:
     return (_integer_pow if base.dtype.kind in "iu" else jnp.pow)(base, exponent)
 
 
+def _remainder(dividend: Array, divisor: Array) -> Array:
+    """A zero remainder has the divisor's sign too."""
+    rest = jnp.remainder(dividend, divisor)
+    return (
+        rest if rest.dtype.kind in "iu" else jnp.where(rest == 0, jnp.copysign(rest, divisor), rest)
+    )
+
+
 def _pivot_checked(name: str) -> Callable[..., Array]:
     """JAX gives infinities where other libraries raise."""
 
@@ -54,6 +63,13 @@ def _pivot_checked(name: str) -> Callable[..., Array]:
         return result
 
     return call
+
+
+def _eig(matrix: Array) -> Any:
+    """JAX differentiates eigenvectors only on request, as that needs distinct eigenvalues."""
+    known = inspect.signature(jax.lax.linalg.eig).parameters
+    request = {"enable_eigvec_derivs": True} if "enable_eigvec_derivs" in known else {}
+    return jax.lax.linalg.eig(matrix, compute_left_eigenvectors=False, **request)
 
 
 def _convolve(
@@ -100,12 +116,13 @@ class JaxBackend(Backend):
         return Namespace(
             library,
             pow=_pow,
+            remainder=_remainder,
             matmul=lambda left, right: jnp.matmul(left, right, precision="highest"),
             # A bare Python int is read as int32 first, and may overflow.
             full=lambda shape, value, dtype, device: jnp.full(
                 shape, np.array(value, dtype), device=device
             ),
-            linalg=Namespace(library.linalg, **checked),
+            linalg=Namespace(library.linalg, eig=_eig, **checked),
         )
 
     def native_dtype(self, dtype: DType) -> Any:

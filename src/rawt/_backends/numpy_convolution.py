@@ -8,12 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from .._typing import Array
+from ..shapes._basic import blocks
 from ..shapes._windows import Window
 from .spec import Spec
 from .tiling import WindowJob
 
-_TILE_BYTES = 8 * 2**20
-_NARROW_TILE_BYTES = 2 * 2**20  # with few outputs per group, memory is the limit, not arithmetic
+_TILE_BYTES = 12 * 2**20
 _WIDE_PLANE = 600  # from this many positions, one sample makes an efficient product
 
 
@@ -28,8 +28,8 @@ def _copy_rows(target: Array, source: Array) -> None:
 class _Unfolder:
     """Buffers that turn tiles of one geometry into columns, (C, taps..., N, windows...)."""
 
-    def __init__(self, dtype: Array, samples: int, channels: int, window: Window) -> None:
-        *outer, last = window
+    def __init__(self, x: Array, window: Window) -> None:
+        (samples, channels), dtype, (*outer, last) = x.shape[:2], x.dtype, window
         taps, windows = [axis.kernel for axis in window], [axis.windows for axis in window]
         self.columns = np.empty((channels, *taps, samples, *windows), dtype)
         self.loads: list[tuple[Array, tuple[slice, ...]]] = []
@@ -39,7 +39,9 @@ class _Unfolder:
         for phase in {tap * last.dilation % last.stride for tap in range(last.kernel)}:
             length = -((phase - last.reach) // last.stride)
             padded = np.zeros((samples, channels, *(axis.reach for axis in outer), length), dtype)
-            places, cells = zip(*spans, _overlap(last.before - phase, last.size, length, last.stride))
+            places, cells = zip(
+                *spans, _overlap(last.before - phase, last.size, length, last.stride)
+            )
             self.loads.append((padded[(..., *places)], cells))
             own = [tap for tap in range(last.kernel) if tap * last.dilation % last.stride == phase]
             gap = own[1] - own[0] if len(own) > 1 else last.kernel
@@ -72,28 +74,39 @@ def _overlap(before: int, size: int, length: int, step: int) -> tuple[slice, sli
     return slice(first, first + count), slice(start, start + count * step, step)
 
 
-def convolve(spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None) -> list[Array] | None:
+def convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array] | None:
     if not spec.is_plain or not x.size or x.dtype != spec.native:
         return None
     groups, result = job.options["groups"], np.empty(job.result_shape(x.shape), spec.native)
     rows = kernel.reshape(groups, len(kernel) // groups, -1)
-    cells = (_TILE_BYTES if rows.shape[1] >= 16 else _NARROW_TILE_BYTES) // x.itemsize
-    plane, per_position = prod(result.shape[2:]), groups * sum(rows.shape[1:])
-    if plane >= _WIDE_PLANE and rows.shape[1] >= 16:
-        cells = min(cells, plane * per_position)
+    inputs, (outputs, depth) = kernel.shape[1], rows.shape[1:]
+    plane_cells = prod(result.shape[2:]) * (depth + outputs)
+    cells = _TILE_BYTES // x.itemsize
+    if prod(result.shape[2:]) >= _WIDE_PLANE:
+        cells = min(cells, plane_cells * groups)
     unfolder, geometry = None, None
-    for key in job.tiles(x.shape, cells):
-        source, tile = job.tile(key)
-        target = result[key]
-        wanted = (len(target), [axis._replace(after=0, origin=0, remainder=0) for axis in tile.window])
-        if unfolder is None or wanted != geometry:
-            unfolder, geometry = _Unfolder(spec.native, len(target), x.shape[1], tile.window), wanted
-        columns = unfolder.unfold(x[source]).reshape(groups, rows.shape[2], -1)
-        if len(target) == 1:  # a tile's positions are contiguous within each channel
-            np.matmul(rows, columns, out=target.reshape(*rows.shape[:2], -1))
-        else:
-            products = np.matmul(rows, columns).reshape(len(kernel), len(target), *target.shape[2:])
-            target[...] = products.swapaxes(0, 1)
-        if bias is not None:
-            target += bias.reshape(-1, *(1,) * len(job.window))
+    # Groups are independent, so a few whole planes make a better tile than a strip of them all.
+    for (part,) in blocks((groups,), cells // plane_cells):
+        source = x[:, part.start * inputs : part.stop * inputs]
+        channels = slice(part.start * outputs, part.stop * outputs)
+        for key in job._replace(channels=channels.stop - channels.start).tiles(source.shape, cells):
+            cut, tile = job.tile(key)
+            target, piece = result[:, channels][key], source[cut]
+            wanted = (piece.shape, [(axis.windows, axis.before) for axis in tile.window])
+            if unfolder is None or wanted != geometry:
+                unfolder, geometry = _Unfolder(piece, tile.window), wanted
+            _multiply(rows[part], unfolder.unfold(piece), target)
+            if bias is not None:
+                target += bias[channels].reshape(-1, *(1,) * len(job.window))
     return [result]
+
+
+def _multiply(rows: Array, columns: Array, target: Array) -> None:
+    columns = columns.reshape(len(rows), rows.shape[2], -1)
+    if len(target) == 1:  # a tile's positions are contiguous within each channel
+        np.matmul(rows, columns, out=target.reshape(*rows.shape[:2], -1))
+    else:
+        products = np.matmul(rows, columns).reshape(-1, len(target), *target.shape[2:])
+        _copy_rows(target, products.swapaxes(0, 1))

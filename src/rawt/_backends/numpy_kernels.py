@@ -28,16 +28,26 @@ def _scatter(
     return result
 
 
+def _in_range(spec: Spec, indices: Array, size: int) -> bool:
+    """One pass in place of two: seen as unsigned, a negative index is huge."""
+    return bool(indices.view(np.uint64).max() < size)
+
+
 def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
     target[np.unravel_index(positions, target.shape[:rank])] = spec.fresh(values, target)
     return True
 
 
+def _relu(spec: Spec, x: Array, out: Array | None = None) -> Array | None:
+    """`clip` has a vectorised loop for single bounds, and `maximum` has not."""
+    return x.clip(spec.constant(0), spec.constant(np.inf), out=out) if spec.is_plain else None
+
+
 def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | None:
     function = spec.plans[name].function
     if name == "relu":
-        function, operands = np.maximum, (spec.constant(0),)
-    elif name == "pow" and spec.is_plain and np.ndim(operands[0]) == 0 and operands[0] != 0.5:
+        return _relu(spec, target, target) is not None
+    if name == "pow" and spec.is_plain and np.ndim(operands[0]) == 0 and operands[0] != 0.5:
         function = np.power
     if not isinstance(function, np.ufunc):
         return None
@@ -58,6 +68,8 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "clip": _clip,
     "conv": convolve,
     "in_place": _in_place,
+    "in_range": _in_range,
     "put": _put,
+    "relu": _relu,
     "scatter": _scatter,
 }

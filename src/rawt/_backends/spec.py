@@ -81,7 +81,10 @@ class Spec:
         """The library's own cast, which must not be from float to integer. No copy if needless."""
         if array.dtype == self.native:
             return array
-        if self.dtype.kind == "b" and (source := self.backend.spec_of("cast", array)).dtype.kind == "c":
+        if (
+            self.dtype.kind == "b"
+            and (source := self.backend.spec_of("cast", array)).dtype.kind == "c"
+        ):
             return self.xp.not_equal(array, source.constant(0))  # the standard has no such cast
         return self.xp.astype(array, self.native)
 

@@ -14,7 +14,7 @@ from .spec import Spec
 
 Key = tuple[slice, ...]
 
-_CPU_TILE_BYTES = 4 * 2**20  # stays in cache
+_CPU_TILE_BYTES = 8 * 2**20  # stays in cache
 _DEVICE_TILE_BYTES = 24 * 2**20  # fewer launches, within 64 MiB with its temporaries
 
 
@@ -51,11 +51,12 @@ class WindowJob(NamedTuple):
         if self.channels is None:
             # Pools make several temporaries, and the halo of a long window counts too.
             halo = prod(-(-axis.span // (axis.windows * axis.stride or 1)) for axis in self.window)
-            return blocks(result, cells // (4 * steps * (1 if self.transposed else halo)))
-        taps = prod(
-            -(-axis.kernel // (axis.stride if self.transposed else 1)) for axis in self.window
-        )
-        per_position = shape[1] * max(taps, steps) + self.channels
+            copies = 2 * len(self.dtypes) ** 2
+            return blocks(result, cells // (copies * steps * (1 if self.transposed else halo)))
+        columns = shape[1] * max(prod(axis.kernel for axis in self.window), steps)
+        if self.transposed:  # one phase at a time, with its share of the taps and of the cells
+            columns = columns // prod(axis.stride for axis in self.window) ** 2 + shape[1]
+        per_position = columns + self.channels
         parts = blocks((result[0], *result[2:]), cells // per_position)
         return ((key[0], slice(None), *key[1:]) for key in parts)
 
@@ -70,7 +71,10 @@ class WindowJob(NamedTuple):
             return self.define(spec, self, x, *extras)
         on_cpu = backend.device_type(spec.device) == "cpu"
         budget = _CPU_TILE_BYTES if on_cpu else _DEVICE_TILE_BYTES
-        keys = list(self.tiles(x.shape, budget // spec.working.dtype.itemsize))
+        itemsize = spec.working.dtype.itemsize
+        if extras:  # every tile reads the whole kernel, so a large one wants few tiles
+            budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), _DEVICE_TILE_BYTES)
+        keys = list(self.tiles(x.shape, budget // itemsize))
         if len(keys) == 1:
             return self.define(spec, self, x, *extras)
         results = [spec.to(dtype).empty(shape) for dtype in self.dtypes]

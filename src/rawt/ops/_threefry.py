@@ -40,7 +40,4 @@ def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Ar
     xp, offset = words.xp, words.constant(start % _WORD)
     low = xp.add(words.cast(spec.to(_dtypes.int32).arange(stop - start)), offset)
     high = xp.add(words.cast(xp.less(low, offset)), words.constant(start // _WORD))
-    block: tuple[Array, Array] = words.kernel("threefry", key, low, high) or threefry(
-        words, key, low, high
-    )
-    return block
+    return threefry(words, key, low, high)

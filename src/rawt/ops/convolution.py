@@ -41,7 +41,9 @@ def _convolve(
 
         def phase(taps: tuple[slice, ...], geometry: Window) -> Array:
             part = xp.flip(kernel[(..., *taps)], axis=tuple(range(2, kernel.ndim)))
-            forward = job._replace(name="conv", window=geometry, dtypes=(working.dtype,), transposed=False)
+            forward = job._replace(
+                name="conv", window=geometry, dtypes=(working.dtype,), transposed=False
+            )
             return forward.run(working, x, part)[0]
 
         result = transposed(working, job.window, (x.shape[0], kernel.shape[0]), phase)

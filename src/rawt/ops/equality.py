@@ -29,7 +29,8 @@ def _widest(t: RawTensor) -> RawTensor:
 
 def distance(first: RawTensor, second: RawTensor) -> RawTensor:
     """`abs(first - second)` in the widest float: it never wraps, and equal infinities are 0 apart."""
-    if first.dtype is second.dtype and first.dtype.kind in "iu":
+    kinds = {first.dtype.kind, second.dtype.kind}
+    if kinds in ({"i"}, {"u"}):
         gap = maximum(first, second) - minimum(first, second)
         return _widest(gap.astype(_dtypes.UNSIGNED[gap.dtype.itemsize]))
     first, second = _widest(first), _widest(second)

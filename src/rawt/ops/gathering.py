@@ -29,7 +29,7 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     _dtypes.require_kind(op, given.dtype, "iu", "indices")
     _core.same_place(op, spec, given)
     xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
-    if 0 in array.shape:
+    if 0 in array.shape or spec.kernel("in_range", array, size):
         return array
     error = IndexError(
         f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}; "

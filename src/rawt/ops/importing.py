@@ -79,7 +79,9 @@ def _stacked(op: str, data: Any) -> RawTensor:
         for row in data
     ]
     model = _core.common_spec(op, [row for row in rows if row is not None])
-    tensors = [_from_python(op, x, model, None) if row is None else row for row, x in zip(rows, data)]
+    tensors = [
+        _from_python(op, x, model, None) if row is None else row for row, x in zip(rows, data)
+    ]
     if len({t.shape for t in tensors}) > 1:
         raise ShapeError(f"{op}: the nested sequences are ragged; give every row the same shape")
     return stack(tensors)

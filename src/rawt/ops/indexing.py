@@ -136,7 +136,9 @@ def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
     if holds_arrays(op, values):
         return asarray(values)
     if spec.dtype.kind in "biu":
-        kept, given = (asarray(values, dtype=dtype, backend="numpy") for dtype in (spec.dtype, float))
+        kept, given = (
+            asarray(values, dtype=dtype, backend="numpy") for dtype in (spec.dtype, float)
+        )
         if not given.equals(kept.astype(float)):
             raise DTypeError(f"{op}: {spec.dtype} cannot hold every value in the list; round them")
     return asarray(values, dtype=spec.dtype, backend=spec.backend.name, device=spec.device)

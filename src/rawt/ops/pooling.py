@@ -26,9 +26,7 @@ def _max_pool(op: str, rank: int, x: TensorLike, return_indices: bool, *options:
     _dtypes.require_kind(op, spec.dtype, "biuf")
     plan = plan_pool(op, rank, tuple(array.shape), *options)
     dtypes = (spec.dtype, spec.indices.dtype) if return_indices else (spec.dtype,)
-    job = WindowJob(
-        "max_pool", max_pool, plan.window, dtypes, {}
-    )
+    job = WindowJob("max_pool", max_pool, plan.window, dtypes, {})
     results = run(op, job, spec, plan.shape, array)
     return ValuesIndices(*results) if return_indices else results[0]
 

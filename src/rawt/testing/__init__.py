@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .. import _core, _dtypes
 from ..ops.comparison import where
 from ..ops.equality import closeness, distance
@@ -49,13 +51,7 @@ def assert_close(
     __tracebackhide__ = True
     got, wanted = _core.tensor("assert_close", actual), _core.find_tensor("assert_close", expected)
     if wanted is None:
-        wanted, check_dtype = asarray(expected, dtype=_dtypes.complex128, backend="numpy"), False
-        if got.dtype.kind in "iu" and bool(
-            (wanted == wanted.round()).all() & (wanted.imag == 0).all()
-        ):
-            wanted = asarray(expected, dtype=got.dtype, backend="numpy")
-        elif not wanted.imag.any():
-            wanted = wanted.real
+        wanted, check_dtype = _core.tensor("assert_close", np.asarray(expected)), False
     if got.shape != wanted.shape:
         raise AssertionError(f"the shape is {got.shape}, not {wanted.shape}")
     if check_dtype and got.dtype is not wanted.dtype:
@@ -64,7 +60,9 @@ def assert_close(
     rtol, atol = default[0] if rtol is None else rtol, default[1] if atol is None else atol
     got, wanted = _on_host(got), _on_host(wanted)
     if {got.dtype.kind, wanted.dtype.kind} == {"i", "u"}:
-        got = got.astype(_dtypes.float64)  # these may have no common integer dtype
+        # uint64 has no common dtype with signed integers, but can hold any that might be equal.
+        common = _dtypes.float64 if (got < 0).any() or (wanted < 0).any() else _dtypes.uint64
+        got, wanted = got.astype(common), wanted.astype(common)
     wrong = ~closeness(got, wanted, rtol, atol, equal_nan)
     if wrong.any():
         worst = where(wrong, distance(got, wanted), -1).max_index()

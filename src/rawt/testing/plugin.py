@@ -54,11 +54,12 @@ class BackendUnderTest:
 
     def array(self, data: Any, dtype: Any = None) -> Any:
         """A bare array of the library with a copy of `data`; on Dask, in uneven chunks."""
-        t = rawt.asarray(data, dtype=dtype, backend=self.name, device=self.device, copy=True)
-        if self.name != "dask" or not t.size:
-            return t.unwrap()
-        cuts = [(size // 3, size - size // 3) if size > 2 else (1,) * size for size in t.shape]
-        return import_module("dask.array").from_array(t.to_numpy(), chunks=tuple(cuts))
+        if self.name != "dask":
+            place = {"backend": self.name, "device": self.device}
+            return rawt.asarray(data, dtype=dtype, copy=True, **place).unwrap()
+        host = rawt.asarray(data, dtype=dtype, backend="numpy", copy=True).unwrap()
+        cuts = [(n // 3, n - n // 3) if n > 2 else (1,) * n or (0,) for n in host.shape]
+        return import_module("dask.array").from_array(host, chunks=tuple(cuts))
 
     def tensor(self, data: Any, dtype: Any = None) -> rawt.RawTensor:
         """A mutable tensor over `array(data, dtype)`."""

@@ -1,0 +1,145 @@
+"""Laziness, independence from chunking, graph size, and a real cluster."""
+
+import os
+import pickle
+import signal
+
+import big_image
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.ndimage
+from cases import each_case
+from dask.distributed import Event, as_completed, futures_of
+from support import assert_values, on_backend
+
+import rawt
+
+pytestmark = pytest.mark.rawt_backends("dask")
+
+
+@pytest.fixture
+def computes():
+    """A list that grows each time anything is computed."""
+    calls = []
+
+    def scheduler(*args, **options):
+        calls.append(1)
+        return dask.get(*args, **options)
+
+    with dask.config.set(scheduler=scheduler):
+        yield calls
+
+
+@each_case()
+def test_only_host_values_and_value_dependent_shapes_compute(case, backend, computes):
+    arguments = on_backend(backend, case.arguments("float32" if "f" in case.kinds else "int32"))
+    results = case.call(*arguments)
+    repr(results)
+    if case.traits & {"host", "sized"}:
+        assert computes or not results[0].size
+    else:
+        assert not computes
+
+
+def test_writes_random_numbers_fusion_and_pickling_stay_lazy(backend, computes):
+    t = rawt.random.normal((4, 6), seed=0)
+    t[1:, ::-2] = t[:3, :3]
+    t[t > 1] = 0
+    t[rawt.random.permutation(4, seed=0)] = t
+    t.uniform_(seed=1).exp_().add_slice_((0, 0), t[:2, :2]).matmul_(rawt.eye(6))
+    t = rawt.fuse(lambda x: (x.astype("int32") ** x.astype("int8")).sigmoid())(t)
+    t = pickle.loads(pickle.dumps(t))
+    assert "shape=(4, 6)" in repr(t)
+    assert not computes
+    assert t.item(0, 0) > 0.5
+    assert len(computes) == 1
+
+
+def test_value_checks_join_the_graph_under_the_callers_settings(backend):
+    t, exponent = backend.tensor([2, 3], "int32"), backend.tensor([1, -1], "int32")
+    failing = [
+        (t[t], IndexError),
+        (t**exponent, ValueError),
+        (rawt.zeros((2, 2)).inv(), rawt.LinAlgError),
+    ]
+    with rawt.config(check_values=False):
+        unchecked = t**exponent
+        for result, error in failing:
+            with pytest.raises(error):
+                result.unwrap().compute(scheduler="threads")
+    assert unchecked.unwrap().compute(scheduler="threads")[0] == 2
+
+
+@pytest.mark.parametrize("chunks", [1, 2, (3, 5), ((4, 0, 2), (1, 7, 0)), -1])
+def test_answers_do_not_depend_on_chunking(chunks):
+    rng = np.random.default_rng(0)
+    host, indices = rng.integers(0, 3, (6, 8)).astype(np.float32), rng.integers(0, 6, (6, 8))
+
+    @rawt.portable
+    def program(x, i):
+        return [
+            *(x.argmax(), x.argmin(axis=0), x.max(axis=1), x.argsort(axis=0), x.reshape((4, 12))),
+            *(x.scatter(i, (6, 8)), x.scatter_into(i, x, reduce="max"), x.gather(i), x[i[0], i[1]]),
+            *x[None].max_pool2d(3, 2, 1, return_indices=True),
+            x[None].conv2d(x[None, None, :5, :5], 1, 4),
+            x[None].conv_transpose2d(x[None, None, :2, :3], 3),
+            x[None].avg_pool_reverse2d((1, 11, 15), 3, 2, 1, count_include_pad=False),
+            *(rawt.fft.fftn(x), x[:, :6].inv(), x[:, :6].det(), x[::-2].cumulative_sum(axis=1)),
+        ]
+
+    lazy = program(da.from_array(host, chunks), da.from_array(indices, (2, 3)))
+    for result, expected in zip(dask.compute(*lazy), program(host, indices)):
+        assert_values(result, expected)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        lambda x: x.conv2d(rawt.ones((2, 1, 3, 3), like=x), 1, "same"),
+        lambda x: x.conv_transpose2d(rawt.ones((1, 2, 3, 3), like=x), 2),
+        lambda x: x.max_pool2d(3, 2, 1, return_indices=True).indices,
+        lambda x: x.avg_pool_reverse2d(x.shape, 3, 1, 1),
+    ],
+)
+def test_window_graphs_grow_linearly_with_the_chunks(op):
+    for side in (8, 32):
+        image = da.zeros((1, 64 * side, 64 * side), dtype="float32", chunks=64)
+        result = op(rawt.wrap(image)).unwrap()
+        assert result.npartitions == side**2
+        assert len(result.dask) <= 12 * side**2
+
+
+def test_arrays_that_rawt_cannot_take():
+    x = da.arange(4)
+    with pytest.raises(rawt.ShapeError, match="compute_chunk_sizes"):
+        rawt.wrap(x[x > 1])
+    with pytest.raises(rawt.BackendError, match="MaskedArray"):
+        rawt.wrap(da.ma.masked_equal(x, 1))
+
+
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_the_cluster_example_survives_losing_a_worker():
+    def held_back(chunk, block_id=None):
+        """The last row of chunks waits, so the worker is certain to die midway."""
+        if block_id[0] == 7:
+            Event("worker lost").wait(60)
+        return chunk
+
+    image = big_image.noise_image(1024, 128)
+    blurred = scipy.ndimage.correlate(image.compute(), big_image.BLUR, mode="constant")
+    with dask.config.set(scheduler="distributed"), big_image.connect() as client:
+        pending = big_image.blur_and_pool(image.map_blocks(held_back, meta=image._meta))
+        pending = client.persist(pending, priority=0)
+        futures = futures_of(pending)
+        first = next(as_completed(futures, timeout=60))
+        (victim,) = client.who_has([first])[first.key]
+        assert not all(future.done() for future in futures)
+        os.kill(client.run(os.getpid, workers=[victim])[victim], signal.SIGKILL)
+        Event("worker lost").set()
+        result = client.compute(pending).result(timeout=120)
+        assert victim not in client.scheduler_info()["workers"]
+    assert_values(result, blurred.reshape(128, 8, 128, 8).max(axis=(1, 3)))
