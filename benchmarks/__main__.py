@@ -55,9 +55,7 @@ def main():
     versions = ", ".join(
         f"{name} {version(name)}" for name in ("numpy", "torch", "array-api-compat")
     )
-    print(
-        f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores, {platform.machine()}"
-    )
+    print(f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores")
     charted = []
     for backend in args.backend:
         print(f"\n### rawt on {backend}\n\n{harness.HEADER}")

@@ -107,7 +107,8 @@ def test_ops_know_no_array_library(path):
 
 
 LAYERS = """__main__ __init__ testing linalg fft random _tensor _interop _twins _fuse _portable
-    _namespace ops _settings _core _backends _dtypes shapes _config _errors _typing _version""".split()
+    _namespace ops _settings _core _backends _dtypes shapes
+    _config _errors _typing _version""".split()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`rawt.shapes` against the ops' real results and NumPy's. Windows and keys have their own files."""
+"""`rawt.shapes` against the real results of ops. Windows and keys have their own files."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Random window options against PyTorch, whole and cut into tiles, and shapes planned without data."""
+"""Random window options against PyTorch and brute force, whole and cut into tiles."""
 
 import numpy as np
 import pytest

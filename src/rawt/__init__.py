@@ -4,7 +4,7 @@ The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.s
 `rawt.testing`. All others are private.
 """
 
-# ruff: noqa: I001
+# ruff: noqa: I001, RUF022
 # fmt: off
 from math import e, inf, nan, pi
 

@@ -53,7 +53,8 @@ def _report(name: str) -> bool:
 def main() -> int:
     print(f"rawt {rawt.__version__}, array-api-compat {array_api_compat.__version__}")
     print(f"Python {platform.python_version()} on {platform.platform()}")
-    return 0 if all([_report(name) for name in KNOWN]) else 1
+    failures = [name for name in KNOWN if not _report(name)]
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ class Settings:
     check_values: bool = True
 
 
-_current = ContextVar("rawt_settings", default=Settings())
+_NO_OVERRIDES = Settings()
+_current = ContextVar("rawt_settings", default=_NO_OVERRIDES)
 settings: Callable[[], Settings] = _current.get
 
 

@@ -86,7 +86,8 @@ def to_numpy_dtype(dtype: DType) -> np.dtype[Any]:
         raise DTypeError(
             "bfloat16 needs ml_dtypes to live in NumPy; install it, or cast with astype(float32)"
         ) from None
-    return np.dtype(ml_dtypes.bfloat16)
+    brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return brain_float
 
 
 def find_dtype(value: object) -> DType | None:

@@ -96,7 +96,7 @@ def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
 
 
 def get_state(x: RawTensor) -> dict[str, Any]:
-    """The format is in docs/stored-data.md. It holds plain data, so it outlives library versions."""
+    """Plain data, so that it outlives library versions. docs/stored-data.md has the format."""
     array, spec = _core.unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
     if spec.backend.is_lazy:

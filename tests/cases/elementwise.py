@@ -68,7 +68,8 @@ CASES = traits(
         Case("relu", Data(*shape), oracle=lambda x: np.maximum(x, 0), kinds="iuf")
         for shape in [(), (0,)]
     ],
-) + [
+)
+CASES += [
     Case("real", X, gives="real").with_traits("view"),
     Case("imag", X, gives="real").with_traits("view"),
 ]

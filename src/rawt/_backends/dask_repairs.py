@@ -166,7 +166,7 @@ class _Repaired(Namespace):
 
 
 def repaired(library: Any) -> Namespace:
-    functions = {
+    functions: dict[str, Any] = {
         name: getattr(library, name)
         for name in "sum prod max min all any var argmax argmin flip moveaxis permute_dims".split()
     } | {

@@ -1,4 +1,4 @@
-"""Convolution and pooling chunk by chunk: one task per chunk, fed with halos from its neighbours."""
+"""Convolution and pooling by chunk: one task for each, fed with halos from its neighbours."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _result_edges(axis: Axis, edges: list[int], transposed: bool) -> list[int]:
 
 
 def _overlaps(edges: list[int], part: slice) -> list[tuple[int, slice, slice]]:
-    """For each chunk that `part` touches: its number, the cells in it, and their place in `part`."""
+    """Each chunk that `part` touches: its number, the cells in it, and their place in `part`."""
     start, stop, _ = part.indices(edges[-1])
     found = []
     for chunk in range(bisect_right(edges, start) - 1, bisect_left(edges, stop)):

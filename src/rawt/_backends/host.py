@@ -84,7 +84,7 @@ def from_buffer(value: object) -> HostArray | None:
 def read_pillow(image: Any) -> HostArray:
     """The pixels as grey, grey with alpha, RGB or RGBA, in a dtype whose range is theirs."""
     if image.mode == "I":  # how Pillow opens some 16-bit files
-        return np.clip(np.asarray(image), 0, 65535).astype(np.uint16)
+        return np.asarray(np.asarray(image).clip(0, 65535), np.uint16)
     if image.mode == "1":  # its bools may hold 255
         return np.asarray(image.convert("L"))
     if image.mode == "La":

@@ -178,7 +178,7 @@ class JaxBackend(Backend):
     def is_concrete(self, array: Array) -> bool:
         return _is_concrete(array)
 
-    def run_fused(self, program: Callable[..., list[Array]], arrays: list[Array]) -> list[Array]:
+    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
         return list(_run_compiled(program, *arrays))
 
 

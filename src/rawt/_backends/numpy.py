@@ -20,7 +20,7 @@ from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
 
 
-def _reduction(ufunc: np.ufunc) -> Callable[..., Array]:
+def _reduction(ufunc: Any) -> Callable[..., Array]:
     """`np.sum` spends more time finding `np.add.reduce` than a small sum takes."""
 
     def reduce(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
@@ -99,7 +99,7 @@ class NumPyBackend(HostBackend):
 
     def shares_cells(self, first: Array, second: Array) -> bool:
         try:
-            return np.shares_memory(first, second, max_work=10_000)  # type: ignore[call-arg,unused-ignore]
+            return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
         except np.exceptions.TooHardError:
             return True
 

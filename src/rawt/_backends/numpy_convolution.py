@@ -67,7 +67,7 @@ class _Unfolder:
 
 
 def _overlap(before: int, size: int, length: int, step: int) -> tuple[slice, slice]:
-    """For a buffer whose place `i` holds cell `i * step - before`: the places and cells that exist."""
+    """The places of a buffer that cells fill, and those cells; `i` holds `i * step - before`."""
     first = max(-(-before // step), 0)
     count = max(min(-(-(before + size) // step), length) - first, 0)
     start = first * step - before

@@ -251,6 +251,6 @@ class Backend:
         for item in items:
             task(item)
 
-    def run_fused(self, program: Callable[..., list[Array]], arrays: list[Array]) -> list[Array]:
+    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
         """Run a hashable elementwise program through the library's own fusion, if it has one."""
-        return program(*arrays)
+        return list(program(*arrays))

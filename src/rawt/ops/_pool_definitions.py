@@ -1,4 +1,4 @@
-"""Pooling on one tile. A window is folded one axis at a time, which takes k + k passes, not k * k."""
+"""Pooling on one tile. Windows are folded an axis at a time: k + k passes, not k * k."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What convolutions and pools share: padding to a window's reach, transposing, and running a job."""
+"""What convolutions and pools share: padding, transposing, and running a job."""
 
 from __future__ import annotations
 

@@ -70,7 +70,8 @@ def _conv(
     channels = plan.shape[-rank - 1]
     if len(arrays) == 3 and tuple(arrays[2].shape) != (channels,):
         raise ShapeError(
-            f"{op}: bias has shape {tuple(arrays[2].shape)}; give one value per output channel, {(channels,)}"
+            f"{op}: bias has shape {tuple(arrays[2].shape)}; give one value for each of the "
+            f"{channels} output channels"
         )
     job = WindowJob(
         name,
@@ -141,7 +142,7 @@ def conv2d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Cross-correlate (N, C, H, W) with kernels (out, C / groups, H, W); options as in `conv1d`."""
+    """Cross-correlate (N, C, H, W) with kernels (out, C / groups, H, W), as `conv1d` does."""
     return _conv("conv2d", 2, (x, kernel, bias), groups, stride, padding, dilation)
 
 
@@ -173,7 +174,7 @@ def conv3d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Cross-correlate (N, C, D, H, W) with kernels (out, C / groups, D, H, W); options as in `conv1d`."""
+    """Cross-correlate (N, C, D, H, W) with kernels (out, C / groups, D, H, W), as `conv1d` does."""
     return _conv("conv3d", 3, (x, kernel, bias), groups, stride, padding, dilation)
 
 

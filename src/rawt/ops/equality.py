@@ -28,7 +28,7 @@ def _widest(t: RawTensor) -> RawTensor:
 
 
 def distance(first: RawTensor, second: RawTensor) -> RawTensor:
-    """`abs(first - second)` in the widest float: it never wraps, and equal infinities are 0 apart."""
+    """`abs(first - second)` in the widest float. It never wraps, and inf is 0 from inf."""
     kinds = {first.dtype.kind, second.dtype.kind}
     if kinds in ({"i"}, {"u"}):
         gap = maximum(first, second) - minimum(first, second)

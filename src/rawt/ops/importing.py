@@ -89,7 +89,7 @@ def _stacked(op: str, data: Any) -> RawTensor:
 
 def _from_python(op: str, data: Any, place: Spec, spec: Spec | None) -> RawTensor:
     """Numbers in the dtype of `spec`, or else in the one they promote `place`'s dtype to."""
-    values = host.read_python(op, data, spec and spec.dtype, place.indices.dtype)
+    values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
     t = _as_writable_as_source(op, values)
     if spec is None:
         sample = {"b": True, "i": 1, "u": 1, "f": 1.0, "c": 1j}[t.dtype.kind]

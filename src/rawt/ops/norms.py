@@ -53,7 +53,7 @@ def _norm(op: str, t: RawTensor, axes: Shape, order: float) -> RawTensor:
 def vector_norm(
     x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False, ord: int | float = 2
 ) -> RawTensor:
-    """`sum(abs(x) ** ord) ** (1 / ord)`. Orders inf, -inf and 0 give max, min and the nonzero count."""
+    """`sum(abs(x) ** ord) ** (1 / ord)`; max for inf, min for -inf, the nonzero count for 0."""
     op = "vector_norm"
     array, spec, result = as_floats(op, x)
     axes = as_axes(op, axis, array.shape)

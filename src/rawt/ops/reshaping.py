@@ -49,7 +49,7 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
         and not spec.backend.may_overlap(result._array, t._array)
     ):
         raise ValueError(
-            f"reshape: this tensor of shape {t.shape} needs a copy to become {sizes}; pass copy=None"
+            f"reshape: shape {t.shape} in this layout needs a copy to be {sizes}; pass copy=None"
         )
     return result
 

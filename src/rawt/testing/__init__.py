@@ -9,7 +9,6 @@ import numpy as np
 from .. import _core, _dtypes
 from ..ops.comparison import where
 from ..ops.equality import closeness, distance
-from ..ops.importing import asarray
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor

@@ -1,0 +1,96 @@
+"""Write reference.md from the docstrings: `python docs/make_reference.py`."""
+
+import inspect
+import re
+from itertools import groupby
+from pathlib import Path
+
+import rawt
+
+PATH = Path(__file__).with_name("reference.md")
+MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
+HEADINGS = {
+    "creation": "Creation",
+    "importing": "Tensors from existing data",
+    "casting": "Dtypes",
+    "arithmetic": "Arithmetic",
+    "transcendental": "Exponentials, trigonometry and activations",
+    "comparison": "Comparing and choosing",
+    "bitwise": "Logic and bits",
+    "equality": "Whole-tensor tests",
+    "moving": "Hashing",
+    "reductions": "Reductions",
+    "softmax": "Softmax",
+    "searching": "Searching and sorting",
+    "sets": "Sets",
+    "reshaping": "Shape views",
+    "joining": "Joining and repeating",
+    "padding": "Padding",
+    "indexing": "Slices",
+    "gathering": "Reading by index",
+    "scattering": "Writing by index",
+    "products": "Products",
+    "convolution": "Convolution",
+    "pooling": "Pooling",
+}
+INTRODUCTION = """# Reference
+
+Generated from the docstrings by `python docs/make_reference.py`. The examples assume
+`import rawt` and `import numpy as np`.
+
+A function takes RawTensors or bare arrays. One whose first argument is a tensor is also a method,
+apart from creation functions, dtype queries, `where` and those that take many tensors.
+`**placement` stands for the keywords `dtype`, `device`, `backend` and `like`; see
+[where a new tensor goes](rules.md#where-a-new-tensor-goes).
+"""
+
+
+def entry(name, member):
+    signature = ""
+    if callable(member) and not (isinstance(member, type) and issubclass(member, Exception)):
+        full = inspect.signature(member)
+        hidden = ("self", *(("dtype", "device", "backend", "like") if "like" in full.parameters else ()))
+        shown = [p.replace(annotation=p.empty) for p in full.parameters.values() if p.name not in hidden]
+        if name.startswith("t.") and "self" not in full.parameters:
+            shown = shown[1:]
+        if len(hidden) > 1:
+            shown.append(inspect.Parameter("placement", inspect.Parameter.VAR_KEYWORD))
+        signature = str(inspect.Signature(shown))
+    text = re.sub(r"(?ms)^>>>.*?(?=\n\n|\Z)", "```pycon\n\\g<0>\n```", inspect.getdoc(member))
+    return f"**`{name}{signature}`**: {text}\n"
+
+
+def class_entries(cls, prefix):
+    functions = [getattr(module, name) for module in MODULES for name in module.__all__]
+    for name, member in vars(cls).items():
+        is_function_too = any(member is function for function in functions)
+        if name[0] != "_" and not is_function_too:
+            yield entry(prefix + name, member)
+
+
+def family(name):
+    member = getattr(rawt, name)
+    if isinstance(member, type):
+        return "Errors"
+    return HEADINGS.get(member.__module__.rpartition(".")[2], "Settings and library authors")
+
+
+def render():
+    constants = [name for name in rawt.__all__ if not callable(getattr(rawt, name))]
+    listed = ", ".join(f"`{name}`" for name in constants if not inspect.ismodule(getattr(rawt, name)))
+    parts = [INTRODUCTION, f"Dtypes and constants: {listed}.\n", "## RawTensor\n"]
+    parts += [entry("RawTensor", rawt.RawTensor), *class_entries(rawt.RawTensor, "t.")]
+    order = [*HEADINGS.values(), "Settings and library authors", "Errors"]
+    names = [name for name in rawt.__all__ if name not in (*constants, "RawTensor")]
+    for heading, group in groupby(sorted(names, key=lambda name: order.index(family(name))), family):
+        parts += [f"## {heading}\n", *(entry(name, getattr(rawt, name)) for name in group)]
+    for module in MODULES[1:]:
+        parts += [f"## {module.__name__}\n", f"{module.__doc__}\n"]
+        for name in module.__all__:
+            parts.append(entry(name, member := getattr(module, name)))
+            parts += class_entries(member, "generator.") if isinstance(member, type) else []
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PATH.write_text(render(), encoding="utf-8")
