@@ -49,8 +49,13 @@ def entry(name, member):
     signature = ""
     if callable(member) and not (isinstance(member, type) and issubclass(member, Exception)):
         full = inspect.signature(member)
-        hidden = ("self", *(("dtype", "device", "backend", "like") if "like" in full.parameters else ()))
-        shown = [p.replace(annotation=p.empty) for p in full.parameters.values() if p.name not in hidden]
+        hidden = (
+            "self",
+            *(("dtype", "device", "backend", "like") if "like" in full.parameters else ()),
+        )
+        shown = [
+            p.replace(annotation=p.empty) for p in full.parameters.values() if p.name not in hidden
+        ]
         if name.startswith("t.") and "self" not in full.parameters:
             shown = shown[1:]
         if len(hidden) > 1:
@@ -77,12 +82,16 @@ def family(name):
 
 def render():
     constants = [name for name in rawt.__all__ if not callable(getattr(rawt, name))]
-    listed = ", ".join(f"`{name}`" for name in constants if not inspect.ismodule(getattr(rawt, name)))
+    listed = ", ".join(
+        f"`{name}`" for name in constants if not inspect.ismodule(getattr(rawt, name))
+    )
     parts = [INTRODUCTION, f"Dtypes and constants: {listed}.\n", "## RawTensor\n"]
     parts += [entry("RawTensor", rawt.RawTensor), *class_entries(rawt.RawTensor, "t.")]
     order = [*HEADINGS.values(), "Settings and library authors", "Errors"]
     names = [name for name in rawt.__all__ if name not in (*constants, "RawTensor")]
-    for heading, group in groupby(sorted(names, key=lambda name: order.index(family(name))), family):
+    for heading, group in groupby(
+        sorted(names, key=lambda name: order.index(family(name))), family
+    ):
         parts += [f"## {heading}\n", *(entry(name, getattr(rawt, name)) for name in group)]
     for module in MODULES[1:]:
         parts += [f"## {module.__name__}\n", f"{module.__doc__}\n"]

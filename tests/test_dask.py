@@ -50,7 +50,7 @@ def test_writes_random_numbers_fusion_and_pickling_stay_lazy(backend, computes):
     t[rawt.random.permutation(4, seed=0)] = t
     t.uniform_(seed=1).exp_().add_slice_((0, 0), t[:2, :2]).matmul_(rawt.eye(6))
     t = rawt.fuse(lambda x: (x.astype("int32") ** x.astype("int8")).sigmoid())(t)
-    t = pickle.loads(pickle.dumps(t))
+    t = pickle.loads(pickle.dumps(t + t.argmax()))
     assert "shape=(4, 6)" in repr(t)
     assert not computes
     assert t.item(0, 0) > 0.5

@@ -9,18 +9,27 @@ import pytest
 import rawt
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+}
 
 
 def test_the_reference_is_current():
-    assert PAGES[make_reference.PATH] == make_reference.render(), "run python docs/make_reference.py"
+    assert PAGES[make_reference.PATH] == make_reference.render(), (
+        "run python docs/make_reference.py"
+    )
 
 
-@pytest.mark.parametrize("path", [path for path, text in PAGES.items() if ">>>" in text], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [path for path, text in PAGES.items() if ">>>" in text], ids=lambda path: path.name
+)
 def test_examples_run_as_doctests(path):
     """The reference holds every docstring's examples."""
     text, names = PAGES[path].replace("```", ""), {"rawt": rawt, "np": np}
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0))
+    outcome = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0)
+    )
     assert outcome.attempted
     assert not outcome.failed
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import dask
 import numpy as np
 import pytest
+from support import NARROWED, assert_values
 
 import rawt
-from support import NARROWED, assert_values
 
 PAGE = (Path(__file__).parents[1] / "docs" / "porting.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"^\| (`[A-Za-z]\w*`.*?) \| `(.+)` \|$", PAGE, re.MULTILINE)
@@ -26,7 +26,8 @@ def evaluate(spelling, backend, tensor):
     hosts |= {"s": [[-1.5, 0, 2.5], [3.25, -0.5, 1]], "m": rng.random((3, 3)) + 3 * np.eye(3)}
     names = {name: tensor(host, dtype="float32") for name, host in hosts.items()}
     names |= {"i": tensor([[2, 0], [1, 1]], dtype="int32"), "backend": backend}
-    return eval(spelling, names | {"rawt": rawt, "np": np})
+    with rawt.config(backend="numpy"):
+        return eval(spelling, names | {"rawt": rawt, "np": np})
 
 
 def assert_same(actual, expected, backend, spelling):
@@ -57,9 +58,10 @@ def test_spelling(spelling, backend):
         with pytest.raises(rawt.DTypeError, match="has no"):
             evaluate(spelling, backend.name, backend.tensor)
         return
-    with rawt.config(backend="numpy"):
-        expected = evaluate(spelling, "numpy", rawt.asarray)
-    scheduler = dask.get if GIVES_HOST_VALUES.search(spelling) else lambda *_, **__: pytest.fail("computed")
+    expected = evaluate(spelling, "numpy", rawt.namespace("numpy").asarray)
+    scheduler = (
+        dask.get if GIVES_HOST_VALUES.search(spelling) else lambda *_, **__: pytest.fail("computed")
+    )
     with dask.config.set(scheduler=scheduler):
         actual = evaluate(spelling, backend.name, backend.tensor)
     assert_same(actual, expected, backend, spelling)

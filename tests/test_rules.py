@@ -51,6 +51,15 @@ WORKED = [
     ("where(b([True, False]), i8([1, 2]), 0.5)", "f32", [1, 0.5]),
     ("f16([0]) * 1e6", "f16", [nan]),
     ("add(u8([200]), u8([100]), alpha=0.5)", "f32", [250]),
+    ("add(f32([0]), i8([100]), alpha=2)", "f32", [200]),
+    ("add(i32([1]), i8([100]), alpha=2)", "i32", [201]),
+    ("add(f32([0]), u8([200]), alpha=-1)", "f32", [-200]),
+    ("asarray([i8(1), 300], dtype=int32)", "i32", [1, 300]),
+    ("asarray([i8(1), 0.1], dtype=f64(0).dtype)", "f64", [1, 0.1]),
+    ("asarray(np.array([2.0**24 + 1]), like=i32(0))", "i32", [2**24 + 1]),
+    ("scatter_into(i8([1]), i32([0]), i32([200]), reduce='min')", "i8", [1]),
+    ("u32([2**32 - 1, 0]) > i32([0, 0])", "b", [True, False]),
+    ("i8([-1, 1]) != u32([2**32 - 1, 1])", "b", [True, False]),
     # Python ints are exact in comparisons and clip
     ("u8([44]) == 300", "b", [False]),
     ("u8([44]) != 300", "b", [True]),
@@ -59,6 +68,9 @@ WORKED = [
     ("less_equal(-200, i8([-128]))", "b", [True]),
     ("i8([127]) >= 2**70", "b", [False]),
     ("f32([3e38, inf, nan]) < 10**400", "b", [True, False, False]),
+    ("f16([2048]) == 2049", "b", [False]),
+    ("f32([2**24, 2**24 + 2]) < 2**24 + 1", "b", [True, False]),
+    ("f32([2**24 + 2, 2**24 + 4]) >= 2**24 + 3", "b", [False, True]),
     ("f16([inf]) == 70000", "b", [False]),
     ("clip(u8([0, 255]), -5, 2**70)", "u8", [0, 255]),
     ("clip(i8([-100, 100]), i32([-300, -300]), i32(50))", "i8", [-100, 50]),
@@ -125,6 +137,9 @@ WORKED = [
     ("linalg.det(f32([[1, 2], [2, 4]]))", "f32", 0),
     ("linalg.inv(f32([[0, 2], [4, 0]]))", "f32", [[0, 0.25], [0.5, 0]]),
     # Windows
+    ("conv_transpose1d(f32([[2]]), f32([[[1, 3]]]), 2**70)", "f32", [[2, 6]]),
+    ("conv1d(f32([[2, 5]]), f32([[[3]]]), 2**70, dilation=2**70)", "f32", [[6]]),
+    ("avg_pool1d(f32([[2, 4, 9]]), 2, 2**70, ceil_mode=True)", "f32", [[3]]),
     ("max_pool1d(f32([[-inf, -inf]]), 2, 2, 1, return_indices=True).indices", "i64", [[0, 1]]),
     ("max_pool1d(u8([[0, 0]]), 2, 2, 1, return_indices=True).indices", "i64", [[0, 1]]),
     ("max_pool2d(f32([[[1, nan], [nan, 9]]]), 2, return_indices=True).indices", "i64", [[[1]]]),
@@ -199,6 +214,9 @@ BAD_INPUT = [
     ("not f32([1, 2])", rawt.ShapeError, "bool"),
     ("concat([f32([[1]]), f32([[1, 2]])])", rawt.ShapeError, r"concat: shapes \(1, 1\)"),
     ("f32([1, 2])[2]", IndexError, r"index 2 .* shape \(2,\)"),
+    ("f32([1, 2])[[2**70]]", IndexError, "out of range"),
+    ("concat(3)", ValueError, "concat: expected a list"),
+    ("fuse(lambda x: x**-1)(i32([2]))", ValueError, "pow: .*negative"),
     ("f32([1, 2])[0, 0]", IndexError, "too many"),
     ("f32([1, 2])[0.5]", IndexError, "not an index"),
     ("f32([1, 2])[f32([0])]", IndexError, "integer or bool"),
@@ -335,3 +353,16 @@ def test_promotion_matches_the_standard_within_a_kind():
                         rawt.result_type(first, second)
                 else:
                     assert rawt.result_type(first, second).name == expected.name
+
+
+def test_the_integer_product_for_gpus_is_exact():
+    """PyTorch has no integer matmul on a GPU. The replacement runs anywhere, so check it here."""
+    import torch
+
+    from rawt._backends.torch_repairs import _integer_matmul
+
+    rng = np.random.default_rng(0)
+    for first, second in [((2, 300, 70), (70, 400)), ((3, 0), (0, 2))]:
+        left, right = (rng.integers(-(2**31), 2**31, shape, np.int32) for shape in (first, second))
+        result = _integer_matmul(torch.from_numpy(left), torch.from_numpy(right))
+        np.testing.assert_array_equal(result.numpy(), left @ right, strict=True)

@@ -224,3 +224,21 @@ def test_without_shared_storage_only_the_written_tensor_changes(backend):
     t[0] = 9
     t += 1
     assert (t.tolist(), np.asarray(array).tolist()) == ([10, 3, 4], [1, 2, 3])
+
+
+@pytest.mark.rawt_backends("jax", "dask")
+def test_without_shared_storage_copies_are_still_copies_and_numpy_cannot_write(backend):
+    array = backend.array([1, 2, 3], "int32")
+    for result in (rawt.clone(array), rawt.concat([array]), rawt.roll(array, 0)):
+        assert result.unwrap() is not array
+        with pytest.raises(rawt.BackendError, match="scatter_into_"):
+            np.add.at(result, [0], 5)
+
+
+def test_a_tensor_from_inference_mode_is_read_only_outside_it():
+    import torch
+
+    with torch.inference_mode():
+        sealed = rawt.zeros(2, backend="torch").add_(1).unwrap()
+    with pytest.raises(rawt.ImmutableError):
+        rawt.wrap(sealed, mutable=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
@@ -32,15 +33,14 @@ class TensorBase:
     _access: int
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Deferred:
     """Stands for an array while `fuse` records a function: a call that has not been made yet."""
 
-    __slots__ = ("arguments", "function", "shape")
-
-    def __init__(self, function: Any, arguments: Sequence[Any], shape: Shape) -> None:
-        self.function = function
-        self.arguments = arguments
-        self.shape = shape
+    function: Any
+    arguments: Sequence[Any]
+    shape: Shape
+    checks_values: bool = False
 
 
 tensor_class: type[RawTensor]
@@ -77,16 +77,19 @@ def defer(array: Deferred, spec: Spec) -> RawTensor:
     return tensor
 
 
-def call(op: str, function: Callable[..., Array], *arrays: Array) -> Array:
+def pointwise(
+    op: str,
+    function: Callable[..., Array],
+    spec: Spec,
+    arrays: Sequence[Array],
+    checks_values: bool = False,
+) -> RawTensor:
     """Call an elementwise function now, or record the call if an argument is deferred."""
     shape = broadcast(op, *[getattr(array, "shape", ()) for array in arrays])
+    spec.require_room(op, shape)
     if Deferred in map(type, arrays):
-        return Deferred(function, arrays, shape)
-    return function(*arrays)
-
-
-def new_or_deferred(array: Array, spec: Spec) -> RawTensor:
-    return defer(array, spec) if type(array) is Deferred else new(array, spec)
+        return defer(Deferred(function, arrays, shape, checks_values), spec)
+    return new(function(*arrays), spec)
 
 
 def find_tensor(op: str, value: object) -> RawTensor | None:
@@ -95,6 +98,11 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
         return value
     backend = backend_of(op, value)
     return None if backend is None else new(value, backend.spec_of(op, value), FROZEN)
+
+
+def find_argument(op: str, value: object) -> RawTensor | None:
+    """As `find_tensor`, but a NumPy scalar is left as the number or string that it is."""
+    return None if isinstance(value, np.generic) else find_tensor(op, value)
 
 
 def operand(op: str, value: object) -> RawTensor:
@@ -185,7 +193,9 @@ def as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
     """An operand in `spec`'s dtype, which is of its kind or a higher one."""
     if not isinstance(item, TensorBase):
         return spec.constant(_dtypes.fit_scalar(op, item, spec.dtype))
-    return item._array if item._spec.dtype is spec.dtype else call(op, spec.cast, item._array)
+    if item._spec.dtype is spec.dtype:
+        return item._array
+    return pointwise(op, spec.cast, spec, [item._array])._array
 
 
 def promoted(op: str, *values: object) -> tuple[Spec, list[Array]]:

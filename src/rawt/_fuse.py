@@ -7,7 +7,8 @@ from functools import wraps
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _core, _dtypes
+from . import _core
+from ._config import settings
 from ._core import Deferred
 from ._portable import map_nested
 from ._typing import Array
@@ -28,6 +29,7 @@ class Program(NamedTuple):
 
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
+    checks_values: bool  # a compiler would drop the check
 
     def __call__(self, *inputs: Array) -> list[Array]:
         slots = list(inputs)
@@ -58,7 +60,8 @@ def _compile(outputs: list[Deferred]) -> tuple[Program, list[Array]]:
         arguments = tuple(slots[id(argument)] for argument in node.arguments)
         steps.append(Step(node.function, arguments, tuple(sorted(set(arguments) - needed))))
         needed.update(arguments)
-    return Program(tuple(reversed(steps)), results), list(inputs.values())
+    checks = settings().check_values and any(node.checks_values for node in calls.values())
+    return Program(tuple(reversed(steps)), results, checks), list(inputs.values())
 
 
 def _evaluate(outputs: list[RawTensor]) -> list[Array]:
@@ -68,7 +71,7 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     backend, limit = spec.backend, spec.backend.block_cells(spec.device)
     arrays = [item for item in inputs if hasattr(item, "shape")]
     if limit is None or prod(shape) <= limit or any(map(backend.records_history, arrays)):
-        return backend.run_fused(program, inputs)
+        return program(*inputs) if program.checks_values else backend.run_fused(program, inputs)
     results = [t._spec.empty(shape) for t in outputs]
 
     def run_block(key: tuple[slice, ...]) -> None:
@@ -100,7 +103,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         finished: dict[int, RawTensor] = {}
 
         def placeholder(value: Any) -> Any:
-            t = _core.find_tensor("fuse", value) if _dtypes.as_scalar(value) is None else None
+            t = _core.find_argument("fuse", value)
             if t is None:
                 return value
             node = Deferred(None, [_core.tensor("fuse", t)._array], t.shape)

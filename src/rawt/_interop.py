@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pickle
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from . import _core, _dtypes
 from ._backends import backend_named, host
+from ._errors import BackendError
 from .ops import arithmetic, bitwise, comparison, products, transcendental
 from .ops.importing import asarray
 from .ops.moving import require_on_host
@@ -39,9 +42,9 @@ def _for_numpy(value: Any) -> Any:
         array = to_ndarray(value)
         # Where writes could not reach the tensor, make them fail rather than vanish.
         return array if value._spec.backend.shares_memory else host.read_only(array)
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque):
         items = map(_for_numpy, value)
-        return list(items) if isinstance(value, list) else tuple(items)
+        return tuple(items) if isinstance(value, tuple) else list(items)
     return (
         {key: _for_numpy(item) for key, item in value.items()} if isinstance(value, dict) else value
     )
@@ -63,7 +66,11 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
             *(item[()] if type(item) is np.ndarray and not item.ndim else item for item in inputs)
         )
     if method == "at" and isinstance(inputs[0], _core.tensor_class):
-        _core.require_mutable(f"{ufunc.__name__}.at", inputs[0])  # `at` ignores the read-only flag
+        # `at` ignores the read-only flag, which guards against every other write by NumPy.
+        name, target = f"{ufunc.__name__}.at", inputs[0]
+        _core.require_mutable(name, target)
+        if not target._spec.backend.shares_memory:
+            raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
     return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))
 
 
@@ -100,7 +107,9 @@ def get_state(x: RawTensor) -> dict[str, Any]:
     array, spec = _core.unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
     if spec.backend.is_lazy:
-        return state | {"array": array}
+        import cloudpickle  # Dask needs it too: not every graph suits plain pickle
+
+        return state | {"graph": cloudpickle.dumps(array)}
     return state | {
         "backend": x.backend,
         "device": None if x.device_type == "cpu" else spec.backend.device_name(spec.device),
@@ -115,8 +124,8 @@ def set_state(x: RawTensor, state: dict[str, Any]) -> None:
         raise ValueError(
             f"pickle: tensor format {state['version']} is newer than this rawt; upgrade it"
         )
-    if "array" in state:
-        t = _core.tensor("pickle", state["array"])
+    if "graph" in state:
+        t = _core.tensor("pickle", pickle.loads(state["graph"]))
     else:
         dtype, device = _dtypes.BY_NAME[state["dtype"]], state["device"]
         values = host.decode(state["data"], dtype, state["shape"])

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from . import _core, _dtypes
+from . import _core
 from ._config import overridden
 
 
@@ -48,7 +48,7 @@ def portable(function: Callable[..., Any]) -> Callable[..., Any]:
 
         def wrap(value: Any) -> Any:
             nonlocal place, keep_wrapped
-            t = _core.find_tensor(op, value) if _dtypes.as_scalar(value) is None else None
+            t = _core.find_argument(op, value)
             if t is None:
                 return value
             place = _core.same_place(op, place or t._spec, t._spec)

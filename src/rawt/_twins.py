@@ -32,17 +32,22 @@ def _store(op: str, target: RawTensor, result: RawTensor) -> RawTensor:
     return _core.assign(target, ..., _core.storable(op, result, target._spec))
 
 
-def _run_whole(name: str, op: Any, target: RawTensor, *args: Any, **options: Any) -> RawTensor:
-    backend = target._spec.backend
-    tensors = [_core.find_tensor(name, x) for x in (target, *args, *options.values())]
-    if any(
-        t is not None and t.backend == backend.name and backend.records_history(t._array)
-        for t in tensors
-    ):
+def _run_whole(
+    name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
+) -> RawTensor:
+    given = [target, *args, *options.values()]
+    tensors = [_core.find_argument(name, x) for x in given]
+    if any(t is not None and t._spec.backend.records_history(t._array) for t in tensors):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
-        args = tuple(x.clone() if isinstance(x, _core.TensorBase) else x for x in args)  # type: ignore[attr-defined]
-        return _store(name, target, op(target.clone(), *args, **options))
-    return _store(name, target, op(target, *args, **options))
+        given = [x if t is None else t.clone() for x, t in zip(given, tensors)]
+    return _store(name, target, _call(op, given, options))
+
+
+def _call(op: Any, values: list[Any], options: dict[str, Any]) -> RawTensor:
+    """Call `op` with `values`, the last of which stand in for those of `options`."""
+    count = len(values) - len(options)
+    result: RawTensor = op(*values[:count], **dict(zip(options, values[count:])))
+    return result
 
 
 def _run_natively(name: str, target: RawTensor, args: tuple[Any, ...]) -> bool:
@@ -70,11 +75,10 @@ def _run_in_blocks(
     limit = backend.block_cells(target._spec.device)
     if limit is None or target.size <= limit or backend.records_history(target._array):
         return False
-    values = [
-        None if x is None else _core.tensor_or_scalar(name, x) for x in (*args, *options.values())
-    ]
+    given = (*args, *options.values())
+    values = [x if (t := _core.find_argument(name, x)) is None else t for x in given]
     for item in values:
-        if isinstance(item, _core.TensorBase):
+        if isinstance(item, _core.tensor_class):
             _core.same_place(name, target._spec, item._spec)
             require_broadcast(name, item.shape, target.shape)
             overlaps = item._array is not target._array and backend.shares_cells(
@@ -87,13 +91,11 @@ def _run_in_blocks(
     with quiet():
         for key in blocks(target.shape, limit):
             parts = [
-                _core.view(x, block_of(x._array, key)) if isinstance(x, _core.TensorBase) else x
+                _core.view(x, block_of(x._array, key)) if isinstance(x, _core.tensor_class) else x
                 for x in values
             ]
             part = _core.view(target, target._array[key])
-            _store(
-                name, part, op(part, *parts[: len(args)], **dict(zip(options, parts[len(args) :])))
-            )
+            _store(name, part, _call(op, [part, *parts], options))
     return True
 
 
@@ -110,9 +112,10 @@ def twin(op: Op[P], *, elementwise: bool = True) -> Method[P]:
             or _run_in_blocks(name, op, self, args, options)
         ):
             return self
-        return _run_whole(name, op, self, *args, **options)
+        return _run_whole(name, op, self, args, options)
 
     method.__name__ = name
+    method.__module__ = "rawt"
     method.__qualname__ = f"RawTensor.{name}"
     method.__doc__ = f"`{op.__name__}` in place: keeps shape and dtype, and returns the tensor."
     return method

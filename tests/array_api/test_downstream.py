@@ -1,14 +1,30 @@
 """Other people's libraries take a RawTensor, return one, and give what they give for NumPy."""
 
+from importlib import import_module
+
+import array_api_extra
+import einops.array_api
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import sklearn
 from cases.table import map_leaves
+from scipy.spatial.transform import Rotation
 
 import rawt
 
 pytestmark = pytest.mark.rawt_backends("numpy", "torch")
+
+MODULES = {
+    "scipy": "cluster differentiate fft integrate interpolate ndimage signal special stats",
+    "sklearn": """decomposition discriminant_analysis linear_model metrics mixture model_selection
+        naive_bayes pipeline preprocessing metrics.pairwise""",
+}
+NAMES = {
+    name.split(".")[-1]: import_module(f"{package}.{name}")
+    for package, names in MODULES.items()
+    for name in names.split()
+} | {"einops": einops.array_api, "xpx": array_api_extra, "Rotation": Rotation}
 
 rng = np.random.default_rng(0)
 DATA = {
@@ -141,9 +157,9 @@ def test_library_call(expression, backend, xp):
         sklearn.config_context(array_api_dispatch=True),
     ):
         results = eval(
-            expression, globals() | {"xp": xp} | map_leaves(rawt.wrap, arrays, type(arrays["x"]))
+            expression, NAMES | {"xp": xp} | map_leaves(rawt.wrap, arrays, type(arrays["x"]))
         )
-        expected = eval(expression, globals() | {"xp": np} | DATA)
+        expected = eval(expression, NAMES | {"xp": np} | DATA)
     results, expected = ([*x] if isinstance(x, tuple | list) else [x] for x in (results, expected))
     for result, wanted in zip(results, expected, strict=True):
         assert isinstance(result, rawt.RawTensor)

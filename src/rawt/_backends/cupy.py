@@ -10,11 +10,10 @@ import cupy
 import cupyx
 import numpy as np
 
-from .. import _dtypes
 from .._config import settings
 from .._dtypes import DType
 from .._typing import Array, Device
-from .numpy import repeats_cells
+from .numpy import NumPyLikeBackend, repeats_cells
 from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
 from .strides import flat_positions
@@ -30,7 +29,7 @@ class _OnDevice(Namespace):
             with cupy.cuda.Device(index):
                 return member(*args, **options)
 
-        vars(self)[name] = _OnDevice(member, index=index) if name in ("linalg", "fft") else call
+        vars(self)[name] = call if callable(member) else _OnDevice(member, index=index)
         return vars(self)[name]
 
 
@@ -60,6 +59,25 @@ def _floor_divide(x1: Array, x2: Array) -> Array:
         return cupy.floor_divide(x1, x2)
     exact = cupy.copysign(cupy.rint((x1 - _remainder(x1, x2)) / x2), x1 / x2)
     return cupy.where(x2 == 0, x1 / x2, exact)
+
+
+def _position(name: str) -> Callable[..., Array]:
+    """CuPy may point at any NaN; rawt points at the first."""
+
+    def find(x: Array, axis: int) -> Array:
+        found = getattr(cupy, name)(x, axis)
+        if x.dtype.kind != "f":
+            return found
+        nans = cupy.isnan(x)
+        return cupy.where(cupy.any(nans, axis), cupy.argmax(nans, axis), found)
+
+    return find
+
+
+def _address_range(array: Array) -> range:
+    reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides)]
+    start = array.data.ptr + sum(min(reach, 0) for reach in reaches)
+    return range(start, start + sum(map(abs, reaches)) + array.itemsize)
 
 
 def _checked(name: str) -> Callable[..., Array]:
@@ -93,12 +111,14 @@ def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | 
     function = getattr(spec.backend.xp, name, None)
     if not spec.is_plain or not isinstance(function, cupy.ufunc):
         return None
-    with target.device:  # CuPy's ufuncs copy an operand that overlaps `out`
+    if any(isinstance(x, cupy.ndarray) and spec.backend.may_overlap(target, x) for x in operands):
+        return None
+    with target.device:
         function(target, *operands, out=target)
     return True
 
 
-class CuPyBackend(Backend):
+class CuPyBackend(NumPyLikeBackend):
     """Devices are held as their numbers, because CuPy's device objects cannot be hashed."""
 
     kernels: ClassVar = {"in_place": _in_place, "scatter": _scatter}
@@ -111,6 +131,8 @@ class CuPyBackend(Backend):
             bitwise_right_shift=_shift("right_shift"),
             floor_divide=_floor_divide,
             remainder=_remainder,
+            argmax=_position("argmax"),
+            argmin=_position("argmin"),
             round=cupy.rint,
             sign=lambda x: cupy.where(cupy.isnan(x), x, cupy.sign(x)),
             linalg=translating(library.linalg, np.linalg.LinAlgError, **checked),
@@ -118,12 +140,6 @@ class CuPyBackend(Backend):
 
     def namespace(self, dtype: DType, device: Device) -> Any:
         return _OnDevice(self.xp, index=device)
-
-    def native_dtype(self, dtype: DType) -> Any:
-        return dtype.dtype
-
-    def supports(self, dtype: DType, device: Device) -> bool:
-        return dtype is not _dtypes.bfloat16
 
     def device_of(self, array: Array) -> Device:
         return array.device.id
@@ -170,7 +186,9 @@ class CuPyBackend(Backend):
         return not repeats_cells(array.shape, array.strides)
 
     def may_overlap(self, first: Array, second: Array) -> bool:
-        return bool(cupy.may_share_memory(first, second))
+        # CuPy's own test misses memory that came in through two DLPack imports.
+        one, other = _address_range(first), _address_range(second)
+        return not first.size or (one.start < other.stop and other.start < one.stop)
 
 
 def bind() -> Backend:

@@ -16,7 +16,7 @@ from .._errors import BackendError, ShapeError
 from .._typing import Array, Shape
 from . import dask_repairs, dask_windows
 from .dask_tasks import OnChunks, map_batches, map_cells, meta, without_empty_chunks
-from .numpy import HostBackend
+from .numpy import NumPyLikeBackend
 from .record import Backend, HostArray
 from .spec import Spec
 from .tiling import WindowJob
@@ -41,7 +41,7 @@ def _positions(function: Callable[..., Array], spec: Spec, bounds: Array) -> Arr
     return spec.backend.map_positions(shifted, spec, (stop - start,))
 
 
-class DaskBackend(HostBackend):
+class DaskBackend(NumPyLikeBackend):
     shares_memory = False
     is_lazy = True
     byte_limit = 2**50  # beyond this, the list of chunks alone exhausts memory

@@ -164,10 +164,13 @@ class JaxBackend(Backend):
         return jax.device_put(array, device)
 
     def copy(self, array: Array) -> Array:
-        return array
+        return jnp.array(array, copy=True)  # immutable, but its buffer can be donated or deleted
+
+    def may_overlap(self, first: Array, second: Array) -> bool:
+        return first is second
 
     def exportable(self, array: Array) -> Array:
-        return jnp.array(array, copy=True)  # a consumer could write to what JAX holds constant
+        return self.copy(array)  # a consumer could write to what JAX holds constant
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
         return array.at[key].set(value)

@@ -29,8 +29,8 @@ def _reduction(ufunc: Any) -> Callable[..., Array]:
     return reduce
 
 
-class HostBackend(Backend):
-    """A library with NumPy's dtypes and one device, the CPU."""
+class NumPyLikeBackend(Backend):
+    """A library with NumPy's dtypes and, unless it says otherwise, one device: the CPU."""
 
     def native_dtype(self, dtype: DType) -> Any:
         return dtype.dtype
@@ -48,7 +48,7 @@ class HostBackend(Backend):
         return "cpu"
 
 
-class NumPyBackend(HostBackend):
+class NumPyBackend(NumPyLikeBackend):
     kernels = numpy_kernels.KERNELS
 
     def repair(self, library: Any) -> Any:

@@ -78,7 +78,8 @@ class TorchBackend(Backend):
         return array.clone(memory_format=torch.contiguous_format)
 
     def is_writable(self, array: Array) -> bool:
-        return not repeats_cells(array.shape, array.stride())
+        sealed = array.is_inference() and not torch.is_inference_mode_enabled()
+        return not sealed and not repeats_cells(array.shape, array.stride())
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         try:

@@ -117,9 +117,12 @@ def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) 
 def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | None:
     if not spec.is_plain or name not in _IN_PLACE:
         return None
-    for operand in operands:
-        if isinstance(operand, torch.Tensor) and spec.backend.may_overlap(target, operand):
-            return None
+    tensors, backend = [x for x in operands if isinstance(x, torch.Tensor)], spec.backend
+    # Autograd may keep the result, which a later write would then spoil.
+    if any(map(backend.records_history, (target, *tensors))) or any(
+        backend.may_overlap(target, x) for x in tensors
+    ):
+        return None
     getattr(target, f"{name}_")(*operands)
     return True
 

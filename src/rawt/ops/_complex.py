@@ -30,7 +30,8 @@ def sign(spec: Spec, z: Array) -> Array:
     xp = spec.xp
     length = xp.where(z == 0, xp.ones_like(xp.real(z)), xp.abs(z))
     length = xp.where(xp.isnan(z), xp.full_like(length, nan), length)
-    return _join(spec, xp.real(z) / length, xp.imag(z) / length)
+    unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
+    return xp.where(z == 0, spec.constant(0), unit)
 
 
 def expm1(spec: Spec, z: Array) -> Array:

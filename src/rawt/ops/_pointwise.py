@@ -10,7 +10,6 @@ from .. import _core, _dtypes
 from .._backends import Spec, quiet
 from .._core import new
 from .._typing import Array, Scalar
-from ..shapes._basic import broadcast
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
@@ -26,6 +25,8 @@ class Rule(NamedTuple):
     on_bools: bool = False  # the standard's function takes bools as they are
     result: str = "same"  # or "bool", or "real"
     python_floats: bool = False  # every library treats a Python float on the right as rawt does
+    checked_kinds: str = ""  # the kinds for which the op reads values to validate them
+    variant: str = ""  # tells apart the plans of an op that has several rules
     definitions: tuple[tuple[str, Definition], ...] = ()
 
     def defined(self, kinds: str, definition: Definition) -> Rule:
@@ -84,11 +85,6 @@ def _evaluate(
     return spec.to(result).cast(values)
 
 
-def plan_for(name: str, spec: Spec, rule: Rule) -> Plan:
-    plan: Plan = spec.plans.get(name) or spec.plans.setdefault(name, Plan(name, spec, rule))
-    return plan
-
-
 def unary(name: str, x: Any, rule: Rule) -> RawTensor:
     if type(x) is _core.tensor_class:
         plan = x._spec.plans.get(name)
@@ -120,14 +116,16 @@ def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
     _dtypes.require_kind(name, spec.dtype, rule.kinds)
     if rule.to_float:
         spec = spec.floating
-    plan = plan_for(name, spec, rule)
+    key = name + rule.variant
+    plan = spec.plans.get(key) or spec.plans.setdefault(key, Plan(name, spec, rule))
     if type(operands[-1]) in plan.scalar_types:
         last = _dtypes.fit_scalar(name, operands[-1], spec.dtype)
     else:
         last = _core.as_array(name, operands[-1], spec)
     arrays = [*(_core.as_array(name, item, spec) for item in operands[:-1]), last]
-    plan.result.require_room(name, broadcast(name, *[getattr(a, "shape", ()) for a in arrays]))
-    return _core.new_or_deferred(_core.call(name, plan.function, *arrays), plan.result)
+    return _core.pointwise(
+        name, plan.function, plan.result, arrays, spec.dtype.kind in rule.checked_kinds
+    )
 
 
 def may_hold_true(spec: Spec, flags: Array) -> bool:

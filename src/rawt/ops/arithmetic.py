@@ -21,6 +21,7 @@ from ._pointwise import (
     may_hold_true,
     unary,
 )
+from .casting import converted
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
@@ -102,10 +103,10 @@ def _zeros(spec: Spec, x: Array) -> Array:
 
 
 _ADD = ANY._replace(python_floats=True)
-_ADD_SCALED = _ADD.defined("f", _add_scaled)
+_ADD_SCALED = _ADD.defined("f", _add_scaled)._replace(variant="scaled")
 _SUBTRACT = NUMERIC._replace(python_floats=True)
 _DIVIDE = FLOATING._replace(python_floats=True)
-_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)
+_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)._replace(checked_kinds="i")
 _FLOOR_DIVIDE = REAL_NUMERIC.defined("iu", _integer_floor_divide).defined("f", _float_floor_divide)
 _REMAINDER = REAL_NUMERIC.defined("iu", _integer_remainder).defined("f", _float_remainder)
 _ABS = NUMERIC._replace(result="real")
@@ -120,7 +121,7 @@ _UNSCALED = 1
 
 
 def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
-    """`x1 + alpha * x2`. Between bools it is logical or.
+    """`x1 + alpha * x2`, all three promoted first. Between bools it is logical or.
 
     >>> rawt.asarray([1, 2]).add(10, alpha=2).tolist()
     [21, 22]
@@ -133,9 +134,10 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     first, second = (_core.operand_or_scalar("add", x) for x in (x1, x2))
     if not isinstance(second, _core.TensorBase):
         return apply("add", _ADD, first, scale * second)
-    if second._spec.is_plain and _core.common_spec("add", [first, second, scale]) is second._spec:
-        return apply("add_scaled", _ADD_SCALED, first, second, scale)
-    return apply("add", _ADD, first, multiply(second, scale))
+    spec = _core.common_spec("add", [first, second, scale])
+    if spec.dtype.kind == "f":
+        return apply("add", _ADD_SCALED, first, second, scale)
+    return apply("add", _ADD, first, multiply(converted("add", second, spec), scale))
 
 
 def subtract(x1: Operand, x2: Operand, /) -> RawTensor:

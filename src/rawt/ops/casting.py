@@ -63,7 +63,7 @@ def converted(op: str, t: RawTensor, spec: Spec) -> RawTensor:
             f"{op}: casting {t.dtype} to {spec.dtype} would drop the imaginary part; "
             "take real(x) or abs(x) first"
         )
-    return _core.new_or_deferred(_core.call(op, _caster(t._spec, spec), t._array), spec)
+    return _core.pointwise(op, _caster(t._spec, spec), spec, [t._array])
 
 
 def saturated(value: Any, dtype: DType) -> Scalar:
@@ -93,7 +93,7 @@ def astype(
 def clone(x: TensorLike, /) -> RawTensor:
     """A mutable copy in fresh memory."""
     t = _core.operand("clone", x)
-    return _core.new_or_deferred(_core.call("clone", t._spec.backend.copy, t._array), t._spec)
+    return _core.pointwise("clone", t._spec.backend.copy, t._spec, [t._array])
 
 
 def _dtype_of(op: str, value: Any) -> DType:

@@ -59,24 +59,46 @@ _CLIP = REAL.defined("biuf", _clip)
 
 
 def _compare(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
-    if type(x1) is type(x2) is _core.tensor_class:
+    if type(x1) is type(x2) is _core.tensor_class and x1._spec is x2._spec:
         return binary(name, x1, x2, rule)
     first, second = _core.operand_or_scalar(name, x1), _core.operand_or_scalar(name, x2)
     spec = _core.common_spec(name, [first, second])
     _dtypes.require_kind(name, spec.dtype, rule.kinds)
-    low, high = _dtypes.limits(spec.dtype)
-    for number, other in ((second, first), (first, second)):
-        if type(number) is int and not low <= number <= high:
-            # No value of the dtype lies between its limit and this int.
-            if name in ("equal", "not_equal"):
-                return apply(
-                    *(("never", _NEVER) if name == "equal" else ("always", _ALWAYS)), other
-                )
-            other_is_less = name.startswith("less") == (other is first)
-            if number > high:
-                return apply("less_equal" if other_is_less else "greater", rule, other, high)
-            return apply("less" if other_is_less else "greater_equal", rule, other, low)
+    for this, other in ((first, second), (second, first)):
+        if not isinstance(this, _core.TensorBase):
+            continue
+        # Whether the comparison holds where `this` is the smaller operand.
+        holds_below = name == "not_equal" or name.startswith("less" if this is first else "greater")
+        if type(other) is int and (nearest := _nearest(other, spec.dtype)) != other:
+            return _compare_with_gap(name, this, nearest, nearest < other, holds_below)
+        if (
+            this.dtype.kind == "i"
+            and getattr(other, "dtype", None) is _dtypes.uint32
+            and spec.dtype is _dtypes.int32
+        ):
+            # No 64-bit type holds both here, but a negative value is below any unsigned one.
+            operands = [this.astype(_dtypes.uint32) if x is this else x for x in (first, second)]
+            return where(this < 0, holds_below, apply(name, rule, *operands))
     return apply(name, rule, first, second)
+
+
+def _nearest(number: int, dtype: _dtypes.DType) -> Any:
+    low, high = _dtypes.limits(dtype)
+    inside = min(max(number, low), high)
+    return (
+        inside if dtype.kind in "iu" else _dtypes.rounded(float(inside), _dtypes.real_twin(dtype))
+    )
+
+
+def _compare_with_gap(
+    name: str, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool
+) -> RawTensor:
+    """Compare with an int that the dtype cannot hold: no value lies between it and `nearest`."""
+    if name in ("equal", "not_equal"):
+        return apply("always", _ALWAYS, t) if holds_below else apply("never", _NEVER, t)
+    if rounded_down:
+        return apply("less_equal" if holds_below else "greater", _ORDER, t, nearest)
+    return apply("less" if holds_below else "greater_equal", _ORDER, t, nearest)
 
 
 def equal(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -198,4 +220,4 @@ def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:
     choices = [_core.operand_or_scalar("where", x) for x in (x1, x2)]
     spec = _core.common_spec("where", [flags, *choices])
     arrays = [flags._array, *(_core.as_array("where", item, spec) for item in choices)]
-    return _core.new_or_deferred(_core.call("where", spec.xp.where, *arrays), spec)
+    return _core.pointwise("where", spec.xp.where, spec, arrays)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _core, _dtypes
 from .._backends import Spec, host
 from .._errors import ShapeError
-from .._settings import creation_spec, placement
+from .._settings import creation_spec
 from .._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
 from ..shapes._arguments import require_choice, require_rank
 from ..shapes._basic import reshaped
@@ -45,7 +45,7 @@ def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTenso
     """`t` as `spec` says, under the standard's meaning of `copy`."""
     result = t
     if (t._spec.backend, t._spec.device) != (spec.backend, spec.device):
-        if spec.to(t.dtype).dtype is not t.dtype and spec.dtype.kind not in "iu":
+        if spec.to(t.dtype).dtype not in (t.dtype, spec.dtype):
             result = converted(op, t, t._spec.to(spec.dtype))  # the target cannot hold the original
         result = placed(op, result, spec)
     result = converted(op, result, result._spec.to(spec.dtype))
@@ -70,17 +70,18 @@ def holds_arrays(op: str, data: Any) -> bool:
     return not types <= _dtypes.SCALAR_KINDS.keys() and any(holds_arrays(op, x) for x in data)
 
 
-def _stacked(op: str, data: Any) -> RawTensor:
-    """Nested sequences that hold arrays. Numbers among them promote as scalars do."""
-    rows = [
-        (_stacked(op, row) if isinstance(row, list | tuple) else _core.operand(op, row))
-        if holds_arrays(op, row)
-        else None
-        for row in data
-    ]
+def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
+    """Nested sequences that hold arrays. Without a dtype, numbers promote as scalars do."""
+
+    def read(row: Any) -> RawTensor:
+        t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else _core.operand(op, row)
+        return t if dtype is None else converted(op, t, t._spec.to(dtype))
+
+    rows = [read(row) if holds_arrays(op, row) else None for row in data]
     model = _core.common_spec(op, [row for row in rows if row is not None])
     tensors = [
-        _from_python(op, x, model, None) if row is None else row for row, x in zip(rows, data)
+        _from_python(op, x, model, model if dtype else None) if row is None else row
+        for row, x in zip(rows, data)
     ]
     if len({t.shape for t in tensors}) > 1:
         raise ShapeError(f"{op}: the nested sequences are ragged; give every row the same shape")
@@ -134,13 +135,13 @@ def _imported(
         return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
     if copy is False:
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
+    chosen = None
+    if dtype is not None or like is not None:
+        chosen = _core.operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
     if holds_arrays(op, obj):
-        return _imported(op, _stacked(op, obj), keywords, None)
-    place = placement(op, backend, device, like, None)
-    chosen = dtype is not None or like is not None
-    return _from_python(
-        op, obj, place, creation_spec(op, *keywords, place.dtype) if chosen else None
-    )
+        return _imported(op, _stacked(op, obj, chosen), keywords, None)
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
+    return _from_python(op, obj, spec, spec if chosen else None)
 
 
 def from_dlpack(

@@ -38,7 +38,10 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
     scalar = _dtypes.as_scalar(entry)
     if type(scalar) is bool or isinstance(entry, list | tuple | range):
         place = {"backend": t.backend, "device": t._spec.device}
-        listed = asarray(entry if scalar is None else scalar, **place)
+        try:
+            listed = asarray(entry if scalar is None else scalar, **place)
+        except OverflowError:
+            raise IndexError(f"{op}: an index is far out of range for shape {t.shape}") from None
         entry = listed if listed.size else listed.astype(t._spec.indices.dtype)
     elif scalar is not None or _core.find_tensor(op, entry) is None:
         return as_position(op, entry)
@@ -134,7 +137,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
 def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
     """Nested sequences as a tensor. Like one number, each must be held exactly by an integer."""
     if holds_arrays(op, values):
-        return asarray(values)
+        return asarray(values, dtype=spec.dtype if spec.dtype.kind == "f" else None)
     if spec.dtype.kind in "biu":
         kept, given = (
             asarray(values, dtype=dtype, backend="numpy") for dtype in (spec.dtype, float)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from .._errors import ShapeError
 from .._typing import Array, Ints, Shape, TensorLike
 from ..shapes import _basic
 from ..shapes._arguments import as_axes, as_axis, as_int, as_ints
+from ..shapes._index import ascending_slice
 from .reshaping import along
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 
 def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
+    if not isinstance(arrays, Iterable):
+        raise ValueError(f"{op}: expected a list or tuple of tensors, not {type(arrays).__name__}")
     members = list(arrays)
     if not members:
         raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
@@ -159,6 +162,6 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
 def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     """Copy every `factor`-th cell of each axis, undoing `dilate`."""
     array, spec = _core.unpack("undilate", x)
-    return new(
-        spec.backend.copy(array[(*_steps("undilate", tuple(array.shape), factors), ...)]), spec
-    )
+    steps = _steps("undilate", tuple(array.shape), factors)
+    cells = [ascending_slice(range(size)[step]) for size, step in zip(array.shape, steps)]
+    return new(spec.backend.copy(array[(*cells, ...)]), spec)

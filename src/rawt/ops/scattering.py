@@ -139,14 +139,15 @@ def scatter_into(
     array, spec = _core.unpack(op, x)
     shape, axis = tuple(array.shape), as_axis(op, axis, array.shape)
     _require_reduce(op, spec, reduce)
-    source = _core.storable(op, values, spec)
+    source, working = _core.storable(op, values, spec), spec
+    if reduce and (sent_tensor := _core.find_argument(op, values)) is not None:
+        working, (array, source) = _core.promoted(op, x, sent_tensor)  # fold first, narrow last
     given = broadcast(op, _core.tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])
     require_broadcast(op, given, sent)
     positions = spec.xp.broadcast_to(checked_indices(op, spec, indices, shape, axis), sent)
-    return new(
-        scattered(spec, array, positions, spec.xp.broadcast_to(source, sent), axis, reduce), spec
-    )
+    result = scattered(working, array, positions, spec.xp.broadcast_to(source, sent), axis, reduce)
+    return new(spec.cast(result), spec)
 
 
 def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:

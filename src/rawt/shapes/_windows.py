@@ -144,7 +144,7 @@ def plan_conv_transpose(
                 f"{op}: input {input}, kernel {kernel} and padding {padding!r} leave no output; "
                 "use less padding or a larger input"
             )
-        window.append(Axis(size, count, taps, step, gap, *pair))
+        window.append(_axis(size, count, taps, step, gap, pair))
     sizes = (axis.size for axis in window)
     return WindowPlan(tuple(window), (*input[: -rank - 1], kernel[1] * groups, *sizes))
 
@@ -193,6 +193,15 @@ def require_layout(op: str, input: Shape, rank: int) -> None:
         )
 
 
+def _axis(
+    size: int, windows: int, taps: int, stride: int, dilation: int, padding: tuple[int, int]
+) -> Axis:
+    """A stride or dilation that is never taken may be huge; libraries get a harmless one."""
+    axis = Axis(size, windows, taps, stride, dilation if taps > 1 else 1, *padding)
+    ample = size + sum(map(abs, padding)) + axis.span
+    return axis if windows > 1 else axis._replace(stride=min(stride, ample))
+
+
 def _split_padding(total: int, lower: bool) -> tuple[int, int]:
     small = max(total, 0) // 2
     large = max(total, 0) - small
@@ -233,7 +242,7 @@ def _forward(
                 f"{op}: a kernel of size {kernel} with dilation {dilation} is larger than input "
                 f"{input} with padding {padding!r}; use a smaller kernel or more padding"
             )
-        window.append(Axis(size, count, taps, step, gap, *pair))
+        window.append(_axis(size, count, taps, step, gap, pair))
     return tuple(window)
 
 
