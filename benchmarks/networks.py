@@ -135,7 +135,7 @@ def kernels(backend, rounds):
         "conv": lambda: x.conv2d(kernel, 1, 1),
         "conv_transpose": lambda: x.conv_transpose2d(kernel, 2, 1),
         "max_pool": lambda: x.max_pool2d(3, 2, 1, return_indices=True),
-        "avg_pool": lambda: x.avg_pool2d(3, 2, 1),
+        "avg_pool": lambda: x.avg_pool2d(7),
         "scatter": lambda: flat.scatter(indices, flat.shape, reduce="add"),
         "put": lambda: target.__setitem__(indices[:1000], flat[:1000]) or target,
         "in_place": lambda: target.multiply_(1.0),

@@ -78,6 +78,9 @@ def is_differentiable(case):
         "f" in case.kinds
         and not case.traits & {"creates", "host"}
         and case.op not in NOT_DIFFERENTIABLE
+        and all(0 not in data.shape for data in leaves(case.args, Data))
+        and case.options.get("ord") != 0  # a count
+        and not (case.op == "linalg.matrix_power" and case.args[1] == 0)  # a constant
         and case.result_dtype(0, "float64") in ("float64", "complex128")
     )
 

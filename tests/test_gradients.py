@@ -42,7 +42,7 @@ def assign(t, key, value):
         lambda a, b: rawt.ones((2, 3), like=a).add_(a, alpha=2).divide_(b),
         lambda a, b: a.clone().matmul_(b.T @ b).add_slice_((0, 1), b[:, :2]),
         lambda a, b: (a + b * 1j).imag * (a + b * 1j).sign().real,
-        lambda a, b: a.exp().exp_().add_(1).relu_().multiply_(b),
+        lambda a, b: (+a).exp_().add_(1).relu_().multiply_(b),
         lambda a, b: (t := a * b).clip_(max=t[0] * 0.9).multiply_(t.unwrap()),
         lambda a, b: rawt.asarray([a, b], copy=True),
         rawt.fuse(lambda a, b: (a * b + 1).tanh()),

@@ -19,7 +19,7 @@ SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, np.inf, -np.inf, np.nan]
 ERRORS = (rawt.RawtError, IndexError, OverflowError, ValueError)
 
 
-def pool_of(case, dtype, rng, beside_complex):
+def pool_of(case, dtype, rng, finite):
     """Values to draw from. Huge floats only where no sum's order decides whether they overflow."""
     kind = kind_of(dtype)
     if kind == "b":
@@ -40,7 +40,7 @@ def pool_of(case, dtype, rng, beside_complex):
     moderate = [*rng.uniform(-4, 4, 6), 0.0, 1.0, -2.5]
     if kind == "c":  # the standard leaves complex arithmetic on inf and NaN open
         return [complex(*rng.choice(moderate[:6], 2)) for _ in range(6)] + [1, 2j]
-    if "finite" in case.traits or beside_complex:
+    if "finite" in case.traits or finite:
         return moderate
     if "pointwise" not in case.traits:
         return moderate * 3 + SPECIAL
@@ -66,7 +66,9 @@ def scrambled(case, rng, dtypes):
         dtype = str(first if rng.random() < 0.75 else other)
         if "tame" in case.traits or data.then:
             return data.make(rng, dtype)
-        pool = pool_of(case, dtype, rng, "complex" in first + other)
+        # Whether a kernel's inf meets the zeros of the padding is unspecified.
+        is_kernel = case.op.startswith("conv") and data is case.args[1]
+        pool = pool_of(case, dtype, rng, is_kernel or "complex" in first + other)
         shape = [resize.get(size, size) for size in data.shape]
         chosen = [pool[i] for i in rng.integers(len(pool), size=int(np.prod(shape)))]
         return np.array(chosen, numpy_dtype(dtype)).reshape(shape)

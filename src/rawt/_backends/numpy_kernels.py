@@ -47,8 +47,8 @@ def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | 
     function = spec.plans[name].function
     if name == "relu":
         return _relu(spec, target, target) is not None
-    if name == "pow" and spec.is_plain and np.ndim(operands[0]) == 0 and operands[0] != 0.5:
-        function = np.power
+    if name == "pow" and type(operands[0]) is float and operands[0] != 0.5:
+        function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
     if not isinstance(function, np.ufunc):
         return None
     # A warning that is set to raise would come after the write.

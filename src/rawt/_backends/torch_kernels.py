@@ -69,6 +69,9 @@ def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | No
 
 
 def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
+    # On a CPU, folding an axis at a time overtakes PyTorch's kernel once the input is large.
+    if x.is_cpu and x.numel() > 2**17 and len(job.dtypes) == 1 and not x.requires_grad:
+        return None
     arguments = _pool_arguments(spec, job, x)
     if arguments is None:
         return None
@@ -133,7 +136,6 @@ def _on_floats(function: Callable[..., Array]) -> Callable[..., Array | None]:
 
 KERNELS: dict[str, Callable[..., Any]] = {
     "avg_pool": _avg_pool,
-    "clip": _on_floats(torch.clamp),
     "conv": _convolve,
     "conv_transpose": _convolve,
     "in_place": _in_place,

@@ -37,19 +37,23 @@ def _remainder(dividend: Array, divisor: Array) -> Array:
     rest = torch.remainder(dividend, divisor)
     if not rest.is_floating_point():
         return rest
-    if rest.is_cpu and rest.isnan().any():
+    if rest.is_cpu and rest.sum().isnan():
         # The CPU kernel gives NaN where the quotient overflows, so take off large multiples first.
         for power in (1800, 900) if rest.dtype == torch.float64 else (200, 100):
             dividend = dividend.fmod(divisor * 2.0 ** (power // 2) * 2.0 ** (power // 2))
         rest = torch.remainder(dividend, divisor)
-    return torch.where(rest == 0, rest.detach().copysign(divisor.detach()), rest)
+    # A zero has the divisor's sign too.
+    return rest.copysign(divisor) if rest.requires_grad else rest.copysign_(divisor)
 
 
 def _floor_divide(dividend: Array, divisor: Array) -> Array:
     if not dividend.is_floating_point():
         return torch.floor_divide(dividend, divisor)
     # Unlike `floor_divide` this form can be differentiated; it is NaN where the quotient overflows.
-    quotient, exact = torch.div(dividend, divisor, rounding_mode="floor"), dividend / divisor
+    quotient = torch.div(dividend, divisor, rounding_mode="floor")
+    if quotient.is_cpu and quotient.sum().isfinite():
+        return quotient
+    exact = dividend / divisor
     return torch.where(quotient.isnan() | exact.isinf(), exact, quotient)
 
 

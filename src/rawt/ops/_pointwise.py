@@ -128,9 +128,21 @@ def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
     )
 
 
+def _can_peek(spec: Spec, array: Array) -> bool:
+    """Whether values can be read at once, so that a shortcut may depend on them."""
+    return spec.backend.device_type(spec.device) == "cpu" and spec.backend.is_concrete(array)
+
+
 def may_hold_true(spec: Spec, flags: Array) -> bool:
-    """False only if it is known, without waiting for a device, that no flag is set."""
-    backend = spec.backend
-    if backend.device_type(spec.device) != "cpu" or not backend.is_concrete(flags):
-        return True
-    return bool(spec.xp.any(flags))
+    """False only if it is known that no flag is set."""
+    return not _can_peek(spec, flags) or bool(spec.xp.any(flags))
+
+
+def known_between(spec: Spec, x: Array, low: Scalar, high: Scalar | None = None) -> bool:
+    """True only if `low < x < high` is known to hold everywhere. It allocates nothing."""
+    xp = spec.xp
+    if 0 in x.shape or not _can_peek(spec, x):
+        return False
+    ends = [xp.greater(xp.min(x), spec.constant(low))]
+    ends += [] if high is None else [xp.less(xp.max(x), spec.constant(high))]
+    return all(_can_peek(spec, end) and bool(end) for end in ends)

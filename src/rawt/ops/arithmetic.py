@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
 
 from .. import _core, _dtypes
@@ -18,6 +19,7 @@ from ._pointwise import (
     REAL_NUMERIC,
     apply,
     binary,
+    known_between,
     may_hold_true,
     unary,
 )
@@ -38,28 +40,29 @@ def _troublesome(spec: Spec, divisor: Array) -> Array:
 
 
 def _integer_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
+    if known_between(spec, x2, 0):
+        return spec.xp.floor_divide(x1, x2)
     xp, trouble = spec.xp, _troublesome(spec, x2)
-    if not may_hold_true(spec, trouble):
-        return xp.floor_divide(x1, x2)
     quotient = xp.floor_divide(x1, xp.where(trouble, spec.constant(1), x2))
     return xp.where(trouble, xp.multiply(x1, x2), quotient)
 
 
 def _integer_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
-    trouble = _troublesome(spec, x2)
-    if may_hold_true(spec, trouble):
-        x2 = spec.xp.where(trouble, spec.constant(1), x2)
+    if not known_between(spec, x2, 0):
+        x2 = spec.xp.where(_troublesome(spec, x2), spec.constant(1), x2)
     return spec.xp.remainder(x1, x2)
 
 
 def _float_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
     """Libraries follow Python where an operand is infinite; the standard follows division."""
-    xp = spec.xp
-    quotient, infinite = xp.floor_divide(x1, x2), xp.isinf(x1) | xp.isinf(x2)
-    return xp.where(infinite, x1 / x2, quotient) if may_hold_true(spec, infinite) else quotient
+    xp, quotient = spec.xp, spec.xp.floor_divide(x1, x2)
+    if known_between(spec, x1, -inf, inf) and known_between(spec, x2, -inf, inf):
+        return quotient
+    return xp.where(xp.isinf(x1) | xp.isinf(x2), x1 / x2, quotient)
 
 
 def _float_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Having a definition makes halves work in float32."""
     return spec.xp.remainder(x1, x2)
 
 
@@ -79,11 +82,12 @@ def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
 
 def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
     """Libraries may take a square root for an exponent of 0.5, which is wrong for -0 and -inf."""
-    xp, is_root = spec.xp, x2 == 0.5
-    any_root = is_root if isinstance(is_root, bool) else may_hold_true(spec, is_root)
-    if any_root and may_hold_true(spec, xp.signbit(x1)):
+    xp, is_root, is_number = spec.xp, x2 == 0.5, type(x2) is float
+    if is_number and x2 == 2:
+        return xp.square(x1)
+    if (is_root if is_number else may_hold_true(spec, is_root)) and not known_between(spec, x1, 0):
         x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), xp.abs(x1), x1)
-    return xp.pow(x1, x2)
+    return xp.sqrt(x1) if is_number and is_root else xp.pow(x1, x2)
 
 
 def _add_scaled(spec: Spec, x1: Array, x2: Array, alpha: Array) -> Array:

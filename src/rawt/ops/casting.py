@@ -12,7 +12,7 @@ from .._dtypes import DType
 from .._errors import DTypeError
 from .._typing import Array, Device, DTypeLike, Scalar, TensorLike
 from ..shapes._arguments import require_choice
-from ._pointwise import may_hold_true
+from ._pointwise import known_between
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
@@ -31,12 +31,11 @@ KIND_NAMES = {
 def _float_to_integer(dtype: DType, spec: Spec, x: Array) -> Array:
     xp, source, target = spec.xp, spec.working, spec.to(dtype)
     x, (low, high) = source.cast(x), _dtypes.limits(dtype)
+    if known_between(source, x, low - 1.0, high + 1.0):
+        return target.cast(x)
     # Unlike `high`, these two are powers of two or 0, which every float holds.
     floor, ceiling = source.constant(float(low)), source.constant(float(high + 1))
-    outside = ~((x >= floor) & (x < ceiling))
-    if not may_hold_true(spec, outside):
-        return target.cast(x)
-    result = target.cast(xp.where(outside, source.constant(0), x))
+    result = target.cast(xp.where((x >= floor) & (x < ceiling), x, source.constant(0)))
     result = target.xp.where(x < floor, target.constant(low), result)
     return target.xp.where(x >= ceiling, target.constant(high), result)
 
