@@ -113,14 +113,21 @@ def test_asarray_honours_copy(backend):
             rawt.asarray(source, copy=False, **options)
 
 
+@pytest.mark.xfail(
+    not np.from_dlpack(np.ones(1)).flags.writeable,
+    reason="this NumPy imports all DLPack memory as read-only",
+)
 def test_buffers_and_foreign_dlpack_producers_share_memory():
     class Producer:
-        def __init__(self, source):
-            self.__dlpack__, self.__dlpack_device__ = source.__dlpack__, source.__dlpack_device__
+        def __dlpack__(self, **options):
+            return host.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return host.__dlpack_device__()
 
     buffer, host = array.array("i", [1, 2]), np.zeros(2)
     rawt.asarray(buffer, copy=False).add_(1)
-    rawt.from_dlpack(Producer(host), backend="torch", copy=False).fill_(5)
+    rawt.from_dlpack(Producer(), backend="torch", copy=False).fill_(5)
     assert (buffer.tolist(), host.tolist()) == ([2, 3], [5, 5])
 
 

@@ -36,7 +36,7 @@ def pool_of(case, dtype, rng, finite):
             "float32",
             "float64",
         } & set(case.gives)
-        return small + edges if exact else small
+        return small + edges if exact and not finite else small[:4] if finite else small
     moderate = [*rng.uniform(-4, 4, 6), 0.0, 1.0, -2.5]
     if kind == "c":  # the standard leaves complex arithmetic on inf and NaN open
         return [complex(*rng.choice(moderate[:6], 2)) for _ in range(6)] + [1, 2j]

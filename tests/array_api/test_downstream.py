@@ -87,7 +87,7 @@ integrate.trapezoid(x, axis=0)
 integrate.cumulative_trapezoid(v)
 integrate.tanhsinh(lambda t: t**2, p[0], p[1] + 1).integral
 differentiate.derivative(lambda t: t**3, p).df
-interpolate.make_interp_spline(xp.cumulative_sum(p), v)(p + 1)
+interpolate.make_interp_spline(xp.sort(p), v)(p[:5] * 0.5 + 0.25)
 Rotation.from_quat(x).as_matrix()
 Rotation.from_rotvec(x[:, :3]).apply(v[:3])
 """

@@ -114,7 +114,13 @@ CASES = [
             oracle=unique(return_index=True, return_inverse=True, return_counts=True),
             gives="same int64",
         ),
-        Case("bincount", Data(9, low=0), kinds="biu", gives="int64").with_traits("tame"),
+        Case(
+            "bincount",
+            Data(9, low=0),
+            oracle=lambda x: np.bincount(x.astype(int)),
+            kinds="biu",
+            gives="int64",
+        ).with_traits("tame"),
         Case("bincount", fixed([1, 3, 1]), Data(3), 6, gives="float64", **REAL),
     ),
     *traits(

@@ -108,6 +108,15 @@ def _along_axis(name: str, result_dtype: Any = None) -> Callable[..., Array]:
     return call
 
 
+def _take(x: Array, indices: Array, axis: int) -> Array:
+    if x.dtype.kind != "c":
+        return x[(slice(None),) * axis + (indices,)]
+    # Dask's own indexing gives a false ComplexWarning.
+    lanes, result = da.moveaxis(x, axis, -1), (indices.shape, x.dtype)
+    (taken,) = map_batches("take", _task("take", axis=-1), [lanes, indices], [1, 1], [result])
+    return da.moveaxis(taken, -1, axis)
+
+
 def _matmul(left: Array, right: Array) -> Array:
     if left.shape[-1] != right.shape[-2]:  # Dask would broadcast a size of 1
         raise ValueError(f"matmul: shapes {left.shape} and {right.shape} do not match")
@@ -174,7 +183,7 @@ def repaired(library: Any) -> Namespace:
         "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, x.dtype),
         "matmul": _matmul,
         "reshape": reshape,
-        "take": lambda x, indices, axis: x[(slice(None),) * axis + (indices,)],
+        "take": _take,
         "take_along_axis": _along_axis("take_along_axis"),
         "sort": _along_axis("sort"),
         "argsort": _along_axis("argsort", np.int64),

@@ -47,7 +47,7 @@ class Spec:
         if spec.dtype is not dtype:
             raise DTypeError(
                 f"{op}: {self.place} has no {dtype} as it is set up; ask for {spec.dtype}, "
-                "or enable that dtype in the library"
+                "or enable it (JAX: jax_enable_x64; bfloat16 on NumPy: install ml_dtypes)"
             )
         return spec
 
