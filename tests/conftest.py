@@ -42,27 +42,22 @@ def thorough(request):
     return request.config.getoption("--thorough")
 
 
-def pytest_collection_modifyitems(config, items):
-    """JAX compiles each op for each shape, so the quick run gives it one pass through the tables.
-
-    Its 64-bit mode is still held to the worked values, and to NumPy for every op.
-    """
-    if config.getoption("--thorough"):
-        return
-
-    def is_repeat(item):
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if parameters.get("backend") == "jax-x64":
-            return item.path.stem not in ("test_same_answer", "test_random", "test_moving") and (
-                item.originalname != "test_worked_value" or not parameters["native_kernels"]
-            )
-        is_table = "case" in parameters or "expression" in parameters
-        return (
-            is_table
-            and parameters.get("backend") in ("jax", "dask")
-            and parameters.get("native_kernels") is True
+def is_repeat(item):
+    """Whether the quick run covers a test's ground by another test, at less cost."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    label, native = parameters.get("backend"), parameters.get("native_kernels")
+    if label == "jax-x64":  # held to the worked values, the streams, and NumPy for every op
+        return item.path.stem not in ("test_same_answer", "test_random") and (
+            item.originalname != "test_worked_value" or not native
         )
+    if label == "jax" and "case" in parameters and item.path.stem in ("test_writing", "test_fuse"):
+        return True
+    # Strict has no kernels, Dask runs NumPy's, and JAX's are met under `jit` and in test_windows.
+    return label in ("strict", "dask", "jax") and native and item.path.stem != "test_windows"
 
-    repeats = set(filter(is_repeat, items))
-    config.hook.pytest_deselected(items=list(repeats))
-    items[:] = [item for item in items if item not in repeats]
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        repeats = set(filter(is_repeat, items))
+        config.hook.pytest_deselected(items=list(repeats))
+        items[:] = [item for item in items if item not in repeats]

@@ -86,7 +86,7 @@ def _broadcast_to(x: Array, shape: Shape) -> Array:
 def _joined(name: str, function: Callable[..., Array]) -> Callable[..., Array]:
     def join(arrays: list[Array], axis: int = 0) -> Array:
         if filled := [without_empty_chunks(x) for x in arrays if x.size]:
-            return function(filled, axis=axis).copy()  # one array comes back as itself
+            return function(filled, axis=axis)
         return from_numpy(
             getattr(_NUMPY, name)([np.empty(x.shape, x.dtype) for x in arrays], axis=axis)
         )

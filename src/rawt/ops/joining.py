@@ -41,7 +41,9 @@ def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTenso
     )
     if axis is None:
         parts, axis = [flat(spec, part) for part in parts], 0
-    return new(spec.xp.concat(parts, axis=as_axis("concat", axis, parts[0].shape)), spec)
+    joined = spec.xp.concat(parts, axis=as_axis("concat", axis, parts[0].shape))
+    # A library may hand back the only part that has any cells.
+    return new(spec.backend.copy(joined) if any(joined is part for part in parts) else joined, spec)
 
 
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
