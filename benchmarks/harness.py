@@ -22,6 +22,7 @@ class Race:
     peer: Callable
     target: float | None = None
     tolerance: float | None = 1e-4  # None: the results are not meant to be equal
+    same_library: bool = False  # then no pause is needed, and many short turns cancel drift better
 
 
 @dataclass
@@ -92,12 +93,13 @@ def seconds_per_call(function, calls):
 def run(race, rounds):
     require_agreement(race)
     once = min(seconds_per_call(race.ours, 1) for _ in range(2))
-    is_tiny = once < 1e-4  # no threads are involved, so many short turns are better than pauses
-    calls = 2000 if is_tiny else max(round(SAMPLE / once), 1)
+    calls, turns = max(round(SAMPLE / once), 1), rounds
+    if race.same_library:
+        calls, turns = (2000, 4 * rounds) if once < 1e-4 else (1, 8 * rounds)
     times = {race.ours: [], race.peer: []}
-    for turn in range(rounds * (4 if is_tiny else 1)):
+    for turn in range(turns):
         for function in list(times)[:: 1 if turn % 2 else -1]:
-            if not is_tiny:
+            if not race.same_library:
                 time.sleep(PAUSE)
                 wait_for(function())  # wakes the threads and fills the caches
             times[function].append(seconds_per_call(function, calls))

@@ -43,7 +43,7 @@ def small(backend, rounds):
     for peer, calls in peers.items():
         target = None if peer == backend else 1.0
         rows = [
-            run(Race(f"16-element {name}", peer, *pair, target), rounds)
+            run(Race(f"16-element {name}", peer, *pair, target, same_library=True), rounds)
             for name, *pair in zip(names, ours, calls)
         ]
         yield from rows
@@ -77,7 +77,7 @@ def large(backend, rounds):
     for name, pair in pairs.items():
         if backend != "jax" or "_" not in name:
             mine[...] = rawt.wrap(theirs)
-            yield run(Race(f"16M {name}", backend, *pair, 1.05), rounds)
+            yield run(Race(f"16M {name}", backend, *pair, 1.05, same_library=True), rounds)
 
 
 def extra_passes(backend, rounds):
