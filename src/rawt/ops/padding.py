@@ -42,10 +42,9 @@ def pad_constant(spec: Spec, array: Array, pairs: Pairs, fill: Array) -> Array:
         shape = tuple(size + sum(pair) for size, pair in zip(array.shape, pairs))
         result = spec.empty(shape)
         for axis, (size, (before, after)) in enumerate(zip(shape, pairs)):
-            for border in [slice(0, before)] * bool(before) + [slice(size - after, size)] * bool(
-                after
-            ):
-                result[(*(slice(None),) * axis, border, ...)] = fill
+            for border in (slice(0, before), slice(size - after, size)):
+                if border.start < border.stop:
+                    result[(*(slice(None),) * axis, border, ...)] = fill
         if 0 not in array.shape:
             result[
                 tuple(slice(lead, lead + size) for size, (lead, _) in zip(array.shape, pairs))
