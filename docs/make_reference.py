@@ -20,6 +20,7 @@ HEADINGS = {
     "equality": "Whole-tensor tests",
     "moving": "Hashing",
     "reductions": "Reductions",
+    "statistics": "Statistics",
     "softmax": "Softmax",
     "searching": "Searching and sorting",
     "sets": "Sets",

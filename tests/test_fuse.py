@@ -102,6 +102,7 @@ def test_no_other_op_is_ever_fused_wrongly(case):
             "full_like",
             "asarray",
             "from_dlpack",
+            "detach",
             "real",
             "imag",
         )

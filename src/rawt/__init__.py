@@ -30,7 +30,7 @@ from .ops.bitwise import (
     bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
     logical_and, logical_not, logical_or, logical_xor,
 )
-from .ops.casting import astype, can_cast, clone, finfo, iinfo, isdtype, result_type
+from .ops.casting import astype, can_cast, clone, detach, finfo, iinfo, isdtype, result_type
 from .ops.comparison import (
     clip, equal, fmax, fmin, greater, greater_equal, isfinite, isinf, isnan, less, less_equal,
     maximum, minimum, not_equal, signbit, where,
@@ -55,8 +55,7 @@ from .ops.pooling import (
 )
 from .ops.products import matmul, tensordot, vecdot
 from .ops.reductions import (
-    all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, mean, min, prod, std, sum,
-    sum_to, var,
+    all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, min, prod, sum, sum_to,
 )
 from .ops.reshaping import (
     broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
@@ -69,6 +68,7 @@ from .ops.searching import (
 )
 from .ops.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from .ops.softmax import log_softmax, logsumexp, softmax
+from .ops.statistics import mean, std, var
 from .ops.transcendental import (
     acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
     log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
@@ -88,13 +88,13 @@ __all__ = [
     "broadcast_to", "can_cast", "ceil", "clip", "clone", "complex128", "complex64", "compute_hash",
     "concat", "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
     "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero",
-    "cumulative_prod", "cumulative_sum", "diff", "dilate", "divide", "e", "empty", "empty_like",
-    "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip",
-    "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "from_dlpack",
-    "from_flat", "from_image", "full", "full_like", "fuse", "gather", "get_slice", "greater",
-    "greater_equal", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8", "isdtype",
-    "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "linalg", "linspace", "log",
-    "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not",
+    "cumulative_prod", "cumulative_sum", "detach", "diff", "dilate", "divide", "e", "empty",
+    "empty_like", "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo",
+    "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin",
+    "from_dlpack", "from_flat", "from_image", "full", "full_like", "fuse", "gather", "get_slice",
+    "greater", "greater_equal", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
+    "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "linalg", "linspace",
+    "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not",
     "logical_or", "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference",
     "max_index", "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d",
     "max_unpool2d", "max_unpool3d", "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce",

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable
+from contextlib import ContextDecorator
 from contextvars import ContextVar
 from typing import Any
+
+
+def _first_thread_limit() -> int:
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        return int(outermost)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Settings:
@@ -16,6 +24,11 @@ class Settings:
     default_float: str = "float32"
     native_kernels: bool = True
     check_values: bool = True
+    threads: int = _first_thread_limit()
+
+    # The block that made these overrides, and the settings that its end restores.
+    block: overridden | None = None
+    outer: Settings
 
 
 _NO_OVERRIDES = Settings()
@@ -23,15 +36,23 @@ _current = ContextVar("rawt_settings", default=_NO_OVERRIDES)
 settings: Callable[[], Settings] = _current.get
 
 
-@contextmanager
-def overridden(changes: dict[str, Any]) -> Iterator[None]:
-    scoped = Settings()
-    vars(scoped).update(vars(settings()), **changes)
-    token = _current.set(scoped)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+class overridden(ContextDecorator):
+    """It keeps no state, so one object may be entered again, nested, or shared by threads."""
+
+    def __init__(self, changes: dict[str, Any]) -> None:
+        self._changes = changes
+
+    def __enter__(self) -> None:
+        scoped, outer = Settings(), settings()
+        vars(scoped).update(vars(outer), **self._changes, block=self, outer=outer)
+        _current.set(scoped)
+
+    def __exit__(self, *exception: object) -> None:
+        scoped = settings()
+        while scoped.block not in (self, None):  # a generator may have left a block open
+            scoped = scoped.outer
+        if scoped.block is self:
+            _current.set(scoped.outer)
 
 
 def snapshot() -> dict[str, Any]:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
 from . import _dtypes
 from ._backends import Spec, backend_of
+from ._config import settings
 from ._errors import BackendError, DTypeError, ImmutableError
 from ._typing import Array, Scalar, Shape
+from .shapes._arguments import require_few_axes
 from .shapes._basic import broadcast
 
 if TYPE_CHECKING:
@@ -97,7 +100,11 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
     if isinstance(value, tensor_class):
         return value
     backend = backend_of(op, value)
-    return None if backend is None else new(value, backend.spec_of(op, value), FROZEN)
+    if backend is None:
+        return None
+    found = new(value, backend.spec_of(op, value), FROZEN)
+    require_few_axes(op, found._array.ndim)
+    return found
 
 
 def find_argument(op: str, value: object) -> RawTensor | None:
@@ -195,7 +202,21 @@ def as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
         return spec.constant(_dtypes.fit_scalar(op, item, spec.dtype))
     if item._spec.dtype is spec.dtype:
         return item._array
+    if item._spec.dtype is _dtypes.uint32 and spec.dtype is _dtypes.int32:
+        return pointwise(op, partial(_as_stand_in, op, spec), spec, [item._array], True)._array
     return pointwise(op, spec.cast, spec, [item._array])._array
+
+
+def _as_stand_in(op: str, spec: Spec, array: Array) -> Array:
+    """uint32 in the int32 that stands in for int64, which holds only half of its values."""
+    signed = spec.cast(array)
+    if not settings().check_values:
+        return signed
+    error = DTypeError(
+        f"{op}: a uint32 value of 2**31 or more meets a signed integer, and {spec.place} has no "
+        "int64 to hold both; cast one with astype, or enable 64 bits (JAX: jax_enable_x64)"
+    )
+    return spec.backend.guard(signed, signed < 0, error)
 
 
 def promoted(op: str, *values: object) -> tuple[Spec, list[Array]]:
@@ -220,8 +241,8 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
     """`target`, made mutable."""
     if target._access == BROADCAST or not target._spec.backend.is_writable(target._array):
         raise ImmutableError(
-            f"{op}: this tensor of shape {target.shape} is a broadcast or lies in read-only "
-            "memory, so it cannot be made mutable; write to a clone()"
+            f"{op}: this tensor of shape {target.shape} lies in read-only memory, or its cells "
+            "overlap as in a broadcast, so it cannot be made mutable; write to a clone()"
         )
     target._access = MUTABLE
     return target

@@ -15,22 +15,40 @@ from ._typing import Scalar
 class DType:
     """A data type, the same object on every backend. `kind` and `itemsize` are as in NumPy."""
 
-    __slots__ = ("itemsize", "kind", "name")
+    __slots__ = ("_hash", "itemsize", "kind", "name")
 
     def __init__(self, name: str, kind: str, itemsize: int) -> None:
         self.name = name
         self.kind = kind
         self.itemsize = itemsize
+        # NumPy asks about a dtype by looking for it in sets of its scalar types.
+        self._hash = hash(getattr(np, name, name))
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """NumPy reads this attribute when it is given the object as `dtype=`."""
         return to_numpy_dtype(self)
 
+    @property
+    def type(self) -> Any:
+        """NumPy's scalar type."""
+        return self.dtype.type
+
+    @property
+    def byteorder(self) -> str:
+        """As in NumPy: "=" for native, or "|" where one byte has no order."""
+        return "|" if self.itemsize == 1 else "="
+
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and other not in BY_NAME:  # such as "f4" or "double"
+            try:
+                other = np.dtype(other)
+            except (TypeError, ValueError, SyntaxError):
+                return False
         return self is other or self is find_dtype(other)
 
-    __hash__ = object.__hash__
+    def __hash__(self) -> int:
+        return self._hash
 
     def __reduce__(self) -> str:
         return self.name

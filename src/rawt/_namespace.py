@@ -15,6 +15,7 @@ from ._dtypes import DType
 from ._settings import placement
 from ._typing import BackendLike, Device
 from .ops.casting import isdtype
+from .shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -31,7 +32,7 @@ class NamespaceInfo:
         return placement("__array_namespace_info__", self._backend, device, None, None)
 
     def capabilities(self) -> dict[str, Any]:
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_AXES}
 
     def default_device(self) -> Device:
         place = self._place()

@@ -9,6 +9,7 @@ from . import _core, _dtypes
 from ._backends import Backend, Spec, backend_named
 from ._config import Settings, overridden, settings
 from ._typing import BackendLike, Device, DTypeLike, TensorLike
+from .shapes._arguments import as_int
 
 
 def set_defaults(
@@ -18,6 +19,7 @@ def set_defaults(
     default_float: DTypeLike = None,
     native_kernels: bool | None = None,
     check_values: bool | None = None,
+    threads: int | None = None,
 ) -> None:
     """Change settings for the whole process. Those left as None stay as they are.
 
@@ -25,8 +27,11 @@ def set_defaults(
     backend's default. `default_float` is the dtype that Python floats and divided integers get.
     `native_kernels=False` runs every op's generic definition. `check_values=False` skips the
     checks that read data. They start as NumPy, CPU, float32, True and True.
+
+    `threads` is the most threads that rawt itself computes on, as in `fuse`. It starts as
+    `OMP_NUM_THREADS`, or else the usable cores, and is 1 inside a Dask task.
     """
-    options = (backend, device, default_float, native_kernels, check_values)
+    options = (backend, device, default_float, native_kernels, check_values, threads)
     for name, value in _changes("set_defaults", *options).items():
         setattr(Settings, name, value)
 
@@ -38,19 +43,28 @@ def config(
     default_float: DTypeLike = None,
     native_kernels: bool | None = None,
     check_values: bool | None = None,
+    threads: int | None = None,
 ) -> AbstractContextManager[None]:
     """Override the settings of `set_defaults` in this thread or task, for a `with` block.
+
+    The result may be entered many times, and may decorate a function.
 
     >>> with rawt.config(default_float=rawt.float64):
     ...     rawt.asarray([0.5]).dtype
     rawt.float64
     """
-    options = (backend, device, default_float, native_kernels, check_values)
+    options = (backend, device, default_float, native_kernels, check_values, threads)
     return overridden(_changes("config", *options))
 
 
 def _changes(
-    op: str, backend: Any, device: Any, default_float: Any, native_kernels: Any, check_values: Any
+    op: str,
+    backend: Any,
+    device: Any,
+    default_float: Any,
+    native_kernels: Any,
+    check_values: Any,
+    threads: Any,
 ) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if backend is not None:
@@ -69,6 +83,8 @@ def _changes(
             if switch not in (True, False):
                 raise ValueError(f"{op}: {name} must be True or False, not {switch!r}")
             changes[name] = bool(switch)
+    if threads is not None:
+        changes["threads"] = as_int(op, "threads", threads, 1)
     return changes
 
 

@@ -34,6 +34,7 @@ from .ops import (
     scattering,
     searching,
     sets,
+    statistics,
     transcendental,
 )
 from .ops import softmax as softmaxes
@@ -219,6 +220,7 @@ class RawTensor(_core.TensorBase):
 
     astype = casting.astype
     clone = casting.clone
+    detach = casting.detach
 
     clip = comparison.clip
     equal = comparison.equal
@@ -295,13 +297,10 @@ class RawTensor(_core.TensorBase):
     cumulative_sum = reductions.cumulative_sum
     diff = reductions.diff
     max = reductions.max
-    mean = reductions.mean
     min = reductions.min
     prod = reductions.prod
-    std = reductions.std
     sum = reductions.sum
     sum_to = reductions.sum_to
-    var = reductions.var
 
     broadcast_to = reshaping.broadcast_to
     expand_dims = reshaping.expand_dims
@@ -340,6 +339,10 @@ class RawTensor(_core.TensorBase):
     log_softmax = softmaxes.log_softmax
     logsumexp = softmaxes.logsumexp
     softmax = softmaxes.softmax
+
+    mean = statistics.mean
+    std = statistics.std
+    var = statistics.var
 
     acos = transcendental.acos
     acosh = transcendental.acosh
@@ -467,6 +470,7 @@ class RawTensor(_core.TensorBase):
 
     __getitem__ = indexing.getitem
     __setitem__ = indexing.setitem
+    __bytes__ = moving.to_bytes
     __repr__ = moving.describe
     __copy__ = casting.clone
     __getstate__ = _interop.get_state

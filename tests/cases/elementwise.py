@@ -70,6 +70,7 @@ CASES = traits(
     ],
 )
 CASES += [
+    Case("detach", X, oracle=np.asarray).with_traits("view"),
     Case("real", X, gives="real").with_traits("view"),
     Case("imag", X, gives="real").with_traits("view"),
 ]

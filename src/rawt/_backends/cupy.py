@@ -13,10 +13,11 @@ import numpy as np
 from .._config import settings
 from .._dtypes import DType
 from .._typing import Array, Device
-from .numpy import NumPyLikeBackend, repeats_cells
+from .numpy import NumPyLikeBackend
 from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
-from .strides import flat_positions
+from .strides import flat_positions, repeats_cells
+from .summing import in_double
 
 
 class _OnDevice(Namespace):
@@ -133,6 +134,8 @@ class CuPyBackend(NumPyLikeBackend):
             remainder=_remainder,
             argmax=_position("argmax"),
             argmin=_position("argmin"),
+            sum=in_double(library, "sum", self.has_double),
+            cumulative_sum=in_double(library, "cumulative_sum", self.has_double),
             round=cupy.rint,
             sign=lambda x: cupy.where(cupy.isnan(x), x, cupy.sign(x)),
             linalg=translating(library.linalg, np.linalg.LinAlgError, **checked),
@@ -172,7 +175,10 @@ class CuPyBackend(NumPyLikeBackend):
             return cupy.asarray(np.asarray(host, spec.native))
 
     def exportable(self, array: Array) -> Array:
-        return self.copy(array) if min(array.strides, default=0) < 0 else array
+        return array if self.exports_in_place(array) else self.copy(array)
+
+    def exports_in_place(self, array: Array) -> bool:
+        return bool(min(array.strides, default=0) >= 0)
 
     def copy(self, array: Array) -> Array:
         with array.device:
@@ -183,7 +189,7 @@ class CuPyBackend(NumPyLikeBackend):
             return super().write(array, key, value)
 
     def is_writable(self, array: Array) -> bool:
-        return not repeats_cells(array.shape, array.strides)
+        return not repeats_cells(array.shape, array.strides, array.itemsize)
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         # CuPy's own test misses memory that came in through two DLPack imports.

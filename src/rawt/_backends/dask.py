@@ -14,10 +14,11 @@ import numpy as np
 
 from .._errors import BackendError, ShapeError
 from .._typing import Array, Shape
-from . import dask_repairs, dask_windows
+from . import dask_reductions, dask_repairs, dask_windows
 from .dask_tasks import OnChunks, map_batches, map_cells, meta, without_empty_chunks
 from .numpy import NumPyLikeBackend
 from .record import Backend, HostArray
+from .reducing import ReductionJob
 from .spec import Spec
 from .tiling import WindowJob
 
@@ -117,6 +118,9 @@ class DaskBackend(NumPyLikeBackend):
         if 0 in (shape := job.result_shape(x.shape)):
             return [spec.to(dtype).zeros(shape) for dtype in job.dtypes]
         return dask_windows.map_windows(job, spec, x, extras)
+
+    def map_reduction(self, job: ReductionJob, spec: Spec, x: Array) -> Array:
+        return dask_reductions.map_reduction(job, spec, x)
 
     def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
         count = prod(shape)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _dtypes
 from .._typing import Array, Shape
+from . import dask_reductions
 from .dask_tasks import OnChunks, map_batches, map_cells, without_empty_chunks
 from .host import host_spec
 from .record import Namespace
@@ -78,7 +79,7 @@ def reshape(x: Array, shape: Shape) -> Array:
 def _broadcast_to(x: Array, shape: Shape) -> Array:
     if 0 in shape:
         return da.empty(shape, dtype=x.dtype, chunks=-1)
-    x = reshape(x, (1,) * (len(shape) - x.ndim) + x.shape)
+    x = reshape(without_empty_chunks(x), (1,) * (len(shape) - x.ndim) + x.shape)
     sizes = [own if size > 1 else "auto" for own, size in zip(x.chunks, x.shape)]
     return da.broadcast_to(x, shape, da.core.normalize_chunks(tuple(sizes), shape, dtype=x.dtype))
 
@@ -177,9 +178,10 @@ class _Repaired(Namespace):
 def repaired(library: Any) -> Namespace:
     functions: dict[str, Any] = {
         name: getattr(library, name)
-        for name in "sum prod max min all any var argmax argmin flip moveaxis permute_dims".split()
+        for name in "prod max min all any argmax argmin flip moveaxis permute_dims".split()
     } | {
-        "cumulative_sum": lambda x, axis=0, dtype=None: da.cumsum(x, axis, x.dtype),
+        "sum": dask_reductions.total,
+        "cumulative_sum": dask_reductions.running_total,
         "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, x.dtype),
         "matmul": _matmul,
         "reshape": reshape,

@@ -15,6 +15,7 @@ from .. import _dtypes
 from .._config import settings
 from .._dtypes import DType
 from .._typing import Array, Device
+from . import jax_accuracy, jax_reductions
 from .record import Backend, HostArray, Namespace, singular
 from .spec import Spec
 from .tiling import WindowJob
@@ -63,6 +64,15 @@ def _pivot_checked(name: str) -> Callable[..., Array]:
         return result
 
     return call
+
+
+def _det(matrix: Array) -> Array:
+    """Below 4 x 4 JAX multiplies out a formula that cancels, so border it with the identity."""
+    size = matrix.shape[-1]
+    if size in (2, 3):
+        border = jnp.broadcast_to(jnp.eye(4, dtype=matrix.dtype), (*matrix.shape[:-2], 4, 4))
+        matrix = border.at[..., :size, :size].set(matrix)
+    return jnp.linalg.det(matrix)
 
 
 def _eig(matrix: Array) -> Any:
@@ -115,6 +125,8 @@ class JaxBackend(Backend):
         checked = {name: _pivot_checked(name) for name in ("inv", "solve", "cholesky")}
         return Namespace(
             library,
+            **jax_accuracy.FUNCTIONS,
+            **jax_reductions.FUNCTIONS,
             pow=_pow,
             remainder=_remainder,
             matmul=lambda left, right: jnp.matmul(left, right, precision="highest"),
@@ -122,7 +134,7 @@ class JaxBackend(Backend):
             full=lambda shape, value, dtype, device: jnp.full(
                 shape, np.array(value, dtype), device=device
             ),
-            linalg=Namespace(library.linalg, eig=_eig, **checked),
+            linalg=Namespace(library.linalg, det=_det, eig=_eig, **checked),
         )
 
     def native_dtype(self, dtype: DType) -> Any:
@@ -180,6 +192,12 @@ class JaxBackend(Backend):
 
     def is_concrete(self, array: Array) -> bool:
         return _is_concrete(array)
+
+    def detach(self, array: Array) -> Array:
+        return jax.lax.stop_gradient(array)
+
+    def is_compiling(self) -> bool:
+        return not _is_concrete(jnp.negative(np.float32(0)))  # `jit` stages even constants
 
     def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
         return list(_run_compiled(program, *arrays))

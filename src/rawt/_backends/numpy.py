@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,13 +12,15 @@ import numpy as np
 from .. import _dtypes
 from .._dtypes import DType
 from .._typing import Array, Device, Scalar
-from . import numpy_kernels
+from . import numpy_kernels, numpy_sums
 from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
+from .strides import repeats_cells
+from .threads import run_shared
 
 
 def _reduction(ufunc: Any) -> Callable[..., Array]:
-    """`np.sum` spends more time finding `np.add.reduce` than a small sum takes."""
+    """`np.max` spends more time finding its ufunc than a small reduction takes."""
 
     def reduce(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
         return ufunc.reduce(x, axis, dtype, None, keepdims)
@@ -54,7 +53,8 @@ class NumPyBackend(NumPyLikeBackend):
     def repair(self, library: Any) -> Any:
         return Namespace(
             library,
-            sum=_reduction(np.add),
+            sum=numpy_sums.total,
+            cumulative_sum=numpy_sums.running_total,
             max=_reduction(np.maximum),
             min=_reduction(np.minimum),
             matmul=np.matmul,
@@ -82,6 +82,9 @@ class NumPyBackend(NumPyLikeBackend):
     def exportable(self, array: Array) -> Array:
         return array if is_shareable(array) else self.copy(array)
 
+    def exports_in_place(self, array: Array) -> bool:
+        return is_shareable(array)
+
     def constant(self, value: Scalar, spec: Spec) -> Array:
         if spec.dtype.kind in "fc" and not abs(value.real) + abs(value.imag) < 65000:
             value = _dtypes.rounded(value, spec.dtype)
@@ -91,7 +94,9 @@ class NumPyBackend(NumPyLikeBackend):
         return np.array(array, array.dtype.newbyteorder("="), order="C")
 
     def is_writable(self, array: Array) -> bool:
-        return bool(array.flags.writeable) and not repeats_cells(array.shape, array.strides)
+        return bool(array.flags.writeable) and not repeats_cells(
+            array.shape, array.strides, array.itemsize
+        )
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         # Empty arrays overlap nothing, but a view of one would keep its read-only flag.
@@ -107,27 +112,10 @@ class NumPyBackend(NumPyLikeBackend):
         return 2**16
 
     def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        workers = max(min(cores or 1, len(items) // 4), 1)
-        shares = [
-            items[len(items) * i // workers : len(items) * (i + 1) // workers]
-            for i in range(workers)
-        ]
-        run_share = super().run_all
-        # Each thread gets the caller's context, which holds rawt's settings and NumPy's errstate.
-        with ThreadPoolExecutor(workers) as pool:
-            others = [pool.submit(copy_context().run, run_share, task, part) for part in shares[1:]]
-            run_share(task, shares[0])
-            for future in others:
-                future.result()
+        run_shared(task, items)
 
 
 _HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
-
-
-def repeats_cells(shape: Sequence[int], strides: Sequence[int]) -> bool:
-    """Whether an array is a broadcast, in which several cells are one place in memory."""
-    return 0 not in shape and any(size > 1 and not step for size, step in zip(shape, strides))
 
 
 def is_shareable(host: HostArray) -> bool:

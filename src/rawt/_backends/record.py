@@ -19,7 +19,9 @@ from .._dtypes import DType
 from .._errors import BackendError, LinAlgError
 from .._typing import Array, Device, Scalar, Shape
 from ..shapes._basic import blocks
+from .reducing import ReductionJob
 from .spec import Spec
+from .summing import in_double
 from .tiling import WindowJob
 
 HostArray = np.ndarray[Any, Any]
@@ -84,9 +86,12 @@ class Backend:
 
     def repair(self, library: Any) -> Any:
         """The namespace that ops see."""
-        if not hasattr(library, "linalg"):
-            return library
-        return Namespace(library, linalg=translating(library.linalg, np.linalg.LinAlgError))
+        repairs: dict[str, Any] = {
+            name: in_double(library, name, self.has_double) for name in ("sum", "cumulative_sum")
+        }
+        if hasattr(library, "linalg"):
+            repairs["linalg"] = translating(library.linalg, np.linalg.LinAlgError)
+        return Namespace(library, **repairs)
 
     def namespace(self, dtype: DType, device: Device) -> Any:
         """The namespace for ops on one dtype and device, where those need more repairs."""
@@ -122,6 +127,9 @@ class Backend:
             info = self.library.__array_namespace_info__()
             self._dtype_names[device] = frozenset(info.dtypes(device=device))
         return dtype.name in self._dtype_names[device]
+
+    def has_double(self, array: Array) -> bool:
+        return self.supports(_dtypes.float64, self.device_of(array))
 
     def device_of(self, array: Array) -> Device:
         """A hashable device, or None if the array will follow the other operands."""
@@ -180,6 +188,14 @@ class Backend:
         """An array with the same values whose `__dlpack__` any consumer can take."""
         return array
 
+    def is_in_memory(self, array: Array) -> bool:
+        """Whether the values lie in memory as they are, with no step still to be applied."""
+        return not self.is_lazy
+
+    def exports_in_place(self, array: Array) -> bool:
+        """Whether `exportable` would share the memory of `array`."""
+        return self.shares_memory and self.is_in_memory(array)
+
     def constant(self, value: Scalar, spec: Spec) -> Array:
         return spec.full((), value)
 
@@ -205,11 +221,22 @@ class Backend:
         """Whether autograd keeps the array for a backward pass."""
         return False
 
+    def detach(self, array: Array) -> Array:
+        """The same values, with no gradient flowing back."""
+        return array
+
     # Values
 
     def is_concrete(self, array: Array) -> bool:
         """Whether the values exist and can be read now."""
         return True
+
+    def can_read(self, array: Array, device: Device) -> bool:
+        """Whether a shortcut may depend on the values: they are at hand, and no trace is made."""
+        return self.device_type(device) == "cpu" and self.is_concrete(array)
+
+    def is_compiling(self) -> bool:
+        return False
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         """`array`, provided that no element of `bad` is true."""
@@ -231,6 +258,9 @@ class Backend:
 
     def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         return job.run(spec, x, *extras)
+
+    def map_reduction(self, job: ReductionJob, spec: Spec, x: Array) -> Array:
+        return job.run(spec, x)
 
     def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
         """An array whose row-major cells `start:stop` are `function(spec, start, stop)`."""

@@ -10,6 +10,7 @@ from .._config import settings
 from .._dtypes import DType
 from .._errors import DTypeError, ShapeError
 from .._typing import Array, Device, Scalar, Shape
+from ..shapes._arguments import require_few_axes
 
 if TYPE_CHECKING:
     from .record import Backend
@@ -77,6 +78,11 @@ class Spec:
             return self.to(_dtypes.float32)
         return self.to(_dtypes.int32) if self.dtype is _dtypes.bool_ else self
 
+    @property
+    def widest(self) -> Spec:
+        """float64, or complex128 for a complex dtype, where the backend has them."""
+        return self.to(_dtypes.complex128 if self.dtype.kind == "c" else _dtypes.float64)
+
     def cast(self, array: Array) -> Array:
         """The library's own cast, which must not be from float to integer. No copy if needless."""
         if array.dtype == self.native:
@@ -116,10 +122,11 @@ class Spec:
         kernel = self.backend.kernels.get(name)
         return kernel(self, *args) if kernel and settings().native_kernels else None
 
-    def require_room(self, op: str, shape: Shape) -> None:
+    def require_room(self, op: str, shape: Shape, remedy: str | None = None) -> None:
+        require_few_axes(op, len(shape))
         size = prod(max(size, 1) for size in shape) * self.dtype.itemsize
         if size > (self.backend.byte_limit if all(shape) else 2**62):
             raise ShapeError(
                 f"{op}: a {self.dtype} result of shape {shape} would take {size >> 30:,} GiB; "
-                "check the sizes, counts and padding"
+                + (remedy or "check the sizes, counts and padding")
             )

@@ -13,10 +13,11 @@ from .. import _dtypes
 from .._dtypes import DType
 from .._errors import BackendError
 from .._typing import Array, Device
-from . import torch_kernels, torch_repairs, torch_unsigned
-from .numpy import is_shareable, repeats_cells
+from . import torch_accuracy, torch_kernels, torch_repairs, torch_unsigned
+from .numpy import is_shareable
 from .record import Backend, HostArray
 from .spec import Spec
+from .strides import repeats_cells
 
 _CPU = torch.device("cpu")
 
@@ -74,12 +75,15 @@ class TorchBackend(Backend):
     def exportable(self, array: Array) -> Array:
         return array.detach().resolve_conj().resolve_neg()
 
+    def is_in_memory(self, array: Array) -> bool:
+        return not array.is_conj() and not array.is_neg()
+
     def copy(self, array: Array) -> Array:
         return array.clone(memory_format=torch.contiguous_format)
 
     def is_writable(self, array: Array) -> bool:
         sealed = array.is_inference() and not torch.is_inference_mode_enabled()
-        return not sealed and not repeats_cells(array.shape, array.stride())
+        return not sealed and not repeats_cells(array.shape, array.stride(), 1)
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         try:
@@ -92,6 +96,15 @@ class TorchBackend(Backend):
     def records_history(self, array: Array) -> bool:
         return bool(array.requires_grad and torch.is_grad_enabled())
 
+    def detach(self, array: Array) -> Array:
+        return array.detach()
+
+    def can_read(self, array: Array, device: Device) -> bool:
+        return torch_accuracy.can_read(array)
+
+    def is_compiling(self) -> bool:
+        return bool(torch.compiler.is_compiling())
+
     def is_concrete(self, array: Array) -> bool:
         return not array.is_meta
 
@@ -101,4 +114,5 @@ class TorchBackend(Backend):
 
 
 def bind() -> Backend:
+    torch_accuracy.warm_up()
     return TorchBackend("torch", array_api_compat.torch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import torch
@@ -10,13 +11,14 @@ import torch.nn.functional as F
 
 from .._typing import Array
 from .spec import Spec
+from .summing import SAFE_RUN
 from .tiling import WindowJob
+from .torch_accuracy import can_read
 
 _FOLDS = {"multiply": "prod", "min": "amin", "max": "amax"}
 _IN_PLACE = set(
-    """abs acos asin atan ceil cos cosh exp floor log log10 negative relu round sigmoid sin sinh
-    sqrt tan tanh add subtract multiply divide less less_equal greater greater_equal
-    not_equal""".split()
+    """abs acos asin atan ceil cos exp floor log log10 negative relu round sigmoid sin tan tanh
+    add subtract multiply divide less less_equal greater greater_equal not_equal""".split()
 )
 
 
@@ -86,9 +88,19 @@ def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
 
 def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     arguments = _pool_arguments(spec, job, x)
-    if arguments is None:
+    if arguments is None or prod(arguments["kernel_size"]) > SAFE_RUN:
         return None
-    return [spec.cast(getattr(F, f"avg_pool{len(job.window)}d")(x, **arguments, **job.options))]
+    means = spec.cast(getattr(F, f"avg_pool{len(job.window)}d")(x, **arguments, **job.options))
+    return None if can_read(means) and not means.sum().isfinite() else [means]  # it may overflow
+
+
+def _softmax(spec: Spec, x: Array, axis: int) -> Array:
+    weights = torch.softmax(x, axis)
+    if x.shape[axis] <= SAFE_RUN:
+        return weights
+    # PyTorch's total drifts along a long axis, and all of a lane is off by the same factor.
+    totals = weights.sum(axis, True)
+    return weights / totals if weights.requires_grad else weights.div_(totals)
 
 
 def _scatter(
@@ -144,7 +156,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "relu": _on_floats(torch.relu),
     "scatter": _scatter,
     "sigmoid": _on_floats(torch.sigmoid),
-    "softmax": _on_floats(torch.softmax),
+    "softmax": _softmax,
     # Above 40, log1p(exp(x)) rounds to x in float64 too.
     "softplus": _on_floats(lambda x: F.softplus(x, threshold=40)),
 }

@@ -10,16 +10,13 @@ import torch
 
 from .._config import settings
 from .._typing import Array
+from . import torch_accuracy, torch_sums
 from .record import Namespace, translating
 
 # Operands arrive promoted, so array-api-compat's wrappers around these only cost time.
 _DIRECT = """add subtract multiply divide atan2 hypot copysign nextafter maximum minimum
     less less_equal greater greater_equal not_equal logical_and logical_or logical_xor
     bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift where""".split()
-
-
-def _sum(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
-    return x.sum() if axis is None and dtype is None else x.sum(axis, keepdims, dtype=dtype)
 
 
 def _sign(x: Array) -> Array:
@@ -106,7 +103,11 @@ def repaired(library: Any) -> Namespace:
         **{name: getattr(torch, name) for name in _DIRECT},
         equal=torch.eq,
         round=torch.round,
-        sum=_sum,
+        sum=torch_sums.total,
+        cumulative_sum=torch_sums.running_total,
+        sqrt=torch_accuracy.sqrt,
+        sinh=torch_accuracy.sinh,
+        cosh=torch_accuracy.cosh,
         sign=_sign,
         pow=_pow,
         remainder=_remainder,
@@ -135,13 +136,8 @@ def _on_parts(function: Any) -> Callable[..., Array]:
     return call
 
 
-def _acos(z: Array) -> Array:
-    angle = torch.acos(z)
-    return torch.where(angle.imag.signbit() == z.imag.signbit(), angle.conj_physical(), angle)
-
-
 @cache
 def repaired_for_complex(xp: Namespace) -> Namespace:
     """PyTorch adds by first multiplying with 1 + 0j, which turns inf into NaN and loses -0."""
     sums = {name: _on_parts(getattr(torch, name)) for name in ("add", "subtract", "negative")}
-    return Namespace(xp, **sums, acos=_acos)
+    return Namespace(xp, **sums, acos=torch_accuracy.complex_acos)

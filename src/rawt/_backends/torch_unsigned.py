@@ -19,7 +19,7 @@ _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: t
 # Two's complement gives the same bits whether they are read as signed or not.
 _SAME_BITS = """add subtract multiply negative square bitwise_invert bitwise_and bitwise_or
     bitwise_xor bitwise_left_shift matmul where take take_along_axis flip concat stack
-    sum prod cumulative_sum cumulative_prod""".split()
+    prod cumulative_prod""".split()
 # These compare values, and return values or else bools and positions.
 _ORDERED_VALUES = ("maximum", "minimum", "max", "min", "sort")
 _ORDERED_OTHER = """equal not_equal less less_equal greater greater_equal argmax argmin argsort
@@ -91,8 +91,21 @@ def repaired(xp: Namespace) -> Namespace:
     def on_bits(function: Any) -> Callable[..., Array]:
         return _through_signed(function, ordered=False, gives_values=True)
 
+    def summing(function: Any) -> Callable[..., Array]:
+        """An unsigned total has the bits of a signed one. The input may be narrower."""
+
+        def total(x: Array, dtype: Any = None, **options: Any) -> Array:
+            if dtype not in _SIGNED:
+                return function(x, dtype=dtype, **options)
+            bits = x.view(_SIGNED[dtype]) if x.dtype == dtype else x
+            return function(bits, dtype=_SIGNED[dtype], **options).view(dtype)
+
+        return total
+
     return Namespace(
         xp,
+        sum=summing(xp.sum),
+        cumulative_sum=summing(xp.cumulative_sum),
         **{name: on_bits(getattr(xp, name)) for name in _SAME_BITS},
         **{
             name: _through_signed(

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from .._backends import Spec
+from .. import _dtypes
+from .._backends import Spec, extended
 from .._typing import Array
+from ._pointwise import may_hold_true
+from ._scaling import with_gradient_of
 
 
 def _join(spec: Spec, real: Array, imag: Array) -> Array:
@@ -26,26 +29,82 @@ def round(spec: Spec, z: Array) -> Array:
     return _join(spec, xp.round(xp.real(z)), xp.round(xp.imag(z)))
 
 
+def _larger_part(spec: Spec, z: Array) -> Array:
+    xp, z = spec.xp, spec.backend.detach(z)
+    return xp.maximum(xp.abs(xp.real(z)), xp.abs(xp.imag(z)))
+
+
+def _is_huge(spec: Spec, z: Array) -> Array:
+    """Where a sum of the two parts could overflow."""
+    return _larger_part(spec, z) > _dtypes.limits(spec.dtype)[1] / 4
+
+
+def _quartered(spec: Spec, z: Array, where: Array) -> Array:
+    return spec.xp.where(where & spec.xp.isfinite(z), z * 0.25, z)
+
+
 def sign(spec: Spec, z: Array) -> Array:
-    xp = spec.xp
-    length = xp.where(z == 0, xp.ones_like(xp.real(z)), xp.abs(z))
+    xp, is_zero = spec.xp, z == 0
+    z = xp.where(is_zero, spec.constant(1), _quartered(spec, z, _is_huge(spec, z)))
+    length = xp.abs(z)
     length = xp.where(xp.isnan(z), xp.full_like(length, nan), length)
     unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
-    return xp.where(z == 0, spec.constant(0), unit)
+    return xp.where(is_zero, spec.constant(0), unit)
+
+
+def divide(spec: Spec, z: Array, w: Array) -> Array:
+    """Libraries add the parts of each operand, which overflows in the top two binades."""
+    xp, quotient = spec.xp, spec.xp.divide(z, w)
+    # An overflow leaves inf, NaN or 0.
+    if not may_hold_true(spec, ~xp.isfinite(quotient) | (quotient == 0)):
+        return quotient
+    is_huge = _is_huge(spec, z) | _is_huge(spec, w)
+    return xp.divide(_quartered(spec, z, is_huge), _quartered(spec, w, is_huge))
+
+
+def whole_power(count: int, spec: Spec, z: Array) -> Array:
+    """`z ** count` by multiplying, for a count of 1 or more."""
+    result = z
+    for bit in f"{count:b}"[1:]:
+        result = result * result * z if bit == "1" else result * result
+    return spec.fresh(result, z)
+
+
+def pow(spec: Spec, z: Array, w: Array) -> Array:
+    xp, backend = spec.xp, spec.backend
+
+    def plain() -> Array:
+        is_one = (w == 0) & ((z == 0) | ~xp.isfinite(z))
+        return xp.pow(xp.where(is_one, spec.constant(1), z), w)
+
+    if not all(backend.can_read(operand, spec.device) for operand in (z, w)):
+        return plain()
+    values = backend.from_host(extended.complex_power(*map(backend.to_host, (z, w))), spec)
+    tracked = backend.records_history(z) or backend.records_history(w)
+    return with_gradient_of(spec, plain(), values) if tracked else values
 
 
 def expm1(spec: Spec, z: Array) -> Array:
-    xp, x, y = spec.xp, spec.xp.real(z), spec.xp.imag(z)
-    # Away from 0 nothing cancels, and `exp` has the standard's special values.
-    result = xp.where(xp.abs(z) < 1, xp.expm1(z), xp.subtract(xp.exp(z), spec.constant(1)))
+    xp, x, y, zero = spec.xp, spec.xp.real(z), spec.xp.imag(z), spec.constant(0)
+    # Away from the imaginary axis nothing cancels, and `exp` has the standard's special values.
+    is_near = (xp.abs(x) < 1) & xp.isfinite(y)
+    result = xp.subtract(xp.exp(xp.where(is_near, zero, z)), spec.constant(1))
     result = xp.where((x == -inf) & ~xp.isfinite(y), spec.constant(-1), result)
-    return xp.where(z == 0, _join(spec, x + 0.0, y), result)
+    z = xp.where(is_near, z, zero)
+    x, y = xp.real(z), xp.imag(z)
+    half_sine = xp.sin(y * 0.5)
+    real = xp.expm1(x) * xp.cos(y) - 2 * half_sine * half_sine
+    real = xp.where(z == 0, real + xp.abs(spec.backend.detach(real)), real)  # +0, not -0
+    return xp.where(is_near, _join(spec, real, xp.exp(x) * xp.sin(y)), result)
 
 
 def log1p(spec: Spec, z: Array) -> Array:
-    xp, x, y = spec.xp, spec.xp.real(z), spec.xp.imag(z)
-    near_zero = _join(spec, xp.log1p(x * (2 + x) + y * y) / 2, xp.atan2(y, 1 + x))
-    return xp.where(xp.abs(z) < 0.5, near_zero, xp.log(_join(spec, 1 + x, y)))
+    xp, is_near = spec.xp, spec.xp.abs(z) < 0.5
+    far = xp.log(_join(spec, 1 + xp.real(z), xp.imag(z)))
+    z = xp.where(is_near, z, spec.constant(0))  # or an overflow here would spoil the gradient
+    x, y = xp.real(z), xp.imag(z)
+    near = _join(spec, xp.log1p(x * (2 + x) + y * y) / 2, xp.atan2(y, 1 + x))
+    return xp.where(is_near, near, far)
 
 
 def tanh(spec: Spec, z: Array) -> Array:

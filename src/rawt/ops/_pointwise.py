@@ -128,21 +128,16 @@ def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
     )
 
 
-def _can_peek(spec: Spec, array: Array) -> bool:
-    """Whether values can be read at once, so that a shortcut may depend on them."""
-    return spec.backend.device_type(spec.device) == "cpu" and spec.backend.is_concrete(array)
-
-
 def may_hold_true(spec: Spec, flags: Array) -> bool:
     """False only if it is known that no flag is set."""
-    return not _can_peek(spec, flags) or bool(spec.xp.any(flags))
+    return not spec.backend.can_read(flags, spec.device) or bool(spec.xp.any(flags))
 
 
 def known_between(spec: Spec, x: Array, low: Scalar, high: Scalar | None = None) -> bool:
     """True only if `low < x < high` is known to hold everywhere. It allocates nothing."""
     xp = spec.xp
-    if 0 in x.shape or not _can_peek(spec, x):
+    if 0 in x.shape or not spec.backend.can_read(x, spec.device):
         return False
     ends = [xp.greater(xp.min(x), spec.constant(low))]
     ends += [] if high is None else [xp.less(xp.max(x), spec.constant(high))]
-    return all(_can_peek(spec, end) and bool(end) for end in ends)
+    return all(spec.backend.can_read(end, spec.device) and bool(end) for end in ends)

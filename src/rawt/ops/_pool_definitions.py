@@ -11,6 +11,7 @@ from .._backends import Spec, quiet
 from .._backends.tiling import WindowJob
 from .._typing import Array
 from ..shapes._windows import Axis, Window
+from ._scaling import averaged
 from ._sliding import padded, transposed
 from .reshaping import along
 
@@ -98,16 +99,20 @@ def _divisors(spec: Spec, job: WindowJob) -> Array:
 def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     result = spec.to(job.dtypes[0])
     working = result.working
+    divisors, taps = _divisors(working, job), prod(axis.kernel for axis in job.window)
+
+    def average(cells: Array) -> Array:
+        return working.xp.divide(_fold_values(working, cells, job.window, 0, "add"), divisors)
+
     with quiet():
-        totals = _fold_values(working, working.cast(x), job.window, 0, "add")
-        return [result.cast(totals / _divisors(working, job))]
+        return [result.cast(averaged(working, average, working.cast(x), taps))]
 
 
 def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     result = spec.to(job.dtypes[0])
     working = result.working
     with quiet():
-        shares = working.cast(x) / _divisors(working, job)
+        shares = working.xp.divide(working.cast(x), _divisors(working, job))
         spread = transposed(
             working,
             job.window,

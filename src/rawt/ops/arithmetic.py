@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -17,13 +18,13 @@ from ._pointwise import (
     REAL,
     REAL_FLOATING,
     REAL_NUMERIC,
+    Rule,
     apply,
     binary,
     known_between,
     may_hold_true,
     unary,
 )
-from .casting import converted
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
@@ -109,8 +110,14 @@ def _zeros(spec: Spec, x: Array) -> Array:
 _ADD = ANY._replace(python_floats=True)
 _ADD_SCALED = _ADD.defined("f", _add_scaled)._replace(variant="scaled")
 _SUBTRACT = NUMERIC._replace(python_floats=True)
-_DIVIDE = FLOATING._replace(python_floats=True)
-_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)._replace(checked_kinds="i")
+_DIVIDE = FLOATING._replace(python_floats=True).defined("c", _complex.divide)
+_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)
+_POW = _POW.defined("c", _complex.pow)._replace(checked_kinds="i")
+# Beyond these, multiplying would lose more than the general form does.
+_COMPLEX_POWERS: dict[object, Rule] = {
+    count: NUMERIC.defined("c", partial(_complex.whole_power, count))._replace(variant=str(count))
+    for count in range(1, 9)
+}
 _FLOOR_DIVIDE = REAL_NUMERIC.defined("iu", _integer_floor_divide).defined("f", _float_floor_divide)
 _REMAINDER = REAL_NUMERIC.defined("iu", _integer_remainder).defined("f", _float_remainder)
 _ABS = NUMERIC._replace(result="real")
@@ -141,7 +148,8 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     spec = _core.common_spec("add", [first, second, scale])
     if spec.dtype.kind == "f":
         return apply("add", _ADD_SCALED, first, second, scale)
-    return apply("add", _ADD, first, multiply(converted("add", second, spec), scale))
+    factor = _core.new(_core.as_array("add", scale, spec), spec)
+    return apply("add", _ADD, first, apply("multiply", _ADD, second, factor))
 
 
 def subtract(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -179,6 +187,10 @@ def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
 
 def pow(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
+    if type(x1) is not _core.tensor_class or x1._spec.dtype.kind == "c":
+        base, rule = _core.operand_or_scalar("pow", x1), _COMPLEX_POWERS.get(_dtypes.as_scalar(x2))
+        if rule and isinstance(base, _core.TensorBase) and base.dtype.kind == "c":
+            return apply("pow", rule, base)
     return binary("pow", x1, x2, _POW)
 
 

@@ -95,6 +95,23 @@ def clone(x: TensorLike, /) -> RawTensor:
     return _core.pointwise("clone", t._spec.backend.copy, t._spec, [t._array])
 
 
+def detach(x: TensorLike, /) -> RawTensor:
+    """A view of the same values, through which no gradient flows back.
+
+    >>> import torch
+    >>> rawt.wrap(torch.ones(2, requires_grad=True)).detach().unwrap().requires_grad
+    False
+    """
+    t = _core.operand("detach", x)
+    if type(t._array) is _core.Deferred:
+        return _core.pointwise("detach", partial(_detached_copy, t._spec), t._spec, [t._array])
+    return _core.view(t, t._spec.backend.detach(t._array))
+
+
+def _detached_copy(spec: Spec, x: Array) -> Array:
+    return spec.backend.copy(spec.backend.detach(x))
+
+
 def _dtype_of(op: str, value: Any) -> DType:
     found = _core.find_tensor(op, value)
     return _dtypes.as_dtype(op, value) if found is None else found.dtype

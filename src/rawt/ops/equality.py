@@ -23,8 +23,7 @@ def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
 
 
 def _widest(t: RawTensor) -> RawTensor:
-    wide = _dtypes.complex128 if t.dtype.kind == "c" else _dtypes.float64
-    return converted("cast", t, t._spec.to(wide))
+    return converted("cast", t, t._spec.widest)
 
 
 def distance(first: RawTensor, second: RawTensor) -> RawTensor:

@@ -12,6 +12,7 @@ from .._errors import LinAlgError, ShapeError
 from .._typing import Array, Shape, TensorLike
 from ..shapes._arguments import as_int, require_choice, require_rank
 from ..shapes._basic import broadcast
+from ._determinants import determinant, log_determinant
 from ._results import QR, SVD, Eigen, Slogdet
 from .casting import finfo
 from .comparison import where
@@ -54,6 +55,10 @@ class _Matrices:
         with quiet():
             return new(spec.cast(array), spec)
 
+    def require_room(self, *sizes: int) -> None:
+        remedy = {"svd": "pass full_matrices=False", "qr": "pass mode='reduced'"}.get(self.op)
+        self.spec.require_room(self.op, (*self.shape[:-2], *sizes), remedy)
+
     def filled(self, sizes: Shape, value: int = 0, spec: Spec | None = None) -> RawTensor:
         spec = spec or self.result
         return new(spec.full((*self.shape[:-2], *sizes), value), spec)
@@ -73,7 +78,7 @@ class _Matrices:
 def det(x: TensorLike, /) -> RawTensor:
     """The determinant; 0 for a singular matrix."""
     m = _Matrices("det", x, square=True)
-    return m.filled((), 1) if m.is_empty else m.tensor(m.run("det"))
+    return m.filled((), 1) if m.is_empty else m.tensor(determinant(m.spec, m.array))
 
 
 def slogdet(x: TensorLike, /) -> Slogdet:
@@ -81,7 +86,7 @@ def slogdet(x: TensorLike, /) -> Slogdet:
     m = _Matrices("slogdet", x, square=True)
     if m.is_empty:
         return Slogdet(m.filled((), 1), m.filled((), 0, m.real))
-    sign, magnitude = m.run("slogdet")
+    sign, magnitude = log_determinant(m.spec, m.array)
     return Slogdet(m.tensor(sign), m.tensor(magnitude, m.real))
 
 
@@ -110,6 +115,7 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
             f"shape {given}; pass vectors=True for a batch of vectors"
         )
     shape = (*broadcast("solve", m.shape[:-2], columns[:-2]), *columns[-2:])
+    m.spec.require_room("solve", shape)
     right = m.spec.xp.reshape(m.spec.cast(right), columns)
     result = m.tensor(m.spec.zeros(shape) if 0 in shape else m.run("solve", right))
     return result[..., 0] if vectors else result
@@ -127,18 +133,21 @@ def qr(x: TensorLike, /, *, mode: str = "reduced") -> QR:
     """Orthonormal `Q` and upper triangular `R`; `Q` is square if `mode` is "complete"."""
     require_choice("qr", "mode", mode, ("reduced", "complete"))
     m = _Matrices("qr", x, square=False)
+    rows, columns = m.shape[-2:]
+    inner = rows if mode == "complete" else min(rows, columns)
+    m.require_room(rows, inner)
     if m.is_empty:
-        rows, columns = m.shape[-2:]
-        inner = rows if mode == "complete" else min(rows, columns)
         return QR(m.identity(rows, inner), m.filled((inner, columns)))
     return QR(*map(m.tensor, m.run("qr", mode=mode)))
 
 
 def _svd(m: _Matrices, full: bool) -> SVD:
     rows, columns = m.shape[-2:]
+    rank = min(rows, columns)
+    left, right = (rows, columns) if full else (rank, rank)
+    m.require_room(rows, left)
+    m.require_room(right, columns)
     if m.is_empty:
-        rank = min(rows, columns)
-        left, right = (rows, columns) if full else (rank, rank)
         return SVD(m.identity(rows, left), m.filled((rank,), 0, m.real), m.identity(right, columns))
     u, s, vh = m.run("svd", full_matrices=full)
     return SVD(m.tensor(u), m.tensor(s, m.real), m.tensor(vh))

@@ -78,6 +78,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     axis = as_axis(op, axis, shape)
     require_same_rank(op, shape, wanted)
     others = broadcast(op, replaced(shape, axis, 1), replaced(wanted, axis, 1))
+    spec.require_room(op, replaced(others, axis, wanted[axis]))
     xp, positions = spec.xp, checked_indices(op, spec, indices, shape, axis)
     array = xp.broadcast_to(array, replaced(others, axis, shape[axis]))
     positions = xp.broadcast_to(positions, replaced(others, axis, wanted[axis]))

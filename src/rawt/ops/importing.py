@@ -11,6 +11,7 @@ from .._settings import creation_spec
 from .._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
 from ..shapes._arguments import require_choice, require_rank
 from ..shapes._basic import reshaped
+from ._nested import contents_of
 from .casting import clone, converted
 from .joining import concat, stack
 from .moving import placed
@@ -62,14 +63,6 @@ def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTenso
     return clone(result) if copy and shared else result
 
 
-def holds_arrays(op: str, data: Any) -> bool:
-    """Whether nested sequences contain arrays, which must not pass through the host."""
-    if not isinstance(data, list | tuple):
-        return _dtypes.as_scalar(data) is None and _core.find_tensor(op, data) is not None
-    types = set(map(type, data))
-    return not types <= _dtypes.SCALAR_KINDS.keys() and any(holds_arrays(op, x) for x in data)
-
-
 def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
     """Nested sequences that hold arrays. Without a dtype, numbers promote as scalars do."""
 
@@ -77,7 +70,7 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
         t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else _core.operand(op, row)
         return t if dtype is None else converted(op, t, t._spec.to(dtype))
 
-    rows = [read(row) if holds_arrays(op, row) else None for row in data]
+    rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
     model = _core.common_spec(op, [row for row in rows if row is not None])
     tensors = [
         _from_python(op, x, model, model if dtype else None) if row is None else row
@@ -90,6 +83,8 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
 
 def _from_python(op: str, data: Any, place: Spec, spec: Spec | None) -> RawTensor:
     """Numbers in the dtype of `spec`, or else in the one they promote `place`'s dtype to."""
+    if spec is None and (contents := contents_of(op, data)).dtypes:
+        spec = place.to(contents.promoted(op, place.dtype))
     values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
     t = _as_writable_as_source(op, values)
     if spec is None:
@@ -114,7 +109,8 @@ def asarray(
     """A tensor from an array, a buffer, a number or nested sequences.
 
     An array keeps its dtype and, unless `copy` is True, its memory; the result is as writable
-    as the source. Python floats give the default float and ints give int64.
+    as the source. Python floats give the default float and ints give int64. In a sequence,
+    NumPy scalars and array-likes keep their dtype, as 0-d tensors do.
 
     >>> rawt.asarray([[1, 2.5]])
     RawTensor([[1. , 2.5]], dtype=float32, backend='numpy')
@@ -138,7 +134,7 @@ def _imported(
     chosen = None
     if dtype is not None or like is not None:
         chosen = _core.operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
-    if holds_arrays(op, obj):
+    if contents_of(op, obj).has_arrays:
         return _imported(op, _stacked(op, obj, chosen), keywords, None)
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
     return _from_python(op, obj, spec, spec if chosen else None)

@@ -11,7 +11,7 @@ from .._backends import Spec
 from .._core import new, view
 from .._errors import DTypeError, ShapeError
 from .._typing import Array, Operand, Shape, TensorLike
-from ..shapes._arguments import as_ints, is_sequence
+from ..shapes._arguments import as_ints, is_sequence, require_few_axes
 from ..shapes._basic import require_broadcast, with_rank
 from ..shapes._index import (
     IndexPlan,
@@ -21,8 +21,9 @@ from ..shapes._index import (
     picked_shape,
     plan_index,
 )
+from ._nested import contents_of
 from .gathering import checked_indices, take_flat, true_positions
-from .importing import asarray, holds_arrays
+from .importing import asarray
 from .joining import flat
 from .scattering import scattered
 
@@ -38,6 +39,8 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
     scalar = _dtypes.as_scalar(entry)
     if type(scalar) is bool or isinstance(entry, list | tuple | range):
         place = {"backend": t.backend, "device": t._spec.device}
+        if scalar is None and contents_of(op, entry).are_host_integers:
+            place["dtype"] = t._spec.indices.dtype  # a narrow NumPy scalar must not set the range
         try:
             listed = asarray(entry if scalar is None else scalar, **place)
         except OverflowError:
@@ -52,7 +55,9 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
 
 def _plan(op: str, t: RawTensor, key: Any) -> IndexPlan:
     entries = key if isinstance(key, tuple) else (key,)
-    return plan_index(op, t.shape, tuple([_entry(op, t, entry) for entry in entries]))
+    plan = plan_index(op, t.shape, tuple([_entry(op, t, entry) for entry in entries]))
+    require_few_axes(op, len(plan.sliced))
+    return plan
 
 
 def _flipped(spec: Spec, array: Array, axes: Shape) -> Array:
@@ -136,7 +141,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
 
 def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
     """Nested sequences as a tensor. Like one number, each must be held exactly by an integer."""
-    if holds_arrays(op, values):
+    if contents_of(op, values).has_arrays:
         return asarray(values, dtype=spec.dtype if spec.dtype.kind == "f" else None)
     if spec.dtype.kind in "biu":
         kept, given = (

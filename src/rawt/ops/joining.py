@@ -52,7 +52,9 @@ def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
     shapes = list(dict.fromkeys(tuple(part.shape) for part in parts))
     if len(shapes) > 1:
         raise ShapeError(f"stack: shapes {shapes[0]} and {shapes[1]} differ; broadcast or pad them")
-    return new(spec.xp.stack(parts, axis=as_axis("stack", axis, shapes[0], added=1)), spec)
+    axis = as_axis("stack", axis, shapes[0], added=1)
+    spec.require_room("stack", (*shapes[0][:axis], len(parts), *shapes[0][axis:]))
+    return new(spec.xp.stack(parts, axis=axis), spec)
 
 
 def flip(x: TensorLike, /, *, axis: Ints | None = None) -> RawTensor:

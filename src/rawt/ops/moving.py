@@ -72,6 +72,12 @@ def tolist(x: RawTensor, /) -> Any:
     return host.values_of(*_core.unpack("tolist", x)).tolist()
 
 
+def to_bytes(x: RawTensor, /) -> bytes:
+    """The values as row-major, little-endian bytes."""
+    array, spec = _core.unpack("bytes", x)
+    return host.encode(host.values_of(array, spec), spec.dtype)
+
+
 def only_value(op: str, x: RawTensor) -> Any:
     array, spec = _core.unpack(op, x)
     if x.size != 1:

@@ -58,6 +58,10 @@ def tensordot(
     pair: Any = axes
     if not is_sequence(pair):
         count = as_int(op, "axes", pair, 0)
+        if count > min(len(first), len(second)):
+            raise IndexError(
+                f"{op}: axes={count} is more than shapes {first} and {second} have; sum over fewer"
+            )
         pair = (range(-count, 0), range(count))
     if len(pair) != 2:
         raise ValueError(f"{op}: axes must be an int or two lists of axes, not {axes!r}")
@@ -89,7 +93,8 @@ def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, 
     as_axis(op, axis, second if len(first) == rank else first)
     if first[axis] != second[axis]:
         raise ShapeError(f"{op}: shapes {first} and {second} must have equal sizes on axis {axis}")
-    broadcast(op, first, second)
+    shape = broadcast(op, first, second)
+    spec.require_room(op, reduced(shape, (rank + axis,), False))
     left, right = (spec.xp.moveaxis(spec.working.cast(x), axis, -1) for x in (left, right))
     return spec, left, right, axis
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from math import prod as product
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _dtypes
-from .._backends import Spec, quiet
+from .._backends import Spec
+from .._backends.reducing import ReductionJob
 from .._core import new
 from .._errors import ShapeError
 from .._typing import Array, DTypeLike, Ints, Shape, TensorLike
@@ -15,8 +15,7 @@ from ..shapes import _basic
 from ..shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
 from ..shapes._index import ascending_slice
 from .casting import converted
-from .creation import number
-from .joining import concat
+from .joining import concat, flat
 from .reshaping import along
 
 if TYPE_CHECKING:
@@ -28,9 +27,18 @@ def reduce_with(
 ) -> Array:
     """The standard's reduction `name`, whatever a library makes of an empty tuple of axes."""
     if not axes:
-        array, axes, keepdims = spec.xp.reshape(array, (1, *array.shape)), (0,), False
+        lanes = getattr(spec.xp, name)(flat(spec, array)[None, :], axis=(0,), **options)
+        return spec.xp.reshape(lanes, tuple(array.shape))
     axis = None if len(axes) == array.ndim and not keepdims else axes
     return getattr(spec.xp, name)(array, axis=axis, keepdims=bool(keepdims), **options)
+
+
+def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -> Array:
+    """Run a job in `spec` on an array that has cells."""
+    shape = _basic.reduced(tuple(array.shape), job.axes, keepdims)
+    if not job.axes:
+        array, job = flat(spec, array)[None, :], job._replace(axes=(0,))
+    return spec.xp.reshape(spec.backend.map_reduction(job, spec, array), shape)
 
 
 def require_cells(op: str, shape: Shape, axes: Shape) -> None:
@@ -42,7 +50,7 @@ def require_cells(op: str, shape: Shape, axes: Shape) -> None:
 
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
-    """The input as sums and products work on it, that spec, and the spec of the result."""
+    """The input, the spec that sums and products work in, and the spec of the result."""
     t = _core.tensor(op, x)
     if dtype is not None:
         result = t._spec.request(op, dtype)
@@ -51,7 +59,9 @@ def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec,
         result = t._spec.to(_dtypes.uint64 if t.dtype.kind == "u" else _dtypes.int64)
     else:
         result = t._spec
-    return result.working.cast(t._array), result.working, result
+    # The repaired sums widen their input a little at a time.
+    array = t._array if op.endswith("sum") else result.working.cast(t._array)
+    return array, result.working, result
 
 
 def _total(
@@ -180,8 +190,9 @@ def min(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -
 def _over_truth(op: str, name: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
     array, spec = _core.unpack(op, x)
     result = spec.indices if name == "sum" else spec.mask
-    flags, axes = result.cast(spec.mask.cast(array)), as_axes(op, axis, array.shape)
-    return new(reduce_with(name, result, flags, axes, keepdims), result)
+    flags, axes = spec.mask.cast(array), as_axes(op, axis, array.shape)
+    options = {"dtype": result.native} if name == "sum" else {}
+    return new(reduce_with(name, result, flags, axes, keepdims, **options), result)
 
 
 def all(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
@@ -207,54 +218,3 @@ def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec
     _dtypes.require_kind(op, spec.dtype, kinds)
     result = spec.floating
     return result.working.cast(array), result.working, result
-
-
-def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
-    """The arithmetic mean; NaN over no cells. Integers give the default float."""
-    array, spec, result = as_floats("mean", x)
-    axes = as_axes("mean", axis, array.shape)
-    with quiet():
-        total = reduce_with("sum", spec, array, axes, keepdims)
-        return new(result.cast(total / float(product(array.shape[i] for i in axes))), result)
-
-
-def _spread(
-    op: str, x: TensorLike, axis: Ints | None, correction: float, keepdims: bool
-) -> RawTensor:
-    array, spec, result = as_floats(op, x)
-    xp, result = spec.xp, result.to(_dtypes.real_twin(result.dtype))
-    axes, correction = as_axes(op, axis, array.shape), number(op, "correction", correction, "bif")
-    count = product(array.shape[i] for i in axes)
-    if 0 in array.shape or not count - correction > 0:
-        return new(
-            result.full(_basic.reduced(tuple(array.shape), axes, keepdims), float("nan")), result
-        )
-    with quiet():
-        parts = [xp.real(array), xp.imag(array)] if spec.dtype.kind == "c" else [array]
-        variances = [reduce_with("var", spec, part, axes, keepdims) for part in parts]
-        variance = builtins.sum(variances[1:], variances[0]) * (count / (count - correction))
-        return new(result.cast(xp.sqrt(variance) if op == "std" else variance), result)
-
-
-def var(
-    x: TensorLike,
-    /,
-    *,
-    axis: Ints | None = None,
-    correction: int | float = 0.0,
-    keepdims: bool = False,
-) -> RawTensor:
-    """The variance, divided by the count less `correction`; NaN if that is not positive."""
-    return _spread("var", x, axis, correction, keepdims)
-
-
-def std(
-    x: TensorLike,
-    /,
-    *,
-    axis: Ints | None = None,
-    correction: int | float = 0.0,
-    keepdims: bool = False,
-) -> RawTensor:
-    """The square root of `var`."""
-    return _spread("std", x, axis, correction, keepdims)

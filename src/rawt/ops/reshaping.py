@@ -12,7 +12,15 @@ from .._core import new, view
 from .._errors import ShapeError
 from .._typing import Array, Ints, Shape, TensorLike
 from ..shapes import _basic
-from ..shapes._arguments import as_axes, as_axis, as_ints, as_shape, require_choice, require_rank
+from ..shapes._arguments import (
+    as_axes,
+    as_axis,
+    as_ints,
+    as_shape,
+    require_choice,
+    require_few_axes,
+    require_rank,
+)
 from ..shapes._index import ascending_slice
 
 if TYPE_CHECKING:
@@ -39,6 +47,7 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     """
     t = _core.tensor("reshape", x)
     spec, sizes = t._spec, _basic.reshaped("reshape", t.shape, shape)
+    require_few_axes("reshape", len(sizes))
     if copy:
         return new(spec.xp.reshape(spec.backend.copy(t._array), sizes), spec)
     result = _with_shape(t, sizes)
@@ -82,6 +91,7 @@ def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
     """Insert axes of size 1 at the given positions of the result."""
     t = _core.tensor("expand_dims", x)
     wanted = as_ints("expand_dims", "axis", axis)
+    require_few_axes("expand_dims", t.ndim + len(wanted))
     axes, sizes = as_axes("expand_dims", wanted, t.shape, len(wanted)), iter(t.shape)
     return _with_shape(t, tuple(1 if i in axes else next(sizes) for i in range(t.ndim + len(axes))))
 

@@ -47,6 +47,17 @@ class Generator:
         return 1, self._identity, self._draws, self._children
 
     def __setstate__(self, state: tuple[int, bytes, int, int]) -> None:
+        types = tuple(map(type, state)) if isinstance(state, tuple) else ()
+        if types[:1] == (int,) and state[0] > 1:
+            raise ValueError(
+                f"pickle: generator state {state[0]} is newer than this rawt; upgrade it"
+            )
+        if (
+            types != (int, bytes, int, int)
+            or (state[0], len(state[1])) != (1, 16)
+            or min(state[2:]) < 0
+        ):
+            raise ValueError("pickle: this generator's state is damaged; restore it from a copy")
         _, self._identity, self._draws, self._children = state
         self._lock = threading.Lock()
 
@@ -61,6 +72,8 @@ class Generator:
     def spawn(self, n: int) -> list[Generator]:
         """`n` new generators, independent of this one, of each other and of earlier ones."""
         count = as_int("spawn", "n", n, 0)
+        if count > 2**32:  # each takes some 250 bytes
+            raise ValueError(f"spawn: n={count} generators would take over 1 TiB; ask for fewer")
         with self._lock:
             first = self._children
             self._children += count

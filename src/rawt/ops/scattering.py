@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _core, _dtypes
 from .._backends import Spec, quiet
 from .._backends.strides import flat_positions
+from .._backends.summing import SAFE_RUN
 from .._core import new
 from .._errors import ShapeError
 from .._typing import Array, Ints, Operand, TensorLike
@@ -71,6 +72,13 @@ def scattered(
     if spec.dtype.kind == "b" and reduce == "multiply":
         reduce = "min"
     working = spec.working if reduce else spec
+    if (
+        reduce == "add"
+        and spec.dtype.kind in "fc"
+        and indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
+    ):
+        # Many values meet in a cell, and the kernels keep one running total for each.
+        working = spec.widest
     arrays = (working.cast(base), indices, working.cast(values))
     with quiet():
         return spec.cast(spec.backend.map_lanes(partial(_scatter, reduce), working, axis, *arrays))

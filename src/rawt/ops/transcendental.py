@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .._backends import Spec
+from .._backends import Spec, extended
 from .._typing import Array, Operand, TensorLike
 from . import _complex
 from ._pointwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, binary, unary
+from ._scaling import with_gradient_of
 
 if TYPE_CHECKING:
     from .._tensor import RawTensor
@@ -31,6 +32,19 @@ def _softplus(spec: Spec, x: Array) -> Array:
     return spec.xp.where(x >= 0, x, spec.constant(0)) + spec.xp.log1p(_decay(spec, x))
 
 
+def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Where the exponentials add up to nearly 1, the usual form cancels."""
+    backend, plain = spec.backend, spec.xp.logaddexp(x1, x2)
+    if not backend.can_read(plain, spec.device):
+        return plain
+    refined = extended.refined_logaddexp(*map(backend.to_host, (plain, x1, x2)))
+    if refined is None:
+        return plain
+    values = backend.from_host(refined, spec)
+    return with_gradient_of(spec, plain, values) if backend.records_history(plain) else values
+
+
+_LOGADDEXP = REAL_FLOATING.defined("f", _logaddexp)
 _EXPM1 = FLOATING.defined("c", _complex.expm1)
 _LOG1P = FLOATING.defined("c", _complex.log1p)
 _TANH = FLOATING.defined("c", _complex.tanh)
@@ -146,7 +160,7 @@ def hypot(x1: Operand, x2: Operand, /) -> RawTensor:
 
 def logaddexp(x1: Operand, x2: Operand, /) -> RawTensor:
     """`log(exp(x1) + exp(x2))`, without overflow on the way."""
-    return binary("logaddexp", x1, x2, REAL_FLOATING)
+    return binary("logaddexp", x1, x2, _LOGADDEXP)
 
 
 def relu(x: TensorLike, /) -> RawTensor:

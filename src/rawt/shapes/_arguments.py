@@ -9,6 +9,8 @@ from typing import Any
 from .._errors import ShapeError
 from .._typing import Shape
 
+MAX_AXES = 64  # NumPy's limit, and so every backend's
+
 
 def as_int(op: str, name: str, value: Any, least: int | None = None) -> int:
     try:
@@ -73,3 +75,8 @@ def require_rank(op: str, shape: Shape, least: int, most: int | None = None) -> 
     if len(shape) < least or (most is not None and len(shape) > most):
         wanted = f"exactly {least}" if least == most else f"at least {least}"
         raise ShapeError(f"{op}: needs {wanted} axes but got shape {tuple(shape)}; reshape it")
+
+
+def require_few_axes(op: str, rank: int) -> None:
+    if rank > MAX_AXES:
+        raise ShapeError(f"{op}: a tensor has at most {MAX_AXES} axes, not {rank}; merge some")

@@ -117,7 +117,9 @@ def backend(request: pytest.FixtureRequest) -> Iterator[BackendUnderTest]:
     name, device = _PLACES[label]
     with ExitStack() as stack:
         if name == "jax":
-            stack.enter_context(import_module("jax").enable_x64(label == "jax-x64"))
+            jax_config = import_module("jax").config  # `jax.enable_x64` is not in every version
+            stack.callback(jax_config.update, "jax_enable_x64", jax_config.jax_enable_x64)
+            jax_config.update("jax_enable_x64", label == "jax-x64")
         stack.enter_context(rawt.config(backend=name, device=device))
         yield BackendUnderTest(label, name, rawt.empty(0).device)
 
