@@ -42,10 +42,19 @@ def thorough(request):
     return request.config.getoption("--thorough")
 
 
+IN_DOUBLE_ON_JAX = (
+    "test_real_functions",
+    "test_complex_functions",
+    "test_logarithms_and_powers_of_the_base_are_exact",
+)
+
+
 def is_repeat(item):
     """Whether the quick run covers a test's ground by another test, at less cost."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     label, native = parameters.get("backend"), parameters.get("native_kernels")
+    if label == "jax-x64" and item.path.parent.name == "accuracy":
+        return bool(native) or item.originalname not in IN_DOUBLE_ON_JAX
     if label == "jax-x64":  # held to the worked values, the streams, and NumPy for every op
         return item.path.stem not in ("test_same_answer", "test_random") and (
             item.originalname != "test_worked_value" or not native

@@ -99,3 +99,8 @@ def as_function(case, place):
         return tuple((abs(result) ** 2 if case.check else result).unwrap() for result in floats)
 
     return function, point
+
+
+def reads_values(backend):
+    """Whether ops can look at values and redo some on the host. Strict stands in for a GPU."""
+    return backend.label not in ("strict", "cupy", "torch-cuda")

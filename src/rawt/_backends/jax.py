@@ -15,7 +15,7 @@ from .. import _dtypes
 from .._config import settings
 from .._dtypes import DType
 from .._typing import Array, Device
-from . import jax_accuracy, jax_reductions
+from . import jax_accuracy, jax_gradients, jax_reductions
 from .record import Backend, HostArray, Namespace, singular
 from .spec import Spec
 from .tiling import WindowJob
@@ -41,15 +41,18 @@ def _integer_pow(base: Array, exponent: Array) -> Array:
 
 
 def _pow(base: Array, exponent: Array) -> Array:
-    return (_integer_pow if base.dtype.kind in "iu" else jnp.pow)(base, exponent)
+    return (_integer_pow if base.dtype.kind in "iu" else jax_gradients.power)(base, exponent)
+
+
+# A zero remainder has the divisor's sign too.
+_float_remainder = jax_gradients.with_slopes(
+    lambda dividend, divisor: jnp.copysign(jnp.remainder(dividend, divisor), divisor),
+    jax_gradients.of_remainder,
+)
 
 
 def _remainder(dividend: Array, divisor: Array) -> Array:
-    """A zero remainder has the divisor's sign too."""
-    rest = jnp.remainder(dividend, divisor)
-    return (
-        rest if rest.dtype.kind in "iu" else jnp.where(rest == 0, jnp.copysign(rest, divisor), rest)
-    )
+    return (jnp.remainder if dividend.dtype.kind in "iu" else _float_remainder)(dividend, divisor)
 
 
 def _pivot_checked(name: str) -> Callable[..., Array]:
@@ -66,7 +69,7 @@ def _pivot_checked(name: str) -> Callable[..., Array]:
     return call
 
 
-def _det(matrix: Array) -> Array:
+def _det_by_elimination(matrix: Array) -> Array:
     """Below 4 x 4 JAX multiplies out a formula that cancels, so border it with the identity."""
     size = matrix.shape[-1]
     if size in (2, 3):
@@ -123,9 +126,11 @@ class JaxBackend(Backend):
 
     def repair(self, library: Any) -> Any:
         checked = {name: _pivot_checked(name) for name in ("inv", "solve", "cholesky")}
+        det = jax_gradients.with_derivative_of(jnp.linalg.det, _det_by_elimination)
         return Namespace(
             library,
             **jax_accuracy.FUNCTIONS,
+            **jax_gradients.FUNCTIONS,
             **jax_reductions.FUNCTIONS,
             pow=_pow,
             remainder=_remainder,
@@ -134,7 +139,7 @@ class JaxBackend(Backend):
             full=lambda shape, value, dtype, device: jnp.full(
                 shape, np.array(value, dtype), device=device
             ),
-            linalg=Namespace(library.linalg, det=_det, eig=_eig, **checked),
+            linalg=Namespace(library.linalg, det=det, eig=_eig, **checked),
         )
 
     def native_dtype(self, dtype: DType) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 
 from .._typing import Array
+from .jax_gradients import Binary, of_quotient, with_derivative_of, with_slopes
 
 Function = Callable[[Array], Array]
 
@@ -23,8 +24,8 @@ def _opaque(divisor: Array, dividend: Array) -> Array:
     return lax.optimization_barrier(jnp.broadcast_to(divisor, shape))
 
 
-def _dividing(own: Callable[[Array, Array], Array]) -> Any:
-    return jax.jit(lambda dividend, divisor: own(dividend, _opaque(divisor, dividend)))
+def _dividing(own: Binary) -> Binary:
+    return lambda dividend, divisor: own(dividend, _opaque(divisor, dividend))
 
 
 def _repaired(own: Function, real: Function | None, complex: Function | None) -> Any:
@@ -36,9 +37,7 @@ def _repaired(own: Function, real: Function | None, complex: Function | None) ->
             return own(x)
         return better(x.astype(jnp.promote_types(x.dtype, jnp.float32))).astype(x.dtype)
 
-    function = jax.custom_jvp(values)
-    function.defjvp(lambda point, step: (function(*point), jax.jvp(own, point, step)[1]))
-    return jax.jit(function)
+    return with_derivative_of(own, values)
 
 
 def _half_exp(size: Array) -> Array:
@@ -141,8 +140,8 @@ def _circular(hyperbolic: Function, is_odd: bool) -> Function:
 
 
 FUNCTIONS = {
-    "divide": _dividing(jnp.divide),
-    "floor_divide": _dividing(jnp.floor_divide),
+    "divide": with_slopes(_dividing(jnp.divide), of_quotient),
+    "floor_divide": jax.jit(_dividing(jnp.floor_divide)),
     "sinh": _repaired(jnp.sinh, _sinh, _complex_sinh),
     "cosh": _repaired(jnp.cosh, _cosh, _complex_cosh),
     "tanh": _repaired(jnp.tanh, None, _complex_tanh),

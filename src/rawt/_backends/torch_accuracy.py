@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import log
+from math import e, log
 
 import numpy as np
 import torch
@@ -54,8 +54,8 @@ def _hyperbolic(own: Callable[[Array], Array], is_odd: bool) -> Callable[[Array]
         if can_read(x) and all(abs(end.item()) < limit for end in x.aminmax()):
             return own(x)
         is_large, wide = x.abs() > limit, x.to(torch.promote_types(x.dtype, torch.float32))
-        root = torch.where(is_large, wide.abs() / 2, 0).exp()
-        large = (root * (wide.sign() / 2 if is_odd else 0.5) * root).to(x.dtype)
+        lowered = torch.where(is_large, wide.abs() - 1, 0).exp()  # the subtraction is exact
+        large = (lowered * (wide.sign() * (e / 2) if is_odd else e / 2)).to(x.dtype)
         return torch.where(is_large, large, own(torch.where(is_large, 0, x)))
 
     return call

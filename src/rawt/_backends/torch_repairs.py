@@ -34,13 +34,15 @@ def _remainder(dividend: Array, divisor: Array) -> Array:
     rest = torch.remainder(dividend, divisor)
     if not rest.is_floating_point():
         return rest
-    if rest.is_cpu and rest.sum().isnan():
+    # The values are mended through an alias, so that the gradient stays PyTorch's.
+    values, dividend, divisor = rest.detach(), dividend.detach(), divisor.detach()
+    if values.is_cpu and values.sum().isnan():
         # The CPU kernel gives NaN where the quotient overflows, so take off large multiples first.
-        for power in (1800, 900) if rest.dtype == torch.float64 else (200, 100):
+        for power in (1800, 900) if values.dtype == torch.float64 else (200, 100):
             dividend = dividend.fmod(divisor * 2.0 ** (power // 2) * 2.0 ** (power // 2))
-        rest = torch.remainder(dividend, divisor)
-    # A zero has the divisor's sign too.
-    return rest.copysign(divisor) if rest.requires_grad else rest.copysign_(divisor)
+        values.copy_(torch.remainder(dividend, divisor))
+    values.copysign_(divisor)  # a zero has the divisor's sign too
+    return rest
 
 
 def _floor_divide(dividend: Array, divisor: Array) -> Array:
@@ -50,7 +52,7 @@ def _floor_divide(dividend: Array, divisor: Array) -> Array:
     quotient = torch.div(dividend, divisor, rounding_mode="floor")
     if quotient.is_cpu and quotient.sum().isfinite():
         return quotient
-    exact = dividend / divisor
+    exact = dividend.detach() / divisor.detach()
     return torch.where(quotient.isnan() | exact.isinf(), exact, quotient)
 
 

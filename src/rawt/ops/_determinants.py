@@ -8,21 +8,35 @@ from .. import _dtypes
 from .._backends import Spec, quiet
 from .._typing import Array
 from ._pointwise import may_hold_true
-from ._scaling import float_range, power_of_two_near, with_gradient_of
+from ._scaling import float_range, with_gradient_of
 
 _LOG_2 = log(2)
 
 
 def _balanced(spec: Spec, real: Spec, x: Array) -> tuple[Array, Array]:
-    """Matrices whose rows and columns peak near 1, and the power of two that they lost."""
-    xp, exponent = real.xp, real.constant(0)
-    # The first two steps go halfway, as a full one could flush what the next would raise.
-    for axis, halfway in ((-1, True), (-2, True), (-1, False), (-2, False)):
-        peaks = xp.max(spec.xp.abs(x), axis=x.ndim + axis, keepdims=True)
-        scales = power_of_two_near(real, xp.sqrt(peaks) if halfway else peaks)
-        x = x * spec.cast(1 / scales)
-        exponent = exponent + xp.sum(xp.round(xp.log2(scales)), axis=(x.ndim - 2, x.ndim - 1))
-    return x, exponent
+    """Matrices whose rows and columns peak near 1, and the power of two that they lost.
+
+    Both scales are found before either is applied, as one could flush what the other would raise.
+    """
+    xp, (row_axis, column_axis) = real.xp, (x.ndim - 2, x.ndim - 1)
+
+    def peaks(bits: Array, axis: int) -> Array:
+        found = xp.max(bits, axis=axis, keepdims=True)
+        return xp.where(xp.isfinite(found), found, real.constant(0))
+
+    bits = xp.round(xp.log2(spec.xp.abs(spec.backend.detach(x))))
+    rows = peaks(bits, column_axis)
+    columns = peaks(bits - rows, row_axis)
+    lost = (xp.sum(part, axis=(row_axis, column_axis)) for part in (rows, columns))
+    return _times_power_of_two(spec, real, x, -(rows + columns)), xp.add(*lost)
+
+
+def _times_power_of_two(spec: Spec, real: Spec, x: Array, exponent: Array) -> Array:
+    xp, bound = real.xp, real.constant(2 * float_range(spec)[1] - 4)
+    exponent = xp.minimum(xp.maximum(exponent, -bound), bound)
+    for part in (xp.floor(exponent / 2), xp.ceil(exponent / 2)):  # one power might not fit
+        x = x * spec.cast(xp.pow(real.constant(2), part))
+    return x
 
 
 def log_determinant(spec: Spec, x: Array) -> tuple[Array, Array]:
@@ -55,8 +69,5 @@ def determinant(spec: Spec, x: Array) -> Array:
         sign, magnitude = spec.xp.linalg.slogdet(x)
         whole = xp.where(xp.isfinite(magnitude), xp.round(magnitude / _LOG_2), real.constant(0))
         value = sign * spec.cast(xp.exp(magnitude - whole * _LOG_2))
-        bound = real.constant(2 * top - 4)
-        exponent = xp.minimum(xp.maximum(exponent + whole, -bound), bound)
-        for part in (xp.floor(exponent / 2), xp.ceil(exponent / 2)):  # one power might not fit
-            value = value * spec.cast(xp.pow(real.constant(2), part))
+        value = _times_power_of_two(spec, real, value, exponent + whole)
         return spec.xp.where(is_doubtful, with_gradient_of(spec, plain, value), plain)

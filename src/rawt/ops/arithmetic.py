@@ -59,7 +59,7 @@ def _float_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
     xp, quotient = spec.xp, spec.xp.floor_divide(x1, x2)
     if known_between(spec, x1, -inf, inf) and known_between(spec, x2, -inf, inf):
         return quotient
-    return xp.where(xp.isinf(x1) | xp.isinf(x2), x1 / x2, quotient)
+    return xp.where(xp.isinf(x1) | xp.isinf(x2), spec.backend.detach(x1 / x2), quotient)
 
 
 def _float_remainder(spec: Spec, x1: Array, x2: Array) -> Array:

@@ -1,0 +1,252 @@
+"""Each elementwise function against its true value, cell by cell, over the whole range."""
+
+import operator
+from functools import cache
+
+import mpmath as mp
+import numpy as np
+import pytest
+import scipy.special
+from cases.table import numpy_dtype
+from exact import assert_within, every_half, info_of, samples, true_values
+from support import reads_values
+
+import rawt
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
+
+
+def far_exp(x):
+    """mpmath would work out every digit of the exponent of exp(1e308)."""
+    return mp.exp(mp.mpc(min(max(x.real, -2000), 2000), x.imag) if x.imag else clipped(x.real))
+
+
+def clipped(x):
+    return mp.mpf(min(max(x, -2000), 2000))
+
+
+def tamed(function, part):
+    """`function` with the part that it grows or settles along held to where a float can tell."""
+
+    def call(z):
+        if isinstance(z, mp.mpf):
+            return function(clipped(z) if part == "real" else z)
+        return function(mp.mpc(**{"real": z.real, "imag": z.imag, part: clipped(getattr(z, part))}))
+
+    return call
+
+
+def power(base, exponent):
+    if not base:
+        return mp.mpf(1 if not exponent else 0 if exponent.real > 0 else mp.inf)
+    if isinstance(base, mp.mpc):
+        return far_exp(exponent * mp.log(base))
+    if base < 0 and exponent % 1:
+        return mp.nan
+    return far_exp(exponent * mp.log(abs(base))) * (-1 if base < 0 and exponent % 2 else 1)
+
+
+def logaddexp(a, b):
+    return max(a, b) + mp.log1p(far_exp(-abs(mp.fsub(a, b, exact=True))))
+
+
+UNARY = {
+    **{name: tamed(getattr(mp, name), "real") for name in "exp expm1 sinh cosh tanh".split()},
+    **{name: tamed(getattr(mp, name), "imag") for name in "sin cos tan".split()},
+    **{name: getattr(mp, name) for name in "log log1p log10 sqrt sign".split()},
+    **{name: getattr(mp, name) for name in "asin acos atan asinh acosh atanh".split()},
+    "log2": lambda x: mp.log(x, 2),
+    "abs": abs,
+    "square": lambda x: x * x,
+    "reciprocal": lambda x: 1 / x,
+}
+ARITHMETIC = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+}
+REAL_UNARY = {
+    "sigmoid": lambda x: 1 / (1 + far_exp(-x)),
+    "softplus": lambda x: logaddexp(x, mp.mpf(0)),
+}
+REAL_BINARY = {
+    "atan2": mp.atan2,
+    "hypot": mp.hypot,
+    "logaddexp": logaddexp,
+    "remainder": lambda a, b: a - b * mp.floor(a / b),
+    "floor_divide": lambda a, b: mp.floor(a / b),
+}
+TRUTHS = UNARY | ARITHMETIC | REAL_UNARY | REAL_BINARY | {"pow": power}
+CORRECTLY_ROUNDED = (*ARITHMETIC, "sqrt", "square", "reciprocal")
+FLUSHERS = ("jax", "cupy")
+REAL_NAMES, COMPLEX_NAMES = list(TRUTHS), [*UNARY, *ARITHMETIC, "pow"]
+# Their parts or quotients span the whole range, and mpmath's own formulas cancel.
+NEEDS_EVERY_BIT = "asin acos atan asinh acosh atanh log1p remainder floor_divide".split()
+
+
+def nonzero(x):
+    return np.where(x == 0, x.dtype.type(1), x)
+
+
+def inputs_for(name, dtype, count):
+    x, y = samples(dtype, count), samples(dtype, count, seed=1)
+    if "complex" in dtype:  # mpmath has no signed zero to choose the side of a cut with
+        for z in (x, y):
+            z.real, z.imag = nonzero(z.real), nonzero(z.imag)
+    if name in UNARY or name in REAL_UNARY:
+        return (nonzero(x) if name == "reciprocal" else x,)
+    third, rng = count // 3, np.random.default_rng(2)
+    with np.errstate(all="ignore"):
+        if name == "pow":  # results that span the range, from bases that do
+            reach = np.log(float(info_of(dtype).max)) * rng.uniform(-1, 1, count)
+            spanning = np.clip(reach / np.log(np.abs(x.astype(complex))), -1e3, 1e3)
+            y[: 2 * third] = np.nan_to_num(spanning[: 2 * third])
+            y[:third] = np.round(np.nan_to_num(spanning[:third]))
+            if "complex" in dtype:
+                y[2 * third :] = rng.uniform(-2, 2, (count - 2 * third, 2)) @ [1, 1j]
+        elif name == "logaddexp":  # exponentials that add up to nearly 1
+            x[:third] = -np.exp2(rng.uniform(-12, 3, third))
+            nudges = 1 + rng.choice([-1, 1], third) * np.exp2(-rng.uniform(0, 44, third))
+            y[:third] = np.log(-np.expm1(x[:third].astype(float))) * nudges
+        else:  # operands of like size
+            alike = (x[:third] * rng.uniform(-1, 1, third)).astype(x.dtype)
+            y[:third] = np.where(np.abs(alike) > info_of(dtype).tiny * 2**60, alike, y[:third])
+    if name in ("remainder", "floor_divide"):  # a library may flush a subnormal on the way
+        y[np.abs(y) < float(info_of(dtype).tiny) / float(info_of(dtype).eps)] = 3
+    return (nonzero(x), nonzero(y))
+
+
+@cache
+def problem(name, dtype, count):
+    inputs = inputs_for(name, dtype, count)
+    is_hard = name in NEEDS_EVERY_BIT and ("complex" in dtype or len(inputs) == 2)
+    bits = 200 + 3 * int(info_of(dtype).maxexp) * is_hard
+    return inputs, true_values(TRUTHS[name], *inputs, bits=bits)
+
+
+def flushed(backend, dtype, name):
+    """How much may be lost by flushing subnormals, in each part and term."""
+    keeps_them = name in CORRECTLY_ROUNDED and "float" in dtype and backend.name not in FLUSHERS
+    return 0.0 if keeps_them else 3 * float(info_of(dtype).tiny)
+
+
+def dtypes_of(backend, names, thorough):
+    """JAX's 64-bit mode computes float32 as its other mode does."""
+    names = [name for name in names if backend.supports(name)]
+    return names[-1:] if backend.label == "jax-x64" and not thorough else names
+
+
+def computed(name, backend, inputs):
+    return getattr(rawt, name)(*map(backend.tensor, inputs)).to_numpy()
+
+
+@pytest.mark.parametrize("name", REAL_NAMES)
+def test_real_functions(name, backend, native_kernels, thorough):
+    for dtype in dtypes_of(backend, ["float32", "float64"], thorough):
+        inputs, truth = problem(name, dtype, 20_000 if thorough else 1500)
+        slack = flushed(backend, dtype, name)
+        if name == "logaddexp" and not reads_values(backend):
+            slack += 4 * float(info_of(dtype).eps) * np.minimum(np.abs(np.maximum(*inputs)), 1)
+        bound = 0.5 if name in CORRECTLY_ROUNDED else 8
+        if dtype == "float64":  # the truth is held in float64, which rounds its subnormals
+            slack += 5e-324
+        assert_within(bound, computed(name, backend, inputs), truth, dtype, inputs, slack)
+
+
+@pytest.mark.parametrize("name", COMPLEX_NAMES)
+def test_complex_functions(name, backend, thorough):
+    for dtype in dtypes_of(backend, ["complex64", "complex128"], thorough):
+        inputs, truth = problem(name, dtype, 6000 if thorough else 500)
+        got, slack = computed(name, backend, inputs), flushed(backend, dtype, name)
+        if name == "pow":
+            if not reads_values(backend):  # a library may invert a power that has overflowed
+                got = np.where(np.abs(truth[0]) < info_of(dtype).tiny, 0, got)
+            has_more_bits = np.finfo(np.longdouble).nmant > 52 or dtype == "complex64"
+            spare = 2**-11 if reads_values(backend) and has_more_bits else 1
+            with np.errstate(all="ignore"):
+                magnified = np.abs(inputs[1]) * (1 + np.abs(np.log(inputs[0].astype(complex))))
+                slack += np.abs(truth[0]) * (magnified * 4 * spare * float(info_of(dtype).eps))
+        assert_within(16, got, truth, dtype, inputs, slack)
+
+
+IN_DOUBLE = {"sigmoid": scipy.special.expit, "softplus": lambda x: np.logaddexp(0, x)}
+
+
+@pytest.mark.rawt_backends(skip=["strict", "jax-x64"])
+@pytest.mark.parametrize("name", REAL_NAMES)
+def test_every_half_precision_value(name, backend, thorough):
+    """float64 is exact enough here."""
+    for dtype in ["float16", "bfloat16"][backend.name == "jax" and not thorough :]:
+        inputs = [every_half(dtype)]
+        if name not in UNARY and name not in REAL_UNARY:
+            inputs.append(nonzero(np.random.default_rng(0).permutation(inputs[0])))
+        if name in ("remainder", "floor_divide"):
+            inputs[1] = np.where(np.abs(inputs[1]) < 1e-30, inputs[1].dtype.type(3), inputs[1])
+        wide = (IN_DOUBLE.get(name) or getattr(np, name))(*(x.astype(float) for x in inputs))
+        slack = flushed(backend, "float32", name)
+        if name == "logaddexp" and not reads_values(backend):
+            slack += 2**-22
+        bound = 0.5 if name in CORRECTLY_ROUNDED else 8
+        assert_within(bound, computed(name, backend, inputs), (wide, 0), dtype, inputs, slack)
+
+
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "floor_divide"])
+def test_arithmetic_is_the_same_with_a_scalar_or_broadcast_operand(name, backend, thorough):
+    """NumPy's own arithmetic is the processor's, and so correctly rounded."""
+    rng, ours, theirs = np.random.default_rng(0), getattr(rawt, name), getattr(np, name)
+    for dtype in dtypes_of(backend, ["float16", "float32", "float64"], thorough):
+        if dtype == "float16" and (
+            name == "floor_divide" or backend.name == "jax" and not thorough
+        ):
+            continue
+        x = rng.uniform(4, 100, (70, 70)).astype(dtype)
+        t, large = backend.tensor(x), float(info_of(dtype).max) / 2
+        for other in (x[0], x[:, :1], x[0, 0, ...], 41, 0.1, large):
+            host = np.asarray(other, dtype)
+            operand = backend.tensor(other) if isinstance(other, np.ndarray) else other
+            np.testing.assert_array_equal(ours(t, operand).to_numpy(), theirs(x, host))
+            if other is not large:
+                np.testing.assert_array_equal(ours(operand, t).to_numpy(), theirs(host, x))
+        fused = rawt.fuse(ours)(t, t[:, :1])
+        np.testing.assert_array_equal(fused.to_numpy(), theirs(x, x[:, :1]))
+
+
+@pytest.mark.parametrize("name", ["sinh", "cosh", "sqrt", "exp", "sigmoid", "softplus", "divide"])
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_twins_and_strided_inputs_are_as_accurate(name, backend, native_kernels):
+    inputs, truth = problem(name, "float32", 1500)
+    bound, slack = 0.5 if name in CORRECTLY_ROUNDED else 8, flushed(backend, "float32", name)
+    spread = [backend.tensor(np.repeat(x, 2))[::2] for x in inputs]
+    target, *others = map(backend.tensor, inputs)
+    for result in (getattr(rawt, name)(*spread), getattr(target, f"{name}_")(*others)):
+        assert_within(bound, result.to_numpy(), truth, "float32", inputs, slack)
+
+
+def test_logarithms_and_powers_of_the_base_are_exact(backend, thorough):
+    for dtype in dtypes_of(backend, ["float32", "float64"], thorough):
+        info = info_of(dtype)
+        twos, tens = (
+            np.arange(info.minexp, info.maxexp),
+            np.arange(11 if dtype == "float32" else 23),
+        )
+        powers = np.ldexp(1.0, twos)
+        assert backend.tensor(powers, dtype).log2().tolist() == twos.tolist()
+        assert backend.tensor(10.0**tens, dtype).log10().floor().tolist() == tens.tolist()
+        if backend.name != "cupy":
+            assert (2 ** backend.tensor(twos, dtype)).tolist() == powers.tolist()
+
+
+def test_small_whole_powers_are_as_exact_as_multiplying(backend, thorough):
+    bases = [1000j, 3 + 4j, -2 - 1j, -5, 1j, 0]
+    for dtype in dtypes_of(backend, ["complex64", "complex128"], thorough):
+        z = backend.tensor(bases, dtype)
+        for n in (0, 1, 2, 3.0, 4, 8):
+            expected = np.array([base ** int(n) for base in bases[n > 4 :]], dtype)
+            np.testing.assert_array_equal((z**n).to_numpy()[n > 4 :], expected)
+            if reads_values(backend):
+                by_tensor = z ** backend.tensor([n] * len(bases), "int8")
+                np.testing.assert_array_equal(by_tensor.to_numpy()[n > 4 :], expected)
+        odd = backend.tensor([0, np.inf, complex(np.nan, 1), 2j], numpy_dtype(dtype))
+        assert (odd**0).tolist() == (odd ** rawt.zeros_like(odd)).tolist() == [1] * 4
+        assert (z[-1] ** 2.5).item() == 0
