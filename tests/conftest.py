@@ -55,6 +55,8 @@ def is_repeat(item):
     label, native = parameters.get("backend"), parameters.get("native_kernels")
     if label == "jax-x64" and item.path.parent.name == "accuracy":
         return bool(native) or item.originalname not in IN_DOUBLE_ON_JAX
+    if item.path.stem == "test_large_inputs" and label == "strict":
+        return True
     if label == "jax-x64":  # held to the worked values, the streams, and NumPy for every op
         return item.path.stem not in ("test_same_answer", "test_random") and (
             item.originalname != "test_worked_value" or not native

@@ -35,6 +35,16 @@ def on_backend(backend, nested):
     return map_leaves(backend.array, nested, np.ndarray)
 
 
+def awkward(backend, host):
+    """The same values with gaps between cells and the axes in reverse order in memory."""
+    spread = backend.array(np.repeat(host.T[..., None], 2, -1))[..., 1]
+    if backend.name == "torch":
+        return spread.permute(tuple(range(host.ndim))[::-1])
+    if backend.name == "numpy":
+        spread.flags.writeable = False
+    return spread.T
+
+
 def assert_values(actual, expected, dtype=None):
     """Integers exactly; floats to the rounding of `dtype`, relative to the largest value."""
     got, wanted = values(actual), np.asarray(expected)
@@ -46,6 +56,24 @@ def assert_values(actual, expected, dtype=None):
         tolerance = TOLERANCE.get(dtype, 1e-11)
         scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1e-30)
         np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * scale)
+
+
+def assert_matches_oracle(case, backend, dtype, results, expected):
+    assert len(results) == len(expected)
+    if "host" in case.traits:
+        assert all(type(result) in (bool, int, float) for result in results)
+        np.testing.assert_allclose(np.array(results, float), np.array(expected, float), rtol=1e-6)
+        return
+    dtypes = [as_held(backend, case.result_dtype(i, dtype)) for i in range(len(results))]
+    assert [result.dtype.name for result in results] == dtypes
+    for result in results:
+        assert_consistent(result, backend)
+    got = [values(result) for result in results]
+    if case.check:
+        got, expected = case.check(got), case.check([np.asarray(x) for x in expected])
+    for result, wanted, name in zip(got, expected, dtypes):
+        coarse = dtype if dtype in ("float16", "bfloat16") and kind_of(name) in "fc" else name
+        assert_values(result, wanted, coarse)
 
 
 def assert_tensor(actual, expected, dtype, backend):

@@ -4,15 +4,7 @@ import numpy as np
 import pytest
 from cases import each_case
 from cases.table import DTYPES, kind_of, leaves, map_leaves
-from support import (
-    SHARED_MEMORY,
-    as_held,
-    assert_consistent,
-    assert_values,
-    dtypes_for,
-    on_backend,
-    values,
-)
+from support import SHARED_MEMORY, assert_matches_oracle, awkward, dtypes_for, on_backend, values
 
 import rawt
 
@@ -22,21 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning
 def check(case, backend, dtype, place):
     args, options = case.arguments(dtype)
     results, expected = case.call(*place((args, options))), case.expected(args, options)
-    assert len(results) == len(expected)
-    if "host" in case.traits:
-        assert all(type(result) in (bool, int, float) for result in results)
-        np.testing.assert_allclose(np.array(results, float), np.array(expected, float), rtol=1e-6)
-        return results
-    dtypes = [as_held(backend, case.result_dtype(i, dtype)) for i in range(len(results))]
-    assert [result.dtype.name for result in results] == dtypes
-    for result in results:
-        assert_consistent(result, backend)
-    got = [values(result) for result in results]
-    if case.check:
-        got, expected = case.check(got), case.check([np.asarray(x) for x in expected])
-    for result, wanted, name in zip(got, expected, dtypes):
-        coarse = dtype if dtype in ("float16", "bfloat16") and kind_of(name) in "fc" else name
-        assert_values(result, wanted, coarse)
+    assert_matches_oracle(case, backend, dtype, results, expected)
     return results
 
 
@@ -56,16 +34,6 @@ def test_other_kinds_are_refused(case, backend):
         if kind_of(dtype) not in case.kinds:
             with pytest.raises(rawt.DTypeError, match=case.op.split(".")[-1]):
                 case.call(*on_backend(backend, case.arguments(dtype)))
-
-
-def awkward(backend, host):
-    """The same values with gaps between cells and the axes in reverse order in memory."""
-    spread = backend.array(np.repeat(host.T[..., None], 2, -1))[..., 1]
-    if backend.name == "torch":
-        return spread.permute(tuple(range(host.ndim))[::-1])
-    if backend.name == "numpy":
-        spread.flags.writeable = False
-    return spread.T
 
 
 @pytest.mark.rawt_backends(*SHARED_MEMORY)

@@ -40,8 +40,8 @@ MATRICES = np.array(
 
 UNARY = """exp expm1 log log1p log2 log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh
     atanh abs square reciprocal negative""".split()
-BINARY = """add subtract multiply divide pow atan2 hypot logaddexp copysign remainder maximum minimum
-    fmax fmin""".split()
+BINARY = """add subtract multiply divide pow atan2 hypot logaddexp copysign remainder maximum
+    minimum fmax fmin""".split()
 
 
 def of_complex(function, join):

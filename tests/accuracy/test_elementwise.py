@@ -197,7 +197,7 @@ def test_arithmetic_is_the_same_with_a_scalar_or_broadcast_operand(name, backend
     rng, ours, theirs = np.random.default_rng(0), getattr(rawt, name), getattr(np, name)
     for dtype in dtypes_of(backend, ["float16", "float32", "float64"], thorough):
         if dtype == "float16" and (
-            name == "floor_divide" or backend.name == "jax" and not thorough
+            name == "floor_divide" or (backend.name == "jax" and not thorough)
         ):
             continue
         x = rng.uniform(4, 100, (70, 70)).astype(dtype)

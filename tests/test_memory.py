@@ -1,0 +1,100 @@
+"""Ops that work in tiles or blocks make no full-size temporary."""
+
+import tracemalloc
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+import pytest
+import torch
+
+import rawt
+
+pytestmark = pytest.mark.rawt_backends("numpy", "torch")
+MIB = 2**20
+
+
+def torch_peak(call):
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        result = call()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns())
+    return result, max(accumulate((event.nbytes() for event in events), initial=0))
+
+
+def numpy_peak(call):
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def working_memory(backend, call, x):
+    """The most that `call(x)` holds at once besides its input and results, in MiB."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)  # blocks are per thread
+    try:
+        with rawt.config(threads=2):
+            result, peak = (torch_peak if backend.name == "torch" else numpy_peak)(lambda: call(x))
+    finally:
+        torch.set_num_threads(before)
+    results = result if isinstance(result, tuple) else [result]
+    return (peak - sum(t.size * t.dtype.itemsize for t in results if t is not x)) / MIB
+
+
+def images():
+    """32 MiB."""
+    return rawt.ones((4, 8, 512, 512))
+
+
+def test_the_measure_sees_a_temporary(backend):
+    assert 31 < working_memory(backend, lambda x: (x + 1).exp(), images()) < 33
+
+
+WINDOWS = {
+    "conv": lambda x: x.conv2d(rawt.ones((8, 8, 3, 3)), 1, 1),
+    "conv_transpose": lambda x: x.conv_transpose2d(rawt.ones((8, 2, 4, 4)), 2, 1),
+    "max_pool": lambda x: x.max_pool2d(3, 1, 1),
+    "max_pool with indices": lambda x: x.max_pool2d(3, 2, 1, return_indices=True),
+    "avg_pool": lambda x: x.avg_pool2d(3, 1, 1),
+    "avg_pool_reverse": lambda x: x.avg_pool_reverse2d(x.shape, 3, 1, 1),
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_windows_work_in_tiles(name, backend, native_kernels):
+    if native_kernels and backend.name == "torch":
+        pytest.skip("PyTorch's kernels choose their own working memory")
+    assert working_memory(backend, WINDOWS[name], images()) < 28
+
+
+BLOCKED = {
+    "fuse": rawt.fuse(lambda x: ((x * x + 1).sqrt() - x).tanh()),
+    "fuse with two results": rawt.fuse(lambda x: ((x + 1) * (x - 1), x.exp() > x)),
+    "twin": lambda x: x.softplus_(),
+    "twin with options": lambda x: x.add_(x, alpha=2),
+    "random": lambda x: rawt.random.uniform(x.shape, seed=0),
+}
+
+
+@pytest.mark.parametrize("name", BLOCKED)
+def test_elementwise_chains_work_in_blocks(name, backend):
+    assert working_memory(backend, BLOCKED[name], images()) < (24 if name == "random" else 8)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 3, (0, 2), (0, 2, 3)])
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "float16"])
+def test_sums_widen_a_little_at_a_time(dtype, axis, backend):
+    x = rawt.zeros((512, 8, 512, 4), dtype=dtype)
+    x = x.permute_dims((0, 1, 3, 2)) if axis == 3 else x
+    for name, most in [("sum", 8), ("mean", 8), ("var", 16)]:
+        assert working_memory(backend, partial(getattr(rawt, name), axis=axis), x) < most, name
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((-1,), 0), ((-1, 4), 0), ((4, -1), 1), ((512, -1), 0)]
+)
+def test_running_sums_widen_a_little_at_a_time(shape, axis, backend):
+    x = rawt.wrap(backend.array(np.ones(2**23, np.float32))).reshape(shape)
+    assert working_memory(backend, lambda x: x.cumulative_sum(axis=axis), x) < 2
