@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 import scipy.ndimage
 from cases import each_case
+from cases.table import map_leaves
 from dask.distributed import Event, as_completed, futures_of
-from support import assert_values, on_backend
+from support import assert_matches_oracle, assert_values, on_backend
 
 import rawt
 
@@ -92,6 +93,21 @@ def test_answers_do_not_depend_on_chunking(chunks):
     lazy = program(da.from_array(host, chunks), da.from_array(indices, (2, 3)))
     for result, expected in zip(dask.compute(*lazy), program(host, indices)):
         assert_values(result, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
+@each_case(lambda case: "creates" not in case.traits)
+def test_empty_chunks_change_no_answer(case, backend):
+    """A filter leaves them behind."""
+
+    def with_empty_chunks(host):
+        cuts = [(0, n) if n < 2 or host.ndim > 3 else (1, 0, n - 1, 0) for n in host.shape]
+        return da.from_array(host, tuple(cuts))
+
+    dtype = "float32" if "f" in case.kinds else "int32"
+    arguments = case.arguments(dtype)
+    results = case.call(*map_leaves(with_empty_chunks, arguments, np.ndarray))
+    assert_matches_oracle(case, backend, dtype, results, case.expected(*arguments))
 
 
 @pytest.mark.parametrize(

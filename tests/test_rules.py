@@ -29,6 +29,15 @@ def evaluate(expression, backend):
 
 
 WORKED = [
+    # Where a library's own answer is wrong
+    ("mean(full((1080, 1920, 3), 200, dtype=uint8), axis=(0, 1))", "f32", [200] * 3),
+    ("max(f32([0] * 4095 + [nan]))", "f32", nan),
+    ("(lambda x: x / x.max() * 255)(f32([41, 3])).astype(uint8)", "u8", [255, 18]),
+    ("linalg.vector_norm(f32([3 * 2.0**66, 4 * 2.0**66]))", "f32", 5 * 2.0**66),
+    ("isfinite(cosh(f32([89] * 32))).all()", "b", True),
+    ("floor(log2(f64([8])))", "f64", [3]),
+    ("c64([1000j]) ** 2", "c64", [-1e6]),
+    ("c64([0j]) ** 0", "c64", [1]),
     # Promotion
     ("i8([100]) + i64(100)", "i64", [200]),
     ("i64([3]) + f32([0.5])", "f32", [3.5]),
@@ -271,6 +280,8 @@ BAD_INPUT = [
         "max_pool1d: .*wholly in the padding",
     ),
     ("ones((1, 1)).max_pool1d(2, 1, 1, dilation=2)", rawt.ShapeError, "wholly in the padding"),
+    ("tensordot(eye(3), eye(3), axes=10**30)", IndexError, "tensordot: axes"),
+    ("random.Generator(0).spawn(10**30)", ValueError, "spawn: n"),
     ("ones((1, 2)).max_unpool1d(i32([[0, 4]]), (4,))", IndexError, "max_unpool1d"),
     ("ones((1, 2)).avg_pool_reverse1d((1, 9), 2)", rawt.ShapeError, "avg_pool_reverse1d"),
 ]
@@ -334,6 +345,25 @@ def test_mixed_devices_are_refused(backend):
     with pytest.raises(rawt.BackendError, match="to_device"):
         first + second
     assert (first.to_device(there) + second).device == second.device != first.device
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("maximum(u32([3e9]), i16([1]))", 3e9),
+        ("u32([3e9]) + i8([1])", 3e9 + 1),
+        ("concat([u32([3e9]), i32([1])])[:1]", 3e9),
+        ("where(b([True]), u32([3e9]), i32([1]))", 3e9),
+        ("u32([[3e9]]) @ i32([1])", 3e9),
+        ("fuse(maximum)(u32([3e9]), i16([1]))", 3e9),
+    ],
+)
+def test_uint32_never_wraps_into_a_stand_in_for_int64(expression, expected, backend):
+    if backend.supports("int64"):
+        assert evaluate(expression, backend).tolist() == [expected]
+    else:
+        with pytest.raises(rawt.DTypeError, match="jax_enable_x64"):
+            evaluate(expression, backend)
 
 
 def test_value_checks_can_be_turned_off(backend):

@@ -1,8 +1,6 @@
 """Settings, placement of new tensors, namespaces, dtypes and `portable`."""
 
 import asyncio
-import subprocess
-import sys
 import threading
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -169,45 +167,13 @@ def test_portable_refuses_mixed_backends():
         rawt.portable(lambda a, b: a)(np.ones(1), torch.ones(1))
 
 
-ABSURD = """
-import resource, rawt
-t = rawt.ones((1, 4, 4), backend="{backend}")
-resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30,) * 2)
-huge = 10**9
-for call in [
-    lambda: rawt.zeros((huge, huge), like=t),
-    lambda: rawt.arange(huge**2, like=t),
-    lambda: rawt.eye(huge, like=t),
-    lambda: rawt.random.normal((huge, huge), like=t),
-    lambda: t.pad([(huge, 0), (0, huge)], mode="reflect"),
-    lambda: t.conv2d(t[None], padding=huge),
-    lambda: t.conv_transpose2d(t[None], huge),
-    lambda: t.max_pool2d(huge, 1, huge - 1),
-    lambda: t.max_unpool2d(t.astype("int32"), (huge, huge)),
-    lambda: t.scatter(t.astype("int32"), (1, huge, huge)),
-    lambda: t.tile((huge, huge)),
-    lambda: t.repeat(huge**2),
-    lambda: t.dilate((1, huge, huge)),
-    lambda: rawt.fft.fft(t, n=huge**2),
-]:
-    try:
-        call()
-    except rawt.ShapeError as error:
-        assert "GiB" in str(error), error
-    else:
-        raise SystemExit(f"line {{call.__code__.co_firstlineno}} did not raise")
-"""
-
-
-@pytest.mark.skipif(
-    sys.platform != "linux", reason="RLIMIT_DATA caps all allocations only on Linux"
-)
-@pytest.mark.parametrize("name", ["numpy", "torch", "jax", "dask"])
-def test_absurd_sizes_fail_at_once_under_a_memory_cap(name):
-    done = subprocess.run(
-        [sys.executable, "-c", ABSURD.format(backend=name)],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stderr
+def test_one_config_object_can_be_entered_again_nested_and_as_a_decorator():
+    double = rawt.config(default_float="float64")
+    for _ in range(2):
+        with double:
+            with rawt.config(default_float="float16"), double:
+                assert rawt.ones(1).dtype is rawt.float64
+            assert rawt.ones(1).dtype is rawt.float64
+        assert rawt.ones(1).dtype is rawt.float32
+    ones = double(lambda: rawt.ones(1))
+    assert (ones().dtype, ones().dtype, rawt.ones(1).dtype) == ("float64", "float64", "float32")

@@ -4,7 +4,9 @@ import operator
 
 import numpy as np
 import pytest
+import torch
 from cases import CASES
+from numpy.lib.stride_tricks import as_strided
 from support import SHARED_MEMORY, assert_tensor, assert_values, dtypes_for, on_backend
 
 import rawt
@@ -99,6 +101,31 @@ def test_read_only_memory_and_native_broadcasts_stay_immutable(backend):
         assert not rawt.asarray(array).is_mutable
         with pytest.raises(rawt.ImmutableError, match="wrap"):
             rawt.wrap(array, mutable=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "steps", "overlaps"),
+    [
+        ((4, 4), (1, 1), True),
+        ((3, 3), (2, 1), True),
+        ((4, 3), (3, 2), False),
+        ((3, 4), (3, 2), True),
+    ],
+)
+def test_memory_whose_cells_overlap_is_immutable(shape, steps, overlaps):
+    for array in (
+        torch.zeros(20).as_strided(shape, steps),
+        as_strided(np.zeros(20), shape, np.multiply(steps, 8)),
+    ):
+        t = rawt.asarray(array)
+        if overlaps:
+            with pytest.raises(rawt.ImmutableError):
+                t += 1
+            with pytest.raises(rawt.ImmutableError, match="overlap"):
+                t.set_mutable()
+        else:
+            t += 1
+        assert (array == int(not overlaps)).all()
 
 
 def test_the_flag_belongs_to_one_tensor(backend):
@@ -236,8 +263,6 @@ def test_without_shared_storage_copies_are_still_copies_and_numpy_cannot_write(b
 
 
 def test_a_tensor_from_inference_mode_is_read_only_outside_it():
-    import torch
-
     with torch.inference_mode():
         sealed = rawt.zeros(2, backend="torch").add_(1).unwrap()
     with pytest.raises(rawt.ImmutableError):

@@ -67,6 +67,8 @@ def _conv(
     name = op[:-2]
     planner: Any = plan_conv if name == "conv" else plan_conv_transpose
     plan = planner(op, shape, kernel, *options, groups)
+    spans = tuple(axis.span for axis in plan.window)
+    spec.require_room(op, spans, "that is the dilated kernel, so lower the dilation")
     channels = plan.shape[-rank - 1]
     if len(arrays) == 3 and tuple(arrays[2].shape) != (channels,):
         raise ShapeError(

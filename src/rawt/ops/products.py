@@ -28,7 +28,8 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     cls = _core.tensor_class
     if type(x1) is cls and type(x2) is cls:
         spec, left, right = x1._spec, x1._array, x2._array
-        if spec is x2._spec and spec.is_plain and left.ndim == 2 == right.ndim:
+        is_simple = spec is x2._spec and spec.is_plain and left.ndim == 2 == right.ndim
+        if is_simple and spec.backend.shares_memory:  # the others would fail later, not here
             try:
                 return new(spec.cast(spec.xp.matmul(left, right)), spec)  # cast: autocast
             except Exception:

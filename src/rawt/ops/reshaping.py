@@ -48,6 +48,8 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     t = _core.tensor("reshape", x)
     spec, sizes = t._spec, _basic.reshaped("reshape", t.shape, shape)
     require_few_axes("reshape", len(sizes))
+    if 0 in sizes:  # the other sizes could be anything
+        spec.require_room("reshape", sizes)
     if copy:
         return new(spec.xp.reshape(spec.backend.copy(t._array), sizes), spec)
     result = _with_shape(t, sizes)
