@@ -7,12 +7,14 @@ from importlib.metadata import version
 
 import rawt
 
-from . import harness, memory, networks, wrapper
+from . import accuracy, harness, memory, networks, wrapper
 
 GROUPS = {
     "small": wrapper.small,
     "large": wrapper.large,
     "extra-passes": wrapper.extra_passes,
+    "sums": accuracy.sums,
+    "repairs": accuracy.repairs,
     "additions": wrapper.additions,
     "resnet": networks.resnet,
     "windows": networks.windows,
@@ -43,7 +45,7 @@ def main():
         "--backend",
         nargs="+",
         default=["numpy", "torch"],
-        choices=["numpy", "torch", "cupy", "jax"],
+        choices=["numpy", "torch", "cupy", "jax", "dask"],
     )
     parser.add_argument("--device", help="such as cuda")
     parser.add_argument(

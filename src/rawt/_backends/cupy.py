@@ -13,6 +13,7 @@ import numpy as np
 from .._config import settings
 from .._dtypes import DType
 from .._typing import Array, Device
+from .cupy_accuracy import BY_DTYPE
 from .numpy import NumPyLikeBackend
 from .record import Backend, HostArray, Namespace, translating
 from .spec import Spec
@@ -142,7 +143,7 @@ class CuPyBackend(NumPyLikeBackend):
         )
 
     def namespace(self, dtype: DType, device: Device) -> Any:
-        return _OnDevice(self.xp, index=device)
+        return _OnDevice(Namespace(self.xp, **BY_DTYPE.get(dtype.name, {})), index=device)
 
     def device_of(self, array: Array) -> Device:
         return array.device.id

@@ -26,6 +26,9 @@ def running_total(x: Array, axis: int = 0, dtype: Any = None) -> Array:
     dtype = x.dtype if dtype is None else dtype
     if dtype not in (np.float32, np.complex64):
         return da.cumsum(x, axis, dtype)
+    if x.numblocks[axis] == 1:
+        whole = partial(_continued, axis, dtype, start=None)
+        return x.map_blocks(whole, meta=meta(x.ndim, dtype), token="cumulative_sum")
     chunks = list(x.chunks)
     chunks[axis] = (1,) * x.numblocks[axis]
     double = numpy_sums.double_of(dtype)

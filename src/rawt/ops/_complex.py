@@ -35,17 +35,17 @@ def _larger_part(spec: Spec, z: Array) -> Array:
 
 
 def _is_huge(spec: Spec, z: Array) -> Array:
-    """Where a sum of the two parts could overflow."""
-    return _larger_part(spec, z) > _dtypes.limits(spec.dtype)[1] / 4
+    """Where a sum of the two parts could overflow, or its reciprocal be flushed."""
+    return _larger_part(spec, z) > _dtypes.limits(spec.dtype)[1] / 16
 
 
-def _quartered(spec: Spec, z: Array, where: Array) -> Array:
-    return spec.xp.where(where & spec.xp.isfinite(z), z * 0.25, z)
+def _shrunk(spec: Spec, z: Array, where: Array) -> Array:
+    return spec.xp.where(where & spec.xp.isfinite(z), z * 0.0625, z)
 
 
 def sign(spec: Spec, z: Array) -> Array:
     xp, is_zero = spec.xp, z == 0
-    z = xp.where(is_zero, spec.constant(1), _quartered(spec, z, _is_huge(spec, z)))
+    z = xp.where(is_zero, spec.constant(1), _shrunk(spec, z, _is_huge(spec, z)))
     length = xp.abs(z)
     length = xp.where(xp.isnan(z), xp.full_like(length, nan), length)
     unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
@@ -53,13 +53,13 @@ def sign(spec: Spec, z: Array) -> Array:
 
 
 def divide(spec: Spec, z: Array, w: Array) -> Array:
-    """Libraries add the parts of each operand, which overflows in the top two binades."""
+    """Libraries add the parts of each operand, which overflows in the top binades."""
     xp, quotient = spec.xp, spec.xp.divide(z, w)
     # An overflow leaves inf, NaN or 0.
     if not may_hold_true(spec, ~xp.isfinite(quotient) | (quotient == 0)):
         return quotient
     is_huge = _is_huge(spec, z) | _is_huge(spec, w)
-    return xp.divide(_quartered(spec, z, is_huge), _quartered(spec, w, is_huge))
+    return xp.divide(_shrunk(spec, z, is_huge), _shrunk(spec, w, is_huge))
 
 
 def whole_power(count: int, spec: Spec, z: Array) -> Array:

@@ -1,0 +1,37 @@
+"""CuPy's elementwise functions that miss rawt's bounds, repaired, for each dtype that needs it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import cupy
+
+from .._typing import Array
+
+
+def _log2(x: Array) -> Array:
+    fraction, exponent = cupy.frexp(x)
+    return cupy.where(fraction == 0.5, exponent - 1, cupy.log2(x))
+
+
+def _complex_log(base: float) -> Callable[[Array], Array]:
+    """CuPy's modulus overflows at the top of the range."""
+
+    def logarithm(z: Array) -> Array:
+        is_huge = (cupy.abs(z) > cupy.finfo(z.dtype).max / 4) & cupy.isfinite(z)
+        result = cupy.log(cupy.where(is_huge, z * 0.25, z))
+        result.real = cupy.where(is_huge, result.real + math.log(4), result.real) / math.log(base)
+        result.imag /= math.log(base)
+        return result
+
+    return logarithm
+
+
+_FOR_COMPLEX: dict[str, Callable[[Array], Array]] = {
+    "log": _complex_log(math.e),
+    "log2": _complex_log(2),
+    "log10": _complex_log(10),
+    "reciprocal": lambda z: 1 / z,  # CuPy's squares the modulus
+}
+BY_DTYPE = {"float64": {"log2": _log2}, "complex64": _FOR_COMPLEX, "complex128": _FOR_COMPLEX}
