@@ -136,8 +136,8 @@ def test_a_global_average_pool(shape, backend, native_kernels):
 def test_many_values_scattered_into_one_cell(backend, native_kernels):
     if not backend.supports("float64"):
         pytest.skip("JAX's own scatter keeps a float32 total")
-    t, indices = rawt.full(100_000, 0.7), rawt.arange(100_000) % 2
-    assert_near(t.scatter(indices, (2,), reduce="add"), [35_000] * 2)
+    t, indices = rawt.full(300_000, 0.7), rawt.arange(300_000) // 200_000
+    assert_near(t.scatter(indices, (2,), reduce="add"), [140_000, 70_000])
 
 
 @pytest.mark.parametrize(

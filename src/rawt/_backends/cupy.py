@@ -105,7 +105,8 @@ def _scatter(
         return None
     with base.device:
         result = base.copy(order="C")
-        cupy.add.at(result.ravel(), flat_positions(spec, base.shape, indices, axis), values.ravel())
+        positions = flat_positions(spec, base.shape, indices, axis)
+        cupy.add.at(result.ravel(), positions, spec.cast(values).ravel())
     return result
 
 

@@ -9,6 +9,8 @@ import cupy
 
 from .._typing import Array
 
+_Repairs = dict[str, Callable[[Array], Array]]
+
 
 def _log2(x: Array) -> Array:
     fraction, exponent = cupy.frexp(x)
@@ -28,10 +30,14 @@ def _complex_log(base: float) -> Callable[[Array], Array]:
     return logarithm
 
 
-_FOR_COMPLEX: dict[str, Callable[[Array], Array]] = {
+_FOR_COMPLEX: _Repairs = {
     "log": _complex_log(math.e),
     "log2": _complex_log(2),
     "log10": _complex_log(10),
     "reciprocal": lambda z: 1 / z,  # CuPy's squares the modulus
 }
-BY_DTYPE = {"float64": {"log2": _log2}, "complex64": _FOR_COMPLEX, "complex128": _FOR_COMPLEX}
+BY_DTYPE: dict[str, _Repairs] = {
+    "float64": {"log2": _log2},
+    "complex64": _FOR_COMPLEX,
+    "complex128": _FOR_COMPLEX,
+}

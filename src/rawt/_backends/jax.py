@@ -111,7 +111,7 @@ def _scatter(
     key = list(jnp.indices(indices.shape, sparse=True))
     order, key[axis] = key[axis], indices
     if reduce is not None:
-        return getattr(base.at[tuple(key)], reduce)(values)
+        return getattr(base.at[tuple(key)], reduce)(spec.cast(values))
     # JAX lets any of several writers win, so elect the last one first.
     last = jnp.full(base.shape, -1, order.dtype).at[tuple(key)].max(order)
     return jnp.where(last >= 0, jnp.take_along_axis(values, last, axis), base)

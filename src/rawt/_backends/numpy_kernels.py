@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from ..shapes._basic import blocks
 from .numpy_convolution import convolve
 from .spec import Spec
 from .strides import flat_positions
@@ -20,11 +21,13 @@ def _scatter(
 ) -> Array:
     result = np.array(base, spec.native, order="C")
     positions = flat_positions(spec, base.shape, indices, axis)
+    cells, values = result.reshape(-1), values.reshape(-1)
     if reduce is None:
-        result.reshape(-1)[positions] = values.reshape(-1)
-    else:
-        with np.errstate(all="ignore"):
-            _FOLDS[reduce].at(result.reshape(-1), positions, values.reshape(-1))
+        cells[positions] = values
+        return result
+    with np.errstate(all="ignore"):
+        for part in blocks(values.shape, 2**16):  # `at` is slow when it has to cast
+            _FOLDS[reduce].at(cells, positions[part], spec.cast(values[part]))
     return result
 
 

@@ -103,13 +103,23 @@ def _softmax(spec: Spec, x: Array, axis: int) -> Array:
     return weights / totals if weights.requires_grad else weights.div_(totals)
 
 
+def _scatter_add(spec: Spec, axis: int, base: Array, indices: Array, values: Array) -> Array:
+    if values.dtype == base.dtype or values.requires_grad or not can_read(values):
+        return base.scatter_add(axis, indices, spec.cast(values))
+    result, pieces = base.clone(), -(-values.numel() // 2**17)  # widened in cache
+    for places, part in zip(indices.chunk(pieces, axis), values.chunk(pieces, axis)):
+        result.scatter_add_(axis, places, spec.cast(part))
+    return result
+
+
 def _scatter(
     spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
 ) -> Array | None:
     if _is_wide_unsigned(spec) or spec.dtype.kind == "c":
         return None
     if reduce == "add":
-        return base.scatter_add(axis, indices, values)
+        return _scatter_add(spec, axis, base, indices, values)
+    values = spec.cast(values)
     if reduce is not None:
         return base.scatter_reduce(axis, indices, values, _FOLDS[reduce])
     # PyTorch lets any of several writers win, so elect the last one first.

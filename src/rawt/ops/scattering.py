@@ -45,14 +45,20 @@ def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array) -> Array:
 def _scatter(
     reduce: str | None, spec: Spec, axis: int, base: Array, indices: Array, values: Array
 ) -> Array:
-    """The standard cannot assign by index: sort the writes, then let each cell look up its last."""
+    """The standard cannot assign by index: sort the writes, then let each cell look up its last.
+
+    `values` may be narrower than `base`, so that a kernel can widen them a little at a time.
+    """
     result = spec.kernel("scatter", axis, base, indices, values, reduce)
     if result is not None:
         return result
     xp, shape = spec.xp, tuple(base.shape)
     keys = flat_positions(spec, shape, indices, axis)
     order = xp.argsort(keys, stable=True)
-    keys, values = xp.take(keys, order, axis=0), xp.take(flat(spec, values), order, axis=0)
+    keys, values = (
+        xp.take(keys, order, axis=0),
+        xp.take(flat(spec, spec.cast(values)), order, axis=0),
+    )
     cells, base = spec.indices.arange(prod(shape)), flat(spec, base)
     last = xp.maximum(
         spec.indices.cast(xp.searchsorted(keys, cells, side="right")) - 1, spec.indices.constant(0)
@@ -79,7 +85,7 @@ def scattered(
     ):
         # Many values meet in a cell, and the kernels keep one running total for each.
         working = spec.widest
-    arrays = (working.cast(base), indices, working.cast(values))
+    arrays = (working.cast(base), indices, values)
     with quiet():
         return spec.cast(spec.backend.map_lanes(partial(_scatter, reduce), working, axis, *arrays))
 

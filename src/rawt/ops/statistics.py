@@ -14,7 +14,7 @@ from .._typing import Array, Ints, Shape, TensorLike
 from ..shapes._arguments import as_axes
 from ..shapes._basic import reduced
 from ._pointwise import may_hold_true
-from ._scaling import float_range, headroom, may_have_overflowed, power_of_two_near, root
+from ._scaling import averaged, float_range, headroom, may_have_overflowed, power_of_two_near, root
 from .creation import number
 from .reductions import reduce_with, run_reduction
 
@@ -56,10 +56,18 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
             total = reduce_with("sum", spec, array, axes, keepdims, dtype=spec.native)
             return new(result.cast(total / float(count)), result)
         can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
-        shrink = headroom(count) if can_overflow else 1
-        steps = (partial(_totals, shrink), _add_totals, partial(_mean_of_totals, shrink))
-        job = ReductionJob("mean", *steps, axes, spec.dtype, makes_temporaries=False)
-        return new(result.cast(run_reduction(job, spec, array, keepdims)), result)
+        if spec.backend.is_lazy:  # each chunk must be read once
+            shrink = headroom(count) if can_overflow else 1
+            steps = (partial(_totals, shrink), _add_totals, partial(_mean_of_totals, shrink))
+            job = ReductionJob("mean", *steps, axes, spec.dtype, makes_temporaries=False)
+            return new(result.cast(run_reduction(job, spec, array, keepdims)), result)
+
+        def average(cells: Array) -> Array:
+            total = reduce_with("sum", spec, cells, axes, keepdims, dtype=spec.native)
+            return spec.xp.divide(total, spec.constant(float(count)))
+
+        means = averaged(spec, average, array, count) if can_overflow else average(array)
+        return new(result.cast(means), result)
 
 
 def _about(spec: Spec, x: Array, axes: Shape, centre: Array) -> tuple[Array, Array]:
