@@ -86,8 +86,8 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """Run an elementwise function of tensors and scalars in one pass, with the unfused result.
 
-    On the CPU it runs in cache-sized blocks on all cores, with no full-size temporaries. An op
-    that is not elementwise, a write, or a branch on a tensor's values is a ValueError.
+    On the CPU it runs in cache-sized blocks on several threads, with no full-size temporaries.
+    An op that is not elementwise, a write, or a branch on a tensor's values is a ValueError.
 
     >>> @rawt.fuse
     ... def gate(a, b):

@@ -277,7 +277,7 @@ class Backend:
         return None
 
     def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
-        """Run independent blocks of work on all cores."""
+        """Run independent blocks of work, on several threads where that pays."""
         for item in items:
             task(item)
 
