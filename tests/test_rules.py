@@ -38,6 +38,19 @@ WORKED = [
     ("floor(log2(f64([8])))", "f64", [3]),
     ("c64([1000j]) ** 2", "c64", [-1e6]),
     ("c64([0j]) ** 0", "c64", [1]),
+    # Thresholds, each alone in its tensor so that no other cell sends it down a slower path
+    ("f32([128]).astype(int8)", "i8", [127]),
+    ("f32([256.5]).astype(uint8)", "u8", [255]),
+    ("f32([-129]).astype(int8)", "i8", [-128]),
+    ("f32([-1]).astype(uint8)", "u8", [0]),
+    ("f32([2**31]).astype(int32)", "i32", [2**31 - 1]),
+    ("linalg.matrix_rank(eye(2, 100) * f32([[1], [2e-6]]))", "i64", 1),
+    ("linalg.matrix_rank(eye(2, 100) * f32([[1], [2e-5]]))", "i64", 2),
+    (
+        "asarray([allclose(f32([1]), f32([2]), 0.6), allclose(f32([2]), f32([1]), 0.6)])",
+        "b",
+        [1, 0],
+    ),
     # Promotion
     ("i8([100]) + i64(100)", "i64", [200]),
     ("i64([3]) + f32([0.5])", "f32", [3.5]),

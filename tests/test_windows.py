@@ -175,3 +175,10 @@ def test_layers_of_real_size(input, kernel, stride, groups, backend, native_kern
         )
         assert_values(result, expected.numpy())
         x = expected.numpy()
+
+
+@pytest.mark.parametrize("taps", [17, 50])
+def test_a_long_dilated_pool(taps, backend, native_kernels):
+    x = normal(np.random.default_rng(0), 1, 2, 400)
+    expected = oracles.max_pool(1)(x, taps, 2, dilation=3)
+    assert_values(backend.tensor(x).max_pool1d(taps, 2, dilation=3), expected)

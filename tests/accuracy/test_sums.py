@@ -113,8 +113,10 @@ def test_a_broadcast_is_summed_like_its_copy(backend):
 )
 def test_running_sums(shape, axis, backend):
     host = lanes_of(shape, (axis,))
+    # NumPy's goes block by block, and a rounding for each would add up over 10**8 terms.
+    bound = 2**-24 if backend.name == "numpy" else BOUND
     for t in layouts(backend, host):
-        assert_near(t.cumulative_sum(axis=axis), host.cumsum(axis, float))
+        assert_near(t.cumulative_sum(axis=axis), host.cumsum(axis, float), bound)
 
 
 def test_softmax_over_a_long_axis(backend, native_kernels):
@@ -199,6 +201,11 @@ def test_nothing_overflows_or_underflows_on_the_way(exponent, backend, native_ke
             np.testing.assert_allclose(
                 values(result) / scale / 2, expected, BOUND, err_msg=str(name)
             )
+
+
+def test_a_norm_whose_squares_are_subnormal(backend):
+    for size in (1e-19, 1e-20, 1e-21, 1e-22):
+        assert_near(rawt.linalg.vector_norm(rawt.asarray([3 * size, 4 * size])), 5 * size)
 
 
 def test_determinants_that_fit(backend):
