@@ -118,6 +118,14 @@ def _complex_atanh(z: Array) -> Array:
     return jnp.where((jnp.abs(z.real) == 1) & (distance < 1e-10), beside, own)
 
 
+def _complex_sqrt(z: Array) -> Array:
+    """XLA halves the parts, and flushes the least normal numbers."""
+    is_tiny = jnp.abs(z) < jnp.finfo(z.dtype).tiny * 2.0**64
+    scale = jnp.where(is_tiny, 4.0, 1.0)
+    root = jnp.sqrt(lax.complex(z.real * scale * scale, z.imag * scale * scale))
+    return lax.complex(root.real / scale, root.imag / scale)
+
+
 def _complex_log(base: float) -> Function:
     """XLA's rests on its log1p."""
 
@@ -151,6 +159,7 @@ FUNCTIONS = {
     "tan": _repaired(jnp.tan, None, _circular(_complex_tanh, True)),
     "atan": _repaired(jnp.atan, None, _circular(_complex_atanh, True)),
     "asin": _repaired(jnp.asin, _asin, None),
+    "sqrt": _repaired(jnp.sqrt, None, _complex_sqrt),
     "log": _repaired(jnp.log, None, _complex_log(math.e)),
     "log1p": _repaired(jnp.log1p, _log1p, None),
     "log2": _repaired(jnp.log2, _log2, _complex_log(2)),
