@@ -76,6 +76,7 @@ def test_a_dtype_answers_as_numpys_does(name):
     assert ours != "no dtype"
 
 
+@pytest.mark.skipif(np.__version__.startswith("2.0."), reason="its from_dlpack has no `copy`")
 @pytest.mark.parametrize(
     ("make", "is_shared"),
     [

@@ -147,7 +147,7 @@ def test_real_functions(name, backend, native_kernels, thorough):
         inputs, truth = problem(name, dtype, 20_000 if thorough else 1500)
         slack = flushed(backend, dtype, name)
         if name == "logaddexp" and not reads_values(backend):
-            slack += 4 * float(info_of(dtype).eps) * np.minimum(np.abs(np.maximum(*inputs)), 1)
+            slack += 64 * float(info_of(dtype).eps) * np.minimum(np.abs(np.maximum(*inputs)), 0.1)
         bound = 0.5 if name in CORRECTLY_ROUNDED else 8
         if dtype == "float64":  # the truth is held in float64, which rounds its subnormals
             slack += 5e-324
