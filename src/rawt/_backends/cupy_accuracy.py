@@ -30,11 +30,17 @@ def _complex_log(base: float) -> Callable[[Array], Array]:
     return logarithm
 
 
+def _complex_reciprocal(z: Array) -> Array:
+    """CuPy's squares the modulus, and its division inverts it, which may flush."""
+    is_huge = (cupy.abs(z) > cupy.finfo(z.dtype).max / 16) & cupy.isfinite(z)
+    return cupy.where(is_huge, 0.0625 / (z * 0.0625), 1 / z)
+
+
 _FOR_COMPLEX: _Repairs = {
     "log": _complex_log(math.e),
     "log2": _complex_log(2),
     "log10": _complex_log(10),
-    "reciprocal": lambda z: 1 / z,  # CuPy's squares the modulus
+    "reciprocal": _complex_reciprocal,
 }
 BY_DTYPE: dict[str, _Repairs] = {
     "float64": {"log2": _log2},
