@@ -59,7 +59,8 @@ def is_repeat(item):
         return True
     if label == "jax-x64":  # held to the worked values, the streams, and NumPy for every op
         return item.path.stem not in ("test_same_answer", "test_random") and (
-            item.originalname != "test_worked_value" or not native
+            item.originalname not in ("test_worked_value", "test_nan_stays_in_its_group")
+            or not native
         )
     if label == "jax" and "case" in parameters and item.path.stem in ("test_writing", "test_fuse"):
         return True

@@ -182,3 +182,10 @@ def test_a_long_dilated_pool(taps, backend, native_kernels):
     x = normal(np.random.default_rng(0), 1, 2, 400)
     expected = oracles.max_pool(1)(x, taps, 2, dilation=3)
     assert_values(backend.tensor(x).max_pool1d(taps, 2, dilation=3), expected)
+
+
+def test_nan_stays_in_its_group(backend, native_kernels):
+    for dtype in filter(backend.supports, ["float32", "float64"]):
+        x = backend.tensor([[np.nan] * 3, [1, 2, 3]], dtype)
+        result = x.conv1d(rawt.ones((2, 1, 2), dtype=dtype), groups=2)
+        assert_values(result, [[np.nan] * 2, [3, 5]])

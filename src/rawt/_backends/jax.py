@@ -90,6 +90,8 @@ def _convolve(
 ) -> list[Array] | None:
     if not spec.is_plain or not x.size:
         return None
+    if job.options["groups"] > 1 and spec.dtype is _dtypes.float64:
+        return None  # XLA joins the groups with zeros, through which NaN and inf leak
     window = job.window
     result = jax.lax.conv_general_dilated(
         x,
