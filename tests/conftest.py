@@ -42,6 +42,9 @@ def thorough(request):
     return request.config.getoption("--thorough")
 
 
+# On Dask and JAX it is these ops whose code changes with the size.
+REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
+    cumulative_sum linalg.vector_norm scatter max_pool2d""".split()
 IN_DOUBLE_ON_JAX = (
     "test_real_functions",
     "test_complex_functions",
@@ -55,8 +58,10 @@ def is_repeat(item):
     label, native = parameters.get("backend"), parameters.get("native_kernels")
     if label == "jax-x64" and item.path.parent.name == "accuracy":
         return bool(native) or item.originalname not in IN_DOUBLE_ON_JAX
-    if item.path.stem == "test_large_inputs" and label == "strict":
-        return True
+    if item.originalname == "test_large_input" and label in ("strict", "dask", "jax"):
+        return label == "strict" or native or parameters["case"].op not in REDUCTIONS
+    if item.originalname == "test_a_huge_int_works_or_is_refused_by_name":
+        return label == "dask"
     if label == "jax-x64":  # held to the worked values, the streams, and NumPy for every op
         return item.path.stem not in ("test_same_answer", "test_random") and (
             item.originalname not in ("test_worked_value", "test_nan_stays_in_its_group")
