@@ -10,7 +10,7 @@ import rawt
 PATH = Path(__file__).with_name("reference.md")
 MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
 HEADINGS = {
-    "creation": "Creation",
+    "filling": "Creation",
     "importing": "Tensors from existing data",
     "casting": "Dtypes",
     "arithmetic": "Arithmetic",
@@ -19,7 +19,7 @@ HEADINGS = {
     "bitwise": "Logic and bits",
     "equality": "Whole-tensor tests",
     "moving": "Hashing",
-    "reductions": "Reductions",
+    "totals": "Reductions",
     "statistics": "Statistics",
     "softmax": "Softmax",
     "searching": "Searching and sorting",
@@ -27,7 +27,7 @@ HEADINGS = {
     "reshaping": "Shape views",
     "joining": "Joining and repeating",
     "padding": "Padding",
-    "indexing": "Slices",
+    "keys": "Slices",
     "gathering": "Reading by index",
     "scattering": "Writing by index",
     "products": "Products",

@@ -97,7 +97,7 @@ def imports_of(path):
             )
 
 
-@pytest.mark.parametrize("path", sorted((SOURCE / "ops").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted((SOURCE / "ops").rglob("*.py")), ids=lambda path: path.name)
 def test_ops_know_no_array_library(path):
     for name in imports_of(path):
         assert name.split(".")[0] in {"rawt", *sys.stdlib_module_names}
@@ -106,9 +106,8 @@ def test_ops_know_no_array_library(path):
         )
 
 
-LAYERS = """__main__ __init__ testing linalg fft random _tensor _interop _twins _fuse _portable
-    _namespace ops _settings _core _backends _dtypes shapes
-    _config _errors _typing _version""".split()
+LAYERS = """__main__ __init__ testing linalg fft random _tensor _transforms ops _core _backends
+    _dtypes shapes _config _errors _typing _version""".split()
 
 
 @pytest.mark.parametrize(

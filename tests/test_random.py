@@ -10,7 +10,7 @@ from scipy import stats
 from support import as_held, assert_tensor, assert_values, values
 
 import rawt
-from rawt.ops._threefry import random_words, threefry
+from rawt.ops.random._threefry import random_words, threefry
 
 # Known-answer vectors of Threefry-2x32-20 from Random123: counter, key, result.
 PUBLISHED = [

@@ -402,7 +402,7 @@ def test_the_integer_product_for_gpus_is_exact():
     """PyTorch has no integer matmul on a GPU. The replacement runs anywhere, so check it here."""
     import torch
 
-    from rawt._backends.torch_repairs import _integer_matmul
+    from rawt._backends.torch.repairs import _integer_matmul
 
     rng = np.random.default_rng(0)
     for first, second in [((2, 300, 70), (70, 400)), ((3, 0), (0, 2))]:

@@ -8,70 +8,73 @@ The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.s
 # fmt: off
 from math import e, inf, nan, pi
 
-from . import fft, linalg, random, shapes, testing
-from ._dtypes import (
-    bfloat16, complex128, complex64, float16, float32, float64, int16, int32, int64, int8, uint16,
-    uint32, uint64, uint8,
+from rawt import fft, linalg, random, shapes, testing
+from rawt._core.settings import config, set_defaults
+from rawt._dtypes import (
+    bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32, int64,
+    int8, uint16, uint32, uint64, uint8,
 )
-from ._dtypes import bool_ as bool
-from ._errors import BackendError, DTypeError, ImmutableError, LinAlgError, RawtError, ShapeError
-from ._fuse import fuse
-from ._namespace import __array_namespace_info__, namespace
-from ._portable import portable
-from ._settings import config, set_defaults
-from ._tensor import RawTensor
-from ._version import __version__
-from .ops._results import _restore_result as _restore_result
-from .ops.arithmetic import (
-    abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
-    nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
+from rawt._errors import (
+    BackendError, DTypeError, ImmutableError, LinAlgError, RawtError, ShapeError,
 )
-from .ops.bitwise import (
-    bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
-    logical_and, logical_not, logical_or, logical_xor,
-)
-from .ops.casting import astype, can_cast, clone, detach, finfo, iinfo, isdtype, result_type
-from .ops.comparison import (
-    clip, equal, fmax, fmin, greater, greater_equal, isfinite, isinf, isnan, less, less_equal,
-    maximum, minimum, not_equal, signbit, where,
-)
-from .ops.convolution import (
-    conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d,
-)
-from .ops.creation import (
+from rawt._tensor.methods import RawTensor
+from rawt._transforms.fuse import fuse
+from rawt._transforms.namespace import __array_namespace_info__, namespace
+from rawt._transforms.portable import portable
+from rawt._version import __version__
+from rawt.ops._shared.results import _restore_result as _restore_result
+from rawt.ops.creation.filling import (
     arange, empty, empty_like, eye, full, full_like, linspace, meshgrid, ones, ones_like, tril,
     triu, zeros, zeros_like,
 )
-from .ops.equality import allclose, equals, max_difference
-from .ops.gathering import gather, take, take_along_axis
-from .ops.importing import asarray, from_dlpack, from_flat, from_image, wrap
-from .ops.indexing import add_slice, get_slice
-from .ops.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
-from .ops.moving import compute_hash
-from .ops.padding import pad
-from .ops.pooling import (
-    avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
-    max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
+from rawt.ops.creation.importing import asarray, from_dlpack, from_flat, from_image, wrap
+from rawt.ops.creation.moving import compute_hash
+from rawt.ops.elementwise.arithmetic import (
+    abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
+    nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
 )
-from .ops.products import matmul, tensordot, vecdot
-from .ops.reductions import (
-    all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, min, prod, sum, sum_to,
+from rawt.ops.elementwise.bitwise import (
+    bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
+    logical_and, logical_not, logical_or, logical_xor,
 )
-from .ops.reshaping import (
+from rawt.ops.elementwise.casting import (
+    astype, can_cast, clone, detach, finfo, iinfo, isdtype, result_type,
+)
+from rawt.ops.elementwise.comparison import (
+    clip, equal, fmax, fmin, greater, greater_equal, isfinite, isinf, isnan, less, less_equal,
+    maximum, minimum, not_equal, signbit, where,
+)
+from rawt.ops.elementwise.transcendental import (
+    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
+    log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
+)
+from rawt.ops.indexing.gathering import gather, take, take_along_axis
+from rawt.ops.indexing.keys import add_slice, get_slice
+from rawt.ops.indexing.scattering import bincount, scatter, scatter_into
+from rawt.ops.linalg.products import matmul, tensordot, vecdot
+from rawt.ops.manipulation.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
+from rawt.ops.manipulation.padding import pad
+from rawt.ops.manipulation.reshaping import (
     broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
     moveaxis, permute_dims, reshape, split, squeeze, swapaxes, unstack,
 )
-from .ops.scattering import bincount, scatter, scatter_into
-from .ops.searching import (
+from rawt.ops.networks.convolution import (
+    conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d,
+)
+from rawt.ops.networks.pooling import (
+    avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
+    max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
+)
+from rawt.ops.reductions.equality import allclose, equals, max_difference
+from rawt.ops.reductions.searching import (
     argmax, argmin, argsort, max_index, max_reduce, min_index, min_reduce, nonzero, searchsorted,
     sort, top_k,
 )
-from .ops.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from .ops.softmax import log_softmax, logsumexp, softmax
-from .ops.statistics import mean, std, var
-from .ops.transcendental import (
-    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
-    log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
+from rawt.ops.reductions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from rawt.ops.reductions.softmax import log_softmax, logsumexp, softmax
+from rawt.ops.reductions.statistics import mean, std, var
+from rawt.ops.reductions.totals import (
+    all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, min, prod, sum, sum_to,
 )
 
 __array_api_version__ = "2025.12"

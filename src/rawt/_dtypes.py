@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ._config import settings
-from ._errors import DTypeError
-from ._typing import Scalar
+from rawt._config import settings
+from rawt._errors import DTypeError
+from rawt._typing import Scalar
 
 
 class DType:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
-    from ._tensor import RawTensor
+    from rawt._tensor.methods import RawTensor
 
 
 class SupportsArray(Protocol):

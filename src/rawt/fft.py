@@ -1,6 +1,6 @@
 """The standard's Fourier transform extension."""
 
-from .ops.fourier import (
+from rawt.ops.linalg.fourier import (
     fft,
     fftfreq,
     fftn,

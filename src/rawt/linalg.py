@@ -1,6 +1,6 @@
 """The standard's linear algebra extension. Leading axes are a batch of matrices."""
 
-from .ops.factorisations import (
+from rawt.ops.linalg.factorisations import (
     cholesky,
     det,
     eig,
@@ -17,9 +17,9 @@ from .ops.factorisations import (
     svd,
     svdvals,
 )
-from .ops.norms import diagonal, matrix_norm, trace, vector_norm
-from .ops.products import cross, matmul, outer, tensordot, vecdot
-from .ops.reshaping import matrix_transpose
+from rawt.ops.linalg.norms import diagonal, matrix_norm, trace, vector_norm
+from rawt.ops.linalg.products import cross, matmul, outer, tensordot, vecdot
+from rawt.ops.manipulation.reshaping import matrix_transpose
 
 __all__ = [
     "cholesky",

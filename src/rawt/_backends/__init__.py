@@ -10,10 +10,10 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from .._errors import BackendError
-from .._typing import BackendLike
-from .record import Backend
-from .spec import Spec
+from rawt._backends.base import Backend
+from rawt._backends.spec import Spec
+from rawt._errors import BackendError
+from rawt._typing import BackendLike
 
 __all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of", "quiet"]
 

@@ -10,7 +10,7 @@ from math import factorial
 
 import numpy as np
 
-from .._typing import Array
+from rawt._typing import Array
 
 Pair = tuple[Array, Array]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._dtypes import DType
-from .._errors import BackendError, DTypeError, ShapeError
-from .._typing import Array, Shape
-from . import Spec, backend_named, quiet
-from .record import HostArray
+from rawt import _dtypes
+from rawt._backends import Spec, backend_named, quiet
+from rawt._backends.base import HostArray
+from rawt._dtypes import DType
+from rawt._errors import BackendError, DTypeError, ShapeError
+from rawt._typing import Array, Shape
 
 
 def host_spec(dtype: DType) -> Spec:

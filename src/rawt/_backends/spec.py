@@ -5,15 +5,15 @@ from __future__ import annotations
 from math import prod
 from typing import TYPE_CHECKING, Any
 
-from .. import _dtypes
-from .._config import settings
-from .._dtypes import DType
-from .._errors import DTypeError, ShapeError
-from .._typing import Array, Device, Scalar, Shape
-from ..shapes._arguments import require_few_axes
+from rawt import _dtypes
+from rawt._config import settings
+from rawt._dtypes import DType
+from rawt._errors import DTypeError, ShapeError
+from rawt._typing import Array, Device, Scalar, Shape
+from rawt.shapes._arguments import require_few_axes
 
 if TYPE_CHECKING:
-    from .record import Backend
+    from rawt._backends.base import Backend
 
 
 class Spec:

@@ -7,8 +7,8 @@ from math import prod
 
 import numpy as np
 
-from .._typing import Array, Shape
-from .spec import Spec
+from rawt._backends.spec import Spec
+from rawt._typing import Array, Shape
 
 
 def flat_positions(spec: Spec, shape: Shape, indices: Array, axis: int) -> Array:

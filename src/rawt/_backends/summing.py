@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from .._typing import Array, Shape
+from rawt._typing import Array, Shape
 
 SAFE_RUN = 128  # this many float32 terms, added in any order, lose less than 1e-5
 

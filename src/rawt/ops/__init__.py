@@ -1,1 +1,1 @@
-"""One generic definition of every op, a file per family. Private: import the names from `rawt`."""
+"""One generic definition of every op, a folder per family. Import the names from `rawt`."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Ints, Padding, Shape
-from . import _basic, _index, _windows
-from ._arguments import as_axes, as_axis, as_int, as_shape, is_sequence
+from rawt._typing import Ints, Padding, Shape
+from rawt.shapes import _basic, _index, _windows
+from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, is_sequence
 
 __all__ = [
     "concat",

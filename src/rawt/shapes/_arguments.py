@@ -6,8 +6,8 @@ import operator
 from collections.abc import Collection
 from typing import Any
 
-from .._errors import ShapeError
-from .._typing import Shape
+from rawt._errors import ShapeError
+from rawt._typing import Shape
 
 MAX_AXES = 64  # NumPy's limit, and so every backend's
 

@@ -7,9 +7,9 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from .._errors import ShapeError
-from .._typing import Shape
-from ._arguments import as_axis, as_ints, as_pairs
+from rawt._errors import ShapeError
+from rawt._typing import Shape
+from rawt.shapes._arguments import as_axis, as_ints, as_pairs
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
-from .._errors import ShapeError
-from .._typing import Shape
-from ._basic import broadcast
+from rawt._errors import ShapeError
+from rawt._typing import Shape
+from rawt.shapes._basic import broadcast
 
 
 class Pick(NamedTuple):

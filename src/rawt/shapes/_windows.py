@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import gcd
 from typing import Any, NamedTuple
 
-from .._errors import ShapeError
-from .._typing import Shape
-from ._arguments import as_int, as_ints, as_pairs, is_sequence, require_choice
+from rawt._errors import ShapeError
+from rawt._typing import Shape
+from rawt.shapes._arguments import as_int, as_ints, as_pairs, is_sequence, require_choice
 
 
 class Axis(NamedTuple):

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, _dtypes
-from ..ops.comparison import where
-from ..ops.equality import closeness, distance
+from rawt import _dtypes
+from rawt._core import base as _core
+from rawt.ops.elementwise.comparison import where
+from rawt.ops.reductions.equality import closeness, distance
 
 if TYPE_CHECKING:
-    from .._tensor import RawTensor
+    from rawt._tensor.methods import RawTensor
 
 __all__ = ["assert_close"]
 

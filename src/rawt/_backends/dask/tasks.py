@@ -1,0 +1,90 @@
+"""Running rawt's NumPy code on a Dask array's chunks, so that answers do not depend on chunking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from operator import getitem
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from rawt._backends import quiet
+from rawt._backends.host import host_spec
+from rawt._config import overridden, snapshot
+from rawt._dtypes import DType
+from rawt._typing import Array, Shape
+from rawt.shapes._basic import broadcast
+
+
+class OnChunks:
+    """`function(NumPy's spec, *chunks)` as a picklable task, under the settings of its maker."""
+
+    def __init__(self, function: Callable[..., Any], dtype: DType) -> None:
+        self.function = function
+        self.dtype = dtype
+        self.settings = snapshot()
+
+    def __call__(self, *chunks: Any) -> Any:
+        arrays = [np.asarray(chunk) if isinstance(chunk, np.generic) else chunk for chunk in chunks]
+        with overridden(self.settings), quiet():
+            return self.function(host_spec(self.dtype), *arrays)
+
+
+def meta(rank: int, dtype: Any) -> Array:
+    return np.empty((0,) * rank, dtype)
+
+
+def without_empty_chunks(array: Array) -> Array:
+    """Slicing can leave chunks with no cells, on which Dask's reductions and broadcasts fail."""
+    if array.size and any(0 in sizes for sizes in array.chunks):
+        return array.rechunk(tuple(tuple(filter(None, sizes)) for sizes in array.chunks))
+    return array
+
+
+def map_batches(
+    name: str,
+    task: Callable[..., Any],
+    arrays: Sequence[Array],
+    core_ranks: Sequence[int],
+    results: Sequence[tuple[Shape, Any]],
+) -> list[Array]:
+    """Run `task` with each array's last `core_ranks` axes whole; the axes before them broadcast.
+
+    `results` gives the core shape and dtype of each result. If there are several, `task` returns
+    a sequence.
+    """
+    batch = broadcast(name, *[x.shape[: x.ndim - rank] for x, rank in zip(arrays, core_ranks)])
+    if 0 in batch:
+        return [da.empty(batch + shape, dtype=dtype) for shape, dtype in results]
+    outer, operands = tuple(f"batch{i}" for i in range(len(batch))), []
+    for number, (array, rank) in enumerate(zip(arrays, core_ranks)):
+        array, lead = without_empty_chunks(array), array.ndim - rank
+        if any(count > 1 for count in array.numblocks[lead:]):
+            array = array.rechunk(("auto",) * lead + (-1,) * rank)
+        operands += [
+            array,
+            (*outer[len(outer) - lead :], *(f"core{number}.{i}" for i in range(rank))),
+        ]
+
+    def layer(function: Any, shape: Shape, dtype: Any, *args: Any) -> Array:
+        new_axes = {f"new{i}": size for i, size in enumerate(shape)}
+        index = (*outer, *new_axes)
+        return da.blockwise(
+            function,
+            index,
+            *args,
+            new_axes=new_axes,
+            concatenate=True,
+            meta=meta(len(index), dtype),
+            token=name,
+        )
+
+    if len(results) == 1:
+        return [layer(task, *results[0], *operands)]
+    bundles = layer(task, (), object, *operands)
+    return [layer(getitem, *result, bundles, outer, i, None) for i, result in enumerate(results)]
+
+
+def map_cells(name: str, task: Callable[..., Array], dtype: Any, *arrays: Array) -> Array:
+    return map_batches(name, task, arrays, [0] * len(arrays), [((), dtype)])[0]

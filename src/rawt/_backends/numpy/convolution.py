@@ -1,0 +1,112 @@
+"""NumPy's convolution kernel: the generic matrix product, fed with fewer and longer copies."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._backends.spec import Spec
+from rawt._typing import Array
+from rawt.shapes._basic import blocks
+from rawt.shapes._windows import Window
+
+_TILE_BYTES = 12 * 2**20
+_WIDE_PLANE = 600  # from this many positions, one sample makes an efficient product
+
+
+def _copy_rows(target: Array, source: Array) -> None:
+    """NumPy pays for each innermost loop, so short rows are moved as single wide items."""
+    if source.strides[-1] == source.itemsize and 0 < source.shape[-1] < 512:
+        row = np.dtype((np.void, source.shape[-1] * source.itemsize))
+        target, source = target.view(row), source.view(row)
+    target[...] = source
+
+
+class _Unfolder:
+    """Buffers that turn tiles of one geometry into columns, (C, taps..., N, windows...)."""
+
+    def __init__(self, x: Array, window: Window) -> None:
+        (samples, channels), dtype, (*outer, last) = x.shape[:2], x.dtype, window
+        taps, windows = [axis.kernel for axis in window], [axis.windows for axis in window]
+        self.columns = np.empty((channels, *taps, samples, *windows), dtype)
+        self.loads: list[tuple[Array, tuple[slice, ...]]] = []
+        self.copies: list[tuple[Array, Array]] = []
+        spans = [_overlap(axis.before, axis.size, axis.reach, 1) for axis in outer]
+        # Each phase of the last axis's stride gets its own padded buffer, so rows are contiguous.
+        for phase in {tap * last.dilation % last.stride for tap in range(last.kernel)}:
+            length = -((phase - last.reach) // last.stride)
+            padded = np.zeros((samples, channels, *(axis.reach for axis in outer), length), dtype)
+            places, cells = zip(
+                *spans, _overlap(last.before - phase, last.size, length, last.stride)
+            )
+            self.loads.append((padded[(..., *places)], cells))
+            own = [tap for tap in range(last.kernel) if tap * last.dilation % last.stride == phase]
+            gap = own[1] - own[0] if len(own) > 1 else last.kernel
+            target = self.columns[(slice(None),) * len(window) + (slice(own[0], None, gap),)]
+            sample_step, channel_step, *steps, cell = padded.strides
+            strides = (
+                channel_step,
+                *(step * axis.dilation for step, axis in zip(steps, outer)),
+                cell * (gap * last.dilation // last.stride),
+                sample_step,
+                *(step * axis.stride for step, axis in zip(steps, outer)),
+                cell,
+            )
+            first = padded[..., own[0] * last.dilation // last.stride :]
+            self.copies.append((target, as_strided(first, target.shape, strides)))
+
+    def unfold(self, x: Array) -> Array:
+        for target, cells in self.loads:
+            _copy_rows(target, x[(..., *cells)])
+        for target, source in self.copies:
+            _copy_rows(target, source)
+        return self.columns
+
+
+def _overlap(before: int, size: int, length: int, step: int) -> tuple[slice, slice]:
+    """The places of a buffer that cells fill, and those cells; `i` holds `i * step - before`."""
+    first = max(-(-before // step), 0)
+    count = max(min(-(-(before + size) // step), length) - first, 0)
+    start = first * step - before
+    return slice(first, first + count), slice(start, start + count * step, step)
+
+
+def convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array] | None:
+    if not spec.is_plain or not x.size or x.dtype != spec.native:
+        return None
+    groups, result = job.options["groups"], np.empty(job.result_shape(x.shape), spec.native)
+    rows = kernel.reshape(groups, len(kernel) // groups, -1)
+    inputs, (outputs, depth) = kernel.shape[1], rows.shape[1:]
+    plane_cells = prod(result.shape[2:]) * (depth + outputs)
+    cells = _TILE_BYTES // x.itemsize
+    if prod(result.shape[2:]) >= _WIDE_PLANE:
+        cells = min(cells, plane_cells * groups)
+    unfolder, geometry = None, None
+    # Groups are independent, so a few whole planes make a better tile than a strip of them all.
+    for (part,) in blocks((groups,), cells // plane_cells):
+        source = x[:, part.start * inputs : part.stop * inputs]
+        channels = slice(part.start * outputs, part.stop * outputs)
+        for key in job._replace(channels=channels.stop - channels.start).tiles(source.shape, cells):
+            cut, tile = job.tile(key)
+            target, piece = result[:, channels][key], source[cut]
+            wanted = (piece.shape, [(axis.windows, axis.before) for axis in tile.window])
+            if unfolder is None or wanted != geometry:
+                unfolder, geometry = _Unfolder(piece, tile.window), wanted
+            _multiply(rows[part], unfolder.unfold(piece), target)
+            if bias is not None:
+                target += bias[channels].reshape(-1, *(1,) * len(job.window))
+    return [result]
+
+
+def _multiply(rows: Array, columns: Array, target: Array) -> None:
+    columns = columns.reshape(len(rows), rows.shape[2], -1)
+    if len(target) == 1:  # a tile's positions are contiguous within each channel
+        np.matmul(rows, columns, out=target.reshape(*rows.shape[:2], -1))
+    else:
+        products = np.matmul(rows, columns).reshape(-1, len(target), *target.shape[2:])
+        _copy_rows(target, products.swapaxes(0, 1))

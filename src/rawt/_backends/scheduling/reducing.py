@@ -1,0 +1,58 @@
+"""A reduction as a job that can be cut into parts, to bound memory or to follow chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rawt._backends.spec import Spec
+from rawt._backends.summing import terms
+from rawt._dtypes import DType
+from rawt._typing import Array, Shape
+
+_BLOCKS_PER_PART = 4
+
+
+class Summary(NamedTuple):
+    """What a reduction needs to know of some cells. Its arrays keep the reduced axes."""
+
+    cells: int  # in each lane
+    arrays: list[Array]
+
+
+class ReductionJob(NamedTuple):
+    """Each function first takes the spec to work in."""
+
+    name: str
+    summarise: Callable[[Spec, Array, Shape], list[Array]]
+    merge: Callable[[Spec, Summary, Summary], list[Array]]
+    finish: Callable[[Spec, Summary], Array]
+    axes: Shape  # at least one
+    dtype: DType  # of the result
+    makes_temporaries: bool = True
+
+    def run(self, spec: Spec, x: Array) -> Array:
+        return self.finish(spec, self.summary(spec, x))
+
+    def summary(self, spec: Spec, x: Array) -> Summary:
+        shape, backend = tuple(x.shape), spec.backend
+        limit = backend.block_cells(spec.device) if self.makes_temporaries else None
+        if (
+            limit is None
+            or terms(shape, range(x.ndim)) <= _BLOCKS_PER_PART * limit
+            or backend.records_history(x)
+            or not backend.can_read(x, spec.device)
+        ):
+            return Summary(terms(shape, self.axes), self.summarise(spec, x, self.axes))
+        axis, middle = shape.index(max(shape)), max(shape) // 2
+        first, second = (
+            self.summary(spec, x[(*(slice(None),) * axis, half)])
+            for half in (slice(middle), slice(middle, None))
+        )
+        if axis in self.axes:
+            return self.merged(spec, first, second)
+        pairs = zip(first.arrays, second.arrays)
+        return Summary(first.cells, [spec.xp.concat(list(pair), axis=axis) for pair in pairs])
+
+    def merged(self, spec: Spec, first: Summary, second: Summary) -> Summary:
+        return Summary(first.cells + second.cells, self.merge(spec, first, second))

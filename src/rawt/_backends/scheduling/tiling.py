@@ -1,0 +1,85 @@
+"""A window op as a job that can be cut into tiles, to bound memory or to follow chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+from rawt._backends.spec import Spec
+from rawt._dtypes import DType
+from rawt._typing import Array, Shape
+from rawt.shapes._basic import blocks
+from rawt.shapes._windows import Window
+
+Key = tuple[slice, ...]
+
+_CPU_TILE_BYTES = 8 * 2**20  # stays in cache
+_DEVICE_TILE_BYTES = 24 * 2**20  # fewer launches, within 64 MiB with its temporaries
+
+
+class WindowJob(NamedTuple):
+    """One convolution or pool over an (N, C, spatial...) array."""
+
+    name: str  # of the native kernel that may do the whole job
+    define: Callable[..., list[Array]]  # (spec, job, x, *extras): the generic op on one tile
+    window: Window
+    dtypes: tuple[DType, ...]  # one for each result
+    options: dict[str, Any]
+    channels: int | None = None  # of the result; None if each channel maps to itself
+    transposed: bool = False
+
+    def result_shape(self, shape: Shape) -> Shape:
+        channels = shape[1] if self.channels is None else self.channels
+        sizes = (axis.size if self.transposed else axis.windows for axis in self.window)
+        return (shape[0], channels, *sizes)
+
+    def tile(self, key: Key) -> tuple[Key, WindowJob]:
+        """The part of the input that a part of the result needs, and the job for it."""
+        parts = [
+            axis.for_cells(part) if self.transposed else axis.for_windows(part)
+            for axis, part in zip(self.window, key[2:])
+        ]
+        channels = key[1] if self.channels is None else slice(None)
+        source = (key[0], channels, *(cells for cells, _ in parts))
+        return source, self._replace(window=tuple(axis for _, axis in parts))
+
+    def tiles(self, shape: Shape, cells: int) -> Iterator[Key]:
+        """Parts of the result whose working arrays hold about `cells` cells."""
+        result = self.result_shape(shape)
+        steps = 1 if self.transposed else prod(min(a.stride, a.size + 1) for a in self.window)
+        if self.channels is None:
+            # Pools make several temporaries, and the halo of a long window counts too.
+            halo = prod(-(-axis.span // (axis.windows * axis.stride or 1)) for axis in self.window)
+            copies = 2 * len(self.dtypes) ** 2
+            return blocks(result, cells // (copies * steps * (1 if self.transposed else halo)))
+        columns = shape[1] * max(prod(axis.kernel for axis in self.window), steps)
+        if self.transposed:  # one phase at a time, with its share of the taps and of the cells
+            columns = columns // prod(axis.stride for axis in self.window) ** 2 + shape[1]
+        per_position = columns + self.channels
+        parts = blocks((result[0], *result[2:]), cells // per_position)
+        return ((key[0], slice(None), *key[1:]) for key in parts)
+
+    def run(self, spec: Spec, x: Array, *extras: Array) -> list[Array]:
+        shape, backend = self.result_shape(x.shape), spec.backend
+        if 0 in shape:
+            return [spec.to(dtype).zeros(shape) for dtype in self.dtypes]
+        results: list[Array] | None = spec.kernel(self.name, self, x, *extras)
+        if results is not None:
+            return results
+        if not backend.shares_memory:
+            return self.define(spec, self, x, *extras)
+        on_cpu = backend.device_type(spec.device) == "cpu"
+        budget = _CPU_TILE_BYTES if on_cpu else _DEVICE_TILE_BYTES
+        itemsize = spec.working.dtype.itemsize
+        if extras:  # every tile reads the whole kernel, so a large one wants few tiles
+            budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), _DEVICE_TILE_BYTES)
+        keys = list(self.tiles(x.shape, budget // itemsize))
+        if len(keys) == 1:
+            return self.define(spec, self, x, *extras)
+        results = [spec.to(dtype).empty(shape) for dtype in self.dtypes]
+        for key in keys:
+            source, job = self.tile(key)
+            for result, part in zip(results, self.define(spec, job, x[source], *extras)):
+                result[key] = part
+        return results

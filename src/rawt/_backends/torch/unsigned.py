@@ -1,0 +1,123 @@
+"""uint16, uint32 and uint64 arithmetic, which PyTorch stores but mostly cannot compute with.
+
+Each op runs on a signed view of the same bits. Other dtypes pass through unchanged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from rawt._backends.base import Namespace
+from rawt._typing import Array
+
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+# Two's complement gives the same bits whether they are read as signed or not.
+_SAME_BITS = """add subtract multiply negative square bitwise_invert bitwise_and bitwise_or
+    bitwise_xor bitwise_left_shift matmul where take take_along_axis flip concat stack
+    prod cumulative_prod""".split()
+# These compare values, and return values or else bools and positions.
+_ORDERED_VALUES = ("maximum", "minimum", "max", "min", "sort")
+_ORDERED_OTHER = """equal not_equal less less_equal greater greater_equal argmax argmin argsort
+    searchsorted""".split()
+
+
+def _unsigned_dtype(args: tuple[Any, ...]) -> Any:
+    for arg in args:
+        first = arg[0] if isinstance(arg, list) else arg
+        if isinstance(first, torch.Tensor) and first.dtype in _SIGNED:
+            return first.dtype
+    return None
+
+
+def _flip_top_bit(signed: Array) -> Array:
+    """Maps unsigned order onto signed order, and back."""
+    return signed ^ torch.iinfo(signed.dtype).min
+
+
+def _through_signed(function: Any, *, ordered: bool, gives_values: bool) -> Callable[..., Array]:
+    def signed(arg: Any) -> Any:
+        if isinstance(arg, list):
+            return [signed(item) for item in arg]
+        if not isinstance(arg, torch.Tensor) or arg.dtype not in _SIGNED:
+            return arg
+        bits = arg.view(_SIGNED[arg.dtype])
+        return _flip_top_bit(bits) if ordered else bits
+
+    def call(*args: Any, **options: Any) -> Array:
+        dtype = _unsigned_dtype(args)
+        if dtype is None:
+            return function(*args, **options)
+        if "dtype" in options:
+            options["dtype"] = _SIGNED[dtype]
+        result = function(*map(signed, args), **options)
+        if not gives_values:
+            return result
+        return (_flip_top_bit(result) if ordered else result).view(dtype)
+
+    return call
+
+
+def _right_shift(bits: Array, count: Array) -> Array:
+    """A logical shift: one step with the top bit cleared, then the rest arithmetically."""
+    halved = (bits >> 1) & torch.iinfo(bits.dtype).max
+    return torch.where(count == 0, bits, halved >> (count - 1))
+
+
+def _floor_divide(dividend: Array, divisor: Array) -> Array:
+    """Divide half the dividend, which is non-negative when signed, then correct by at most one."""
+    top_set = divisor < 0
+    halved = (dividend >> 1) & torch.iinfo(dividend.dtype).max
+    estimate = torch.where(top_set, 0, (halved // torch.where(top_set, 1, divisor)) << 1)
+    return estimate + (_flip_top_bit(dividend - estimate * divisor) >= _flip_top_bit(divisor))
+
+
+def _remainder(dividend: Array, divisor: Array) -> Array:
+    return dividend - _floor_divide(dividend, divisor) * divisor
+
+
+def _pow(base: Array, exponent: Array) -> Array:
+    """Modulo 2**n, large powers repeat with a period that divides 2**(n - 2)."""
+    period = torch.iinfo(base.dtype).max // 2 + 1
+    return base ** torch.where(exponent < 0, exponent & (period - 1) | period, exponent)
+
+
+@cache
+def repaired(xp: Namespace) -> Namespace:
+    def on_bits(function: Any) -> Callable[..., Array]:
+        return _through_signed(function, ordered=False, gives_values=True)
+
+    def summing(function: Any) -> Callable[..., Array]:
+        """An unsigned total has the bits of a signed one. The input may be narrower."""
+
+        def total(x: Array, dtype: Any = None, **options: Any) -> Array:
+            if dtype not in _SIGNED:
+                return function(x, dtype=dtype, **options)
+            bits = x.view(_SIGNED[dtype]) if x.dtype == dtype else x
+            return function(bits, dtype=_SIGNED[dtype], **options).view(dtype)
+
+        return total
+
+    return Namespace(
+        xp,
+        sum=summing(xp.sum),
+        cumulative_sum=summing(xp.cumulative_sum),
+        **{name: on_bits(getattr(xp, name)) for name in _SAME_BITS},
+        **{
+            name: _through_signed(
+                getattr(xp, name), ordered=True, gives_values=name in _ORDERED_VALUES
+            )
+            for name in (*_ORDERED_VALUES, *_ORDERED_OTHER)
+        },
+        bitwise_right_shift=on_bits(_right_shift),
+        floor_divide=on_bits(_floor_divide),
+        remainder=on_bits(_remainder),
+        pow=on_bits(_pow),
+        sign=on_bits(lambda bits: (bits != 0).to(bits.dtype)),
+        abs=torch.clone,
+        positive=torch.clone,
+    )

@@ -1,0 +1,140 @@
+"""Changing the settings, and choosing where a new tensor goes."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends import Backend, Spec, backend_named
+from rawt._config import Settings, overridden, settings
+from rawt._core import base as _core
+from rawt._typing import BackendLike, Device, DTypeLike, TensorLike
+from rawt.shapes._arguments import as_int
+
+
+def set_defaults(
+    *,
+    backend: BackendLike = None,
+    device: Device = None,
+    default_float: DTypeLike = None,
+    native_kernels: bool | None = None,
+    check_values: bool | None = None,
+    threads: int | None = None,
+) -> None:
+    """Change settings for the whole process. Those left as None stay as they are.
+
+    `backend` and `device` place new tensors; naming a backend alone resets the device to that
+    backend's default. `default_float` is the dtype that Python floats and divided integers get.
+    `native_kernels=False` runs every op's generic definition. `check_values=False` skips the
+    checks that read data. They start as NumPy, CPU, float32, True and True.
+
+    `threads` is the most threads that rawt itself computes on, as in `fuse`. It starts as
+    `OMP_NUM_THREADS`, or else the usable cores, and is 1 inside a Dask task.
+    """
+    options = (backend, device, default_float, native_kernels, check_values, threads)
+    for name, value in _changes("set_defaults", *options).items():
+        setattr(Settings, name, value)
+
+
+def config(
+    *,
+    backend: BackendLike = None,
+    device: Device = None,
+    default_float: DTypeLike = None,
+    native_kernels: bool | None = None,
+    check_values: bool | None = None,
+    threads: int | None = None,
+) -> AbstractContextManager[None]:
+    """Override the settings of `set_defaults` in this thread or task, for a `with` block.
+
+    The result may be entered many times, and may decorate a function.
+
+    >>> with rawt.config(default_float=rawt.float64):
+    ...     rawt.asarray([0.5]).dtype
+    rawt.float64
+    """
+    options = (backend, device, default_float, native_kernels, check_values, threads)
+    return overridden(_changes("config", *options))
+
+
+def _changes(
+    op: str,
+    backend: Any,
+    device: Any,
+    default_float: Any,
+    native_kernels: Any,
+    check_values: Any,
+    threads: Any,
+) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    if backend is not None:
+        record = backend_named(op, backend)
+        changes.update(backend=record.name, device=None)
+        if device is not None:
+            record.device(op, device)
+    if device is not None:
+        changes["device"] = device
+    if default_float is not None:
+        dtype = _dtypes.as_dtype(op, default_float)
+        _dtypes.require_kind(op, dtype, "f", "default_float")
+        changes["default_float"] = dtype.name
+    for name, switch in (("native_kernels", native_kernels), ("check_values", check_values)):
+        if switch is not None:
+            if switch not in (True, False):
+                raise ValueError(f"{op}: {name} must be True or False, not {switch!r}")
+            changes[name] = bool(switch)
+    if threads is not None:
+        changes["threads"] = as_int(op, "threads", threads, 1)
+    return changes
+
+
+def default_device(op: str, backend: Backend) -> Device:
+    """The device in the settings; a backend chosen by other means may lack it and use its own."""
+    current = settings()
+    if current.device is None:
+        return backend.default_device()
+    if backend.name == current.backend:
+        return backend.device(op, current.device)
+    found = backend.find_device(current.device)
+    return backend.default_device() if found is None else found
+
+
+def placement(
+    op: str, backend: BackendLike, device: Device, like: TensorLike | None, source: Spec | None
+) -> Spec:
+    """A spec, whose dtype means nothing, on the backend and device of a new tensor."""
+    model = source if like is None else _core.operand(op, like)._spec
+    if backend is None and model is not None:
+        record = model.backend
+    else:
+        record = backend_named(op, settings().backend if backend is None else backend)
+    if device is not None:
+        device = record.device(op, device)
+    elif model is None:
+        device = default_device(op, record)
+    elif model.backend is record:
+        device = model.device
+    elif model.backend.device_type(model.device) == "cuda":
+        # The same GPU, if the other library can use it.
+        device = record.find_device(model.backend.device_name(model.device))
+        device = record.default_device() if device is None else device
+    else:
+        device = default_device(op, record)
+    return record.spec(_dtypes.bool_, device)
+
+
+def creation_spec(
+    op: str,
+    dtype: DTypeLike,
+    device: Device,
+    backend: BackendLike,
+    like: TensorLike | None,
+    default: _dtypes.DType,
+    source: Spec | None = None,
+) -> Spec:
+    """The spec that the creation keywords ask for."""
+    place = placement(op, backend, device, like, source)
+    if dtype is not None:
+        return place.request(op, dtype)
+    return place.to(default if like is None else _core.operand(op, like).dtype)

@@ -1,0 +1,1 @@
+"""RawTensor's methods, its writes and its protocols."""

@@ -1,0 +1,472 @@
+"""RawTensor: a table of contents that binds the ops as methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import prod
+from types import ModuleType
+from typing import Any
+
+from rawt._core import base as _core
+from rawt._dtypes import DType
+from rawt._errors import BackendError, ShapeError
+from rawt._tensor import protocols as _interop
+from rawt._tensor import writes as _twins
+from rawt._tensor.writes import twin
+from rawt._transforms.namespace import API_VERSIONS, namespace
+from rawt._typing import Device, Operand, Shape, TensorLike
+from rawt.ops.creation import importing, moving
+from rawt.ops.elementwise import arithmetic, bitwise, casting, comparison, transcendental
+from rawt.ops.indexing import gathering, scattering
+from rawt.ops.indexing import keys as indexing
+from rawt.ops.linalg import factorisations, products
+from rawt.ops.manipulation import joining, padding, reshaping
+from rawt.ops.networks import convolution, pooling
+from rawt.ops.reductions import equality, searching, sets, statistics
+from rawt.ops.reductions import softmax as softmaxes
+from rawt.ops.reductions import totals as reductions
+from rawt.shapes._arguments import require_choice
+
+_Binary = Callable[[Any, Any], "RawTensor"]
+
+
+def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
+    def method(self: RawTensor, other: Operand, /) -> Any:
+        try:
+            return op(self, other)
+        except BackendError:
+            if _core.is_operand(other):
+                raise
+            return NotImplemented
+
+    return method
+
+
+def _reflected(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
+    def method(self: RawTensor, other: Operand, /) -> Any:
+        return op(other, self) if _core.is_operand(other) else NotImplemented
+
+    return method
+
+
+class RawTensor(_core.TensorBase):
+    """An array of any library, wrapped without a copy. `RawTensor(array)` is `wrap(array)`.
+
+    >>> t = rawt.RawTensor(np.arange(3))
+    >>> t.backend, t.dtype, t.shape, t.is_mutable
+    ('numpy', rawt.int64, (3,), False)
+    """
+
+    __slots__ = ()
+    __module__ = "rawt"
+
+    def __init__(self, array: TensorLike) -> None:
+        source = importing.wrap(array)
+        self._array, self._spec, self._access = source._array, source._spec, source._access
+
+    def unwrap(self) -> Any:
+        """The array itself. Nothing guards it against writes."""
+        return _core.tensor("unwrap", self)._array
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return tuple(self._array.shape)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._array.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return int(prod(self._array.shape))
+
+    @property
+    def dtype(self) -> DType:
+        """One of rawt's dtype objects."""
+        return self._spec.dtype
+
+    @property
+    def backend(self) -> str:
+        """The package name of the array's library, such as "numpy" or "torch"."""
+        return self._spec.backend.name
+
+    @property
+    def device(self) -> Device:
+        """The library's own device object."""
+        return self._spec.backend.public_device(self._spec.device)
+
+    @property
+    def device_type(self) -> str:
+        """The kind of device, such as "cpu" or "cuda"."""
+        return self._spec.backend.device_type(self._spec.device)
+
+    @property
+    def is_mutable(self) -> bool:
+        """Whether rawt may write to this tensor."""
+        return self._access == _core.MUTABLE
+
+    def set_mutable(self, mutable: bool = True) -> RawTensor:
+        """Allow or forbid writes to this tensor, and return it. Earlier views are not affected."""
+        if mutable:
+            return _core.unlocked("set_mutable", _core.tensor("set_mutable", self))
+        self._access = self._access or _core.FROZEN
+        return self
+
+    @property
+    def T(self) -> RawTensor:
+        """The transpose of a matrix, as a view."""
+        if self.ndim != 2:
+            raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
+        return self.mT
+
+    @property
+    def mT(self) -> RawTensor:
+        """The last two axes exchanged, as a view."""
+        return reshaping.matrix_transpose(self)
+
+    @property
+    def real(self) -> RawTensor:
+        """The real part, as a view."""
+        return arithmetic.real(self)
+
+    @property
+    def imag(self) -> RawTensor:
+        """The imaginary part, as a view."""
+        return arithmetic.imag(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        require_choice("__array_namespace__", "api_version", api_version, (None, *API_VERSIONS))
+        return namespace(self.backend)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len: a 0-d tensor has no length; use item() for its value")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[RawTensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Operand) -> bool:
+        return bool(comparison.equal(self, value).any())
+
+    def __bool__(self) -> bool:
+        return bool(moving.only_value("bool", self))
+
+    def __int__(self) -> int:
+        return int(moving.as_number("int", self, "biuf"))
+
+    def __index__(self) -> int:
+        return int(moving.as_number("index", self, "iu"))
+
+    def __float__(self) -> float:
+        return float(moving.as_number("float", self, "biuf"))
+
+    def __complex__(self) -> complex:
+        return complex(moving.only_value("complex", self))
+
+    def __format__(self, format_spec: str) -> str:
+        return format(moving.only_value("format", self), format_spec) if format_spec else str(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> RawTensor:
+        return casting.clone(self)
+
+    abs = arithmetic.abs
+    add = arithmetic.add
+    ceil = arithmetic.ceil
+    conj = arithmetic.conj
+    copysign = arithmetic.copysign
+    divide = arithmetic.divide
+    floor = arithmetic.floor
+    floor_divide = arithmetic.floor_divide
+    multiply = arithmetic.multiply
+    negative = arithmetic.negative
+    nextafter = arithmetic.nextafter
+    positive = arithmetic.positive
+    pow = arithmetic.pow
+    reciprocal = arithmetic.reciprocal
+    remainder = arithmetic.remainder
+    round = arithmetic.round
+    sign = arithmetic.sign
+    square = arithmetic.square
+    subtract = arithmetic.subtract
+    trunc = arithmetic.trunc
+
+    bitwise_and = bitwise.bitwise_and
+    bitwise_invert = bitwise.bitwise_invert
+    bitwise_left_shift = bitwise.bitwise_left_shift
+    bitwise_or = bitwise.bitwise_or
+    bitwise_right_shift = bitwise.bitwise_right_shift
+    bitwise_xor = bitwise.bitwise_xor
+    logical_and = bitwise.logical_and
+    logical_not = bitwise.logical_not
+    logical_or = bitwise.logical_or
+    logical_xor = bitwise.logical_xor
+
+    astype = casting.astype
+    clone = casting.clone
+    detach = casting.detach
+
+    clip = comparison.clip
+    equal = comparison.equal
+    fmax = comparison.fmax
+    fmin = comparison.fmin
+    greater = comparison.greater
+    greater_equal = comparison.greater_equal
+    isfinite = comparison.isfinite
+    isinf = comparison.isinf
+    isnan = comparison.isnan
+    less = comparison.less
+    less_equal = comparison.less_equal
+    maximum = comparison.maximum
+    minimum = comparison.minimum
+    not_equal = comparison.not_equal
+    signbit = comparison.signbit
+
+    conv1d = convolution.conv1d
+    conv2d = convolution.conv2d
+    conv3d = convolution.conv3d
+    conv_transpose1d = convolution.conv_transpose1d
+    conv_transpose2d = convolution.conv_transpose2d
+    conv_transpose3d = convolution.conv_transpose3d
+
+    allclose = equality.allclose
+    equals = equality.equals
+    max_difference = equality.max_difference
+
+    gather = gathering.gather
+    take = gathering.take
+    take_along_axis = gathering.take_along_axis
+
+    add_slice = indexing.add_slice
+    get_slice = indexing.get_slice
+
+    dilate = joining.dilate
+    flip = joining.flip
+    repeat = joining.repeat
+    roll = joining.roll
+    tile = joining.tile
+    undilate = joining.undilate
+
+    compute_hash = moving.compute_hash
+    item = moving.item
+    to_backend = moving.to_backend
+    to_device = moving.to_device
+    to_numpy = moving.to_numpy
+    to_string = moving.to_string
+    tolist = moving.tolist
+
+    pad = padding.pad
+
+    avg_pool1d = pooling.avg_pool1d
+    avg_pool2d = pooling.avg_pool2d
+    avg_pool3d = pooling.avg_pool3d
+    avg_pool_reverse1d = pooling.avg_pool_reverse1d
+    avg_pool_reverse2d = pooling.avg_pool_reverse2d
+    avg_pool_reverse3d = pooling.avg_pool_reverse3d
+    max_pool1d = pooling.max_pool1d
+    max_pool2d = pooling.max_pool2d
+    max_pool3d = pooling.max_pool3d
+    max_unpool1d = pooling.max_unpool1d
+    max_unpool2d = pooling.max_unpool2d
+    max_unpool3d = pooling.max_unpool3d
+
+    matmul = products.matmul
+    tensordot = products.tensordot
+    vecdot = products.vecdot
+
+    all = reductions.all
+    any = reductions.any
+    count_nonzero = reductions.count_nonzero
+    cumulative_prod = reductions.cumulative_prod
+    cumulative_sum = reductions.cumulative_sum
+    diff = reductions.diff
+    max = reductions.max
+    min = reductions.min
+    prod = reductions.prod
+    sum = reductions.sum
+    sum_to = reductions.sum_to
+
+    broadcast_to = reshaping.broadcast_to
+    expand_dims = reshaping.expand_dims
+    flatten = reshaping.flatten
+    matrix_transpose = reshaping.matrix_transpose
+    moveaxis = reshaping.moveaxis
+    permute_dims = reshaping.permute_dims
+    reshape = reshaping.reshape
+    split = reshaping.split
+    squeeze = reshaping.squeeze
+    swapaxes = reshaping.swapaxes
+    unstack = reshaping.unstack
+
+    bincount = scattering.bincount
+    scatter = scattering.scatter
+    scatter_into = scattering.scatter_into
+
+    argmax = searching.argmax
+    argmin = searching.argmin
+    argsort = searching.argsort
+    max_index = searching.max_index
+    max_reduce = searching.max_reduce
+    min_index = searching.min_index
+    min_reduce = searching.min_reduce
+    nonzero = searching.nonzero
+    searchsorted = searching.searchsorted
+    sort = searching.sort
+    top_k = searching.top_k
+
+    isin = sets.isin
+    unique_all = sets.unique_all
+    unique_counts = sets.unique_counts
+    unique_inverse = sets.unique_inverse
+    unique_values = sets.unique_values
+
+    log_softmax = softmaxes.log_softmax
+    logsumexp = softmaxes.logsumexp
+    softmax = softmaxes.softmax
+
+    mean = statistics.mean
+    std = statistics.std
+    var = statistics.var
+
+    acos = transcendental.acos
+    acosh = transcendental.acosh
+    asin = transcendental.asin
+    asinh = transcendental.asinh
+    atan = transcendental.atan
+    atan2 = transcendental.atan2
+    atanh = transcendental.atanh
+    cos = transcendental.cos
+    cosh = transcendental.cosh
+    exp = transcendental.exp
+    expm1 = transcendental.expm1
+    hypot = transcendental.hypot
+    log = transcendental.log
+    log10 = transcendental.log10
+    log1p = transcendental.log1p
+    log2 = transcendental.log2
+    logaddexp = transcendental.logaddexp
+    relu = transcendental.relu
+    sigmoid = transcendental.sigmoid
+    sin = transcendental.sin
+    sinh = transcendental.sinh
+    softplus = transcendental.softplus
+    sqrt = transcendental.sqrt
+    tan = transcendental.tan
+    tanh = transcendental.tanh
+
+    det = factorisations.det
+    inv = factorisations.inv
+    solve = factorisations.solve
+
+    abs_ = twin(abs)
+    acos_ = twin(acos)
+    add_ = twin(add)
+    asin_ = twin(asin)
+    atan_ = twin(atan)
+    ceil_ = twin(ceil)
+    clip_ = twin(clip)
+    cos_ = twin(cos)
+    cosh_ = twin(cosh)
+    divide_ = twin(divide)
+    equal_ = twin(equal)
+    exp_ = twin(exp)
+    floor_ = twin(floor)
+    greater_ = twin(greater)
+    greater_equal_ = twin(greater_equal)
+    less_ = twin(less)
+    less_equal_ = twin(less_equal)
+    log_ = twin(log)
+    log10_ = twin(log10)
+    multiply_ = twin(multiply)
+    negative_ = twin(negative)
+    not_equal_ = twin(not_equal)
+    pow_ = twin(pow)
+    relu_ = twin(relu)
+    round_ = twin(round)
+    sigmoid_ = twin(sigmoid)
+    sign_ = twin(sign)
+    sin_ = twin(sin)
+    sinh_ = twin(sinh)
+    softplus_ = twin(softplus)
+    sqrt_ = twin(sqrt)
+    subtract_ = twin(subtract)
+    tan_ = twin(tan)
+    tanh_ = twin(tanh)
+    matmul_ = twin(matmul, elementwise=False)
+    scatter_into_ = twin(scatter_into, elementwise=False)
+    add_slice_ = _twins.add_slice_
+    copy_ = _twins.copy_
+    fill_ = _twins.fill_
+    integers_ = _twins.integers_
+    normal_ = _twins.normal_
+    uniform_ = _twins.uniform_
+
+    __add__ = _operator(add)
+    __radd__ = _reflected(add)
+    __iadd__ = add_
+    __sub__ = _operator(subtract)
+    __rsub__ = _reflected(subtract)
+    __isub__ = subtract_
+    __mul__ = _operator(multiply)
+    __rmul__ = _reflected(multiply)
+    __imul__ = multiply_
+    __truediv__ = _operator(divide)
+    __rtruediv__ = _reflected(divide)
+    __itruediv__ = divide_
+    __floordiv__ = _operator(floor_divide)
+    __rfloordiv__ = _reflected(floor_divide)
+    __ifloordiv__ = twin(floor_divide)
+    __mod__ = _operator(remainder)
+    __rmod__ = _reflected(remainder)
+    __imod__ = twin(remainder)
+    __pow__ = _operator(pow)
+    __rpow__ = _reflected(pow)
+    __ipow__ = pow_
+    __matmul__ = _operator(matmul)
+    __rmatmul__ = _reflected(matmul)
+    __imatmul__ = matmul_
+    __lshift__ = _operator(bitwise_left_shift)
+    __rlshift__ = _reflected(bitwise_left_shift)
+    __ilshift__ = twin(bitwise_left_shift)
+    __rshift__ = _operator(bitwise_right_shift)
+    __rrshift__ = _reflected(bitwise_right_shift)
+    __irshift__ = twin(bitwise_right_shift)
+    __xor__ = _operator(bitwise_xor)
+    __rxor__ = _reflected(bitwise_xor)
+    __ixor__ = twin(bitwise_xor)
+    __and__ = _operator(bitwise_and)
+    __rand__ = _reflected(bitwise_and)
+    __iand__ = twin(bitwise_and)
+    __or__ = _operator(bitwise_or)
+    __ror__ = _reflected(bitwise_or)
+    __ior__ = twin(bitwise_or)
+    __eq__ = _operator(equal)  # type: ignore[assignment]
+    __ne__ = _operator(not_equal)  # type: ignore[assignment]
+    __lt__ = _operator(less)
+    __le__ = _operator(less_equal)
+    __gt__ = _operator(greater)
+    __ge__ = _operator(greater_equal)
+    __abs__ = abs
+    __invert__ = bitwise_invert
+    __neg__ = negative
+    __pos__ = positive
+    __hash__ = None  # type: ignore[assignment]
+
+    __getitem__ = indexing.getitem
+    __setitem__ = indexing.setitem
+    __bytes__ = moving.to_bytes
+    __repr__ = moving.describe
+    __copy__ = casting.clone
+    __getstate__ = _interop.get_state
+    __setstate__ = _interop.set_state
+    __array__ = _interop.to_ndarray
+    __array_function__ = _interop.array_function
+    __array_ufunc__ = _interop.array_ufunc
+    __dlpack__ = _interop.export_dlpack
+    __dlpack_device__ = _interop.dlpack_device
+
+
+_core.register(RawTensor)

@@ -1,0 +1,193 @@
+"""The protocols through which other code reads a tensor: NumPy's, DLPack and pickle."""
+
+from __future__ import annotations
+
+import pickle
+import reprlib
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rawt import _dtypes
+from rawt._backends import backend_named, host
+from rawt._core import base as _core
+from rawt._errors import BackendError
+from rawt.ops.creation.importing import asarray
+from rawt.ops.creation.moving import require_on_host
+from rawt.ops.elementwise import arithmetic, bitwise, comparison, transcendental
+from rawt.ops.linalg import products
+from rawt.shapes._arguments import require_few_axes
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+PICKLE_VERSION = 1
+
+# NumPy 2 has the standard's names as aliases, so they lead to its ufuncs.
+_UFUNCS: dict[Any, Callable[..., RawTensor]] = {
+    getattr(np, name): function
+    for module in (arithmetic, bitwise, comparison, products, transcendental)
+    for name, function in vars(module).items()
+    if isinstance(getattr(np, name, None), np.ufunc)
+} | {np.rint: arithmetic.round}
+
+
+# These read no values, so they lose no gradient.
+_QUERIES = {
+    *(np.shape, np.ndim, np.size, np.result_type, np.can_cast, np.iscomplexobj, np.isrealobj),
+    *(np.empty_like, np.zeros_like, np.ones_like, np.shares_memory, np.may_share_memory),
+}
+
+
+def _warn_of_lost_gradient() -> None:
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals is globals():
+        level, frame = level + 1, frame.f_back
+    warnings.warn(
+        "numpy.asarray: this tensor requires grad, and no gradient flows through NumPy or SciPy; "
+        "use rawt's ops, or call detach() or to_numpy() to leave the gradient behind",
+        stacklevel=level,
+    )
+
+
+def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    require_on_host("numpy.asarray", x)
+    array, spec = _core.unpack("to_numpy", x)
+    if copy is False and not spec.backend.is_in_memory(array):
+        raise ValueError(
+            "numpy.asarray: a lazy tensor, or a lazily conjugated one, has no memory to share; "
+            "pass copy=None"
+        )
+    if spec.backend.records_history(array):
+        _warn_of_lost_gradient()
+    return np.asarray(x.to_numpy(), dtype=dtype, copy=copy)
+
+
+def _for_numpy(value: Any, detached: bool = False) -> Any:
+    if isinstance(value, _core.tensor_class):
+        array = to_ndarray(value.detach() if detached else value)
+        # Where writes could not reach the tensor, make them fail rather than vanish.
+        return array if value._spec.backend.shares_memory else host.read_only(array)
+    if isinstance(value, list | tuple | deque):
+        items = [_for_numpy(item, detached) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if isinstance(value, dict):
+        return {key: _for_numpy(item, detached) for key, item in value.items()}
+    return value
+
+
+def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    args, kwargs = _for_numpy((args, kwargs), function in _QUERIES)
+    return function(*args, **kwargs)
+
+
+def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    op = _UFUNCS.get(ufunc)
+    if (
+        op is not None
+        and method == "__call__"
+        and not kwargs
+        and all(map(_core.is_operand, inputs))
+    ):
+        return op(
+            *(item[()] if type(item) is np.ndarray and not item.ndim else item for item in inputs)
+        )
+    if method == "at" and isinstance(inputs[0], _core.tensor_class):
+        # `at` ignores the read-only flag, which guards against every other write by NumPy.
+        name, target = f"{ufunc.__name__}.at", inputs[0]
+        _core.require_mutable(name, target)
+        if not target._spec.backend.shares_memory:
+            raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
+    return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))
+
+
+def export_dlpack(
+    x: RawTensor,
+    /,
+    *,
+    stream: Any = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: Any = None,
+    copy: bool | None = None,
+) -> Any:
+    array, spec = _core.unpack("__dlpack__", x)
+    backend = spec.backend
+    if copy is False and not (x.is_mutable and backend.exports_in_place(array)):
+        raise BufferError(
+            "__dlpack__: this tensor leaves only as a copy, because it is immutable, lazy, on JAX, "
+            "or laid out as not every consumer can read, such as reversed; pass copy=None"
+        )
+    # DLPack consumers may ignore the read-only flag, so memory that must not change is copied.
+    exported = backend.exportable(array if x.is_mutable and not copy else backend.copy(array))
+    options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+    return exported.__dlpack__(
+        **{name: value for name, value in options.items() if value is not None}
+    )
+
+
+def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
+    array, spec = _core.unpack("__dlpack_device__", x)
+    return (1, 0) if spec.backend.is_lazy else tuple(array.__dlpack_device__())
+
+
+def get_state(x: RawTensor) -> dict[str, Any]:
+    """Plain data, so that it outlives library versions. docs/stored-data.md has the format."""
+    array, spec = _core.unpack("pickle", x)
+    state: dict[str, Any] = {"version": PICKLE_VERSION}
+    if spec.backend.is_lazy:
+        import cloudpickle  # Dask needs it too: not every graph suits plain pickle
+
+        return state | {"graph": cloudpickle.dumps(array)}
+    return state | {
+        "backend": x.backend,
+        "device": None if x.device_type == "cpu" else spec.backend.device_name(spec.device),
+        "dtype": spec.dtype.name,
+        "shape": x.shape,
+        "data": host.encode(host.values_of(array, spec), spec.dtype),
+    }
+
+
+def _damaged(problem: str) -> ValueError:
+    return ValueError(f"pickle: this tensor's state is damaged: {problem}; restore it from a copy")
+
+
+def _field(state: dict[str, Any], name: str, *types: type) -> Any:
+    if name not in state or type(state[name]) not in types:
+        raise _damaged(f"its {name} is {reprlib.repr(state[name]) if name in state else 'missing'}")
+    return state[name]
+
+
+def _stored_tensor(state: dict[str, Any]) -> RawTensor:
+    dtype, shape = _dtypes.BY_NAME.get(_field(state, "dtype", str)), _field(state, "shape", tuple)
+    backend, device = _field(state, "backend", str), _field(state, "device", str, type(None))
+    data = _field(state, "data", bytes)
+    if dtype is None:
+        raise _damaged(f"its dtype is {state['dtype']!r}")
+    if not all(type(size) is int and size >= 0 for size in shape):
+        raise _damaged(f"its shape is {shape}")
+    if len(data) != prod(shape) * dtype.itemsize:
+        raise _damaged(f"{len(data)} bytes of data do not fill shape {shape} with {dtype}")
+    require_few_axes("pickle", len(shape))
+    if device is None:
+        device = backend_named("pickle", backend).default_device()
+    return asarray(host.decode(data, dtype, shape), dtype=dtype, backend=backend, device=device)
+
+
+def set_state(x: RawTensor, state: dict[str, Any]) -> None:
+    if not isinstance(state, dict):
+        raise _damaged(f"it is a {type(state).__name__}")
+    version = _field(state, "version", int)
+    if version > PICKLE_VERSION:
+        raise ValueError(f"pickle: tensor format {version} is newer than this rawt; upgrade it")
+    if version < 1:
+        raise _damaged(f"its version is {version}")
+    if "graph" in state:
+        t = _core.tensor("pickle", pickle.loads(_field(state, "graph", bytes)))
+    else:
+        t = _stored_tensor(state)
+    x._array, x._spec, x._access = t._array, t._spec, _core.MUTABLE

@@ -1,0 +1,1 @@
+"""What wraps a function or a namespace: `portable`, `fuse` and the pinned namespaces."""

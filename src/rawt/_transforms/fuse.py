@@ -1,0 +1,137 @@
+"""`fuse`: record an elementwise function, then run it block by block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rawt._config import settings
+from rawt._core import base as _core
+from rawt._core.base import Deferred
+from rawt._transforms.portable import map_nested
+from rawt._typing import Array
+from rawt.shapes._basic import block_of, blocks
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+class Step(NamedTuple):
+    function: Callable[..., Array]
+    arguments: tuple[int, ...]  # slots: the inputs come first, then one for each step
+    last_uses: tuple[int, ...]  # slots to drop afterwards, so that their memory is reused
+
+
+class Program(NamedTuple):
+    """Recorded calls in the order to make them. Hashable, so a compiler can cache it."""
+
+    steps: tuple[Step, ...]
+    outputs: tuple[int, ...]
+    checks_values: bool  # a compiler would drop the check
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        slots = list(inputs)
+        for function, arguments, last_uses in self.steps:
+            slots.append(function(*[slots[slot] for slot in arguments]))
+            for slot in last_uses:
+                slots[slot] = None
+        return [slots[slot] for slot in self.outputs]
+
+
+def _compile(outputs: list[Deferred]) -> tuple[Program, list[Array]]:
+    """The calls that `outputs` need, and the arrays and numbers that they start from."""
+    inputs: dict[int, Array] = {}
+    calls: dict[int, Deferred] = {}
+    pending: list[tuple[Any, bool]] = [(node, False) for node in reversed(outputs)]
+    while pending:  # depth first without recursion, as a chain may be long
+        node, arguments_done = pending.pop()
+        if type(node) is not Deferred or node.function is None:
+            inputs[id(node)] = node.arguments[0] if type(node) is Deferred else node
+        elif arguments_done:
+            calls[id(node)] = node
+        elif id(node) not in calls:
+            pending += [(node, True), *((argument, False) for argument in reversed(node.arguments))]
+    slots = {key: slot for slot, key in enumerate((*inputs, *calls))}
+    results = tuple(slots[id(node)] for node in outputs)
+    needed, steps = set(results), []
+    for node in reversed(calls.values()):
+        arguments = tuple(slots[id(argument)] for argument in node.arguments)
+        steps.append(Step(node.function, arguments, tuple(sorted(set(arguments) - needed))))
+        needed.update(arguments)
+    checks = settings().check_values and any(node.checks_values for node in calls.values())
+    return Program(tuple(reversed(steps)), results, checks), list(inputs.values())
+
+
+def _evaluate(outputs: list[RawTensor]) -> list[Array]:
+    """Compute deferred tensors that have one shape and place."""
+    program, inputs = _compile([t._array for t in outputs])
+    spec, shape = outputs[0]._spec, outputs[0].shape
+    backend, limit = spec.backend, spec.backend.block_cells(spec.device)
+    arrays = [item for item in inputs if hasattr(item, "shape")]
+    if limit is None or prod(shape) <= limit or any(map(backend.records_history, arrays)):
+        return program(*inputs) if program.checks_values else backend.run_fused(program, inputs)
+    results = [t._spec.empty(shape) for t in outputs]
+
+    def run_block(key: tuple[slice, ...]) -> None:
+        parts = [block_of(item, key) if getattr(item, "ndim", 0) else item for item in inputs]
+        for result, values in zip(results, program(*parts)):
+            result[key] = values
+
+    backend.run_all(run_block, list(blocks(shape, limit)))
+    return results
+
+
+def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Run an elementwise function of tensors and scalars in one pass, with the unfused result.
+
+    On the CPU it runs in cache-sized blocks on several threads, with no full-size temporaries.
+    An op that is not elementwise, a write, or a branch on a tensor's values is a ValueError.
+
+    >>> @rawt.fuse
+    ... def gate(a, b):
+    ...     return (a * b + 1).relu()
+    >>> gate(rawt.asarray([1, -3]), 2).tolist()
+    [3, 0]
+    """
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if _core.fusing.get():  # the outer fused function records this one too
+            return function(*args, **kwargs)
+        finished: dict[int, RawTensor] = {}
+
+        def placeholder(value: Any) -> Any:
+            t = _core.find_argument("fuse", value)
+            if t is None:
+                return value
+            node = Deferred(None, [_core.tensor("fuse", t)._array], t.shape)
+            placeholders.append(node)
+            finished[id(node)] = t
+            return _core.defer(node, t._spec)
+
+        placeholders: list[Deferred] = []  # keeps their ids from being reused
+        args, kwargs = map_nested(placeholder, (args, kwargs))
+        token = _core.fusing.set(True)
+        try:
+            returned = function(*args, **kwargs)
+        finally:
+            _core.fusing.reset(token)
+        groups: dict[Any, dict[int, RawTensor]] = {}
+
+        def collect(value: Any) -> Any:
+            if type(value) is _core.deferred_class and id(value._array) not in finished:
+                key = (value.shape, value._spec.mask)
+                groups.setdefault(key, {})[id(value._array)] = value
+            return value
+
+        map_nested(collect, returned)
+        for group in groups.values():
+            for (key, t), array in zip(group.items(), _evaluate(list(group.values()))):
+                finished[key] = _core.new(array, t._spec)
+        return map_nested(
+            lambda x: finished[id(x._array)] if type(x) is _core.deferred_class else x, returned
+        )
+
+    return call

@@ -1,0 +1,97 @@
+"""The namespaces whose creation functions are pinned to one backend, and their inspection API."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends import Spec, backend_named
+from rawt._core.settings import placement
+from rawt._dtypes import DType
+from rawt._typing import BackendLike, Device
+from rawt.ops.elementwise.casting import isdtype
+from rawt.shapes._arguments import MAX_AXES
+
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+_namespaces: dict[str, ModuleType] = {}
+
+
+class NamespaceInfo:
+    """The standard's inspection API, for one backend or the one in the settings."""
+
+    def __init__(self, backend: str | None = None) -> None:
+        self._backend = backend
+
+    def _place(self, device: Device = None) -> Spec:
+        return placement("__array_namespace_info__", self._backend, device, None, None)
+
+    def capabilities(self) -> dict[str, Any]:
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_AXES}
+
+    def default_device(self) -> Device:
+        place = self._place()
+        return place.backend.public_device(place.device)
+
+    def devices(self) -> tuple[Device, ...]:
+        backend = self._place().backend
+        return tuple(map(backend.public_device, backend.devices()))
+
+    def default_dtypes(self, *, device: Device = None) -> dict[str, DType]:
+        kinds = {"real floating": "f", "complex floating": "c", "integral": "i", "indexing": "i"}
+        place = self._place(device)
+        return {name: place.to(_dtypes.default_of_kind(kind)).dtype for name, kind in kinds.items()}
+
+    def dtypes(self, *, device: Device = None, kind: Any = None) -> dict[str, DType]:
+        place = self._place(device)
+        return {
+            dtype.name: dtype
+            for dtype in _dtypes.STANDARD
+            if place.to(dtype).dtype is dtype and (kind is None or isdtype(dtype, kind))
+        }
+
+
+def __array_namespace_info__() -> NamespaceInfo:
+    """The capabilities, devices and dtypes of the backend in the settings."""
+    return NamespaceInfo()
+
+
+def namespace(backend: BackendLike) -> ModuleType:
+    """The `rawt` namespace with creation pinned to one backend, given by name or module.
+
+    >>> rawt.namespace("numpy") is rawt.zeros(1).__array_namespace__()
+    True
+    """
+    name = backend_named("namespace", backend).name
+    if name not in _namespaces:
+        module = _pinned_module(sys.modules["rawt"], f"rawt.on_{name}", name)
+        vars(module)["__array_namespace_info__"] = lambda: NamespaceInfo(name)
+        _namespaces.setdefault(name, module)
+    return _namespaces[name]
+
+
+def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
+    module = ModuleType(name, source.__doc__)
+    for member in (*source.__all__, "__all__"):
+        value = getattr(source, member)
+        if member in ("fft", "random") and isinstance(value, ModuleType):
+            value = _pinned_module(value, f"{name}.{member}", backend)
+        elif inspect.isfunction(value) and "like" in (value.__kwdefaults__ or ()):
+            value = _pinned(value, backend)
+        setattr(module, member, value)
+    return module
+
+
+def _pinned(function: Callable[..., Any], backend: str) -> Callable[..., Any]:
+    @wraps(function)
+    def create(*args: Any, **options: Any) -> Any:
+        if options.get("backend") is None and options.get("like") is None:
+            options["backend"] = backend
+        return function(*args, **options)
+
+    return create

@@ -1,0 +1,1 @@
+"""Work on bare arrays that more than one family of ops needs."""

@@ -1,0 +1,67 @@
+"""The named tuples that ops return."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+class ValuesIndices(NamedTuple):
+    values: RawTensor
+    indices: RawTensor
+
+
+class UniqueAll(NamedTuple):
+    values: RawTensor
+    indices: RawTensor
+    inverse_indices: RawTensor
+    counts: RawTensor
+
+
+class UniqueCounts(NamedTuple):
+    values: RawTensor
+    counts: RawTensor
+
+
+class UniqueInverse(NamedTuple):
+    values: RawTensor
+    inverse_indices: RawTensor
+
+
+class Eigen(NamedTuple):
+    eigenvalues: RawTensor
+    eigenvectors: RawTensor
+
+
+class QR(NamedTuple):
+    Q: RawTensor
+    R: RawTensor
+
+
+class SVD(NamedTuple):
+    U: RawTensor
+    S: RawTensor
+    Vh: RawTensor
+
+
+class Slogdet(NamedTuple):
+    sign: RawTensor
+    logabsdet: RawTensor
+
+
+_BY_NAME: dict[str, Any] = {
+    cls.__name__: cls
+    for cls in (ValuesIndices, UniqueAll, UniqueCounts, UniqueInverse, Eigen, QR, SVD, Slogdet)
+}
+
+
+def _restore_result(name: str, *fields: RawTensor) -> Any:
+    return _BY_NAME[name](*fields)
+
+
+# Pickles call `rawt._restore_result`, so they name no private module and outlive this one.
+_restore_result.__module__ = "rawt"
+for _cls in _BY_NAME.values():
+    _cls.__reduce__ = lambda self: (_restore_result, (type(self).__name__, *self))

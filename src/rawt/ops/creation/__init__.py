@@ -1,0 +1,1 @@
+"""New tensors, and the ways in from and out to other libraries."""

@@ -1,0 +1,231 @@
+"""Tensors from data that exists: arrays, Python sequences, buffers and images."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rawt import _dtypes
+from rawt._backends import Spec, host
+from rawt._core import base as _core
+from rawt._core.settings import creation_spec
+from rawt._errors import ShapeError
+from rawt._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
+from rawt.ops._shared.nested import contents_of
+from rawt.ops.creation.moving import placed
+from rawt.ops.elementwise.casting import clone, converted
+from rawt.ops.manipulation.joining import concat, stack
+from rawt.ops.manipulation.reshaping import permute_dims, reshape
+from rawt.shapes._arguments import require_choice, require_rank
+from rawt.shapes._basic import reshaped
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+
+
+def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
+    """A tensor over an existing array, without a copy. rawt writes to it only if `mutable`.
+
+    >>> array = np.zeros(2)
+    >>> rawt.wrap(array, mutable=True).add_(1).unwrap() is array
+    True
+    """
+    source = _core.tensor("wrap", array)
+    result = _core.new(source._array, source._spec, max(source._access, _core.FROZEN))
+    return _core.unlocked("wrap", result) if mutable else result
+
+
+def _as_writable_as_source(op: str, array: Any) -> RawTensor:
+    t = _core.operand(op, array)
+    if t is not array and t._spec.backend.is_writable(t._array):
+        return _core.unlocked(op, t)
+    return t
+
+
+def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
+    """`t` as `spec` says, under the standard's meaning of `copy`."""
+    result = t
+    if (t._spec.backend, t._spec.device) != (spec.backend, spec.device):
+        if spec.to(t.dtype).dtype not in (t.dtype, spec.dtype):
+            result = converted(op, t, t._spec.to(spec.dtype))  # the target cannot hold the original
+        result = placed(op, result, spec)
+    result = converted(op, result, result._spec.to(spec.dtype))
+    if copy is None:
+        return result
+    shared = result is t or (
+        result.dtype is t.dtype and host.shares_memory(t._array, t._spec, result._array, spec)
+    )
+    if not copy and not shared:
+        raise ValueError(
+            f"{op}: {t.dtype} on {t._spec.place} cannot become {spec.dtype} on {spec.place} "
+            "without a copy; pass copy=None"
+        )
+    return clone(result) if copy and shared else result
+
+
+def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
+    """Nested sequences that hold arrays. Without a dtype, numbers promote as scalars do."""
+
+    def read(row: Any) -> RawTensor:
+        t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else _core.operand(op, row)
+        return t if dtype is None else converted(op, t, t._spec.to(dtype))
+
+    rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
+    model = _core.common_spec(op, [row for row in rows if row is not None])
+    tensors = [
+        _from_python(op, x, model, model if dtype else None) if row is None else row
+        for row, x in zip(rows, data)
+    ]
+    if len({t.shape for t in tensors}) > 1:
+        raise ShapeError(f"{op}: the nested sequences are ragged; give every row the same shape")
+    return stack(tensors)
+
+
+def _from_python(op: str, data: Any, place: Spec, spec: Spec | None) -> RawTensor:
+    """Numbers in the dtype of `spec`, or else in the one they promote `place`'s dtype to."""
+    if spec is None and (contents := contents_of(op, data)).dtypes:
+        spec = place.to(contents.promoted(op, place.dtype))
+    values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
+    t = _as_writable_as_source(op, values)
+    if spec is None:
+        sample = {"b": True, "i": 1, "u": 1, "f": 1.0, "c": 1j}[t.dtype.kind]
+        spec = place.to(_dtypes.promote_scalar(place.dtype, sample))
+        if spec.dtype.kind in "iu":
+            host.require_fit(op, values, spec.dtype)
+    staged = _dtypes.float32 if spec.dtype is _dtypes.bfloat16 else spec.dtype
+    return _delivered(op, converted(op, t, t._spec.to(staged)), spec, None)
+
+
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: DTypeLike = None,
+    device: Device = None,
+    copy: bool | None = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """A tensor from an array, a buffer, a number or nested sequences.
+
+    An array keeps its dtype and, unless `copy` is True, its memory; the result is as writable
+    as the source. Python floats give the default float and ints give int64. In a sequence,
+    NumPy scalars and array-likes keep their dtype, as 0-d tensors do.
+
+    >>> rawt.asarray([[1, 2.5]])
+    RawTensor([[1. , 2.5]], dtype=float32, backend='numpy')
+    """
+    return _imported("asarray", obj, (dtype, device, backend, like), copy)
+
+
+def _imported(
+    op: str, obj: Any, keywords: tuple[Any, Any, Any, Any], copy: bool | None
+) -> RawTensor:
+    dtype, device, backend, like = keywords
+    if _dtypes.as_scalar(obj) is None and _core.find_tensor(op, obj) is not None:
+        t = _as_writable_as_source(op, obj)
+        return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
+    buffer = host.from_buffer(obj)
+    if buffer is not None:
+        t = _as_writable_as_source(op, buffer)
+        return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
+    if copy is False:
+        raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
+    chosen = None
+    if dtype is not None or like is not None:
+        chosen = _core.operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
+    if contents_of(op, obj).has_arrays:
+        return _imported(op, _stacked(op, obj, chosen), keywords, None)
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
+    return _from_python(op, obj, spec, spec if chosen else None)
+
+
+def from_dlpack(
+    x: Any,
+    /,
+    *,
+    device: Device = None,
+    copy: bool | None = None,
+    dtype: DTypeLike = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """A tensor over the memory of any DLPack producer, as writable as that memory is."""
+    op = "from_dlpack"
+    source = x if _core.find_tensor(op, x) is not None else host.import_dlpack(op, x)
+    return _imported(op, source, (dtype, device, backend, like), copy)
+
+
+def from_flat(
+    values: Any,
+    shape: Ints,
+    *,
+    order: str = "C",
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """A new tensor filled from a flat sequence, row-major ("C") or column-major ("F").
+
+    >>> rawt.from_flat([1, 2, 3, 4], (2, 2), order="F").tolist()
+    [[1, 3], [2, 4]]
+    """
+    op = "from_flat"
+    require_choice(op, "order", order, ("C", "F"))
+    flat = _imported(op, values, (dtype, device, backend, like), None)
+    require_rank(op, flat.shape, 1, 1)
+    sizes = reshaped(op, flat.shape, shape)
+    if order == "C":
+        return clone(reshape(flat, sizes))
+    return clone(permute_dims(reshape(flat, sizes[::-1]), range(len(sizes))[::-1]))
+
+
+def from_image(
+    image: Any,
+    *,
+    channels: int | None = None,
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """A Pillow image, or an (H, W) or (H, W, C) array, as floats of shape (C, H, W).
+
+    The top row comes first. Integers are divided by their dtype's largest value. `channels` of
+    1, 2, 3 or 4 converts to grey, grey with alpha, RGB or RGBA; None keeps what is there.
+
+    >>> rawt.from_image(np.array([[0, 255]], np.uint8), channels=3).shape
+    (3, 1, 2)
+    """
+    op = "from_image"
+    require_choice(op, "channels", channels, (None, 1, 2, 3, 4))
+    is_pillow = hasattr(image, "getbands")
+    pixels = _core.tensor(op, host.read_pillow(image) if is_pillow else image)
+    source = None if is_pillow else pixels._spec
+    _dtypes.require_kind(op, pixels.dtype, "biuf", "the image")
+    if pixels.ndim not in (2, 3):
+        raise ShapeError(f"{op}: the image has shape {pixels.shape}; pass (H, W) or (H, W, C)")
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float(), source)
+    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
+    planes = pixels[None] if pixels.ndim == 2 else permute_dims(pixels, (2, 0, 1))
+    planes = _delivered(op, planes, spec.working, None)
+    if pixels.dtype.kind in "iu":
+        planes = planes / _dtypes.limits(pixels.dtype)[1]
+    if channels not in (None, len(planes)):
+        planes = _with_channels(planes, channels)
+    return clone(converted(op, planes, spec))
+
+
+def _with_channels(planes: RawTensor, channels: Any) -> RawTensor:
+    if not 1 <= len(planes) <= 4:
+        raise ShapeError(f"from_image: cannot convert {len(planes)} channels; pass channels=None")
+    colour = planes[: 1 if len(planes) < 3 else 3]
+    if channels < 3 and len(colour) == 3:
+        colour = colour[:1] * _LUMA[0] + colour[1:2] * _LUMA[1] + colour[2:] * _LUMA[2]
+    parts = [colour] * (3 if channels >= 3 and len(colour) == 1 else 1)
+    if channels % 2 == 0:
+        spec, last = planes._spec, planes[-1:]
+        parts.append(last if len(planes) % 2 == 0 else _core.new(spec.full(last.shape, 1), spec))
+    return concat(parts)

@@ -1,0 +1,164 @@
+"""Moving tensors between backends and devices, and out to Python."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rawt._backends import Spec, host
+from rawt._core import base as _core
+from rawt._core.settings import placement
+from rawt._errors import BackendError, DTypeError, ShapeError
+from rawt._typing import BackendLike, Device, TensorLike
+from rawt.shapes._arguments import as_int
+from rawt.shapes._index import as_position, plan_index
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def placed(op: str, t: RawTensor, place: Spec, stream: Any = None) -> RawTensor:
+    """`t` on the backend and device of `place`, sharing its memory where that is safe."""
+    (array, source), target = _core.unpack(op, t), place.to(t.dtype)
+    if source.backend is target.backend:
+        if len(set(map(source.backend.device_name, (source.device, target.device)))) == 1:
+            return t
+        moved = source.backend.move(source.to(target.dtype).cast(array), target.device, stream)
+        return _core.new(source.backend.copy(moved) if _aliases(source, target) else moved, target)
+    moved = host.transfer(op, array, source, target, protect=not t.is_mutable)
+    if target.backend.is_writable(moved):
+        return _core.new(moved, target)
+    if t.is_mutable or not source.backend.shares_memory:
+        return _core.new(target.backend.copy(moved), target)
+    return _core.new(moved, target, t._access)
+
+
+def _aliases(source: Spec, target: Spec) -> bool:
+    """Whether a move may have left the data where it was, as between two names for the CPU."""
+    return (
+        source.backend.device_type(source.device)
+        == target.backend.device_type(target.device)
+        == "cpu"
+    )
+
+
+def to_backend(x: RawTensor, /, backend: BackendLike, device: Device = None) -> RawTensor:
+    """The tensor on another backend, sharing memory where that is safe.
+
+    An immutable tensor arrives read-only or as a copy. A tensor on a GPU stays on it if the
+    other library can use that GPU. Gradient history does not cross libraries.
+    """
+    return placed("to_backend", x, placement("to_backend", backend, device, None, x._spec))
+
+
+def to_device(x: RawTensor, device: Device, /, *, stream: Any = None) -> RawTensor:
+    """The tensor on another device of its backend; itself if it is there already."""
+    return placed("to_device", x, placement("to_device", None, device, None, x._spec), stream)
+
+
+def to_numpy(x: RawTensor, /) -> Any:
+    """The values as a NumPy array, copied from the device if need be; read-only if immutable."""
+    array, spec = _core.unpack("to_numpy", x)
+    values = spec.backend.to_host(array)
+    return values if x.is_mutable else host.read_only(values)
+
+
+def require_on_host(op: str, x: RawTensor) -> None:
+    if x.device_type != "cpu":
+        raise BackendError(f"{op}: the tensor is on {x._spec.place}; copy it with to_numpy()")
+
+
+def tolist(x: RawTensor, /) -> Any:
+    """The values as nested lists of Python numbers; one number for a 0-d tensor."""
+    return host.values_of(*_core.unpack("tolist", x)).tolist()
+
+
+def to_bytes(x: RawTensor, /) -> bytes:
+    """The values as row-major, little-endian bytes."""
+    array, spec = _core.unpack("bytes", x)
+    return host.encode(host.values_of(array, spec), spec.dtype)
+
+
+def only_value(op: str, x: RawTensor) -> Any:
+    array, spec = _core.unpack(op, x)
+    if x.size != 1:
+        raise ShapeError(
+            f"{op}: a tensor of shape {x.shape} is not one value; index it, or reduce it "
+            "with any, all or sum"
+        )
+    return host.values_of(array, spec).item()
+
+
+def as_number(op: str, x: RawTensor, kinds: str) -> Any:
+    if x.dtype.kind not in kinds or (op == "index" and x.ndim):
+        raise DTypeError(
+            f"{op}: cannot convert a tensor of {x.dtype} and shape {x.shape}; index or cast it"
+        )
+    return only_value(op, x)
+
+
+def item(x: RawTensor, /, *index: int) -> Any:
+    """One element as a Python number: the one at `index`, or the only one.
+
+    >>> rawt.asarray([[1, 2], [3, 4]]).item(1, 0)
+    3
+    """
+    if not index:
+        return only_value("item", x)
+    array, spec = _core.unpack("item", x)
+    if len(index) != x.ndim:
+        raise IndexError(f"item: {len(index)} indices for shape {x.shape}; give one per axis")
+    plan = plan_index("item", x.shape, tuple(as_position("item", i) for i in index))
+    return host.values_of(array[plan.key], spec).item()
+
+
+def to_string(
+    x: RawTensor, /, *, precision: int = 4, threshold: int = 1000, edge_items: int = 3
+) -> str:
+    """The values as text, the same on every backend.
+
+    Above `threshold` elements only `edge_items` at each end of an axis are fetched and shown.
+
+    >>> rawt.arange(100).to_string(threshold=8, edge_items=2)
+    '[ 0,  1, ..., 98, 99]'
+    """
+    options = {"precision": precision, "threshold": threshold, "edge_items": edge_items}
+    return _text(x, *(as_int("to_string", *option, 0) for option in options.items()), indent=0)
+
+
+def _text(x: RawTensor, *options: int, indent: int) -> str:
+    (array, spec), (precision, threshold, edge) = _core.unpack("to_string", x), options
+    summarise = x.size > threshold
+    for axis, size in enumerate(x.shape):
+        if summarise and size > 2 * edge + 1:
+            # One cell too many is kept, for the formatter to replace with dots.
+            lead = (slice(None),) * axis
+            ends = [
+                array[(*lead, slice(0, edge + 1), ...)],
+                array[(*lead, slice(size - edge, size), ...)],
+            ]
+            array = spec.xp.concat(ends, axis=axis)
+    return host.format_values(host.values_of(array, spec), precision, summarise, edge, indent)
+
+
+def describe(x: RawTensor, /) -> str:
+    """Values that are not at hand, as on Dask or under a trace, are left out."""
+    known = type(x._array) is not _core.Deferred and x._spec.backend.is_concrete(x._array)
+    parts = [_text(x, 4, 1000, 3, indent=len("RawTensor(")) if known else "..."]
+    if not known or not 0 < x.size <= 1000:
+        parts.append(f"shape={x.shape}")
+    parts += [f"dtype={x.dtype}", f"backend={x.backend!r}"]
+    if x.device_type != "cpu":
+        parts.append(f"device={x._spec.backend.device_name(x._spec.device)!r}")
+    return f"RawTensor({', '.join(parts)})"
+
+
+def compute_hash(x: TensorLike, /) -> int:
+    """A 64-bit hash of dtype, shape and values: the same on every backend and in every release.
+
+    -0 counts as 0, and all NaNs as one.
+
+    >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
+    True
+    """
+    array, spec = _core.unpack("compute_hash", x)
+    return host.content_hash(host.values_of(array, spec), spec.dtype)

@@ -1,0 +1,113 @@
+"""Complex functions whose special values or accuracy libraries do not agree on."""
+
+from __future__ import annotations
+
+from math import inf, nan
+
+from rawt import _dtypes
+from rawt._backends import Spec, extended
+from rawt._core.elementwise import may_hold_true
+from rawt._typing import Array
+from rawt.ops._shared.scaling import with_gradient_of
+
+
+def _join(spec: Spec, real: Array, imag: Array) -> Array:
+    """`real + 1j * imag`, keeping signed zeros, and an inf or NaN within its own part."""
+    xp = spec.xp
+    left, below = xp.signbit(real), xp.signbit(imag)
+    real, imag = xp.where(left, -real, real), xp.where(below, -imag, imag)
+    upward = spec.cast(xp.where(xp.isfinite(imag), imag, xp.zeros_like(imag))) * 1j
+    upward = xp.where(xp.isinf(imag), spec.constant(complex(0, inf)), upward)
+    upward = xp.where(xp.isnan(imag), spec.constant(complex(0, nan)), upward)
+    z = xp.add(spec.cast(real), upward)
+    z = xp.where(left, xp.negative(z), z)
+    return xp.where(left != below, xp.conj(z), z)
+
+
+def round(spec: Spec, z: Array) -> Array:
+    xp = spec.xp
+    return _join(spec, xp.round(xp.real(z)), xp.round(xp.imag(z)))
+
+
+def _larger_part(spec: Spec, z: Array) -> Array:
+    xp, z = spec.xp, spec.backend.detach(z)
+    return xp.maximum(xp.abs(xp.real(z)), xp.abs(xp.imag(z)))
+
+
+def _is_huge(spec: Spec, z: Array) -> Array:
+    """Where a sum of the two parts could overflow, or its reciprocal be flushed."""
+    return _larger_part(spec, z) > _dtypes.limits(spec.dtype)[1] / 16
+
+
+def _shrunk(spec: Spec, z: Array, where: Array) -> Array:
+    return spec.xp.where(where & spec.xp.isfinite(z), z * 0.0625, z)
+
+
+def sign(spec: Spec, z: Array) -> Array:
+    xp, is_zero = spec.xp, z == 0
+    z = xp.where(is_zero, spec.constant(1), _shrunk(spec, z, _is_huge(spec, z)))
+    length = xp.abs(z)
+    length = xp.where(xp.isnan(z), xp.full_like(length, nan), length)
+    unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
+    return xp.where(is_zero, spec.constant(0), unit)
+
+
+def divide(spec: Spec, z: Array, w: Array) -> Array:
+    """Libraries add the parts of each operand, which overflows in the top binades."""
+    xp, quotient = spec.xp, spec.xp.divide(z, w)
+    # An overflow leaves inf, NaN or 0.
+    if not may_hold_true(spec, ~xp.isfinite(quotient) | (quotient == 0)):
+        return quotient
+    is_huge = _is_huge(spec, z) | _is_huge(spec, w)
+    return xp.divide(_shrunk(spec, z, is_huge), _shrunk(spec, w, is_huge))
+
+
+def whole_power(count: int, spec: Spec, z: Array) -> Array:
+    """`z ** count` by multiplying, for a count of 1 or more."""
+    result = z
+    for bit in f"{count:b}"[1:]:
+        result = result * result * z if bit == "1" else result * result
+    return spec.fresh(result, z)
+
+
+def pow(spec: Spec, z: Array, w: Array) -> Array:
+    xp, backend = spec.xp, spec.backend
+
+    def plain() -> Array:
+        is_one = (w == 0) & ((z == 0) | ~xp.isfinite(z))
+        return xp.pow(xp.where(is_one, spec.constant(1), z), w)
+
+    if not all(backend.can_read(operand, spec.device) for operand in (z, w)):
+        return plain()
+    values = backend.from_host(extended.complex_power(*map(backend.to_host, (z, w))), spec)
+    tracked = backend.records_history(z) or backend.records_history(w)
+    return with_gradient_of(spec, plain(), values) if tracked else values
+
+
+def expm1(spec: Spec, z: Array) -> Array:
+    xp, x, y, zero = spec.xp, spec.xp.real(z), spec.xp.imag(z), spec.constant(0)
+    # Away from the imaginary axis nothing cancels, and `exp` has the standard's special values.
+    is_near = (xp.abs(x) < 1) & xp.isfinite(y)
+    result = xp.subtract(xp.exp(xp.where(is_near, zero, z)), spec.constant(1))
+    result = xp.where((x == -inf) & ~xp.isfinite(y), spec.constant(-1), result)
+    z = xp.where(is_near, z, zero)
+    x, y = xp.real(z), xp.imag(z)
+    half_sine = xp.sin(y * 0.5)
+    real = xp.expm1(x) * xp.cos(y) - 2 * half_sine * half_sine
+    real = xp.where(z == 0, real + xp.abs(spec.backend.detach(real)), real)  # +0, not -0
+    return xp.where(is_near, _join(spec, real, xp.exp(x) * xp.sin(y)), result)
+
+
+def log1p(spec: Spec, z: Array) -> Array:
+    xp, is_near = spec.xp, spec.xp.abs(z) < 0.5
+    far = xp.log(_join(spec, 1 + xp.real(z), xp.imag(z)))
+    z = xp.where(is_near, z, spec.constant(0))  # or an overflow here would spoil the gradient
+    x, y = xp.real(z), xp.imag(z)
+    near = _join(spec, xp.log1p(x * (2 + x) + y * y) / 2, xp.atan2(y, 1 + x))
+    return xp.where(is_near, near, far)
+
+
+def tanh(spec: Spec, z: Array) -> Array:
+    xp, x, y = spec.xp, spec.xp.real(z), spec.xp.imag(z)
+    limit = _join(spec, xp.copysign(xp.ones_like(x), x), xp.copysign(xp.zeros_like(y), y))
+    return xp.where(xp.isinf(x), limit, xp.tanh(z))

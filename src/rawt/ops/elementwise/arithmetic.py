@@ -1,0 +1,284 @@
+"""Arithmetic, signs, rounding and the parts of complex numbers."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._config import settings
+from rawt._core import base as _core
+from rawt._core.elementwise import (
+    ANY,
+    FLOATING,
+    NUMERIC,
+    REAL,
+    REAL_FLOATING,
+    REAL_NUMERIC,
+    Rule,
+    apply,
+    binary,
+    known_between,
+    may_hold_true,
+    unary,
+)
+from rawt._typing import Array, Operand, Scalar, TensorLike
+from rawt.ops.elementwise import _complex
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def _copy(spec: Spec, x: Array) -> Array:
+    return spec.backend.copy(x)
+
+
+def _troublesome(spec: Spec, divisor: Array) -> Array:
+    """Dividing by 0, or the least integer by -1, traps or differs from library to library."""
+    zero = spec.xp.equal(divisor, spec.constant(0))
+    return zero | spec.xp.equal(divisor, spec.constant(-1)) if spec.dtype.kind == "i" else zero
+
+
+def _integer_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
+    if known_between(spec, x2, 0):
+        return spec.xp.floor_divide(x1, x2)
+    xp, trouble = spec.xp, _troublesome(spec, x2)
+    quotient = xp.floor_divide(x1, xp.where(trouble, spec.constant(1), x2))
+    return xp.where(trouble, xp.multiply(x1, x2), quotient)
+
+
+def _integer_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
+    if not known_between(spec, x2, 0):
+        x2 = spec.xp.where(_troublesome(spec, x2), spec.constant(1), x2)
+    return spec.xp.remainder(x1, x2)
+
+
+def _float_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Libraries follow Python where an operand is infinite; the standard follows division."""
+    xp, quotient = spec.xp, spec.xp.floor_divide(x1, x2)
+    if known_between(spec, x1, -inf, inf) and known_between(spec, x2, -inf, inf):
+        return quotient
+    return xp.where(xp.isinf(x1) | xp.isinf(x2), spec.backend.detach(x1 / x2), quotient)
+
+
+def _float_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Having a definition makes halves work in float32."""
+    return spec.xp.remainder(x1, x2)
+
+
+def checked_exponent(op: str, spec: Spec, exponent: Array) -> Array:
+    if spec.dtype.kind != "i" or not settings().check_values or 0 in exponent.shape:
+        return exponent
+    error = ValueError(f"{op}: an integer exponent is negative; cast the base to a float first")
+    return spec.backend.guard(exponent, spec.xp.min(exponent) < 0, error)
+
+
+def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
+    exponent = x2 if 0 in x1.shape else checked_exponent("pow", spec, x2)
+    if spec.dtype.kind == "i" and not settings().check_values:
+        exponent = spec.xp.maximum(exponent, spec.constant(0))  # or NumPy would check all the same
+    return spec.xp.pow(x1, exponent)
+
+
+def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
+    """Libraries may take a square root for an exponent of 0.5, which is wrong for -0 and -inf."""
+    xp, is_root, is_number = spec.xp, x2 == 0.5, type(x2) is float
+    if is_number and x2 == 2:
+        return xp.square(x1)
+    if (is_root if is_number else may_hold_true(spec, is_root)) and not known_between(spec, x1, 0):
+        x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), xp.abs(x1), x1)
+    return xp.sqrt(x1) if is_number and is_root else xp.pow(x1, x2)
+
+
+def _add_scaled(spec: Spec, x1: Array, x2: Array, alpha: Array) -> Array:
+    return x1 + x2 * alpha
+
+
+def _real_part(spec: Spec, x: Array) -> Array:
+    return spec.backend.copy(spec.xp.real(x))
+
+
+def _imaginary_part(spec: Spec, x: Array) -> Array:
+    return spec.backend.copy(spec.xp.imag(x))
+
+
+def _zeros(spec: Spec, x: Array) -> Array:
+    return spec.zeros(tuple(x.shape))
+
+
+_ADD = ANY._replace(python_floats=True)
+_ADD_SCALED = _ADD.defined("f", _add_scaled)._replace(variant="scaled")
+_SUBTRACT = NUMERIC._replace(python_floats=True)
+_DIVIDE = FLOATING._replace(python_floats=True).defined("c", _complex.divide)
+_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)
+_POW = _POW.defined("c", _complex.pow)._replace(checked_kinds="i")
+# Beyond these, multiplying would lose more than the general form does.
+_COMPLEX_POWERS: dict[object, Rule] = {
+    count: NUMERIC.defined("c", partial(_complex.whole_power, count))._replace(variant=str(count))
+    for count in range(1, 9)
+}
+_FLOOR_DIVIDE = REAL_NUMERIC.defined("iu", _integer_floor_divide).defined("f", _float_floor_divide)
+_REMAINDER = REAL_NUMERIC.defined("iu", _integer_remainder).defined("f", _float_remainder)
+_ABS = NUMERIC._replace(result="real")
+_POSITIVE = NUMERIC.defined("iufc", _copy)
+_SIGN = NUMERIC.defined("c", _complex.sign)
+_ROUNDING = REAL.defined("biu", _copy)
+_ROUND = ANY.defined("biu", _copy).defined("c", _complex.round)
+_CONJ = ANY.defined("biuf", _copy)
+_REAL = ANY._replace(result="real").defined("c", _real_part).defined("biuf", _copy)
+_IMAG = ANY._replace(result="real").defined("c", _imaginary_part).defined("biuf", _zeros)
+_UNSCALED = 1
+
+
+def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
+    """`x1 + alpha * x2`, all three promoted first. Between bools it is logical or.
+
+    >>> rawt.asarray([1, 2]).add(10, alpha=2).tolist()
+    [21, 22]
+    """
+    if alpha is _UNSCALED:
+        return binary("add", x1, x2, _ADD)
+    scale = _dtypes.as_scalar(alpha)
+    if scale is None:
+        raise ValueError(f"add: alpha must be a number, not {alpha!r}; use multiply for tensors")
+    first, second = (_core.operand_or_scalar("add", x) for x in (x1, x2))
+    if not isinstance(second, _core.TensorBase):
+        return apply("add", _ADD, first, scale * second)
+    spec = _core.common_spec("add", [first, second, scale])
+    if spec.dtype.kind == "f":
+        return apply("add", _ADD_SCALED, first, second, scale)
+    factor = _core.new(_core.as_array("add", scale, spec), spec)
+    return apply("add", _ADD, first, apply("multiply", _ADD, second, factor))
+
+
+def subtract(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 - x2`."""
+    return binary("subtract", x1, x2, _SUBTRACT)
+
+
+def multiply(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 * x2`. Between bools it is logical and."""
+    return binary("multiply", x1, x2, _ADD)
+
+
+def divide(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 / x2`. Integers become the default float.
+
+    >>> rawt.asarray([1, 2]) / 4
+    RawTensor([0.25, 0.5 ], dtype=float32, backend='numpy')
+    """
+    return binary("divide", x1, x2, _DIVIDE)
+
+
+def floor_divide(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 // x2`, rounded toward -inf. An integer divided by 0 gives 0.
+
+    >>> (rawt.asarray([7, -7, 7]) // rawt.asarray([2, 2, 0])).tolist()
+    [3, -4, 0]
+    """
+    return binary("floor_divide", x1, x2, _FLOOR_DIVIDE)
+
+
+def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 % x2`, with the sign of `x2`. An integer modulo 0 gives 0."""
+    return binary("remainder", x1, x2, _REMAINDER)
+
+
+def pow(x1: Operand, x2: Operand, /) -> RawTensor:
+    """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
+    if type(x1) is not _core.tensor_class or x1._spec.dtype.kind == "c":
+        base, rule = _core.operand_or_scalar("pow", x1), _COMPLEX_POWERS.get(_dtypes.as_scalar(x2))
+        if rule and isinstance(base, _core.TensorBase) and base.dtype.kind == "c":
+            return apply("pow", rule, base)
+    return binary("pow", x1, x2, _POW)
+
+
+def negative(x: TensorLike, /) -> RawTensor:
+    """`-x`. Unsigned integers wrap."""
+    return unary("negative", x, NUMERIC)
+
+
+def positive(x: TensorLike, /) -> RawTensor:
+    """`+x`: a copy."""
+    return unary("positive", x, _POSITIVE)
+
+
+def abs(x: TensorLike, /) -> RawTensor:
+    """The magnitude; real for complex input."""
+    return unary("abs", x, _ABS)
+
+
+def square(x: TensorLike, /) -> RawTensor:
+    """`x * x`."""
+    return unary("square", x, NUMERIC)
+
+
+def reciprocal(x: TensorLike, /) -> RawTensor:
+    """`1 / x`. Integers become the default float."""
+    return unary("reciprocal", x, FLOATING)
+
+
+def sign(x: TensorLike, /) -> RawTensor:
+    """-1, 0 or 1, and NaN for NaN; `x / abs(x)` for complex input."""
+    return unary("sign", x, _SIGN)
+
+
+def copysign(x1: Operand, x2: Operand, /) -> RawTensor:
+    """The magnitude of `x1` with the sign bit of `x2`."""
+    return binary("copysign", x1, x2, REAL_FLOATING)
+
+
+def nextafter(x1: Operand, x2: Operand, /) -> RawTensor:
+    """The float next to `x1` in the direction of `x2`."""
+    return binary("nextafter", x1, x2, REAL_FLOATING)
+
+
+def ceil(x: TensorLike, /) -> RawTensor:
+    """Round up, keeping the dtype."""
+    return unary("ceil", x, _ROUNDING)
+
+
+def floor(x: TensorLike, /) -> RawTensor:
+    """Round down, keeping the dtype."""
+    return unary("floor", x, _ROUNDING)
+
+
+def trunc(x: TensorLike, /) -> RawTensor:
+    """Round toward 0, keeping the dtype."""
+    return unary("trunc", x, _ROUNDING)
+
+
+def round(x: TensorLike, /) -> RawTensor:
+    """Round to the nearest integer, halves to the even one.
+
+    >>> rawt.asarray([0.5, 1.5, 2.5]).round().tolist()
+    [0.0, 2.0, 2.0]
+    """
+    return unary("round", x, _ROUND)
+
+
+def conj(x: TensorLike, /) -> RawTensor:
+    """The complex conjugate; a copy for real input."""
+    return unary("conj", x, _CONJ)
+
+
+def real(x: TensorLike, /) -> RawTensor:
+    """The real part, as a view."""
+    t = _core.operand("real", x)
+    if type(t._array) is _core.Deferred:
+        return unary("real", t, _REAL)
+    return _part(t, t._spec.xp.real(t._array) if t.dtype.kind == "c" else t._array)
+
+
+def imag(x: TensorLike, /) -> RawTensor:
+    """The imaginary part, as a view; new zeros for real input."""
+    t = _core.operand("imag", x)
+    if type(t._array) is _core.Deferred or t.dtype.kind != "c":
+        return unary("imag", t, _IMAG)
+    return _part(t, t._spec.xp.imag(t._array))
+
+
+def _part(t: RawTensor, array: Array) -> RawTensor:
+    return _core.new(array, t._spec.to(_dtypes.real_twin(t.dtype)), t._access)

@@ -1,0 +1,1 @@
+"""Products, factorisations, norms and Fourier transforms."""

@@ -1,0 +1,141 @@
+"""Norms, diagonals and traces."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING
+
+from rawt import _dtypes
+from rawt._backends import Spec, quiet
+from rawt._backends.scheduling.reducing import ReductionJob, Summary
+from rawt._backends.summing import terms
+from rawt._core import base as _core
+from rawt._core.base import new
+from rawt._core.elementwise import known_between
+from rawt._typing import Array, DTypeLike, Ints, Shape, TensorLike
+from rawt.ops._shared.scaling import float_range, root
+from rawt.ops.creation.filling import number
+from rawt.ops.elementwise.casting import converted
+from rawt.ops.linalg.factorisations import singular_values
+from rawt.ops.manipulation.joining import flat
+from rawt.ops.reductions.totals import as_floats, require_cells, run_reduction
+from rawt.shapes._arguments import as_axes, as_int, require_choice, require_rank
+from rawt.shapes._basic import reduced
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def diagonal(x: TensorLike, /, *, offset: int = 0) -> RawTensor:
+    """A copy of each matrix's diagonal, `offset` places above the main one."""
+    array, spec = _core.unpack("diagonal", x)
+    require_rank("diagonal", array.shape, 2)
+    offset = max(min(as_int("diagonal", "offset", offset), array.shape[-1]), -array.shape[-2])
+    return new(spec.backend.copy(spec.xp.linalg.diagonal(array, offset=offset)), spec)
+
+
+def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> RawTensor:
+    """The sum of each matrix's diagonal, in the dtypes that `sum` uses."""
+    t = _core.tensor("trace", x)
+    require_rank("trace", t.shape, 2)
+    return diagonal(t, offset=offset).sum(axis=-1, dtype=dtype)
+
+
+def _powers(spec: Spec, sizes: Array, order: float) -> Array:
+    xp = spec.xp
+    if order == 2:
+        return sizes * sizes
+    if order >= 1:
+        return xp.pow(sizes, spec.constant(order))
+    is_zero = sizes == 0  # where the slope is infinite
+    powers = xp.pow(xp.where(is_zero, spec.constant(1), sizes), spec.constant(order))
+    return xp.where(is_zero, spec.constant(0 if order > 0 else inf), powers)
+
+
+def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array]:
+    spec, x = given.to(_dtypes.real_twin(given.dtype)), given.cast(x)
+    xp, (digits, top) = spec.xp, float_range(spec)
+    sizes = x if order == 2 and spec is given else given.xp.abs(x)
+    if spec.backend.can_read(x, spec.device):
+        total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
+        least = terms(x.shape, axes) * 2.0 ** (digits - top)  # or underflow could show
+        if known_between(spec, total, least, inf):
+            return [xp.sqrt(total) if order == 2 else root(spec, total, order)]
+    extreme = xp.max if order > 0 else xp.min
+    scale = extreme(xp.abs(spec.backend.detach(sizes)), axis=axes, keepdims=True)
+    scale = xp.where((scale > 0) & (scale < inf), scale, spec.constant(1))
+    total = xp.sum(_powers(spec, xp.divide(sizes, scale), order), axis=axes, keepdims=True)
+    return [root(spec, total, order) * scale]
+
+
+def _merge_norms(order: float, spec: Spec, first: Summary, second: Summary) -> list[Array]:
+    spec, (one,), (other,) = spec.to(_dtypes.real_twin(spec.dtype)), first.arrays, second.arrays
+    pair = spec.xp.stack([flat(spec, one), flat(spec, other)])
+    return [spec.xp.reshape(_scaled_norm(order, spec, pair, (0,))[0], tuple(one.shape))]
+
+
+def _only_array(spec: Spec, summary: Summary) -> Array:
+    return summary.arrays[0]
+
+
+def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTensor:
+    """A vector norm, worked in the floating `spec`."""
+    real = spec.to(_dtypes.real_twin(spec.dtype))
+    if t.size and 1 <= abs(order) < inf and order != 1:
+        steps = (partial(_scaled_norm, order), partial(_merge_norms, order), _only_array)
+        job = ReductionJob(op, *steps, axes, real.dtype)
+        return new(run_reduction(job, spec, t._array, False), real)
+    sizes = converted(op, t, spec).abs()
+    if order == -inf:
+        require_cells(op, t.shape, axes)
+        return sizes.min(axis=axes)
+    if order == inf and t.size:
+        return sizes.max(axis=axes)
+    if order in (0, 1, inf):
+        return ((sizes != 0).astype(sizes.dtype) if order == 0 else sizes).sum(axis=axes)
+    # These powers lie nearer to 1 than the cells do, but the root magnifies their errors.
+    wide = real.widest
+    total = new(_powers(wide, wide.cast(sizes._array), order), wide).sum(axis=axes)
+    return new(root(wide, total._array, order), wide)
+
+
+def vector_norm(
+    x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False, ord: int | float = 2
+) -> RawTensor:
+    """`sum(abs(x) ** ord) ** (1 / ord)`; max for inf, min for -inf, the nonzero count for 0."""
+    op = "vector_norm"
+    t = _core.tensor(op, x)
+    result, axes = t._spec.floating, as_axes(op, axis, t.shape)
+    with quiet():
+        norms = _norm(op, t, result.working, axes, number(op, "ord", ord, "bif"))
+    norms = norms.reshape(reduced(t.shape, axes, keepdims))
+    return converted(op, norms, result.to(_dtypes.real_twin(result.dtype)))
+
+
+def matrix_norm(
+    x: TensorLike, /, *, keepdims: bool = False, ord: int | float | str | None = "fro"
+) -> RawTensor:
+    """The "fro" or "nuc" norm, or the largest column sum (1), singular value (2) or row sum (inf).
+
+    A negative order gives the smallest in place of the largest.
+    """
+    op = "matrix_norm"
+    array, spec, result = as_floats(op, x)
+    t = new(array, spec)
+    require_rank(op, t.shape, 2)
+    require_choice(op, "ord", ord, ("fro", "nuc", 1, -1, 2, -2, inf, -inf, None))
+    with quiet():
+        if ord is None or ord == "fro":
+            norms = _norm(op, t, spec, (t.ndim - 2, t.ndim - 1), 2)
+        elif isinstance(ord, str):
+            norms = singular_values(op, t).sum(axis=-1)
+        else:
+            lines = (
+                singular_values(op, t)
+                if abs(ord) == 2
+                else t.abs().sum(axis=-2 if abs(ord) == 1 else -1)
+            )
+            norms = _norm(op, lines, lines._spec, (-1,), ord * inf)
+    norms = norms[..., None, None] if keepdims else norms
+    return converted(op, norms, result.to(_dtypes.real_twin(result.dtype)))

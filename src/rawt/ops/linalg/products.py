@@ -1,0 +1,132 @@
+"""Matrix and vector products. Integers stay exact; halves accumulate in float32."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._core import base as _core
+from rawt._core.base import new
+from rawt._errors import ShapeError
+from rawt._typing import Array, TensorLike
+from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
+from rawt.shapes._basic import broadcast, reduced
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def _product(spec: Spec, left: Array, right: Array) -> Array:
+    working = spec.working
+    return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
+
+
+def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
+    """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
+    cls = _core.tensor_class
+    if type(x1) is cls and type(x2) is cls:
+        spec, left, right = x1._spec, x1._array, x2._array
+        is_simple = spec is x2._spec and spec.is_plain and left.ndim == 2 == right.ndim
+        if is_simple and spec.backend.shares_memory:  # the others would fail later, not here
+            try:
+                return new(spec.cast(spec.xp.matmul(left, right)), spec)  # cast: autocast
+            except Exception:
+                pass  # the general path validates, and so raises rawt's error for it
+    spec, (left, right) = _core.promoted("matmul", x1, x2)
+    first, second = tuple(left.shape), tuple(right.shape)
+    if not first or not second or first[-1] != second[-min(len(second), 2)]:
+        raise ShapeError(
+            f"matmul: shapes {first} and {second} cannot be multiplied; the last size of the "
+            "first must equal the next-to-last, or only, size of the second"
+        )
+    columns = second[-1:] if len(second) > 1 else ()
+    shape = (*broadcast("matmul", first[:-2], second[:-2]), *first[-2:-1], *columns)
+    spec.require_room("matmul", shape)
+    left = left if len(first) > 1 else spec.xp.reshape(left, (1, *first))
+    right = right if len(second) > 1 else spec.xp.reshape(right, (*second, 1))
+    return new(spec.xp.reshape(_product(spec, left, right), shape), spec)
+
+
+def tensordot(
+    x1: TensorLike, x2: TensorLike, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> RawTensor:
+    """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over listed axes."""
+    op = "tensordot"
+    spec, (left, right) = _core.promoted(op, x1, x2)
+    xp, first, second = spec.xp, tuple(left.shape), tuple(right.shape)
+    pair: Any = axes
+    if not is_sequence(pair):
+        count = as_int(op, "axes", pair, 0)
+        if count > min(len(first), len(second)):
+            raise IndexError(
+                f"{op}: axes={count} is more than shapes {first} and {second} have; sum over fewer"
+            )
+        pair = (range(-count, 0), range(count))
+    if len(pair) != 2:
+        raise ValueError(f"{op}: axes must be an int or two lists of axes, not {axes!r}")
+    summed_left, summed_right = as_axes(op, pair[0], first), as_axes(op, pair[1], second)
+    inner = [first[i] for i in summed_left]
+    if inner != [second[i] for i in summed_right]:
+        raise ShapeError(f"{op}: shapes {first} and {second} must have equal sizes on axes {axes}")
+    rows, columns = reduced(first, summed_left, False), reduced(second, summed_right, False)
+    spec.require_room(op, rows + columns)
+    left = xp.permute_dims(
+        left, reduced(tuple(range(len(first))), summed_left, False) + summed_left
+    )
+    right = xp.permute_dims(
+        right, summed_right + reduced(tuple(range(len(second))), summed_right, False)
+    )
+    left, right = (
+        xp.reshape(left, (prod(rows), prod(inner))),
+        xp.reshape(right, (prod(inner), prod(columns))),
+    )
+    return new(xp.reshape(_product(spec, left, right), rows + columns), spec)
+
+
+def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, Array, Array, int]:
+    """Both operands with the shared axis last, and that axis counted from the end."""
+    spec, (left, right) = _core.promoted(op, x1, x2)
+    first, second = tuple(left.shape), tuple(right.shape)
+    rank = max(len(first), len(second))
+    axis = as_axis(op, axis, first if len(first) == rank else second) - rank
+    as_axis(op, axis, second if len(first) == rank else first)
+    if first[axis] != second[axis]:
+        raise ShapeError(f"{op}: shapes {first} and {second} must have equal sizes on axis {axis}")
+    shape = broadcast(op, first, second)
+    spec.require_room(op, reduced(shape, (rank + axis,), False))
+    left, right = (spec.xp.moveaxis(spec.working.cast(x), axis, -1) for x in (left, right))
+    return spec, left, right, axis
+
+
+def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
+    """The dot product along an axis, with `x1` conjugated. The other axes broadcast."""
+    spec, left, right, _ = _vectors("vecdot", x1, x2, axis)
+    left = spec.xp.conj(left) if spec.dtype.kind == "c" else left
+    return new(_product(spec, left[..., None, :], right[..., None])[..., 0, 0], spec)
+
+
+def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
+    """The cross product of 3-vectors along an axis. The other axes broadcast."""
+    spec, left, right, axis = _vectors("cross", x1, x2, axis)
+    _dtypes.require_kind("cross", spec.dtype, "iufc")
+    if left.shape[-1] != 3:
+        raise ShapeError(f"cross: axis {axis} of shape {tuple(x1.shape)} must have size 3")
+    xp = spec.xp
+    parts = [
+        xp.subtract(
+            xp.multiply(left[..., i], right[..., j]), xp.multiply(left[..., j], right[..., i])
+        )
+        for i, j in ((1, 2), (2, 0), (0, 1))
+    ]
+    return new(spec.cast(xp.stack(parts, axis=axis)), spec)
+
+
+def outer(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
+    """The matrix of every product of an element of `x1` with one of `x2`, both vectors."""
+    spec, (left, right) = _core.promoted("outer", x1, x2)
+    for vector in (left, right):
+        require_rank("outer", vector.shape, 1, 1)
+    return new(left[:, None], spec) * new(right, spec)

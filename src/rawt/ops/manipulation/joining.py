@@ -1,0 +1,172 @@
+"""Ops that copy cells into a new arrangement: joining, repeating, reversing, dilating."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._core import base as _core
+from rawt._core.base import new
+from rawt._errors import ShapeError
+from rawt._typing import Array, Ints, Shape, TensorLike
+from rawt.ops.manipulation.reshaping import along
+from rawt.shapes import _basic
+from rawt.shapes._arguments import as_axes, as_axis, as_int, as_ints
+from rawt.shapes._index import ascending_slice
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
+    if not isinstance(arrays, Iterable):
+        raise ValueError(f"{op}: expected a list or tuple of tensors, not {type(arrays).__name__}")
+    members = list(arrays)
+    if not members:
+        raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
+    return _core.promoted(op, *members)
+
+
+def flat(spec: Spec, array: Array) -> Array:
+    return spec.xp.reshape(array, (prod(array.shape),))
+
+
+def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTensor:
+    """Join tensors along an existing axis; `axis=None` flattens them first."""
+    spec, parts = _members("concat", arrays)
+    spec.require_room(
+        "concat", _basic.concatenated("concat", [tuple(p.shape) for p in parts], axis)
+    )
+    if axis is None:
+        parts, axis = [flat(spec, part) for part in parts], 0
+    joined = spec.xp.concat(parts, axis=as_axis("concat", axis, parts[0].shape))
+    # A library may hand back the only part that has any cells.
+    return new(spec.backend.copy(joined) if any(joined is part for part in parts) else joined, spec)
+
+
+def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
+    """Join tensors of one shape along a new axis."""
+    spec, parts = _members("stack", arrays)
+    shapes = list(dict.fromkeys(tuple(part.shape) for part in parts))
+    if len(shapes) > 1:
+        raise ShapeError(f"stack: shapes {shapes[0]} and {shapes[1]} differ; broadcast or pad them")
+    axis = as_axis("stack", axis, shapes[0], added=1)
+    spec.require_room("stack", (*shapes[0][:axis], len(parts), *shapes[0][axis:]))
+    return new(spec.xp.stack(parts, axis=axis), spec)
+
+
+def flip(x: TensorLike, /, *, axis: Ints | None = None) -> RawTensor:
+    """A copy with the given axes reversed; all of them by default."""
+    array, spec = _core.unpack("flip", x)
+    axes = as_axes("flip", axis, array.shape)
+    return new(spec.fresh(spec.xp.flip(array, axis=axes) if axes else array, array), spec)
+
+
+def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTensor:
+    """Shift cells along axes, wrapping round; `axis=None` shifts the flattened tensor."""
+    source, spec = _core.unpack("roll", x)
+    array = flat(spec, source) if axis is None else source
+    axes = [
+        as_axis("roll", i, array.shape)
+        for i in as_ints("roll", "axis", 0 if axis is None else axis)
+    ]
+    shifts = as_ints("roll", "shift", shift)
+    if len(shifts) not in (1, len(axes)):
+        raise ValueError(f"roll: give one shift, or one for each axis, not {shift} for axis {axis}")
+    for i, distance in zip(axes, shifts * len(axes)):
+        size = array.shape[i]
+        if size and (cut := -distance % size):
+            ends = [along(array, i, slice(cut, size)), along(array, i, slice(0, cut))]
+            array = spec.xp.concat(ends, axis=i)
+    return new(spec.fresh(spec.xp.reshape(array, tuple(source.shape)), source), spec)
+
+
+def _stretched(
+    op: str, spec: Spec, array: Array, sizes: Shape, counts: Shape, shape: Shape
+) -> RawTensor:
+    """View `array` as `sizes`, broadcast that to `counts`, and copy it out as `shape`."""
+    spec.require_room(op, shape)
+    if 0 in shape:
+        return new(spec.zeros(shape), spec)
+    # Axes that stay at size 1 are left out, as libraries limit the rank.
+    kept = [i for i, count in enumerate(counts) if count != 1]
+    narrow = spec.xp.reshape(array, tuple(sizes[i] for i in kept))
+    wide = spec.xp.broadcast_to(narrow, tuple(counts[i] for i in kept))
+    return new(spec.xp.reshape(spec.backend.copy(wide), shape), spec)
+
+
+def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
+    """Repeat the whole tensor along each axis; the shorter of shape and counts is led by 1s."""
+    array, spec = _core.unpack("tile", x)
+    factors = _basic.tile_factors("tile", tuple(array.shape), repetitions)
+    sizes = tuple(n for _, size in factors for n in (1, size))
+    counts = tuple(n for pair in factors for n in pair)
+    return _stretched("tile", spec, array, sizes, counts, tuple(map(prod, factors)))
+
+
+def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> RawTensor:
+    """Repeat each cell along an axis, by one count or a count each; `axis=None` flattens first.
+
+    >>> rawt.asarray([1, 2]).repeat(rawt.asarray([3, 1])).tolist()
+    [1, 1, 1, 2]
+    """
+    op = "repeat"
+    array, spec = _core.unpack(op, x)
+    array = flat(spec, array) if axis is None else array
+    shape = tuple(array.shape)
+    axis = as_axis(op, 0 if axis is None else axis, shape)
+    size = shape[axis]
+    if _dtypes.as_scalar(repeats) is not None:
+        count = as_int(op, "repeats", repeats, 0)
+        sizes, counts, result = (
+            _basic.replaced(shape, axis, *new)
+            for new in [(size, 1), (size, count), (size * count,)]
+        )
+        return _stretched(op, spec, array, sizes, counts, result)
+    given, kind = _core.unpack(op, repeats)
+    _dtypes.require_kind(op, kind.dtype, "iu", "repeats")
+    _core.same_place(op, spec, kind)
+    _basic.require_broadcast(op, tuple(given.shape), (size,))
+    xp, each = spec.xp, spec.xp.broadcast_to(spec.indices.cast(given), (size,))
+    if bool(xp.any(each < 0)):
+        raise ValueError(f"{op}: repeats has a negative count; counts must be 0 or more")
+    # A float sum cannot wrap round, so it shows an absurd total.
+    spec.require_room(
+        op, _basic.replaced(shape, axis, int(xp.sum(spec.to(_dtypes.float32).cast(each))))
+    )
+    total = int(xp.sum(each))
+    if not total or 0 in shape:
+        return new(spec.zeros(_basic.replaced(shape, axis, total)), spec)
+    sources = xp.searchsorted(xp.cumulative_sum(each), spec.indices.arange(total), side="right")
+    return new(xp.take(array, sources, axis=axis), spec)
+
+
+def _steps(op: str, shape: Shape, factors: Sequence[int]) -> tuple[slice, ...]:
+    steps = as_ints(op, "factors", factors, 1)
+    if len(steps) != len(shape):
+        raise ShapeError(f"{op}: {len(steps)} factors for shape {shape}; give one per axis")
+    return tuple(slice(None, None, step if size > 1 else 1) for size, step in zip(shape, steps))
+
+
+def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
+    """Put `factor - 1` zeros between neighbours on each axis.
+
+    >>> rawt.asarray([1, 2, 3]).dilate([2]).tolist()
+    [1, 0, 2, 0, 3]
+    """
+    array, spec = _core.unpack("dilate", x)
+    key = _steps("dilate", tuple(array.shape), factors)
+    shape = tuple(max((size - 1) * part.step + 1, 0) for size, part in zip(array.shape, key))
+    spec.require_room("dilate", shape)
+    return new(spec.backend.write(spec.zeros(shape), (*key, ...), array), spec)
+
+
+def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
+    """Copy every `factor`-th cell of each axis, undoing `dilate`."""
+    array, spec = _core.unpack("undilate", x)
+    steps = _steps("undilate", tuple(array.shape), factors)
+    cells = [ascending_slice(range(size)[step]) for size, step in zip(array.shape, steps)]
+    return new(spec.backend.copy(array[(*cells, ...)]), spec)

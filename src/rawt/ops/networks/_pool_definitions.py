@@ -1,0 +1,122 @@
+"""Pooling on one tile. Windows are folded an axis at a time: k + k passes, not k * k."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from math import prod
+
+from rawt import _dtypes
+from rawt._backends import Spec, quiet
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._typing import Array
+from rawt.ops._shared.scaling import averaged
+from rawt.ops.manipulation.reshaping import along
+from rawt.ops.networks._sliding import padded, transposed
+from rawt.shapes._windows import Axis, Window
+
+Layers = list[Array]  # arrays of one shape that are folded together
+Combine = Callable[[Layers, Layers], Layers]  # associative; the earlier cells come first
+
+
+def _part(layers: Layers, position: int, cells: slice) -> Layers:
+    return [along(layer, position, cells) for layer in layers]
+
+
+def _fold(layers: Layers, position: int, axis: Axis, combine: Combine) -> Layers:
+    """Combine the taps of each window along one padded axis."""
+    # Doubling joins neighbouring taps everywhere at once, so a long window takes log k passes.
+    width, tap, pieces = 1, 0, []
+    while axis.kernel - tap > 16 * width:
+        if (axis.kernel - tap) // width % 2:
+            pieces.append(_part(layers, position, axis.taps(tap)))
+            tap += width
+        gap, size = width * axis.dilation, layers[0].shape[position]
+        layers = combine(
+            _part(layers, position, slice(0, size - gap)), _part(layers, position, slice(gap, size))
+        )
+        width *= 2
+    pieces += [
+        _part(layers, position, axis.taps(first)) for first in range(tap, axis.kernel, width)
+    ]
+    return reduce(combine, pieces)
+
+
+def _fold_values(spec: Spec, x: Array, window: Window, fill: float, name: str) -> Array:
+    """Outer axes first: their slices are long contiguous rows, and leave less for the last."""
+    function, layers = getattr(spec.xp, name), [padded(spec, x, window, fill)]
+    for position, axis in enumerate(window, 2):
+        layers = _fold(layers, position, axis, lambda a, b: [function(a[0], b[0])])
+    return layers[0]
+
+
+def _first_maximum(spec: Spec, earlier: Layers, later: Layers) -> Layers:
+    """Layers are values and their numbers, which count from 1 and are 0 in the padding."""
+    xp, (value, number), (other, other_number) = spec.xp, earlier, later
+    best = xp.maximum(value, other)
+    # The earlier cell holds unless it is beaten; a NaN is unequal to itself but never beaten.
+    beaten = (xp.not_equal(best, value) & xp.equal(value, value)) | (number == 0)
+    return [best, xp.maximum(number, other_number * xp.astype(beaten, number.dtype))]
+
+
+def max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    working, window = spec.working, job.window
+    cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
+    if len(job.dtypes) == 1:
+        return [spec.fresh(spec.cast(_fold_values(working, cells, window, lowest, "maximum")), x)]
+    plane = [axis.whole_size for axis in window]
+    counter = spec.to(_dtypes.int32 if prod(plane) < 2**31 else _dtypes.int64)
+    numbers = counter.constant(0)
+    for axis, size in zip(window, plane):
+        numbers = numbers[..., None] * size + (counter.arange(axis.size) + axis.origin)
+    layers = [
+        padded(working, cells, window, lowest),
+        padded(counter, numbers[None, None, ...] + 1, window, 0),
+    ]
+    # Last axis first, so that a tie goes to the first cell in row-major order.
+    for position, axis in reversed(list(enumerate(window, 2))):
+        layers = _fold(layers, position, axis, partial(_first_maximum, working))
+    indices = spec.xp.broadcast_to(layers[1], tuple(layers[0].shape))
+    return [spec.fresh(spec.cast(layers[0]), x), spec.indices.cast(indices - 1)]
+
+
+def _divisors(spec: Spec, job: WindowJob) -> Array:
+    """How many cells each window averages. What `ceil_mode` adds past the padding never counts."""
+    xp, indices, counts = spec.xp, spec.indices, spec.constant(1)
+    for axis in job.window:
+        low, high = -axis.origin, axis.size + axis.remainder
+        if job.options["count_include_pad"]:
+            low, high = -axis.before, axis.size + axis.after
+        if low <= -axis.before and axis.reach - axis.before <= high:
+            counts = counts[..., None] * axis.kernel
+        else:
+            starts = indices.arange(axis.windows) * axis.stride - axis.before
+            ends = xp.minimum(starts + axis.kernel, indices.constant(high))
+            counts = counts[..., None] * spec.cast(ends - xp.maximum(starts, indices.constant(low)))
+    return counts
+
+
+def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    result = spec.to(job.dtypes[0])
+    working = result.working
+    divisors, taps = _divisors(working, job), prod(axis.kernel for axis in job.window)
+
+    def average(cells: Array) -> Array:
+        return working.xp.divide(_fold_values(working, cells, job.window, 0, "add"), divisors)
+
+    with quiet():
+        return [result.cast(averaged(working, average, working.cast(x), taps))]
+
+
+def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    result = spec.to(job.dtypes[0])
+    working = result.working
+    with quiet():
+        shares = working.xp.divide(working.cast(x), _divisors(working, job))
+        spread = transposed(
+            working,
+            job.window,
+            tuple(x.shape[:2]),
+            lambda _, geometry: _fold_values(working, shares, geometry, 0, "add"),
+        )
+        return [result.cast(spread)]

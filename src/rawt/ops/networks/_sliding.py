@@ -1,0 +1,52 @@
+"""What convolutions and pools share: padding, transposing, and running a job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import product
+from typing import TYPE_CHECKING
+
+from rawt._backends import Spec
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._core.base import new
+from rawt._typing import Array, Scalar, Shape
+from rawt.ops.manipulation.padding import pad_constant
+from rawt.shapes._windows import Window
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def padded(spec: Spec, x: Array, window: Window, fill: Scalar) -> Array:
+    """`x` padded or cropped so that the windows start at its first cell and end at its last."""
+    pairs = [(axis.before, axis.reach - axis.size - axis.before) for axis in window]
+    return pad_constant(spec, x, [(0, 0)] * (x.ndim - len(window)) + pairs, spec.constant(fill))
+
+
+def transposed(
+    spec: Spec,
+    window: Window,
+    leading: Shape,
+    forward: Callable[[tuple[slice, ...], Window], Array],
+) -> Array:
+    """Interleave a transposed op from its phases, each of which is `forward(taps, geometry)`."""
+    result = spec.zeros((*leading, *(axis.size for axis in window)))
+    for phase in product(*(axis.phases() for axis in window)):
+        cells, taps, geometry = zip(*phase)
+        result = spec.backend.write(
+            result, (slice(None), slice(None), *cells), forward(taps, geometry)
+        )
+    return result
+
+
+def run(
+    op: str, job: WindowJob, spec: Spec, shape: Shape, x: Array, *extras: Array
+) -> list[RawTensor]:
+    """Run a job whose results have `shape`, on an input with or without a batch axis."""
+    spec.require_room(op, shape)
+    batched = x.ndim == len(job.window) + 2
+    results = spec.backend.map_windows(job, spec, x if batched else x[None, ...], *extras)
+    return [
+        new(result if batched else result[0, ...], spec.to(dtype))
+        for result, dtype in zip(results, job.dtypes)
+    ]

@@ -1,0 +1,197 @@
+"""Convolution (as cross-correlation) and its transpose, in 1, 2 and 3 dimensions."""
+
+from __future__ import annotations
+
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+from rawt._backends import Spec
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._core import base as _core
+from rawt._errors import ShapeError
+from rawt._typing import Array, Ints, Padding, TensorLike
+from rawt.ops.networks._sliding import padded, run, transposed
+from rawt.shapes._windows import Window, plan_conv, plan_conv_transpose
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def _correlate(spec: Spec, x: Array, kernel: Array, window: Window, groups: int) -> Array:
+    """Stack one strided slice per kernel offset, then take one matrix product."""
+    xp, sizes = spec.xp, tuple(axis.windows for axis in window)
+    x, depth = padded(spec, x, window, 0), prod(kernel.shape[1:])
+    offsets = product(*([axis.taps(tap) for tap in range(axis.kernel)] for axis in window))
+    columns = xp.stack([x[(..., *offset)] for offset in offsets], axis=2)
+    columns = xp.reshape(columns, (x.shape[0], groups, depth, prod(sizes)))
+    rows = xp.reshape(kernel, (groups, kernel.shape[0] // groups, depth))
+    return xp.reshape(xp.matmul(rows, columns), (x.shape[0], kernel.shape[0], *sizes))
+
+
+def _convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array]:
+    working, groups = spec.working, job.options["groups"]
+    xp, x, kernel = working.xp, working.cast(x), working.cast(kernel)
+    if job.transposed:
+        inputs, outputs, *sizes = kernel.shape
+        kernel = xp.reshape(kernel, (groups, inputs // groups, outputs, *sizes))
+        kernel = xp.reshape(xp.moveaxis(kernel, 1, 2), (groups * outputs, inputs // groups, *sizes))
+
+        def phase(taps: tuple[slice, ...], geometry: Window) -> Array:
+            part = xp.flip(kernel[(..., *taps)], axis=tuple(range(2, kernel.ndim)))
+            forward = job._replace(
+                name="conv", window=geometry, dtypes=(working.dtype,), transposed=False
+            )
+            return forward.run(working, x, part)[0]
+
+        result = transposed(working, job.window, (x.shape[0], kernel.shape[0]), phase)
+    else:
+        result = _correlate(working, x, kernel, job.window, groups)
+    if bias is not None:
+        result = xp.add(result, xp.reshape(working.cast(bias), (-1, *(1,) * len(job.window))))
+    return [spec.cast(result)]
+
+
+def _conv(
+    op: str, rank: int, operands: tuple[Any, Any, Any], groups: int, *options: Any
+) -> RawTensor:
+    spec, arrays = _core.promoted(op, *operands[: 2 if operands[2] is None else 3])
+    shape, kernel = tuple(arrays[0].shape), tuple(arrays[1].shape)
+    if len(kernel) != rank + 2:
+        raise ShapeError(
+            f"{op}: kernel {kernel} for input {shape} must have {rank + 2} axes: two for channels, "
+            "then the spatial ones"
+        )
+    name = op[:-2]
+    planner: Any = plan_conv if name == "conv" else plan_conv_transpose
+    plan = planner(op, shape, kernel, *options, groups)
+    spans = tuple(axis.span for axis in plan.window)
+    spec.require_room(op, spans, "that is the dilated kernel, so lower the dilation")
+    channels = plan.shape[-rank - 1]
+    if len(arrays) == 3 and tuple(arrays[2].shape) != (channels,):
+        raise ShapeError(
+            f"{op}: bias has shape {tuple(arrays[2].shape)}; give one value for each of the "
+            f"{channels} output channels"
+        )
+    job = WindowJob(
+        name,
+        _convolve,
+        plan.window,
+        (spec.dtype,),
+        {"groups": int(groups)},
+        channels,
+        name != "conv",
+    )
+    return run(op, job, spec, plan.shape, *arrays)[0]
+
+
+def conv1d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """Cross-correlate (N, C, L) with kernels (out, C / groups, L). The batch axis is optional.
+
+    `stride` and `dilation` are one int or one per spatial axis. `padding` is either of those,
+    (before, after) pairs, "valid", "same" or "same_lower". Integers stay exact.
+
+    >>> rawt.asarray([[1, 2, 3]]).conv1d(rawt.asarray([[[1, 10]]]), padding="same").tolist()
+    [[21, 32, 3]]
+    """
+    return _conv("conv1d", 1, (x, kernel, bias), groups, stride, padding, dilation)
+
+
+def conv_transpose1d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    output_padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """The transpose of `conv1d`, with kernels (C, out / groups, L).
+
+    `padding` crops the result, and "same" makes it `stride` times as long as the input.
+    `output_padding` lengthens its end, to choose among the sizes that a stride maps to one.
+
+    >>> rawt.asarray([[1, 2]]).conv_transpose1d(rawt.asarray([[[1, 10]]]), 2).tolist()
+    [[1, 10, 2, 20]]
+    """
+    options = (stride, padding, output_padding, dilation)
+    return _conv("conv_transpose1d", 1, (x, kernel, bias), groups, *options)
+
+
+def conv2d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """Cross-correlate (N, C, H, W) with kernels (out, C / groups, H, W), as `conv1d` does."""
+    return _conv("conv2d", 2, (x, kernel, bias), groups, stride, padding, dilation)
+
+
+def conv_transpose2d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    output_padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """The transpose of `conv2d`; options as in `conv_transpose1d`."""
+    options = (stride, padding, output_padding, dilation)
+    return _conv("conv_transpose2d", 2, (x, kernel, bias), groups, *options)
+
+
+def conv3d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """Cross-correlate (N, C, D, H, W) with kernels (out, C / groups, D, H, W), as `conv1d` does."""
+    return _conv("conv3d", 3, (x, kernel, bias), groups, stride, padding, dilation)
+
+
+def conv_transpose3d(
+    x: TensorLike,
+    /,
+    kernel: TensorLike,
+    stride: Ints = 1,
+    padding: Padding = 0,
+    *,
+    output_padding: Ints = 0,
+    dilation: Ints = 1,
+    groups: int = 1,
+    bias: TensorLike | None = None,
+) -> RawTensor:
+    """The transpose of `conv3d`; options as in `conv_transpose1d`."""
+    options = (stride, padding, output_padding, dilation)
+    return _conv("conv_transpose3d", 3, (x, kernel, bias), groups, *options)

@@ -1,0 +1,117 @@
+"""From random words to values at row-major positions `start:stop`.
+
+Seeds must mean the same in every release: docs/stored-data.md specifies all of this.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from rawt import _dtypes
+from rawt._backends import Spec, quiet
+from rawt._typing import Array
+from rawt.ops.random._threefry import Key, random_words
+
+Keys = tuple[Key, Key]
+
+
+def _top_bits(floats: Spec, word: Array, count: int) -> Array:
+    """The top `count` bits of each word, as a fraction in [0, 1)."""
+    words = floats.to(_dtypes.uint32)
+    bits = words.xp.bitwise_right_shift(word, words.constant(32 - count))
+    return floats.cast(floats.to(_dtypes.int32).cast(bits)) * 2.0**-count
+
+
+def _double(floats: Spec, first: Array, second: Array) -> Array:
+    return _top_bits(floats, first, 27) + _top_bits(floats, second, 26) * 2.0**-27
+
+
+def _in_pairs(spec: Spec, start: int, stop: int, pairs: Callable[[int, int], list[Array]]) -> Array:
+    """Positions 2i and 2i + 1 take the two values of block i."""
+    both = spec.xp.stack(pairs(start // 2, (stop + 1) // 2), axis=1)
+    return spec.xp.reshape(both, (2 * both.shape[0],))[start % 2 : start % 2 + stop - start]
+
+
+def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: int) -> Array:
+    """`low` and `high` are values of the dtype."""
+    xp, floats, digits = spec.xp, spec.working, _dtypes.FLOAT_FORMATS[spec.dtype][0]
+    if spec.dtype is _dtypes.float64:
+        unit = _double(floats, *random_words(spec, keys[0], start, stop))
+    else:
+        unit = _in_pairs(
+            spec,
+            start,
+            stop,
+            lambda *blocks: [
+                _top_bits(floats, word, digits) for word in random_words(spec, keys[0], *blocks)
+            ],
+        )
+    if (low, high) == (0, 1):
+        return spec.cast(unit)
+    with quiet():
+        half = unit * (high / 2 - low / 2)  # the whole width may overflow
+        values = spec.cast(half + low + half)
+        below_high = xp.nextafter(spec.constant(high), spec.constant(low))
+        return xp.minimum(values, below_high)
+
+
+def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
+    """The Box-Muller transform."""
+    xp, floats = spec.xp, spec.working
+
+    def pairs(*blocks: int) -> list[Array]:
+        first, second = random_words(spec, keys[0], *blocks)
+        if spec.dtype is _dtypes.float64:
+            size = 1 - _double(floats, first, second)
+            turn = _double(floats, *random_words(spec, keys[1], *blocks))
+        else:
+            size, turn = _top_bits(floats, first, 31) + 2.0**-32, _top_bits(floats, second, 24)
+        radius, angle = xp.sqrt(xp.log(size) * -2), turn * math.tau
+        return [radius * xp.cos(angle), radius * xp.sin(angle)]
+
+    values = _in_pairs(spec, start, stop, pairs)
+    with quiet():
+        return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
+
+
+def _scaled_limbs(words: Spec, fraction: list[Array], span: int) -> list[Array]:
+    """The integer part of `span` times a binary fraction, in 16-bit limbs, least first.
+
+    Long multiplication in half words cannot overflow, so it needs no 64-bit type.
+    """
+    xp, mask, width = words.xp, words.constant(0xFFFF), words.constant(16)
+    limbs = [
+        half
+        for word in fraction
+        for half in (xp.bitwise_and(word, mask), xp.bitwise_right_shift(word, width))
+    ]
+    total = [words.constant(0)] * len(limbs)
+    for place in range(-(-span.bit_length() // 16)):
+        digit, carry = words.constant(span >> 16 * place & 0xFFFF), words.constant(0)
+        for i, limb in enumerate(limbs, place):
+            column = xp.add(xp.add(xp.multiply(limb, digit), total[i]), carry)
+            total[i], carry = xp.bitwise_and(column, mask), xp.bitwise_right_shift(column, width)
+        total.append(carry)
+    return total[len(limbs) :]
+
+
+def integers(keys: Keys, low: int, high: int, spec: Spec, start: int, stop: int) -> Array:
+    """`low + floor(span * r)`, where the fraction `r` has at least 32 bits more than `span`."""
+    span = high - low
+    fraction = [
+        word
+        for key in keys[: 1 if span <= 2**32 else 2]
+        for word in random_words(spec, key, start, stop)
+    ]
+    size = 4 if -(2**31) <= low and high <= (2**31 if low < 0 else 2**32) else 8
+    bits = spec.to(_dtypes.UNSIGNED[size])
+    xp, offset = bits.xp, bits.constant(0)
+    for limb in reversed(_scaled_limbs(spec.to(_dtypes.uint32), fraction, span)):
+        offset = xp.bitwise_or(xp.bitwise_left_shift(offset, bits.constant(16)), bits.cast(limb))
+    values = xp.add(offset, bits.constant(_dtypes.wrapped(low, bits.dtype)))
+    return spec.cast(spec.to(_dtypes.SIGNED[size]).cast(values) if low < 0 else values)
+
+
+def sort_key(keys: Keys, word: int, spec: Spec, start: int, stop: int) -> Array:
+    return random_words(spec, keys[0], start, stop)[word]

@@ -1,0 +1,43 @@
+"""Threefry-2x32 with 20 rounds (Salmon et al., "Parallel random numbers", SC 2011).
+
+It needs only 32-bit add, xor and shifts, so every backend gives the same bits.
+"""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._typing import Array
+
+Key = tuple[int, int]
+
+_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+_KEY_PARITY = 0x1BD11BDA
+_WORD = 2**32
+
+
+def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
+    """Encrypt counters, given as two arrays of the uint32 spec `words`."""
+    xp, schedule = words.xp, (*key, key[0] ^ key[1] ^ _KEY_PARITY)
+    first, second = xp.add(low, words.constant(key[0])), xp.add(high, words.constant(key[1]))
+    shifts = {n: words.constant(n) for group in _ROTATIONS for r in group for n in (r, 32 - r)}
+    for group in range(1, 6):
+        for bits in _ROTATIONS[(group - 1) % 2]:
+            first = xp.add(first, second)
+            rotated = xp.bitwise_or(
+                xp.bitwise_left_shift(second, shifts[bits]),
+                xp.bitwise_right_shift(second, shifts[32 - bits]),
+            )
+            second = xp.bitwise_xor(rotated, first)
+        first = xp.add(first, words.constant(schedule[group % 3]))
+        second = xp.add(second, words.constant((schedule[(group + 1) % 3] + group) % _WORD))
+    return first, second
+
+
+def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array]:
+    """The two words of each block from `start` to `stop`; a block's counter is its number."""
+    words = spec.to(_dtypes.uint32)
+    xp, offset = words.xp, words.constant(start % _WORD)
+    low = xp.add(words.cast(spec.to(_dtypes.int32).arange(stop - start)), offset)
+    high = xp.add(words.cast(xp.less(low, offset)), words.constant(start // _WORD))
+    return threefry(words, key, low, high)

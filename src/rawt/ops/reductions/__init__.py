@@ -1,0 +1,1 @@
+"""Ops that combine, search or order the cells along axes."""

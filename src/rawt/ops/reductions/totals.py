@@ -1,0 +1,221 @@
+"""Reductions and running totals."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING, Any
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._backends.scheduling.reducing import ReductionJob
+from rawt._core import base as _core
+from rawt._core.base import new
+from rawt._errors import ShapeError
+from rawt._typing import Array, DTypeLike, Ints, Shape, TensorLike
+from rawt.ops.elementwise.casting import converted
+from rawt.ops.manipulation.joining import concat, flat
+from rawt.ops.manipulation.reshaping import along
+from rawt.shapes import _basic
+from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
+from rawt.shapes._index import ascending_slice
+
+if TYPE_CHECKING:
+    from rawt._tensor.methods import RawTensor
+
+
+def reduce_with(
+    name: str, spec: Spec, array: Array, axes: Shape, keepdims: bool, **options: Any
+) -> Array:
+    """The standard's reduction `name`, whatever a library makes of an empty tuple of axes."""
+    if not axes:
+        lanes = getattr(spec.xp, name)(flat(spec, array)[None, :], axis=(0,), **options)
+        return spec.xp.reshape(lanes, tuple(array.shape))
+    axis = None if len(axes) == array.ndim and not keepdims else axes
+    return getattr(spec.xp, name)(array, axis=axis, keepdims=bool(keepdims), **options)
+
+
+def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -> Array:
+    """Run a job in `spec` on an array that has cells."""
+    shape = _basic.reduced(tuple(array.shape), job.axes, keepdims)
+    if not job.axes:
+        array, job = flat(spec, array)[None, :], job._replace(axes=(0,))
+    return spec.xp.reshape(spec.backend.map_reduction(job, spec, array), shape)
+
+
+def require_cells(op: str, shape: Shape, axes: Shape) -> None:
+    if builtins.any(shape[axis] == 0 for axis in axes):
+        raise ShapeError(
+            f"{op}: shape {tuple(shape)} has no cells along axes {axes} to choose from; "
+            "check the size first"
+        )
+
+
+def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
+    """The input, the spec that sums and products work in, and the spec of the result."""
+    t = _core.tensor(op, x)
+    if dtype is not None:
+        result = t._spec.request(op, dtype)
+        t = converted(op, t, result)
+    elif t.dtype.kind in "biu":
+        result = t._spec.to(_dtypes.uint64 if t.dtype.kind == "u" else _dtypes.int64)
+    else:
+        result = t._spec
+    # The repaired sums widen their input a little at a time.
+    array = t._array if op.endswith("sum") else result.working.cast(t._array)
+    return array, result.working, result
+
+
+def _total(
+    op: str, x: TensorLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
+) -> RawTensor:
+    array, spec, result = _accumulator(op, x, dtype)
+    axes = as_axes(op, axis, array.shape)
+    return new(result.cast(reduce_with(op, spec, array, axes, keepdims, dtype=spec.native)), result)
+
+
+def sum(
+    x: TensorLike, /, *, axis: Ints | None = None, dtype: DTypeLike = None, keepdims: bool = False
+) -> RawTensor:
+    """The sum. Bools and signed integers give int64, unsigned ones uint64; halves add in float32.
+
+    >>> rawt.ones(3000, dtype=rawt.float16).sum().item()
+    3000.0
+    """
+    if axis is None and dtype is None and not keepdims and type(x) is _core.tensor_class:
+        spec = x._spec
+        if spec.is_plain:
+            return new(spec.xp.sum(x._array), spec)
+    return _total("sum", x, axis, dtype, keepdims)
+
+
+def prod(
+    x: TensorLike, /, *, axis: Ints | None = None, dtype: DTypeLike = None, keepdims: bool = False
+) -> RawTensor:
+    """The product, in the dtypes that `sum` uses."""
+    return _total("prod", x, axis, dtype, keepdims)
+
+
+def sum_to(x: TensorLike, /, shape: Ints) -> RawTensor:
+    """Sum over the axes along which `shape` would broadcast to the shape of `x`.
+
+    >>> rawt.ones((4, 2, 3)).sum_to((2, 1)).tolist()
+    [[12.0], [12.0]]
+    """
+    t, sizes = _core.tensor("sum_to", x), as_shape("sum_to", shape)
+    _basic.require_broadcast("sum_to", sizes, t.shape)
+    axes = [i for i, size in enumerate(_basic.with_rank(sizes, t.ndim)) if size != t.shape[i]]
+    return sum(t, axis=axes).reshape(sizes)
+
+
+def _running(
+    op: str, x: TensorLike, axis: int | None, dtype: DTypeLike, initial: int | None
+) -> RawTensor:
+    array, spec, result = _accumulator(op, x, dtype)
+    shape = tuple(array.shape)
+    require_rank(op, shape, 1)
+    if axis is None and len(shape) > 1:
+        raise ValueError(f"{op}: shape {shape} has several axes; name one with axis=")
+    axis = as_axis(op, axis or 0, shape)
+    totals = getattr(spec.xp, op)(array, axis=axis, dtype=spec.native)
+    if initial is not None:
+        totals = spec.xp.concat(
+            [spec.full(_basic.replaced(shape, axis, 1), initial), totals], axis=axis
+        )
+    return new(result.cast(totals), result)
+
+
+def cumulative_sum(
+    x: TensorLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike = None,
+    include_initial: bool = False,
+) -> RawTensor:
+    """Running sums along an axis, led by 0 if `include_initial`."""
+    return _running("cumulative_sum", x, axis, dtype, 0 if include_initial else None)
+
+
+def cumulative_prod(
+    x: TensorLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike = None,
+    include_initial: bool = False,
+) -> RawTensor:
+    """Running products along an axis, led by 1 if `include_initial`."""
+    return _running("cumulative_prod", x, axis, dtype, 1 if include_initial else None)
+
+
+def diff(
+    x: TensorLike,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: TensorLike | None = None,
+    append: TensorLike | None = None,
+) -> RawTensor:
+    """The n-th differences of neighbours along an axis, after adding `prepend` and `append`."""
+    t = _core.tensor("diff", x)
+    axis, order = as_axis("diff", axis, t.shape), as_int("diff", "n", n, 0)
+    parts = [_core.tensor("diff", part) for part in (prepend, t, append) if part is not None]
+    _basic.concatenated("diff", [part.shape for part in parts], axis)
+    array, spec = _core.unpack("diff", concat(parts, axis=axis) if len(parts) > 1 else t)
+    subtract = spec.xp.not_equal if spec.dtype.kind == "b" else spec.xp.subtract
+    for size in range(array.shape[axis], 0, -1)[:order]:
+        later = along(array, axis, ascending_slice(range(1, size)))
+        array = subtract(later, along(array, axis, slice(0, size - 1)))
+    return new(spec.fresh(array, t._array), spec)
+
+
+def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
+    array, spec = _core.unpack(op, x)
+    _dtypes.require_kind(op, spec.dtype, "biuf")
+    axes = as_axes(op, axis, array.shape)
+    require_cells(op, array.shape, axes)
+    return new(spec.cast(reduce_with(op, spec, spec.working.cast(array), axes, keepdims)), spec)
+
+
+def max(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
+    """The largest value; NaN if there is one."""
+    return _extreme("max", x, axis, keepdims)
+
+
+def min(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
+    """The smallest value; NaN if there is one."""
+    return _extreme("min", x, axis, keepdims)
+
+
+def _over_truth(op: str, name: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
+    array, spec = _core.unpack(op, x)
+    result = spec.indices if name == "sum" else spec.mask
+    flags, axes = spec.mask.cast(array), as_axes(op, axis, array.shape)
+    options = {"dtype": result.native} if name == "sum" else {}
+    return new(reduce_with(name, result, flags, axes, keepdims, **options), result)
+
+
+def all(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
+    """Whether every element is nonzero."""
+    return _over_truth("all", "all", x, axis, keepdims)
+
+
+def any(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
+    """Whether some element is nonzero."""
+    return _over_truth("any", "any", x, axis, keepdims)
+
+
+def count_nonzero(
+    x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False
+) -> RawTensor:
+    """How many elements are nonzero."""
+    return _over_truth("count_nonzero", "sum", x, axis, keepdims)
+
+
+def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec, Spec]:
+    """The input in the float that it is worked in, that spec, and the spec of the result."""
+    array, spec = _core.unpack(op, x)
+    _dtypes.require_kind(op, spec.dtype, kinds)
+    result = spec.floating
+    return result.working.cast(array), result.working, result
