@@ -24,11 +24,12 @@ from rawt._transforms.portable import portable
 from rawt._version import __version__
 from rawt.ops._shared.results import _restore_result as _restore_result
 from rawt.ops.creation.filling import (
-    arange, empty, empty_like, eye, full, full_like, linspace, meshgrid, ones, ones_like, tril,
-    triu, zeros, zeros_like,
+    empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like,
 )
+from rawt.ops.creation.grids import eye, meshgrid, tril, triu
 from rawt.ops.creation.importing import asarray, from_dlpack, from_flat, from_image, wrap
 from rawt.ops.creation.moving import compute_hash
+from rawt.ops.creation.ranges import arange, linspace
 from rawt.ops.elementwise.arithmetic import (
     abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
     nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
@@ -37,20 +38,19 @@ from rawt.ops.elementwise.bitwise import (
     bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
     logical_and, logical_not, logical_or, logical_xor,
 )
-from rawt.ops.elementwise.casting import (
-    astype, can_cast, clone, detach, finfo, iinfo, isdtype, result_type,
-)
+from rawt.ops.elementwise.casting import astype, clone, detach
+from rawt.ops.elementwise.choosing import clip, fmax, fmin, maximum, minimum, where
 from rawt.ops.elementwise.comparison import (
-    clip, equal, fmax, fmin, greater, greater_equal, isfinite, isinf, isnan, less, less_equal,
-    maximum, minimum, not_equal, signbit, where,
+    equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, not_equal, signbit,
 )
+from rawt.ops.elementwise.dtypes import can_cast, finfo, iinfo, isdtype, result_type
 from rawt.ops.elementwise.transcendental import (
     acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
     log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
 )
 from rawt.ops.indexing.gathering import gather, take, take_along_axis
-from rawt.ops.indexing.keys import add_slice, get_slice
 from rawt.ops.indexing.scattering import bincount, scatter, scatter_into
+from rawt.ops.indexing.slices import add_slice, get_slice
 from rawt.ops.linalg.products import matmul, tensordot, vecdot
 from rawt.ops.manipulation.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
 from rawt.ops.manipulation.padding import pad
@@ -67,11 +67,11 @@ from rawt.ops.networks.pooling import (
 )
 from rawt.ops.reductions.equality import allclose, equals, max_difference
 from rawt.ops.reductions.searching import (
-    argmax, argmin, argsort, max_index, max_reduce, min_index, min_reduce, nonzero, searchsorted,
-    sort, top_k,
+    argmax, argmin, max_index, max_reduce, min_index, min_reduce, nonzero,
 )
 from rawt.ops.reductions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from rawt.ops.reductions.softmax import log_softmax, logsumexp, softmax
+from rawt.ops.reductions.sorting import argsort, searchsorted, sort, top_k
 from rawt.ops.reductions.statistics import mean, std, var
 from rawt.ops.reductions.totals import (
     all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, min, prod, sum, sum_to,

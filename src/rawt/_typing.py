@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
+from typing import Any, Protocol, TypeAlias
 
 
 class SupportsArray(Protocol):
@@ -22,9 +19,7 @@ Array: TypeAlias = Any  # a bare array inside an op
 Device: TypeAlias = Any  # a library's device object, or a name such as "cuda:0"
 DTypeLike: TypeAlias = Any  # a rawt dtype, a library's dtype or a name
 BackendLike: TypeAlias = Any  # a backend's name or module
-TensorLike: TypeAlias = "RawTensor | SupportsArray"
 Scalar: TypeAlias = bool | int | float | complex
-Operand: TypeAlias = "TensorLike | Scalar"
 Shape: TypeAlias = tuple[int, ...]
 Ints: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = int | str | Sequence[int] | Sequence[Sequence[int]]

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rawt import _dtypes
 from rawt._backends import Spec, quiet
-from rawt._core import base as _core
-from rawt._core.base import new
+from rawt._core.base import RawTensor, new
+from rawt._core.deferred import pointwise
+from rawt._core.operands import operand, operand_or_scalar
+from rawt._core.promotion import as_array, common_spec
 from rawt._typing import Array, Scalar
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 Definition = Callable[..., Array]  # (spec, *arrays), all of one dtype
 
@@ -87,15 +86,15 @@ def _evaluate(
 
 
 def unary(name: str, x: Any, rule: Rule) -> RawTensor:
-    if type(x) is _core.tensor_class:
+    if type(x) is RawTensor:
         plan = x._spec.plans.get(name)
         if plan is not None:
             return new(plan.function(x._array), plan.result)
-    return apply(name, rule, _core.operand(name, x))
+    return apply(name, rule, operand(name, x))
 
 
 def binary(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
-    cls = _core.tensor_class
+    cls = RawTensor
     if type(x1) is cls:
         spec = x1._spec
         plan = spec.plans.get(name)
@@ -108,12 +107,12 @@ def binary(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
                     return new(plan.function(x1._array, float(x2)), plan.result)
             except Exception:
                 pass  # the general path validates, and so raises rawt's error for it
-    return apply(name, rule, _core.operand_or_scalar(name, x1), _core.operand_or_scalar(name, x2))
+    return apply(name, rule, operand_or_scalar(name, x1), operand_or_scalar(name, x2))
 
 
 def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
     """The general path: promote, validate, then compute or record."""
-    spec = _core.common_spec(name, operands)
+    spec = common_spec(name, operands)
     _dtypes.require_kind(name, spec.dtype, rule.kinds)
     if rule.to_float:
         spec = spec.floating
@@ -122,23 +121,8 @@ def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
     if type(operands[-1]) in plan.scalar_types:
         last = _dtypes.fit_scalar(name, operands[-1], spec.dtype)
     else:
-        last = _core.as_array(name, operands[-1], spec)
-    arrays = [*(_core.as_array(name, item, spec) for item in operands[:-1]), last]
-    return _core.pointwise(
+        last = as_array(name, operands[-1], spec)
+    arrays = [*(as_array(name, item, spec) for item in operands[:-1]), last]
+    return pointwise(
         name, plan.function, plan.result, arrays, spec.dtype.kind in rule.checked_kinds
     )
-
-
-def may_hold_true(spec: Spec, flags: Array) -> bool:
-    """False only if it is known that no flag is set."""
-    return not spec.backend.can_read(flags, spec.device) or bool(spec.xp.any(flags))
-
-
-def known_between(spec: Spec, x: Array, low: Scalar, high: Scalar | None = None) -> bool:
-    """True only if `low < x < high` is known to hold everywhere. It allocates nothing."""
-    xp = spec.xp
-    if 0 in x.shape or not spec.backend.can_read(x, spec.device):
-        return False
-    ends = [xp.greater(xp.min(x), spec.constant(low))]
-    ends += [] if high is None else [xp.less(xp.max(x), spec.constant(high))]
-    return all(spec.backend.can_read(end, spec.device) and bool(end) for end in ends)

@@ -1,4 +1,4 @@
-"""Changing the settings, and choosing where a new tensor goes."""
+"""Changing the settings."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Backend, Spec, backend_named
-from rawt._config import Settings, overridden, settings
-from rawt._core import base as _core
-from rawt._typing import BackendLike, Device, DTypeLike, TensorLike
+from rawt._backends import backend_named
+from rawt._config import Settings, overridden
+from rawt._typing import BackendLike, Device, DTypeLike
 from rawt.shapes._arguments import as_int
 
 
@@ -87,54 +86,3 @@ def _changes(
     if threads is not None:
         changes["threads"] = as_int(op, "threads", threads, 1)
     return changes
-
-
-def default_device(op: str, backend: Backend) -> Device:
-    """The device in the settings; a backend chosen by other means may lack it and use its own."""
-    current = settings()
-    if current.device is None:
-        return backend.default_device()
-    if backend.name == current.backend:
-        return backend.device(op, current.device)
-    found = backend.find_device(current.device)
-    return backend.default_device() if found is None else found
-
-
-def placement(
-    op: str, backend: BackendLike, device: Device, like: TensorLike | None, source: Spec | None
-) -> Spec:
-    """A spec, whose dtype means nothing, on the backend and device of a new tensor."""
-    model = source if like is None else _core.operand(op, like)._spec
-    if backend is None and model is not None:
-        record = model.backend
-    else:
-        record = backend_named(op, settings().backend if backend is None else backend)
-    if device is not None:
-        device = record.device(op, device)
-    elif model is None:
-        device = default_device(op, record)
-    elif model.backend is record:
-        device = model.device
-    elif model.backend.device_type(model.device) == "cuda":
-        # The same GPU, if the other library can use it.
-        device = record.find_device(model.backend.device_name(model.device))
-        device = record.default_device() if device is None else device
-    else:
-        device = default_device(op, record)
-    return record.spec(_dtypes.bool_, device)
-
-
-def creation_spec(
-    op: str,
-    dtype: DTypeLike,
-    device: Device,
-    backend: BackendLike,
-    like: TensorLike | None,
-    default: _dtypes.DType,
-    source: Spec | None = None,
-) -> Spec:
-    """The spec that the creation keywords ask for."""
-    place = placement(op, backend, device, like, source)
-    if dtype is not None:
-        return place.request(op, dtype)
-    return place.to(default if like is None else _core.operand(op, like).dtype)

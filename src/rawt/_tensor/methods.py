@@ -7,24 +7,24 @@ from math import prod
 from types import ModuleType
 from typing import Any
 
-from rawt._core import base as _core
+from rawt._backends.spec import Spec
+from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing
+from rawt._core.operands import is_operand, tensor
+from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import BackendError, ShapeError
-from rawt._tensor import protocols as _interop
-from rawt._tensor import writes as _twins
+from rawt._tensor import pickling, protocols, writes
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
-from rawt._typing import Device, Operand, Shape, TensorLike
+from rawt._typing import Array, Device, Shape
 from rawt.ops.creation import importing, moving
-from rawt.ops.elementwise import arithmetic, bitwise, casting, comparison, transcendental
-from rawt.ops.indexing import gathering, scattering
-from rawt.ops.indexing import keys as indexing
+from rawt.ops.elementwise import arithmetic, bitwise, casting, choosing, comparison, transcendental
+from rawt.ops.indexing import gathering, keys, scattering, slices
 from rawt.ops.linalg import factorisations, products
 from rawt.ops.manipulation import joining, padding, reshaping
 from rawt.ops.networks import convolution, pooling
-from rawt.ops.reductions import equality, searching, sets, statistics
+from rawt.ops.reductions import equality, searching, sets, sorting, statistics, totals
 from rawt.ops.reductions import softmax as softmaxes
-from rawt.ops.reductions import totals as reductions
 from rawt.shapes._arguments import require_choice
 
 _Binary = Callable[[Any, Any], "RawTensor"]
@@ -35,7 +35,7 @@ def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
         try:
             return op(self, other)
         except BackendError:
-            if _core.is_operand(other):
+            if is_operand(other):
                 raise
             return NotImplemented
 
@@ -44,12 +44,13 @@ def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
 
 def _reflected(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
     def method(self: RawTensor, other: Operand, /) -> Any:
-        return op(other, self) if _core.is_operand(other) else NotImplemented
+        return op(other, self) if is_operand(other) else NotImplemented
 
     return method
 
 
-class RawTensor(_core.TensorBase):
+@completing
+class RawTensor:
     """An array of any library, wrapped without a copy. `RawTensor(array)` is `wrap(array)`.
 
     >>> t = rawt.RawTensor(np.arange(3))
@@ -57,8 +58,11 @@ class RawTensor(_core.TensorBase):
     ('numpy', rawt.int64, (3,), False)
     """
 
-    __slots__ = ()
     __module__ = "rawt"
+
+    _array: Array
+    _spec: Spec
+    _access: int
 
     def __init__(self, array: TensorLike) -> None:
         source = importing.wrap(array)
@@ -66,7 +70,7 @@ class RawTensor(_core.TensorBase):
 
     def unwrap(self) -> Any:
         """The array itself. Nothing guards it against writes."""
-        return _core.tensor("unwrap", self)._array
+        return tensor("unwrap", self)._array
 
     @property
     def shape(self) -> Shape:
@@ -106,13 +110,13 @@ class RawTensor(_core.TensorBase):
     @property
     def is_mutable(self) -> bool:
         """Whether rawt may write to this tensor."""
-        return self._access == _core.MUTABLE
+        return self._access == MUTABLE
 
     def set_mutable(self, mutable: bool = True) -> RawTensor:
         """Allow or forbid writes to this tensor, and return it. Earlier views are not affected."""
         if mutable:
-            return _core.unlocked("set_mutable", _core.tensor("set_mutable", self))
-        self._access = self._access or _core.FROZEN
+            return unlocked("set_mutable", tensor("set_mutable", self))
+        self._access = self._access or FROZEN
         return self
 
     @property
@@ -209,10 +213,10 @@ class RawTensor(_core.TensorBase):
     clone = casting.clone
     detach = casting.detach
 
-    clip = comparison.clip
+    clip = choosing.clip
     equal = comparison.equal
-    fmax = comparison.fmax
-    fmin = comparison.fmin
+    fmax = choosing.fmax
+    fmin = choosing.fmin
     greater = comparison.greater
     greater_equal = comparison.greater_equal
     isfinite = comparison.isfinite
@@ -220,8 +224,8 @@ class RawTensor(_core.TensorBase):
     isnan = comparison.isnan
     less = comparison.less
     less_equal = comparison.less_equal
-    maximum = comparison.maximum
-    minimum = comparison.minimum
+    maximum = choosing.maximum
+    minimum = choosing.minimum
     not_equal = comparison.not_equal
     signbit = comparison.signbit
 
@@ -240,8 +244,8 @@ class RawTensor(_core.TensorBase):
     take = gathering.take
     take_along_axis = gathering.take_along_axis
 
-    add_slice = indexing.add_slice
-    get_slice = indexing.get_slice
+    add_slice = slices.add_slice
+    get_slice = slices.get_slice
 
     dilate = joining.dilate
     flip = joining.flip
@@ -277,17 +281,17 @@ class RawTensor(_core.TensorBase):
     tensordot = products.tensordot
     vecdot = products.vecdot
 
-    all = reductions.all
-    any = reductions.any
-    count_nonzero = reductions.count_nonzero
-    cumulative_prod = reductions.cumulative_prod
-    cumulative_sum = reductions.cumulative_sum
-    diff = reductions.diff
-    max = reductions.max
-    min = reductions.min
-    prod = reductions.prod
-    sum = reductions.sum
-    sum_to = reductions.sum_to
+    all = totals.all
+    any = totals.any
+    count_nonzero = totals.count_nonzero
+    cumulative_prod = totals.cumulative_prod
+    cumulative_sum = totals.cumulative_sum
+    diff = totals.diff
+    max = totals.max
+    min = totals.min
+    prod = totals.prod
+    sum = totals.sum
+    sum_to = totals.sum_to
 
     broadcast_to = reshaping.broadcast_to
     expand_dims = reshaping.expand_dims
@@ -307,15 +311,15 @@ class RawTensor(_core.TensorBase):
 
     argmax = searching.argmax
     argmin = searching.argmin
-    argsort = searching.argsort
+    argsort = sorting.argsort
     max_index = searching.max_index
     max_reduce = searching.max_reduce
     min_index = searching.min_index
     min_reduce = searching.min_reduce
     nonzero = searching.nonzero
-    searchsorted = searching.searchsorted
-    sort = searching.sort
-    top_k = searching.top_k
+    searchsorted = sorting.searchsorted
+    sort = sorting.sort
+    top_k = sorting.top_k
 
     isin = sets.isin
     unique_all = sets.unique_all
@@ -397,12 +401,12 @@ class RawTensor(_core.TensorBase):
     tanh_ = twin(tanh)
     matmul_ = twin(matmul, elementwise=False)
     scatter_into_ = twin(scatter_into, elementwise=False)
-    add_slice_ = _twins.add_slice_
-    copy_ = _twins.copy_
-    fill_ = _twins.fill_
-    integers_ = _twins.integers_
-    normal_ = _twins.normal_
-    uniform_ = _twins.uniform_
+    add_slice_ = writes.add_slice_
+    copy_ = writes.copy_
+    fill_ = writes.fill_
+    integers_ = writes.integers_
+    normal_ = writes.normal_
+    uniform_ = writes.uniform_
 
     __add__ = _operator(add)
     __radd__ = _reflected(add)
@@ -455,18 +459,15 @@ class RawTensor(_core.TensorBase):
     __pos__ = positive
     __hash__ = None  # type: ignore[assignment]
 
-    __getitem__ = indexing.getitem
-    __setitem__ = indexing.setitem
+    __getitem__ = keys.getitem
+    __setitem__ = keys.setitem
     __bytes__ = moving.to_bytes
     __repr__ = moving.describe
     __copy__ = casting.clone
-    __getstate__ = _interop.get_state
-    __setstate__ = _interop.set_state
-    __array__ = _interop.to_ndarray
-    __array_function__ = _interop.array_function
-    __array_ufunc__ = _interop.array_ufunc
-    __dlpack__ = _interop.export_dlpack
-    __dlpack_device__ = _interop.dlpack_device
-
-
-_core.register(RawTensor)
+    __getstate__ = pickling.get_state
+    __setstate__ = pickling.set_state
+    __array__ = protocols.to_ndarray
+    __array_function__ = protocols.array_function
+    __array_ufunc__ = protocols.array_ufunc
+    __dlpack__ = protocols.export_dlpack
+    __dlpack_device__ = protocols.dlpack_device

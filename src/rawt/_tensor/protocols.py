@@ -1,37 +1,28 @@
-"""The protocols through which other code reads a tensor: NumPy's, DLPack and pickle."""
+"""The protocols through which other code reads a tensor: NumPy's and DLPack."""
 
 from __future__ import annotations
 
-import pickle
-import reprlib
 import sys
 import warnings
 from collections import deque
 from collections.abc import Callable
-from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from rawt import _dtypes
-from rawt._backends import backend_named, host
-from rawt._core import base as _core
+from rawt._backends import host
+from rawt._core.base import RawTensor
+from rawt._core.operands import is_operand, unpack
+from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
-from rawt.ops.creation.importing import asarray
 from rawt.ops.creation.moving import require_on_host
-from rawt.ops.elementwise import arithmetic, bitwise, comparison, transcendental
+from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, transcendental
 from rawt.ops.linalg import products
-from rawt.shapes._arguments import require_few_axes
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
-PICKLE_VERSION = 1
 
 # NumPy 2 has the standard's names as aliases, so they lead to its ufuncs.
 _UFUNCS: dict[Any, Callable[..., RawTensor]] = {
     getattr(np, name): function
-    for module in (arithmetic, bitwise, comparison, products, transcendental)
+    for module in (arithmetic, bitwise, choosing, comparison, products, transcendental)
     for name, function in vars(module).items()
     if isinstance(getattr(np, name, None), np.ufunc)
 } | {np.rint: arithmetic.round}
@@ -57,7 +48,7 @@ def _warn_of_lost_gradient() -> None:
 
 def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any:
     require_on_host("numpy.asarray", x)
-    array, spec = _core.unpack("to_numpy", x)
+    array, spec = unpack("to_numpy", x)
     if copy is False and not spec.backend.is_in_memory(array):
         raise ValueError(
             "numpy.asarray: a lazy tensor, or a lazily conjugated one, has no memory to share; "
@@ -69,7 +60,7 @@ def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any
 
 
 def _for_numpy(value: Any, detached: bool = False) -> Any:
-    if isinstance(value, _core.tensor_class):
+    if isinstance(value, RawTensor):
         array = to_ndarray(value.detach() if detached else value)
         # Where writes could not reach the tensor, make them fail rather than vanish.
         return array if value._spec.backend.shares_memory else host.read_only(array)
@@ -88,19 +79,14 @@ def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: A
 
 def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     op = _UFUNCS.get(ufunc)
-    if (
-        op is not None
-        and method == "__call__"
-        and not kwargs
-        and all(map(_core.is_operand, inputs))
-    ):
+    if op is not None and method == "__call__" and not kwargs and all(map(is_operand, inputs)):
         return op(
             *(item[()] if type(item) is np.ndarray and not item.ndim else item for item in inputs)
         )
-    if method == "at" and isinstance(inputs[0], _core.tensor_class):
+    if method == "at" and isinstance(inputs[0], RawTensor):
         # `at` ignores the read-only flag, which guards against every other write by NumPy.
         name, target = f"{ufunc.__name__}.at", inputs[0]
-        _core.require_mutable(name, target)
+        require_mutable(name, target)
         if not target._spec.backend.shares_memory:
             raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
     return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))
@@ -115,7 +101,7 @@ def export_dlpack(
     dl_device: Any = None,
     copy: bool | None = None,
 ) -> Any:
-    array, spec = _core.unpack("__dlpack__", x)
+    array, spec = unpack("__dlpack__", x)
     backend = spec.backend
     if copy is False and not (x.is_mutable and backend.exports_in_place(array)):
         raise BufferError(
@@ -131,63 +117,5 @@ def export_dlpack(
 
 
 def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
-    array, spec = _core.unpack("__dlpack_device__", x)
+    array, spec = unpack("__dlpack_device__", x)
     return (1, 0) if spec.backend.is_lazy else tuple(array.__dlpack_device__())
-
-
-def get_state(x: RawTensor) -> dict[str, Any]:
-    """Plain data, so that it outlives library versions. docs/stored-data.md has the format."""
-    array, spec = _core.unpack("pickle", x)
-    state: dict[str, Any] = {"version": PICKLE_VERSION}
-    if spec.backend.is_lazy:
-        import cloudpickle  # Dask needs it too: not every graph suits plain pickle
-
-        return state | {"graph": cloudpickle.dumps(array)}
-    return state | {
-        "backend": x.backend,
-        "device": None if x.device_type == "cpu" else spec.backend.device_name(spec.device),
-        "dtype": spec.dtype.name,
-        "shape": x.shape,
-        "data": host.encode(host.values_of(array, spec), spec.dtype),
-    }
-
-
-def _damaged(problem: str) -> ValueError:
-    return ValueError(f"pickle: this tensor's state is damaged: {problem}; restore it from a copy")
-
-
-def _field(state: dict[str, Any], name: str, *types: type) -> Any:
-    if name not in state or type(state[name]) not in types:
-        raise _damaged(f"its {name} is {reprlib.repr(state[name]) if name in state else 'missing'}")
-    return state[name]
-
-
-def _stored_tensor(state: dict[str, Any]) -> RawTensor:
-    dtype, shape = _dtypes.BY_NAME.get(_field(state, "dtype", str)), _field(state, "shape", tuple)
-    backend, device = _field(state, "backend", str), _field(state, "device", str, type(None))
-    data = _field(state, "data", bytes)
-    if dtype is None:
-        raise _damaged(f"its dtype is {state['dtype']!r}")
-    if not all(type(size) is int and size >= 0 for size in shape):
-        raise _damaged(f"its shape is {shape}")
-    if len(data) != prod(shape) * dtype.itemsize:
-        raise _damaged(f"{len(data)} bytes of data do not fill shape {shape} with {dtype}")
-    require_few_axes("pickle", len(shape))
-    if device is None:
-        device = backend_named("pickle", backend).default_device()
-    return asarray(host.decode(data, dtype, shape), dtype=dtype, backend=backend, device=device)
-
-
-def set_state(x: RawTensor, state: dict[str, Any]) -> None:
-    if not isinstance(state, dict):
-        raise _damaged(f"it is a {type(state).__name__}")
-    version = _field(state, "version", int)
-    if version > PICKLE_VERSION:
-        raise ValueError(f"pickle: tensor format {version} is newer than this rawt; upgrade it")
-    if version < 1:
-        raise _damaged(f"its version is {version}")
-    if "graph" in state:
-        t = _core.tensor("pickle", pickle.loads(_field(state, "graph", bytes)))
-    else:
-        t = _stored_tensor(state)
-    x._array, x._spec, x._access = t._array, t._spec, _core.MUTABLE

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 from rawt import _dtypes
 from rawt._backends import quiet
-from rawt._core import base as _core
+from rawt._core.base import Operand, RawTensor, TensorLike, new, view
+from rawt._core.operands import find_argument, tensor
+from rawt._core.promotion import same_place
+from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
-from rawt._typing import Operand, TensorLike
 from rawt.ops.elementwise.arithmetic import checked_exponent
-from rawt.ops.indexing.keys import slice_at
+from rawt.ops.indexing.slices import slice_at
 from rawt.ops.random import sampling
 from rawt.shapes._basic import block_of, blocks, require_broadcast
 
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
 P = ParamSpec("P")
-Op = Callable[Concatenate[Any, P], "RawTensor"]
-Method = Callable[Concatenate["RawTensor", P], "RawTensor"]
+Op = Callable[Concatenate[Any, P], RawTensor]
+Method = Callable[Concatenate[RawTensor, P], RawTensor]
 
 
 def _store(op: str, target: RawTensor, result: RawTensor) -> RawTensor:
@@ -30,14 +29,14 @@ def _store(op: str, target: RawTensor, result: RawTensor) -> RawTensor:
             f"{op}: the result has shape {result.shape} but the tensor keeps {target.shape}; "
             "use the form that returns a new tensor"
         )
-    return _core.assign(target, ..., _core.storable(op, result, target._spec))
+    return assign(target, ..., storable(op, result, target._spec))
 
 
 def _run_whole(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> RawTensor:
     given = [target, *args, *options.values()]
-    tensors = [_core.find_argument(name, x) for x in given]
+    tensors = [find_argument(name, x) for x in given]
     if any(t is not None and t._spec.backend.records_history(t._array) for t in tensors):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
         given = [x if t is None else t.clone() for x, t in zip(given, tensors)]
@@ -58,7 +57,7 @@ def _run_natively(name: str, target: RawTensor, args: tuple[Any, ...]) -> bool:
         return False
     operands = []
     for item in args:
-        if type(item) is _core.tensor_class and item._spec is spec:
+        if type(item) is RawTensor and item._spec is spec:
             require_broadcast(f"{name}_", item.shape, target.shape)
             operands.append(item._array)
         elif type(item) in plan.scalar_types:
@@ -77,10 +76,10 @@ def _run_in_blocks(
     if limit is None or target.size <= limit or backend.records_history(target._array):
         return False
     given = (*args, *options.values())
-    values = [x if (t := _core.find_argument(name, x)) is None else t for x in given]
+    values = [x if (t := find_argument(name, x)) is None else t for x in given]
     for item in values:
-        if isinstance(item, _core.tensor_class):
-            _core.same_place(name, target._spec, item._spec)
+        if isinstance(item, RawTensor):
+            same_place(name, target._spec, item._spec)
             require_broadcast(name, item.shape, target.shape)
             overlaps = item._array is not target._array and backend.shares_cells(
                 target._array, item._array
@@ -92,10 +91,9 @@ def _run_in_blocks(
     with quiet():
         for key in blocks(target.shape, limit):
             parts = [
-                _core.view(x, block_of(x._array, key)) if isinstance(x, _core.tensor_class) else x
-                for x in values
+                view(x, block_of(x._array, key)) if isinstance(x, RawTensor) else x for x in values
             ]
-            part = _core.view(target, target._array[key])
+            part = view(target, target._array[key])
             _store(name, part, _call(op, [part, *parts], options))
     return True
 
@@ -107,7 +105,7 @@ def twin(op: Op[P], *, elementwise: bool = True) -> Method[P]:
 
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
-        _core.require_mutable(name, self)
+        require_mutable(name, self)
         if elementwise and (
             (not options and len(args) == operands and _run_natively(op.__name__, self, args))
             or _run_in_blocks(name, op, self, args, options)
@@ -123,10 +121,10 @@ def twin(op: Op[P], *, elementwise: bool = True) -> Method[P]:
 
 
 def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
-    _core.require_mutable(op, target)
-    array = _core.storable(op, source, target._spec)
+    require_mutable(op, target)
+    array = storable(op, source, target._spec)
     require_broadcast(op, tuple(array.shape), target.shape)
-    return _core.assign(target, ..., array)
+    return assign(target, ..., array)
 
 
 def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
@@ -138,17 +136,17 @@ def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
 
 def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
     """Overwrite the tensor with `source`, which may broadcast, and return it."""
-    return _overwrite("copy_", self, _core.tensor("copy_", source))
+    return _overwrite("copy_", self, tensor("copy_", source))
 
 
 def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:
     """`add_slice` in place, touching only the block. Returns the tensor."""
     op = "add_slice_"
-    _core.require_mutable(op, self)
-    addend = _core.tensor(op, y)
+    require_mutable(op, self)
+    addend = tensor(op, y)
     key = slice_at(op, self.shape, location, addend.shape)
-    total = _core.storable(op, self[key] + addend, self._spec)
-    self[key] = _core.new(total, self._spec)
+    total = storable(op, self[key] + addend, self._spec)
+    self[key] = new(total, self._spec)
     return self
 
 
@@ -156,7 +154,7 @@ def uniform_(
     self: RawTensor, /, low: float = 0.0, high: float = 1.0, *, seed: sampling.Seed = None
 ) -> RawTensor:
     """Overwrite the tensor with `rawt.random.uniform` values, and return it."""
-    _core.require_mutable("uniform_", self)
+    require_mutable("uniform_", self)
     return _store("uniform_", self, sampling.uniform(self.shape, low, high, seed=seed, like=self))
 
 
@@ -164,11 +162,11 @@ def normal_(
     self: RawTensor, /, mean: float = 0.0, std: float = 1.0, *, seed: sampling.Seed = None
 ) -> RawTensor:
     """Overwrite the tensor with `rawt.random.normal` values, and return it."""
-    _core.require_mutable("normal_", self)
+    require_mutable("normal_", self)
     return _store("normal_", self, sampling.normal(self.shape, mean, std, seed=seed, like=self))
 
 
 def integers_(self: RawTensor, /, low: int, high: int, *, seed: sampling.Seed = None) -> RawTensor:
     """Overwrite the tensor with `rawt.random.integers` values, and return it."""
-    _core.require_mutable("integers_", self)
+    require_mutable("integers_", self)
     return _store("integers_", self, sampling.integers(self.shape, low, high, seed=seed, like=self))

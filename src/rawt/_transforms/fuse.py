@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rawt._config import settings
-from rawt._core import base as _core
-from rawt._core.base import Deferred
+from rawt._core.base import RawTensor, new
+from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
+from rawt._core.operands import find_argument, tensor
 from rawt._transforms.portable import map_nested
 from rawt._typing import Array
 from rawt.shapes._basic import block_of, blocks
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 class Step(NamedTuple):
@@ -98,30 +96,30 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if _core.fusing.get():  # the outer fused function records this one too
+        if fusing.get():  # the outer fused function records this one too
             return function(*args, **kwargs)
         finished: dict[int, RawTensor] = {}
 
         def placeholder(value: Any) -> Any:
-            t = _core.find_argument("fuse", value)
+            t = find_argument("fuse", value)
             if t is None:
                 return value
-            node = Deferred(None, [_core.tensor("fuse", t)._array], t.shape)
+            node = Deferred(None, [tensor("fuse", t)._array], t.shape)
             placeholders.append(node)
             finished[id(node)] = t
-            return _core.defer(node, t._spec)
+            return defer(node, t._spec)
 
         placeholders: list[Deferred] = []  # keeps their ids from being reused
         args, kwargs = map_nested(placeholder, (args, kwargs))
-        token = _core.fusing.set(True)
+        token = fusing.set(True)
         try:
             returned = function(*args, **kwargs)
         finally:
-            _core.fusing.reset(token)
+            fusing.reset(token)
         groups: dict[Any, dict[int, RawTensor]] = {}
 
         def collect(value: Any) -> Any:
-            if type(value) is _core.deferred_class and id(value._array) not in finished:
+            if type(value) is DeferredTensor and id(value._array) not in finished:
                 key = (value.shape, value._spec.mask)
                 groups.setdefault(key, {})[id(value._array)] = value
             return value
@@ -129,9 +127,9 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         map_nested(collect, returned)
         for group in groups.values():
             for (key, t), array in zip(group.items(), _evaluate(list(group.values()))):
-                finished[key] = _core.new(array, t._spec)
+                finished[key] = new(array, t._spec)
         return map_nested(
-            lambda x: finished[id(x._array)] if type(x) is _core.deferred_class else x, returned
+            lambda x: finished[id(x._array)] if type(x) is DeferredTensor else x, returned
         )
 
     return call

@@ -11,10 +11,10 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, backend_named
-from rawt._core.settings import placement
+from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
-from rawt.ops.elementwise.casting import isdtype
+from rawt.ops.elementwise.dtypes import isdtype
 from rawt.shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")

@@ -8,7 +8,9 @@ from functools import wraps
 from typing import Any
 
 from rawt._config import overridden
-from rawt._core import base as _core
+from rawt._core.base import RawTensor
+from rawt._core.operands import find_argument
+from rawt._core.promotion import same_place
 
 
 def map_nested(function: Callable[[Any], Any], value: Any) -> Any:
@@ -48,10 +50,10 @@ def portable(function: Callable[..., Any]) -> Callable[..., Any]:
 
         def wrap(value: Any) -> Any:
             nonlocal place, keep_wrapped
-            t = _core.find_argument(op, value)
+            t = find_argument(op, value)
             if t is None:
                 return value
-            place = _core.same_place(op, place or t._spec, t._spec)
+            place = same_place(op, place or t._spec, t._spec)
             keep_wrapped |= t is value
             return t
 
@@ -65,4 +67,4 @@ def portable(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _unwrapped(value: Any) -> Any:
-    return value.unwrap() if isinstance(value, _core.tensor_class) else value
+    return value.unwrap() if isinstance(value, RawTensor) else value

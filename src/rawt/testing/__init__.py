@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from rawt import _dtypes
-from rawt._core import base as _core
-from rawt.ops.elementwise.comparison import where
+from rawt._core.base import RawTensor
+from rawt._core.operands import find_tensor, tensor
+from rawt.ops.elementwise.choosing import where
 from rawt.ops.reductions.equality import closeness, distance
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 __all__ = ["assert_close"]
 
@@ -49,9 +47,9 @@ def assert_close(
     AssertionError: 1 of 3 elements differ (rtol=0, atol=0); the worst is at (2,): 9, not 3
     """
     __tracebackhide__ = True
-    got, wanted = _core.tensor("assert_close", actual), _core.find_tensor("assert_close", expected)
+    got, wanted = tensor("assert_close", actual), find_tensor("assert_close", expected)
     if wanted is None:
-        wanted, check_dtype = _core.tensor("assert_close", np.asarray(expected)), False
+        wanted, check_dtype = tensor("assert_close", np.asarray(expected)), False
     if got.shape != wanted.shape:
         raise AssertionError(f"the shape is {got.shape}, not {wanted.shape}")
     if check_dtype and got.dtype is not wanted.dtype:

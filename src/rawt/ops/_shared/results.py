@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
+from rawt._core.base import RawTensor
 
 
 class ValuesIndices(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core.elementwise import may_hold_true
+from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 
 

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, host
-from rawt._core import base as _core
-from rawt._core.settings import creation_spec
+from rawt._core.base import FROZEN, RawTensor, TensorLike, new
+from rawt._core.casts import converted
+from rawt._core.operands import find_tensor, operand, tensor
+from rawt._core.placement import creation_spec
+from rawt._core.promotion import common_spec
+from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
-from rawt._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
+from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops._shared.nested import contents_of
 from rawt.ops.creation.moving import placed
-from rawt.ops.elementwise.casting import clone, converted
+from rawt.ops.elementwise.casting import clone
 from rawt.ops.manipulation.joining import concat, stack
 from rawt.ops.manipulation.reshaping import permute_dims, reshape
 from rawt.shapes._arguments import require_choice, require_rank
 from rawt.shapes._basic import reshaped
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 
@@ -31,15 +32,15 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
     >>> rawt.wrap(array, mutable=True).add_(1).unwrap() is array
     True
     """
-    source = _core.tensor("wrap", array)
-    result = _core.new(source._array, source._spec, max(source._access, _core.FROZEN))
-    return _core.unlocked("wrap", result) if mutable else result
+    source = tensor("wrap", array)
+    result = new(source._array, source._spec, max(source._access, FROZEN))
+    return unlocked("wrap", result) if mutable else result
 
 
 def _as_writable_as_source(op: str, array: Any) -> RawTensor:
-    t = _core.operand(op, array)
+    t = operand(op, array)
     if t is not array and t._spec.backend.is_writable(t._array):
-        return _core.unlocked(op, t)
+        return unlocked(op, t)
     return t
 
 
@@ -68,11 +69,11 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
     """Nested sequences that hold arrays. Without a dtype, numbers promote as scalars do."""
 
     def read(row: Any) -> RawTensor:
-        t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else _core.operand(op, row)
+        t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else operand(op, row)
         return t if dtype is None else converted(op, t, t._spec.to(dtype))
 
     rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
-    model = _core.common_spec(op, [row for row in rows if row is not None])
+    model = common_spec(op, [row for row in rows if row is not None])
     tensors = [
         _from_python(op, x, model, model if dtype else None) if row is None else row
         for row, x in zip(rows, data)
@@ -123,7 +124,7 @@ def _imported(
     op: str, obj: Any, keywords: tuple[Any, Any, Any, Any], copy: bool | None
 ) -> RawTensor:
     dtype, device, backend, like = keywords
-    if _dtypes.as_scalar(obj) is None and _core.find_tensor(op, obj) is not None:
+    if _dtypes.as_scalar(obj) is None and find_tensor(op, obj) is not None:
         t = _as_writable_as_source(op, obj)
         return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
     buffer = host.from_buffer(obj)
@@ -134,7 +135,7 @@ def _imported(
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
     chosen = None
     if dtype is not None or like is not None:
-        chosen = _core.operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
+        chosen = operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
     if contents_of(op, obj).has_arrays:
         return _imported(op, _stacked(op, obj, chosen), keywords, None)
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
@@ -153,7 +154,7 @@ def from_dlpack(
 ) -> RawTensor:
     """A tensor over the memory of any DLPack producer, as writable as that memory is."""
     op = "from_dlpack"
-    source = x if _core.find_tensor(op, x) is not None else host.import_dlpack(op, x)
+    source = x if find_tensor(op, x) is not None else host.import_dlpack(op, x)
     return _imported(op, source, (dtype, device, backend, like), copy)
 
 
@@ -202,7 +203,7 @@ def from_image(
     op = "from_image"
     require_choice(op, "channels", channels, (None, 1, 2, 3, 4))
     is_pillow = hasattr(image, "getbands")
-    pixels = _core.tensor(op, host.read_pillow(image) if is_pillow else image)
+    pixels = tensor(op, host.read_pillow(image) if is_pillow else image)
     source = None if is_pillow else pixels._spec
     _dtypes.require_kind(op, pixels.dtype, "biuf", "the image")
     if pixels.ndim not in (2, 3):
@@ -227,5 +228,5 @@ def _with_channels(planes: RawTensor, channels: Any) -> RawTensor:
     parts = [colour] * (3 if channels >= 3 and len(colour) == 1 else 1)
     if channels % 2 == 0:
         spec, last = planes._spec, planes[-1:]
-        parts.append(last if len(planes) % 2 == 0 else _core.new(spec.full(last.shape, 1), spec))
+        parts.append(last if len(planes) % 2 == 0 else new(spec.full(last.shape, 1), spec))
     return concat(parts)

@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt._backends import Spec, host
-from rawt._core import base as _core
-from rawt._core.settings import placement
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.deferred import Deferred
+from rawt._core.operands import unpack
+from rawt._core.placement import placement
 from rawt._errors import BackendError, DTypeError, ShapeError
-from rawt._typing import BackendLike, Device, TensorLike
+from rawt._typing import BackendLike, Device
 from rawt.shapes._arguments import as_int
 from rawt.shapes._index import as_position, plan_index
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def placed(op: str, t: RawTensor, place: Spec, stream: Any = None) -> RawTensor:
     """`t` on the backend and device of `place`, sharing its memory where that is safe."""
-    (array, source), target = _core.unpack(op, t), place.to(t.dtype)
+    (array, source), target = unpack(op, t), place.to(t.dtype)
     if source.backend is target.backend:
         if len(set(map(source.backend.device_name, (source.device, target.device)))) == 1:
             return t
         moved = source.backend.move(source.to(target.dtype).cast(array), target.device, stream)
-        return _core.new(source.backend.copy(moved) if _aliases(source, target) else moved, target)
+        return new(source.backend.copy(moved) if _aliases(source, target) else moved, target)
     moved = host.transfer(op, array, source, target, protect=not t.is_mutable)
     if target.backend.is_writable(moved):
-        return _core.new(moved, target)
+        return new(moved, target)
     if t.is_mutable or not source.backend.shares_memory:
-        return _core.new(target.backend.copy(moved), target)
-    return _core.new(moved, target, t._access)
+        return new(target.backend.copy(moved), target)
+    return new(moved, target, t._access)
 
 
 def _aliases(source: Spec, target: Spec) -> bool:
@@ -57,7 +56,7 @@ def to_device(x: RawTensor, device: Device, /, *, stream: Any = None) -> RawTens
 
 def to_numpy(x: RawTensor, /) -> Any:
     """The values as a NumPy array, copied from the device if need be; read-only if immutable."""
-    array, spec = _core.unpack("to_numpy", x)
+    array, spec = unpack("to_numpy", x)
     values = spec.backend.to_host(array)
     return values if x.is_mutable else host.read_only(values)
 
@@ -69,17 +68,17 @@ def require_on_host(op: str, x: RawTensor) -> None:
 
 def tolist(x: RawTensor, /) -> Any:
     """The values as nested lists of Python numbers; one number for a 0-d tensor."""
-    return host.values_of(*_core.unpack("tolist", x)).tolist()
+    return host.values_of(*unpack("tolist", x)).tolist()
 
 
 def to_bytes(x: RawTensor, /) -> bytes:
     """The values as row-major, little-endian bytes."""
-    array, spec = _core.unpack("bytes", x)
+    array, spec = unpack("bytes", x)
     return host.encode(host.values_of(array, spec), spec.dtype)
 
 
 def only_value(op: str, x: RawTensor) -> Any:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     if x.size != 1:
         raise ShapeError(
             f"{op}: a tensor of shape {x.shape} is not one value; index it, or reduce it "
@@ -104,7 +103,7 @@ def item(x: RawTensor, /, *index: int) -> Any:
     """
     if not index:
         return only_value("item", x)
-    array, spec = _core.unpack("item", x)
+    array, spec = unpack("item", x)
     if len(index) != x.ndim:
         raise IndexError(f"item: {len(index)} indices for shape {x.shape}; give one per axis")
     plan = plan_index("item", x.shape, tuple(as_position("item", i) for i in index))
@@ -126,7 +125,7 @@ def to_string(
 
 
 def _text(x: RawTensor, *options: int, indent: int) -> str:
-    (array, spec), (precision, threshold, edge) = _core.unpack("to_string", x), options
+    (array, spec), (precision, threshold, edge) = unpack("to_string", x), options
     summarise = x.size > threshold
     for axis, size in enumerate(x.shape):
         if summarise and size > 2 * edge + 1:
@@ -142,7 +141,7 @@ def _text(x: RawTensor, *options: int, indent: int) -> str:
 
 def describe(x: RawTensor, /) -> str:
     """Values that are not at hand, as on Dask or under a trace, are left out."""
-    known = type(x._array) is not _core.Deferred and x._spec.backend.is_concrete(x._array)
+    known = type(x._array) is not Deferred and x._spec.backend.is_concrete(x._array)
     parts = [_text(x, 4, 1000, 3, indent=len("RawTensor(")) if known else "..."]
     if not known or not 0 < x.size <= 1000:
         parts.append(f"shape={x.shape}")
@@ -160,5 +159,5 @@ def compute_hash(x: TensorLike, /) -> int:
     >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
     True
     """
-    array, spec = _core.unpack("compute_hash", x)
+    array, spec = unpack("compute_hash", x)
     return host.content_hash(host.values_of(array, spec), spec.dtype)

@@ -6,7 +6,7 @@ from math import inf, nan
 
 from rawt import _dtypes
 from rawt._backends import Spec, extended
-from rawt._core.elementwise import may_hold_true
+from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 

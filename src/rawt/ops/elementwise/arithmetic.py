@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._config import settings
-from rawt._core import base as _core
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.deferred import Deferred
 from rawt._core.elementwise import (
     ANY,
     FLOATING,
@@ -20,15 +20,13 @@ from rawt._core.elementwise import (
     Rule,
     apply,
     binary,
-    known_between,
-    may_hold_true,
     unary,
 )
-from rawt._typing import Array, Operand, Scalar, TensorLike
+from rawt._core.operands import operand, operand_or_scalar
+from rawt._core.promotion import as_array, common_spec
+from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._typing import Array, Scalar
 from rawt.ops.elementwise import _complex
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _copy(spec: Spec, x: Array) -> Array:
@@ -143,13 +141,13 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     scale = _dtypes.as_scalar(alpha)
     if scale is None:
         raise ValueError(f"add: alpha must be a number, not {alpha!r}; use multiply for tensors")
-    first, second = (_core.operand_or_scalar("add", x) for x in (x1, x2))
-    if not isinstance(second, _core.TensorBase):
+    first, second = (operand_or_scalar("add", x) for x in (x1, x2))
+    if not isinstance(second, RawTensor):
         return apply("add", _ADD, first, scale * second)
-    spec = _core.common_spec("add", [first, second, scale])
+    spec = common_spec("add", [first, second, scale])
     if spec.dtype.kind == "f":
         return apply("add", _ADD_SCALED, first, second, scale)
-    factor = _core.new(_core.as_array("add", scale, spec), spec)
+    factor = new(as_array("add", scale, spec), spec)
     return apply("add", _ADD, first, apply("multiply", _ADD, second, factor))
 
 
@@ -188,9 +186,9 @@ def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
 
 def pow(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
-    if type(x1) is not _core.tensor_class or x1._spec.dtype.kind == "c":
-        base, rule = _core.operand_or_scalar("pow", x1), _COMPLEX_POWERS.get(_dtypes.as_scalar(x2))
-        if rule and isinstance(base, _core.TensorBase) and base.dtype.kind == "c":
+    if type(x1) is not RawTensor or x1._spec.dtype.kind == "c":
+        base, rule = operand_or_scalar("pow", x1), _COMPLEX_POWERS.get(_dtypes.as_scalar(x2))
+        if rule and isinstance(base, RawTensor) and base.dtype.kind == "c":
             return apply("pow", rule, base)
     return binary("pow", x1, x2, _POW)
 
@@ -266,19 +264,19 @@ def conj(x: TensorLike, /) -> RawTensor:
 
 def real(x: TensorLike, /) -> RawTensor:
     """The real part, as a view."""
-    t = _core.operand("real", x)
-    if type(t._array) is _core.Deferred:
+    t = operand("real", x)
+    if type(t._array) is Deferred:
         return unary("real", t, _REAL)
     return _part(t, t._spec.xp.real(t._array) if t.dtype.kind == "c" else t._array)
 
 
 def imag(x: TensorLike, /) -> RawTensor:
     """The imaginary part, as a view; new zeros for real input."""
-    t = _core.operand("imag", x)
-    if type(t._array) is _core.Deferred or t.dtype.kind != "c":
+    t = operand("imag", x)
+    if type(t._array) is Deferred or t.dtype.kind != "c":
         return unary("imag", t, _IMAG)
     return _part(t, t._spec.xp.imag(t._array))
 
 
 def _part(t: RawTensor, array: Array) -> RawTensor:
-    return _core.new(array, t._spec.to(_dtypes.real_twin(t.dtype)), t._access)
+    return new(array, t._spec.to(_dtypes.real_twin(t.dtype)), t._access)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rawt._backends import Spec
-from rawt._core import base as _core
+from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._core.casts import converted
 from rawt._core.elementwise import Rule, binary, unary
-from rawt._typing import Array, Operand, TensorLike
-from rawt.ops.elementwise.casting import converted
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
+from rawt._core.operands import operand_or_scalar
+from rawt._typing import Array
 
 
 def _shift(name: str, spec: Spec, x: Array, count: Array) -> Array:
@@ -28,10 +25,8 @@ _RIGHT = Rule("iu").defined("i", partial(_shift, "bitwise_right_shift"))
 
 
 def _truth(op: str, x: Operand) -> RawTensor | bool:
-    item = _core.operand_or_scalar(op, x)
-    return (
-        converted(op, item, item._spec.mask) if isinstance(item, _core.TensorBase) else bool(item)
-    )
+    item = operand_or_scalar(op, x)
+    return converted(op, item, item._spec.mask) if isinstance(item, RawTensor) else bool(item)
 
 
 def _logical(name: str, x1: Operand, x2: Operand) -> RawTensor:

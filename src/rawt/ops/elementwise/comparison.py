@@ -1,18 +1,17 @@
-"""Comparisons, tests of single values, and ops that choose between operands."""
+"""Comparisons, and tests of single values."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core import base as _core
+from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import ANY, REAL, Rule, apply, binary, unary
-from rawt._typing import Array, Operand, Scalar, TensorLike
-from rawt.ops.elementwise.casting import converted, saturated
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
+from rawt._core.operands import operand_or_scalar
+from rawt._core.promotion import common_spec
+from rawt._typing import Array
+from rawt.ops.elementwise.choosing import where
 
 
 def _never(spec: Spec, x: Array) -> Array:
@@ -27,26 +26,6 @@ def _below_zero(spec: Spec, x: Array) -> Array:
     return spec.xp.less(x, spec.constant(0))
 
 
-def _fmax(spec: Spec, x1: Array, x2: Array) -> Array:
-    return spec.xp.where(spec.xp.isnan(x2) | (x1 >= x2), x1, x2)
-
-
-def _fmin(spec: Spec, x1: Array, x2: Array) -> Array:
-    return spec.xp.where(spec.xp.isnan(x2) | (x1 <= x2), x1, x2)
-
-
-def _maximum(spec: Spec, x1: Array, x2: Array) -> Array:
-    return spec.xp.maximum(x1, x2)
-
-
-def _minimum(spec: Spec, x1: Array, x2: Array) -> Array:
-    return spec.xp.minimum(x1, x2)
-
-
-def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array:
-    return spec.xp.minimum(spec.xp.maximum(x, low), high)
-
-
 _TEST = ANY._replace(result="bool", on_bools=True)
 _ORDER = REAL._replace(result="bool")
 _NEVER = _TEST.defined("biufc", _never)
@@ -54,19 +33,16 @@ _ALWAYS = _TEST.defined("biufc", _always)
 _IS_SPECIAL = _TEST.defined("biu", _never)
 _IS_FINITE = _TEST.defined("biu", _always)
 _SIGNBIT = _ORDER.defined("biu", _below_zero)
-_FMAX = REAL.defined("f", _fmax).defined("biu", _maximum)
-_FMIN = REAL.defined("f", _fmin).defined("biu", _minimum)
-_CLIP = REAL.defined("biuf", _clip)
 
 
 def _compare(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
-    if type(x1) is type(x2) is _core.tensor_class and x1._spec is x2._spec:
+    if type(x1) is type(x2) is RawTensor and x1._spec is x2._spec:
         return binary(name, x1, x2, rule)
-    first, second = _core.operand_or_scalar(name, x1), _core.operand_or_scalar(name, x2)
-    spec = _core.common_spec(name, [first, second])
+    first, second = operand_or_scalar(name, x1), operand_or_scalar(name, x2)
+    spec = common_spec(name, [first, second])
     _dtypes.require_kind(name, spec.dtype, rule.kinds)
     for this, other in ((first, second), (second, first)):
-        if not isinstance(this, _core.TensorBase):
+        if not isinstance(this, RawTensor):
             continue
         # Whether the comparison holds where `this` is the smaller operand.
         holds_below = name == "not_equal" or name.startswith("less" if this is first else "greater")
@@ -154,71 +130,3 @@ def isfinite(x: TensorLike, /) -> RawTensor:
 def signbit(x: TensorLike, /) -> RawTensor:
     """Whether the sign bit is set, as it is for -0."""
     return unary("signbit", x, _SIGNBIT)
-
-
-def maximum(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The larger operand; NaN if either is NaN."""
-    return binary("maximum", x1, x2, REAL)
-
-
-def minimum(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The smaller operand; NaN if either is NaN."""
-    return binary("minimum", x1, x2, REAL)
-
-
-def fmax(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The larger operand, skipping NaN.
-
-    >>> rawt.fmax(rawt.asarray([rawt.nan, 5.0]), 1).tolist()
-    [1.0, 5.0]
-    """
-    return binary("fmax", x1, x2, _FMAX)
-
-
-def fmin(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The smaller operand, skipping NaN."""
-    return binary("fmin", x1, x2, _FMIN)
-
-
-def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = None) -> RawTensor:
-    """Limit `x` to a range, keeping its dtype. Where `min > max` the result is `max`.
-
-    >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
-    [50, 100, 200]
-    """
-    t = _core.operand("clip", x)
-    _dtypes.require_kind("clip", t.dtype, "biuf")
-    least, greatest = _dtypes.extremes(t.dtype)
-    bounds = (least if min is None else min, greatest if max is None else max)
-    return apply("clip", _CLIP, t, *(_clip_bound(bound, t._spec) for bound in bounds))
-
-
-def _clip_bound(value: Operand, spec: Spec) -> RawTensor | Scalar:
-    """The value of `spec`'s dtype that stands for a bound of any real dtype."""
-    bound = _core.operand_or_scalar("clip", value)
-    if not isinstance(bound, _core.TensorBase):
-        _dtypes.require_kind("clip", _dtypes.promote_scalar(spec.dtype, bound), "biuf", "a bound")
-        return saturated(bound, spec.dtype)
-    _dtypes.require_kind("clip", bound.dtype, "biuf", "a bound")
-    _core.same_place("clip", spec, bound._spec)
-    if bound.dtype is spec.dtype:
-        return bound
-    if spec.dtype.kind != "f" and bound.dtype.kind != "f":
-        bound = clip(bound, *_dtypes.limits(spec.dtype))
-    elif spec.dtype.kind == "b":
-        bound = greater_equal(bound, 1)
-    return converted("clip", bound, bound._spec.to(spec.dtype))
-
-
-def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:
-    """`x1` where `condition` is true, and `x2` elsewhere.
-
-    >>> rawt.where(rawt.asarray([True, False]), 1, 0.5).tolist()
-    [1.0, 0.5]
-    """
-    flags = _core.operand("where", condition)
-    flags = converted("where", flags, flags._spec.mask)
-    choices = [_core.operand_or_scalar("where", x) for x in (x1, x2)]
-    spec = _core.common_spec("where", [flags, *choices])
-    arrays = [flags._array, *(_core.as_array("where", item, spec) for item in choices)]
-    return _core.pointwise("where", spec.xp.where, spec, arrays)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rawt._backends import Spec, extended
+from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, binary, unary
-from rawt._typing import Array, Operand, TensorLike
+from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.ops.elementwise import _complex
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _relu(spec: Spec, x: Array) -> Array:

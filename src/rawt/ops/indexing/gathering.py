@@ -2,48 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._config import settings
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._core.elementwise import may_hold_true
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import tensor, unpack
 from rawt._errors import ShapeError
-from rawt._typing import Array, Shape, TensorLike
-from rawt.ops.manipulation.joining import flat
+from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.indices import checked_indices
 from rawt.shapes._arguments import as_axis
 from rawt.shapes._basic import broadcast, replaced
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
-
-def true_positions(spec: Spec, mask: Array) -> Array:
-    return spec.indices.cast(spec.xp.nonzero(flat(spec, mask))[0])
-
-
-def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: int) -> Array:
-    """Indices into one axis of `shape`, in range, non-negative and of the index dtype."""
-    array, given = _core.unpack(op, indices)
-    _dtypes.require_kind(op, given.dtype, "iu", "indices")
-    _core.same_place(op, spec, given)
-    xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
-    if 0 in array.shape or spec.kernel("in_range", array, size):
-        return array
-    error = IndexError(
-        f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}; "
-        + (f"use {-size} to {size - 1}" if size else "that axis is empty")
-    )
-    if size == 0:
-        raise error
-    least = xp.min(array)
-    if settings().check_values:
-        # An unsigned index that turned negative in the cast was far too large.
-        lowest = 0 if given.dtype.kind == "u" else -size
-        array = spec.backend.guard(array, (least < lowest) | (xp.max(array) >= size), error)
-    return xp.where(array < 0, array + size, array) if may_hold_true(spec, least < 0) else array
 
 
 def take_flat(spec: Spec, array: Array, positions: Array, axis: int) -> Array:
@@ -54,7 +21,7 @@ def take_flat(spec: Spec, array: Array, positions: Array, axis: int) -> Array:
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> RawTensor:
     """The slices at `indices` along an axis, which may be left out for a vector."""
-    array, spec = _core.unpack("take", x)
+    array, spec = unpack("take", x)
     if axis is None and array.ndim > 1:
         raise ValueError(f"take: shape {tuple(array.shape)} has several axes; name one with axis=")
     axis = as_axis("take", axis or 0, array.shape)
@@ -74,8 +41,8 @@ def require_same_rank(op: str, shape: Shape, indices: Shape) -> None:
 def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """One element for each index along an axis. The other axes broadcast."""
     op = "take_along_axis"
-    array, spec = _core.unpack(op, x)
-    shape, wanted = tuple(array.shape), _core.tensor(op, indices).shape
+    array, spec = unpack(op, x)
+    shape, wanted = tuple(array.shape), tensor(op, indices).shape
     axis = as_axis(op, axis, shape)
     require_same_rank(op, shape, wanted)
     others = broadcast(op, replaced(shape, axis, 1), replaced(wanted, axis, 1))
@@ -105,8 +72,8 @@ def gather(x: TensorLike, /, indices: TensorLike, *, axis: int = 0) -> RawTensor
     >>> rawt.asarray([[1, 2], [3, 4]]).gather(rawt.asarray([[1, 0]])).tolist()
     [[3, 2]]
     """
-    array, spec = _core.unpack("gather", x)
+    array, spec = unpack("gather", x)
     axis = as_axis("gather", axis, array.shape)
-    part = corner("gather", array.shape, _core.tensor("gather", indices).shape, axis)
+    part = corner("gather", array.shape, tensor("gather", indices).shape, axis)
     positions = checked_indices("gather", spec, indices, array.shape, axis)
     return new(spec.xp.take_along_axis(array[part], positions, axis=axis), spec)

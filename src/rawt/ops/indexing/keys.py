@@ -1,35 +1,34 @@
-"""`t[key]`, `t[key] = value`, and slices given as numbers."""
+"""`t[key]` and `t[key] = value`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core import base as _core
-from rawt._core.base import new, view
-from rawt._errors import DTypeError, ShapeError
-from rawt._typing import Array, Operand, Shape, TensorLike
+from rawt._core.base import Operand, RawTensor, new, view
+from rawt._core.operands import find_tensor, tensor
+from rawt._core.promotion import same_place
+from rawt._core.writing import assign, require_mutable, storable
+from rawt._errors import DTypeError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.indices import checked_indices, true_positions
 from rawt.ops._shared.nested import contents_of
+from rawt.ops._shared.scatter import scattered
 from rawt.ops.creation.importing import asarray
-from rawt.ops.indexing.gathering import checked_indices, take_flat, true_positions
-from rawt.ops.indexing.scattering import scattered
-from rawt.ops.manipulation.joining import flat
-from rawt.shapes._arguments import as_ints, is_sequence, require_few_axes
+from rawt.ops.indexing.gathering import take_flat
+from rawt.shapes._arguments import require_few_axes
 from rawt.shapes._basic import require_broadcast, with_rank
 from rawt.shapes._index import (
     IndexPlan,
     as_position,
-    ascending_slice,
     is_basic,
     picked_shape,
     plan_index,
 )
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 _BLANK = slice(None)
 
@@ -47,10 +46,10 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
         except OverflowError:
             raise IndexError(f"{op}: an index is far out of range for shape {t.shape}") from None
         entry = listed if listed.size else listed.astype(t._spec.indices.dtype)
-    elif scalar is not None or _core.find_tensor(op, entry) is None:
+    elif scalar is not None or find_tensor(op, entry) is None:
         return as_position(op, entry)
-    index = _core.tensor(op, entry)
-    _core.same_place(op, t._spec, index._spec)
+    index = tensor(op, entry)
+    same_place(op, t._spec, index._spec)
     return index
 
 
@@ -87,7 +86,7 @@ def _picked_axes(plan: IndexPlan) -> list[int]:
 def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
     op = "index"
-    t = _core.tensor(op, x)
+    t = tensor(op, x)
     spec, plan = t._spec, _plan(op, t, key)
     array = t._array[(*plan.key, ...)]
     if not plan.picks and not plan.flips:
@@ -115,12 +114,12 @@ def _fitted(op: str, spec: Spec, value: Array, shape: Shape) -> Array:
 def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     """Assign as NumPy does. Where an index repeats, the last write wins."""
     op = "assignment"
-    t = _core.tensor(op, x)
-    _core.require_mutable(op, t)
+    t = tensor(op, x)
+    require_mutable(op, t)
     spec, plan = t._spec, _plan(op, t, key)
     if isinstance(value, list | tuple):
         value = _listed(op, spec, value)
-    source = _core.storable(op, value, spec)
+    source = storable(op, value, spec)
     if plan.picks:
         source = _with_picks_written(op, t, plan, source)
         if source is None:
@@ -135,9 +134,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
         if entry is not None:
             shape.append(size)
             region.append(entry if isinstance(entry, slice) else slice(entry, entry + 1))
-    _core.assign(
-        t, (*region, ...), spec.xp.reshape(_flipped(spec, source, plan.flips), tuple(shape))
-    )
+    assign(t, (*region, ...), spec.xp.reshape(_flipped(spec, source, plan.flips), tuple(shape)))
 
 
 def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
@@ -179,61 +176,3 @@ def _with_picks_written(op: str, t: RawTensor, plan: IndexPlan, source: Array) -
     return xp.permute_dims(
         xp.reshape(cells, tuple(region.shape)), tuple(map(order.index, range(len(order))))
     )
-
-
-def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
-    """A view from one (start, inclusive end, drop) triple per axis; drop removes an axis of size 1.
-
-    >>> rawt.asarray([[1, 2, 3], [4, 5, 6]]).get_slice([(1, 1, 1), (0, 1, 0)]).tolist()
-    [4, 5]
-    """
-    op = "get_slice"
-    t = _core.tensor(op, x)
-    triples = [as_ints(op, "bounds", row) for row in bounds] if is_sequence(bounds) else [()]
-    if len(triples) != t.ndim or any(len(triple) != 3 for triple in triples):
-        raise ShapeError(
-            f"{op}: bounds {bounds} for shape {t.shape}; give one (start, end, drop) per axis"
-        )
-    key: list[int | slice] = []
-    for size, (start, end, drop) in zip(t.shape, triples):
-        cells = range(start + size if start < 0 else start, (end + size if end < 0 else end) + 1)
-        if not 0 <= cells.start <= cells.stop <= size:
-            raise IndexError(
-                f"{op}: bounds {bounds} are out of range for shape {t.shape}; the end is inclusive"
-            )
-        if drop and len(cells) != 1:
-            raise ShapeError(
-                f"{op}: bounds {bounds} drop an axis of size {len(cells)}; make start equal end"
-            )
-        key.append(cells.start if drop else ascending_slice(cells))
-    return view(t, t._array[(*key, ...)])
-
-
-def slice_at(op: str, shape: Shape, location: Sequence[int], part: Shape) -> tuple[slice, ...]:
-    starts = as_ints(op, "location", location)
-    if len(starts) != len(shape) or len(part) > len(shape):
-        raise ShapeError(
-            f"{op}: location {starts} and shape {part} for shape {shape}; give one start per axis"
-        )
-    key = []
-    for size, start, length in zip(shape, starts, with_rank(part, len(shape))):
-        first = start + size if start < 0 else start
-        if not 0 <= first <= size - length:
-            raise IndexError(
-                f"{op}: shape {part} at {starts} runs outside shape {shape}; move or trim it"
-            )
-        key.append(slice(first, first + length))
-    return tuple(key)
-
-
-def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTensor:
-    """A copy of `x` with `y` added to the block whose first cell is at `location`.
-
-    >>> rawt.zeros(4).add_slice([1], rawt.ones(2)).tolist()
-    [0.0, 1.0, 1.0, 0.0]
-    """
-    spec, (array, addend) = _core.promoted("add_slice", x, y)
-    key = slice_at("add_slice", tuple(array.shape), location, tuple(addend.shape))
-    result = new(spec.backend.copy(array), spec)
-    setitem(result, key, getitem(new(array, spec), key) + new(addend, spec))
-    return result

@@ -2,97 +2,24 @@
 
 from __future__ import annotations
 
-from functools import partial
-from math import prod
-from typing import TYPE_CHECKING
-
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
-from rawt._backends.strides import flat_positions
-from rawt._backends.summing import SAFE_RUN
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._core.elementwise import may_hold_true
+from rawt._backends import Spec
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.operands import find_argument, tensor, unpack
+from rawt._core.promotion import promoted, same_place
+from rawt._core.writing import storable
 from rawt._errors import ShapeError
-from rawt._typing import Array, Ints, Operand, TensorLike
-from rawt.ops.indexing.gathering import checked_indices, corner
-from rawt.ops.manipulation.joining import flat
-from rawt.ops.manipulation.padding import pad_constant
+from rawt._typing import Ints
+from rawt.ops._shared.borders import pad_constant
+from rawt.ops._shared.indices import checked_indices
+from rawt.ops._shared.scatter import FOLDS, scattered
+from rawt.ops.indexing.gathering import corner
 from rawt.shapes._arguments import as_axis, as_int, as_shape, require_choice, require_rank
 from rawt.shapes._basic import broadcast, replaced, require_broadcast
 
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
-_FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
-
-
-def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array) -> Array:
-    """Leave each run's total in its last cell, doubling the reach at every pass.
-
-    Runs never mix, so a large value in one cannot cost another its precision.
-    """
-    xp, fold, reach = spec.xp, getattr(spec.xp, _FOLDS[reduce]), 1
-    while reach < keys.shape[0]:
-        same_run = keys[reach:] == keys[:-reach]
-        if not may_hold_true(spec, same_run):
-            break
-        folded = xp.where(same_run, fold(values[:-reach], values[reach:]), values[reach:])
-        values = xp.concat([values[:reach], folded])
-        reach *= 2
-    return values
-
-
-def _scatter(
-    reduce: str | None, spec: Spec, axis: int, base: Array, indices: Array, values: Array
-) -> Array:
-    """The standard cannot assign by index: sort the writes, then let each cell look up its last.
-
-    `values` may be narrower than `base`, so that a kernel can widen them a little at a time.
-    """
-    result = spec.kernel("scatter", axis, base, indices, values, reduce)
-    if result is not None:
-        return result
-    xp, shape = spec.xp, tuple(base.shape)
-    keys = flat_positions(spec, shape, indices, axis)
-    order = xp.argsort(keys, stable=True)
-    keys, values = (
-        xp.take(keys, order, axis=0),
-        xp.take(flat(spec, spec.cast(values)), order, axis=0),
-    )
-    cells, base = spec.indices.arange(prod(shape)), flat(spec, base)
-    last = xp.maximum(
-        spec.indices.cast(xp.searchsorted(keys, cells, side="right")) - 1, spec.indices.constant(0)
-    )
-    with quiet():
-        sent = xp.take(_fold_runs(spec, reduce, keys, values) if reduce else values, last, axis=0)
-        sent = getattr(xp, _FOLDS[reduce])(base, sent) if reduce else sent
-    return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
-
-
-def scattered(
-    spec: Spec, base: Array, indices: Array, values: Array, axis: int, reduce: str | None
-) -> Array:
-    """A copy of `base` with `values` sent to checked `indices`; all three match off `axis`."""
-    if 0 in indices.shape:
-        return spec.backend.copy(base)
-    if spec.dtype.kind == "b" and reduce == "multiply":
-        reduce = "min"
-    working = spec.working if reduce else spec
-    if (
-        reduce == "add"
-        and spec.dtype.kind in "fc"
-        and indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
-    ):
-        # Many values meet in a cell, and the kernels keep one running total for each.
-        working = spec.widest
-    arrays = (working.cast(base), indices, values)
-    with quiet():
-        return spec.cast(spec.backend.map_lanes(partial(_scatter, reduce), working, axis, *arrays))
-
 
 def _require_reduce(op: str, spec: Spec, reduce: str | None) -> None:
-    require_choice(op, "reduce", reduce, (None, *_FOLDS))
+    require_choice(op, "reduce", reduce, (None, *FOLDS))
     if reduce in ("min", "max"):
         _dtypes.require_kind(op, spec.dtype, "biuf")
 
@@ -109,8 +36,8 @@ def scatter(
     [2, 0, 4, 0]
     """
     op = "scatter"
-    (array, spec), sizes = _core.unpack(op, x), as_shape(op, shape)
-    axis, sent = as_axis(op, axis, array.shape), _core.tensor(op, indices).shape
+    (array, spec), sizes = unpack(op, x), as_shape(op, shape)
+    axis, sent = as_axis(op, axis, array.shape), tensor(op, indices).shape
     _require_reduce(op, spec, reduce)
     values = array[corner(op, array.shape, sent, None)]
     corner(op, sizes, sent, axis)
@@ -151,13 +78,13 @@ def scatter_into(
     [12, 20]
     """
     op = "scatter_into"
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     shape, axis = tuple(array.shape), as_axis(op, axis, array.shape)
     _require_reduce(op, spec, reduce)
-    source, working = _core.storable(op, values, spec), spec
-    if reduce and (sent_tensor := _core.find_argument(op, values)) is not None:
-        working, (array, source) = _core.promoted(op, x, sent_tensor)  # fold first, narrow last
-    given = broadcast(op, _core.tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
+    source, working = storable(op, values, spec), spec
+    if reduce and (sent_tensor := find_argument(op, values)) is not None:
+        working, (array, source) = promoted(op, x, sent_tensor)  # fold first, narrow last
+    given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])
     require_broadcast(op, given, sent)
     positions = spec.xp.broadcast_to(checked_indices(op, spec, indices, shape, axis), sent)
@@ -174,15 +101,15 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
     [0, 2, 0, 1]
     """
     op = "bincount"
-    t, length = _core.tensor(op, x), as_int(op, "minlength", minlength, 0)
+    t, length = tensor(op, x), as_int(op, "minlength", minlength, 0)
     _dtypes.require_kind(op, t.dtype, "biu")
     require_rank(op, t.shape, 1, 1)
     spec = t._spec.indices
     values = spec.xp.broadcast_to(spec.constant(1), t.shape)
     if weights is not None:
-        values, given = _core.unpack(op, weights)
+        values, given = unpack(op, weights)
         _dtypes.require_kind(op, given.dtype, "biuf", "weights")
-        spec = _core.same_place(op, spec, given).to(_dtypes.float64)
+        spec = same_place(op, spec, given).to(_dtypes.float64)
         if tuple(values.shape) != t.shape:
             raise ShapeError(
                 f"{op}: weights have shape {tuple(values.shape)}; give them x's, {t.shape}"

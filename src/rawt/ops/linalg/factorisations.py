@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, quiet
 from rawt._config import settings
-from rawt._core import base as _core
-from rawt._core.base import new
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import tensor, tensor_or_scalar
+from rawt._core.promotion import as_floats, promoted
 from rawt._errors import LinAlgError, ShapeError
-from rawt._typing import Array, Shape, TensorLike
+from rawt._typing import Array, Shape
 from rawt.ops._shared.results import QR, SVD, Eigen, Slogdet
-from rawt.ops.creation.filling import eye, tril, triu
-from rawt.ops.elementwise.casting import finfo
-from rawt.ops.elementwise.comparison import where
+from rawt.ops.creation.grids import eye, tril, triu
+from rawt.ops.elementwise.choosing import where
+from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
-from rawt.ops.reductions.totals import as_floats
 from rawt.shapes._arguments import as_int, require_choice, require_rank
 from rawt.shapes._basic import broadcast
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 class _Matrices:
@@ -106,7 +103,7 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
     >>> rawt.linalg.solve(2 * rawt.eye(2), rawt.asarray([[2, 4], [6, 8]]), vectors=True).tolist()
     [[1.0, 2.0], [3.0, 4.0]]
     """
-    spec, (left, right) = _core.promoted("solve", x1, x2)
+    spec, (left, right) = promoted("solve", x1, x2)
     m, given = _Matrices("solve", new(left, spec), square=True), tuple(right.shape)
     vectors = vectors or len(given) < 2
     columns = (*given, 1) if vectors else given
@@ -124,7 +121,7 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
 
 def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
     """The lower factor `L` with `L @ L.conj().mT == x`, or the upper one. Reads that triangle."""
-    t = _core.tensor("cholesky", x)
+    t = tensor("cholesky", x)
     m = _Matrices("cholesky", t.mT if upper and t.ndim > 1 else t, square=True, finite=True)
     lower = m.filled(m.shape[-2:]) if m.is_empty else m.tensor(m.hermitian().run("cholesky"))
     return lower.mT if upper else lower
@@ -203,10 +200,8 @@ def eigvals(x: TensorLike, /) -> RawTensor:
 
 def _significant(op: str, values: RawTensor, shape: Shape, rtol: Any) -> RawTensor:
     """Which singular values exceed `rtol` times the largest."""
-    scale = _core.tensor_or_scalar(
-        op, max(shape[-2:]) * finfo(values).eps if rtol is None else rtol
-    )
-    if isinstance(scale, _core.TensorBase):
+    scale = tensor_or_scalar(op, max(shape[-2:]) * finfo(values).eps if rtol is None else rtol)
+    if isinstance(scale, RawTensor):
         broadcast(op, shape[:-2], scale.shape)
         scale = scale[..., None]
     with quiet():
@@ -233,7 +228,7 @@ def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTens
 
 def matrix_power(x: TensorLike, n: int, /) -> RawTensor:
     """A square matrix multiplied by itself `n` times; of its inverse if `n` is negative."""
-    t, power = _core.tensor("matrix_power", x), as_int("matrix_power", "n", n)
+    t, power = tensor("matrix_power", x), as_int("matrix_power", "n", n)
     m = _Matrices("matrix_power", t, square=True)
     spec = m.result if power < 0 else t._spec
     base = inv(new(m.array, m.spec)) if power < 0 else t

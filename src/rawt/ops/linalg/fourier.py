@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._core.settings import creation_spec
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
+from rawt._core.operands import number, tensor
+from rawt._core.placement import creation_spec
+from rawt._core.promotion import as_floats
 from rawt._errors import ShapeError
-from rawt._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
-from rawt.ops.creation.filling import number
-from rawt.ops.elementwise.casting import converted
+from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.manipulation.joining import roll
-from rawt.ops.reductions.totals import as_floats
 from rawt.shapes._arguments import as_axes, as_int, as_ints, require_choice
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 _FROM_REAL = ("rfft", "rfftn", "ihfft")
 _TO_REAL = ("irfft", "irfftn", "hfft")
@@ -206,7 +202,7 @@ def rfftfreq(
 
 
 def _shifted(op: str, x: TensorLike, axes: Ints | None, direction: int) -> RawTensor:
-    t = _core.tensor(op, x)
+    t = tensor(op, x)
     chosen = as_axes(op, axes, t.shape)
     return roll(t, [direction * (t.shape[axis] // 2) for axis in chosen], axis=chosen)
 

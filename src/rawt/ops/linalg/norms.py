@@ -4,32 +4,28 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING
 
 from rawt import _dtypes
 from rawt._backends import Spec, quiet
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._core.elementwise import known_between
-from rawt._typing import Array, DTypeLike, Ints, Shape, TensorLike
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
+from rawt._core.operands import number, tensor, unpack
+from rawt._core.promotion import as_floats
+from rawt._core.shortcuts import known_between
+from rawt._typing import Array, DTypeLike, Ints, Shape
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.reducing import require_cells, run_reduction
 from rawt.ops._shared.scaling import float_range, root
-from rawt.ops.creation.filling import number
-from rawt.ops.elementwise.casting import converted
 from rawt.ops.linalg.factorisations import singular_values
-from rawt.ops.manipulation.joining import flat
-from rawt.ops.reductions.totals import as_floats, require_cells, run_reduction
 from rawt.shapes._arguments import as_axes, as_int, require_choice, require_rank
 from rawt.shapes._basic import reduced
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> RawTensor:
     """A copy of each matrix's diagonal, `offset` places above the main one."""
-    array, spec = _core.unpack("diagonal", x)
+    array, spec = unpack("diagonal", x)
     require_rank("diagonal", array.shape, 2)
     offset = max(min(as_int("diagonal", "offset", offset), array.shape[-1]), -array.shape[-2])
     return new(spec.backend.copy(spec.xp.linalg.diagonal(array, offset=offset)), spec)
@@ -37,7 +33,7 @@ def diagonal(x: TensorLike, /, *, offset: int = 0) -> RawTensor:
 
 def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> RawTensor:
     """The sum of each matrix's diagonal, in the dtypes that `sum` uses."""
-    t = _core.tensor("trace", x)
+    t = tensor("trace", x)
     require_rank("trace", t.shape, 2)
     return diagonal(t, offset=offset).sum(axis=-1, dtype=dtype)
 
@@ -105,7 +101,7 @@ def vector_norm(
 ) -> RawTensor:
     """`sum(abs(x) ** ord) ** (1 / ord)`; max for inf, min for -inf, the nonzero count for 0."""
     op = "vector_norm"
-    t = _core.tensor(op, x)
+    t = tensor(op, x)
     result, axes = t._spec.floating, as_axes(op, axis, t.shape)
     with quiet():
         norms = _norm(op, t, result.working, axes, number(op, "ord", ord, "bif"))

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core import base as _core
-from rawt._core.base import new
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
-from rawt._typing import Array, TensorLike
+from rawt._typing import Array
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
 from rawt.shapes._basic import broadcast, reduced
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _product(spec: Spec, left: Array, right: Array) -> Array:
@@ -26,7 +23,7 @@ def _product(spec: Spec, left: Array, right: Array) -> Array:
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    cls = _core.tensor_class
+    cls = RawTensor
     if type(x1) is cls and type(x2) is cls:
         spec, left, right = x1._spec, x1._array, x2._array
         is_simple = spec is x2._spec and spec.is_plain and left.ndim == 2 == right.ndim
@@ -35,7 +32,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
                 return new(spec.cast(spec.xp.matmul(left, right)), spec)  # cast: autocast
             except Exception:
                 pass  # the general path validates, and so raises rawt's error for it
-    spec, (left, right) = _core.promoted("matmul", x1, x2)
+    spec, (left, right) = promoted("matmul", x1, x2)
     first, second = tuple(left.shape), tuple(right.shape)
     if not first or not second or first[-1] != second[-min(len(second), 2)]:
         raise ShapeError(
@@ -55,7 +52,7 @@ def tensordot(
 ) -> RawTensor:
     """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over listed axes."""
     op = "tensordot"
-    spec, (left, right) = _core.promoted(op, x1, x2)
+    spec, (left, right) = promoted(op, x1, x2)
     xp, first, second = spec.xp, tuple(left.shape), tuple(right.shape)
     pair: Any = axes
     if not is_sequence(pair):
@@ -88,7 +85,7 @@ def tensordot(
 
 def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, Array, Array, int]:
     """Both operands with the shared axis last, and that axis counted from the end."""
-    spec, (left, right) = _core.promoted(op, x1, x2)
+    spec, (left, right) = promoted(op, x1, x2)
     first, second = tuple(left.shape), tuple(right.shape)
     rank = max(len(first), len(second))
     axis = as_axis(op, axis, first if len(first) == rank else second) - rank
@@ -126,7 +123,7 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
 
 def outer(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix of every product of an element of `x1` with one of `x2`, both vectors."""
-    spec, (left, right) = _core.promoted("outer", x1, x2)
+    spec, (left, right) = promoted("outer", x1, x2)
     for vector in (left, right):
         require_rank("outer", vector.shape, 1, 1)
     return new(left[:, None], spec) * new(right, spec)

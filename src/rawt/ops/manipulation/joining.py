@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core import base as _core
-from rawt._core.base import new
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import unpack
+from rawt._core.promotion import promoted, same_place
 from rawt._errors import ShapeError
-from rawt._typing import Array, Ints, Shape, TensorLike
-from rawt.ops.manipulation.reshaping import along
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.axes import along, flat
 from rawt.shapes import _basic
 from rawt.shapes._arguments import as_axes, as_axis, as_int, as_ints
 from rawt.shapes._index import ascending_slice
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
@@ -27,11 +25,7 @@ def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
     members = list(arrays)
     if not members:
         raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
-    return _core.promoted(op, *members)
-
-
-def flat(spec: Spec, array: Array) -> Array:
-    return spec.xp.reshape(array, (prod(array.shape),))
+    return promoted(op, *members)
 
 
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTensor:
@@ -60,14 +54,14 @@ def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
 
 def flip(x: TensorLike, /, *, axis: Ints | None = None) -> RawTensor:
     """A copy with the given axes reversed; all of them by default."""
-    array, spec = _core.unpack("flip", x)
+    array, spec = unpack("flip", x)
     axes = as_axes("flip", axis, array.shape)
     return new(spec.fresh(spec.xp.flip(array, axis=axes) if axes else array, array), spec)
 
 
 def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTensor:
     """Shift cells along axes, wrapping round; `axis=None` shifts the flattened tensor."""
-    source, spec = _core.unpack("roll", x)
+    source, spec = unpack("roll", x)
     array = flat(spec, source) if axis is None else source
     axes = [
         as_axis("roll", i, array.shape)
@@ -100,7 +94,7 @@ def _stretched(
 
 def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
     """Repeat the whole tensor along each axis; the shorter of shape and counts is led by 1s."""
-    array, spec = _core.unpack("tile", x)
+    array, spec = unpack("tile", x)
     factors = _basic.tile_factors("tile", tuple(array.shape), repetitions)
     sizes = tuple(n for _, size in factors for n in (1, size))
     counts = tuple(n for pair in factors for n in pair)
@@ -114,7 +108,7 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     [1, 1, 1, 2]
     """
     op = "repeat"
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     array = flat(spec, array) if axis is None else array
     shape = tuple(array.shape)
     axis = as_axis(op, 0 if axis is None else axis, shape)
@@ -126,9 +120,9 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
             for new in [(size, 1), (size, count), (size * count,)]
         )
         return _stretched(op, spec, array, sizes, counts, result)
-    given, kind = _core.unpack(op, repeats)
+    given, kind = unpack(op, repeats)
     _dtypes.require_kind(op, kind.dtype, "iu", "repeats")
-    _core.same_place(op, spec, kind)
+    same_place(op, spec, kind)
     _basic.require_broadcast(op, tuple(given.shape), (size,))
     xp, each = spec.xp, spec.xp.broadcast_to(spec.indices.cast(given), (size,))
     if bool(xp.any(each < 0)):
@@ -157,7 +151,7 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     >>> rawt.asarray([1, 2, 3]).dilate([2]).tolist()
     [1, 0, 2, 0, 3]
     """
-    array, spec = _core.unpack("dilate", x)
+    array, spec = unpack("dilate", x)
     key = _steps("dilate", tuple(array.shape), factors)
     shape = tuple(max((size - 1) * part.step + 1, 0) for size, part in zip(array.shape, key))
     spec.require_room("dilate", shape)
@@ -166,7 +160,7 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
 
 def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     """Copy every `factor`-th cell of each axis, undoing `dilate`."""
-    array, spec = _core.unpack("undilate", x)
+    array, spec = unpack("undilate", x)
     steps = _steps("undilate", tuple(array.shape), factors)
     cells = [ascending_slice(range(size)[step]) for size, step in zip(array.shape, steps)]
     return new(spec.backend.copy(array[(*cells, ...)]), spec)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
-from typing import TYPE_CHECKING
 
-from rawt._core import base as _core
-from rawt._core.base import new, view
+from rawt._core.base import BROADCAST, RawTensor, TensorLike, new, view
+from rawt._core.operands import tensor, unpack
+from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
-from rawt._typing import Array, Ints, Shape, TensorLike
+from rawt._typing import Ints, Shape
+from rawt.ops._shared.axes import along
 from rawt.shapes import _basic
 from rawt.shapes._arguments import (
     as_axes,
@@ -22,14 +23,6 @@ from rawt.shapes._arguments import (
     require_rank,
 )
 from rawt.shapes._index import ascending_slice
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
-
-def along(array: Array, axis: int, part: int | slice) -> Array:
-    """`array` indexed on one axis. The trailing `...` keeps a 0-d result a view."""
-    return array[(*(slice(None),) * axis, part, ...)]
 
 
 def _with_shape(t: RawTensor, shape: Shape) -> RawTensor:
@@ -45,7 +38,7 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
 
     The result is a view if `x` is contiguous. `copy=False` raises where it cannot be one.
     """
-    t = _core.tensor("reshape", x)
+    t = tensor("reshape", x)
     spec, sizes = t._spec, _basic.reshaped("reshape", t.shape, shape)
     require_few_axes("reshape", len(sizes))
     if 0 in sizes:  # the other sizes could be anything
@@ -71,7 +64,7 @@ def flatten(x: TensorLike, /, start_axis: int = 0, *, order: str = "C") -> RawTe
     >>> rawt.asarray([[1, 2], [3, 4]]).flatten(order="F").tolist()
     [1, 3, 2, 4]
     """
-    t = _core.tensor("flatten", x)
+    t = tensor("flatten", x)
     require_choice("flatten", "order", order, ("C", "F"))
     start = as_axis("flatten", start_axis, t.shape or (1,))
     shape = (*t.shape[:start], prod(t.shape[start:]))
@@ -82,7 +75,7 @@ def flatten(x: TensorLike, /, start_axis: int = 0, *, order: str = "C") -> RawTe
 
 def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
     """Drop axes of size 1: the named ones, or all of them."""
-    t = _core.tensor("squeeze", x)
+    t = tensor("squeeze", x)
     ones = [i for i in as_axes("squeeze", axis, t.shape) if axis is not None or t.shape[i] == 1]
     if any(t.shape[i] != 1 for i in ones):
         raise ShapeError(f"squeeze: axis {axis} of shape {t.shape} must have size 1; name another")
@@ -91,7 +84,7 @@ def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
 
 def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
     """Insert axes of size 1 at the given positions of the result."""
-    t = _core.tensor("expand_dims", x)
+    t = tensor("expand_dims", x)
     wanted = as_ints("expand_dims", "axis", axis)
     require_few_axes("expand_dims", t.ndim + len(wanted))
     axes, sizes = as_axes("expand_dims", wanted, t.shape, len(wanted)), iter(t.shape)
@@ -100,7 +93,7 @@ def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
 
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
     """Reorder the axes: axis `i` of the result is axis `axes[i]` of `x`."""
-    t = _core.tensor("permute_dims", x)
+    t = tensor("permute_dims", x)
     order = as_axes("permute_dims", as_ints("permute_dims", "axes", axes), t.shape)
     if len(order) != t.ndim:
         raise ShapeError(f"permute_dims: axes {axes} must name each axis of shape {t.shape} once")
@@ -109,14 +102,14 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
 
 def swapaxes(x: TensorLike, /, a: int, b: int) -> RawTensor:
     """Exchange two axes."""
-    t = _core.tensor("swapaxes", x)
+    t = tensor("swapaxes", x)
     a, b = as_axis("swapaxes", a, t.shape), as_axis("swapaxes", b, t.shape)
     return _with_axes(t, [b if i == a else a if i == b else i for i in range(t.ndim)])
 
 
 def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
     """Move axes to new positions; the others keep their order."""
-    t = _core.tensor("moveaxis", x)
+    t = tensor("moveaxis", x)
     sources, places = (
         as_axes("moveaxis", as_ints("moveaxis", "axis", axes), t.shape)
         for axes in (source, destination)
@@ -133,7 +126,7 @@ def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
 
 def matrix_transpose(x: TensorLike, /) -> RawTensor:
     """Exchange the last two axes."""
-    t = _core.tensor("matrix_transpose", x)
+    t = tensor("matrix_transpose", x)
     require_rank("matrix_transpose", t.shape, 2)
     return swapaxes(t, -1, -2)
 
@@ -150,25 +143,25 @@ def broadcast_shapes(*shapes: Ints) -> Shape:
 
 def broadcast_to(x: TensorLike, /, shape: Ints) -> RawTensor:
     """`x` stretched to `shape` without a copy. The result is immutable."""
-    (array, spec), sizes = _core.unpack("broadcast_to", x), as_shape("broadcast_to", shape)
+    (array, spec), sizes = unpack("broadcast_to", x), as_shape("broadcast_to", shape)
     _basic.require_broadcast("broadcast_to", tuple(array.shape), sizes)
     spec.require_room("broadcast_to", sizes)
-    return new(spec.xp.broadcast_to(array, sizes), spec, _core.BROADCAST)
+    return new(spec.xp.broadcast_to(array, sizes), spec, BROADCAST)
 
 
 def broadcast_arrays(*arrays: TensorLike) -> tuple[RawTensor, ...]:
     """The tensors stretched to their common shape. The results are immutable."""
     op = "broadcast_arrays"
-    tensors = [_core.tensor(op, x) for x in arrays]
+    tensors = [tensor(op, x) for x in arrays]
     for t in tensors:
-        _core.same_place(op, tensors[0]._spec, t._spec)
+        same_place(op, tensors[0]._spec, t._spec)
     shape = _basic.broadcast(op, *[t.shape for t in tensors])
     return tuple(broadcast_to(t, shape) for t in tensors)
 
 
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
     """A view of each slice along an axis, without that axis."""
-    t = _core.tensor("unstack", x)
+    t = tensor("unstack", x)
     axis = as_axis("unstack", axis, t.shape)
     return tuple(view(t, along(t._array, axis, i)) for i in range(t.shape[axis]))
 
@@ -179,7 +172,7 @@ def split(x: TensorLike, /, sizes: Sequence[int], *, axis: int = 0) -> tuple[Raw
     >>> [piece.tolist() for piece in rawt.arange(5).split([2, 3])]
     [[0, 1], [2, 3, 4]]
     """
-    t = _core.tensor("split", x)
+    t = tensor("split", x)
     axis, lengths = as_axis("split", axis, t.shape), as_shape("split", sizes, "sizes")
     if sum(lengths) != t.shape[axis]:
         raise ShapeError(

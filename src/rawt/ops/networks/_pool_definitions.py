@@ -10,8 +10,8 @@ from rawt import _dtypes
 from rawt._backends import Spec, quiet
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._typing import Array
+from rawt.ops._shared.axes import along
 from rawt.ops._shared.scaling import averaged
-from rawt.ops.manipulation.reshaping import along
 from rawt.ops.networks._sliding import padded, transposed
 from rawt.shapes._windows import Axis, Window
 

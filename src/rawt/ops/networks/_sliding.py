@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import product
-from typing import TYPE_CHECKING
 
 from rawt._backends import Spec
 from rawt._backends.scheduling.tiling import WindowJob
-from rawt._core.base import new
+from rawt._core.base import RawTensor, new
 from rawt._typing import Array, Scalar, Shape
-from rawt.ops.manipulation.padding import pad_constant
+from rawt.ops._shared.borders import pad_constant
 from rawt.shapes._windows import Window
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def padded(spec: Spec, x: Array, window: Window, fill: Scalar) -> Array:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt._backends import Spec
 from rawt._backends.scheduling.tiling import WindowJob
-from rawt._core import base as _core
+from rawt._core.base import RawTensor, TensorLike
+from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
-from rawt._typing import Array, Ints, Padding, TensorLike
+from rawt._typing import Array, Ints, Padding
 from rawt.ops.networks._sliding import padded, run, transposed
 from rawt.shapes._windows import Window, plan_conv, plan_conv_transpose
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _correlate(spec: Spec, x: Array, kernel: Array, window: Window, groups: int) -> Array:
@@ -57,7 +55,7 @@ def _convolve(
 def _conv(
     op: str, rank: int, operands: tuple[Any, Any, Any], groups: int, *options: Any
 ) -> RawTensor:
-    spec, arrays = _core.promoted(op, *operands[: 2 if operands[2] is None else 3])
+    spec, arrays = promoted(op, *operands[: 2 if operands[2] is None else 3])
     shape, kernel = tuple(arrays[0].shape), tuple(arrays[1].shape)
     if len(kernel) != rank + 2:
         raise ShapeError(

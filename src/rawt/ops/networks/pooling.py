@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.scheduling.tiling import WindowJob
-from rawt._core import base as _core
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import tensor, unpack
 from rawt._errors import ShapeError
-from rawt._typing import Ints, Padding, Shape, TensorLike
+from rawt._typing import Ints, Padding, Shape
+from rawt.ops._shared.indices import checked_indices
 from rawt.ops._shared.results import ValuesIndices
-from rawt.ops.indexing.gathering import checked_indices
-from rawt.ops.indexing.scattering import scattered
+from rawt.ops._shared.scatter import scattered
 from rawt.ops.networks._pool_definitions import avg_pool, avg_pool_reverse, max_pool
 from rawt.ops.networks._sliding import run
 from rawt.shapes._arguments import as_shape
 from rawt.shapes._windows import plan_pool, require_layout
 
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
 
 def _max_pool(op: str, rank: int, x: TensorLike, return_indices: bool, *options: Any) -> Any:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     _dtypes.require_kind(op, spec.dtype, "biuf")
     plan = plan_pool(op, rank, tuple(array.shape), *options)
     dtypes = (spec.dtype, spec.indices.dtype) if return_indices else (spec.dtype,)
@@ -35,7 +33,7 @@ def _max_pool(op: str, rank: int, x: TensorLike, return_indices: bool, *options:
 def _avg_pool(
     op: str, rank: int, x: TensorLike, count_include_pad: bool, *options: Any
 ) -> RawTensor:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     plan, counting = (
         plan_pool(op, rank, tuple(array.shape), *options),
         {"count_include_pad": bool(count_include_pad)},
@@ -59,7 +57,7 @@ def _unpooled_shape(op: str, rank: int, pooled: Shape, name: str, given: Ints) -
 def _avg_pool_reverse(
     op: str, rank: int, x: TensorLike, input_shape: Ints, count_include_pad: bool, *options: Any
 ) -> RawTensor:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     shape = _unpooled_shape(op, rank, tuple(array.shape), "input_shape", input_shape)
     plan, counting = (
         plan_pool(op, rank, shape, *options),
@@ -84,7 +82,7 @@ def _avg_pool_reverse(
 def _max_unpool(
     op: str, rank: int, x: TensorLike, indices: TensorLike, output_size: Ints
 ) -> RawTensor:
-    t, given = _core.tensor(op, x), _core.tensor(op, indices)
+    t, given = tensor(op, x), tensor(op, indices)
     spec, xp, leading = t._spec, t._spec.xp, t.shape[:-rank]
     shape = _unpooled_shape(op, rank, t.shape, "output_size", output_size)
     if given.shape != t.shape:
@@ -97,7 +95,7 @@ def _max_unpool(
     result = scattered(
         spec, spec.zeros(planes), positions, xp.reshape(t._array, pooled), len(leading), None
     )
-    return _core.new(xp.reshape(result, shape), spec)
+    return new(xp.reshape(result, shape), spec)
 
 
 def max_pool1d(

@@ -8,19 +8,16 @@ import secrets
 import struct
 import threading
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core.base import new
-from rawt._core.settings import creation_spec
-from rawt._typing import BackendLike, Device, DTypeLike, Ints, TensorLike
-from rawt.ops.creation.filling import number
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import number
+from rawt._core.placement import creation_spec
+from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random import _distributions
 from rawt.shapes._arguments import as_int, as_shape
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _derive(*parts: bytes) -> bytes:

@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rawt import _dtypes
 from rawt._backends import quiet
-from rawt._core import base as _core
+from rawt._core.base import RawTensor, TensorLike
+from rawt._core.casts import converted
+from rawt._core.operands import number, tensor
+from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
-from rawt._typing import TensorLike
-from rawt.ops.creation.filling import number
-from rawt.ops.elementwise.casting import converted
-from rawt.ops.elementwise.comparison import maximum, minimum, where
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
+from rawt.ops.elementwise.choosing import maximum, minimum, where
 
 
 def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
-    first, second = _core.tensor(op, a), _core.tensor(op, b)
-    _core.same_place(op, first._spec, second._spec)
+    first, second = tensor(op, a), tensor(op, b)
+    same_place(op, first._spec, second._spec)
     return first, second
 
 

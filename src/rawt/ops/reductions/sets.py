@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rawt._backends import Spec
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._typing import Array, Operand, TensorLike
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.operands import tensor_or_scalar, unpack
+from rawt._core.promotion import as_array, common_spec
+from rawt._typing import Array
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.indices import true_positions
 from rawt.ops._shared.results import UniqueAll, UniqueCounts, UniqueInverse
-from rawt.ops.indexing.gathering import true_positions
-from rawt.ops.manipulation.joining import flat
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 class _Runs:
@@ -54,7 +50,7 @@ class _Runs:
 
 
 def _runs(op: str, x: TensorLike) -> tuple[_Runs, Array]:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     runs = _Runs(spec, array)
     return runs, runs.starts()
 
@@ -86,9 +82,9 @@ def unique_all(x: TensorLike, /) -> UniqueAll:
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`."""
-    operands = [_core.tensor_or_scalar("isin", x) for x in (x1, x2)]
-    spec = _core.common_spec("isin", operands)
-    values, members = (_core.as_array("isin", item, spec) for item in operands)
+    operands = [tensor_or_scalar("isin", x) for x in (x1, x2)]
+    spec = common_spec("isin", operands)
+    values, members = (as_array("isin", item, spec) for item in operands)
     xp, shape = spec.xp, tuple(values.shape)
     if 0 in members.shape or 0 in shape:
         return new(spec.mask.full(shape, bool(invert)), spec.mask)

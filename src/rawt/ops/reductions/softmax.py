@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from rawt._backends import Spec, quiet
-from rawt._core.base import new
-from rawt._typing import Array, Ints, Shape, TensorLike
-from rawt.ops.reductions.totals import as_floats, reduce_with
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.promotion import as_floats
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.reducing import reduce_with
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _peak_and_excess(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from rawt import _dtypes
 from rawt._backends import Spec, quiet
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._core.elementwise import may_hold_true
-from rawt._typing import Array, Ints, Shape, TensorLike
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import number, unpack
+from rawt._core.shortcuts import may_hold_true
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.reducing import reduce_with, run_reduction
 from rawt.ops._shared.scaling import (
     averaged,
     float_range,
@@ -21,13 +21,8 @@ from rawt.ops._shared.scaling import (
     power_of_two_near,
     root,
 )
-from rawt.ops.creation.filling import number
-from rawt.ops.reductions.totals import reduce_with, run_reduction
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
-
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
 
 
 def _average(spec: Spec, x: Array, axes: Shape) -> Array:
@@ -56,7 +51,7 @@ def _mean_of_totals(shrink: float, spec: Spec, summary: Summary) -> Array:
 
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """The arithmetic mean; NaN over no cells. Integers give the default float."""
-    array, given = _core.unpack("mean", x)
+    array, given = unpack("mean", x)
     result, axes = given.floating, as_axes("mean", axis, array.shape)
     spec, count = result.working, terms(array.shape, axes)
     with quiet():
@@ -139,7 +134,7 @@ def _from_first_cell(given: Spec, spec: Spec, x: Array, axes: Shape) -> Array:
 def _spread(
     op: str, x: TensorLike, axis: Ints | None, correction: float, keepdims: bool
 ) -> RawTensor:
-    array, given = _core.unpack(op, x)
+    array, given = unpack(op, x)
     result = given.to(_dtypes.real_twin(given.floating.dtype))
     axes, correction = as_axes(op, axis, array.shape), number(op, "correction", correction, "bif")
     spec, xp = result.working, result.working.xp

@@ -2,57 +2,23 @@
 
 from __future__ import annotations
 
-import builtins
-from typing import TYPE_CHECKING, Any
-
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._core import base as _core
-from rawt._core.base import new
-from rawt._errors import ShapeError
-from rawt._typing import Array, DTypeLike, Ints, Shape, TensorLike
-from rawt.ops.elementwise.casting import converted
-from rawt.ops.manipulation.joining import concat, flat
-from rawt.ops.manipulation.reshaping import along
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
+from rawt._core.operands import tensor, unpack
+from rawt._typing import Array, DTypeLike, Ints
+from rawt.ops._shared.axes import along
+from rawt.ops._shared.reducing import reduce_with, require_cells
+from rawt.ops.manipulation.joining import concat
 from rawt.shapes import _basic
 from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
 from rawt.shapes._index import ascending_slice
 
-if TYPE_CHECKING:
-    from rawt._tensor.methods import RawTensor
-
-
-def reduce_with(
-    name: str, spec: Spec, array: Array, axes: Shape, keepdims: bool, **options: Any
-) -> Array:
-    """The standard's reduction `name`, whatever a library makes of an empty tuple of axes."""
-    if not axes:
-        lanes = getattr(spec.xp, name)(flat(spec, array)[None, :], axis=(0,), **options)
-        return spec.xp.reshape(lanes, tuple(array.shape))
-    axis = None if len(axes) == array.ndim and not keepdims else axes
-    return getattr(spec.xp, name)(array, axis=axis, keepdims=bool(keepdims), **options)
-
-
-def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -> Array:
-    """Run a job in `spec` on an array that has cells."""
-    shape = _basic.reduced(tuple(array.shape), job.axes, keepdims)
-    if not job.axes:
-        array, job = flat(spec, array)[None, :], job._replace(axes=(0,))
-    return spec.xp.reshape(spec.backend.map_reduction(job, spec, array), shape)
-
-
-def require_cells(op: str, shape: Shape, axes: Shape) -> None:
-    if builtins.any(shape[axis] == 0 for axis in axes):
-        raise ShapeError(
-            f"{op}: shape {tuple(shape)} has no cells along axes {axes} to choose from; "
-            "check the size first"
-        )
-
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
     """The input, the spec that sums and products work in, and the spec of the result."""
-    t = _core.tensor(op, x)
+    t = tensor(op, x)
     if dtype is not None:
         result = t._spec.request(op, dtype)
         t = converted(op, t, result)
@@ -81,7 +47,7 @@ def sum(
     >>> rawt.ones(3000, dtype=rawt.float16).sum().item()
     3000.0
     """
-    if axis is None and dtype is None and not keepdims and type(x) is _core.tensor_class:
+    if axis is None and dtype is None and not keepdims and type(x) is RawTensor:
         spec = x._spec
         if spec.is_plain:
             return new(spec.xp.sum(x._array), spec)
@@ -101,7 +67,7 @@ def sum_to(x: TensorLike, /, shape: Ints) -> RawTensor:
     >>> rawt.ones((4, 2, 3)).sum_to((2, 1)).tolist()
     [[12.0], [12.0]]
     """
-    t, sizes = _core.tensor("sum_to", x), as_shape("sum_to", shape)
+    t, sizes = tensor("sum_to", x), as_shape("sum_to", shape)
     _basic.require_broadcast("sum_to", sizes, t.shape)
     axes = [i for i, size in enumerate(_basic.with_rank(sizes, t.ndim)) if size != t.shape[i]]
     return sum(t, axis=axes).reshape(sizes)
@@ -158,11 +124,11 @@ def diff(
     append: TensorLike | None = None,
 ) -> RawTensor:
     """The n-th differences of neighbours along an axis, after adding `prepend` and `append`."""
-    t = _core.tensor("diff", x)
+    t = tensor("diff", x)
     axis, order = as_axis("diff", axis, t.shape), as_int("diff", "n", n, 0)
-    parts = [_core.tensor("diff", part) for part in (prepend, t, append) if part is not None]
+    parts = [tensor("diff", part) for part in (prepend, t, append) if part is not None]
     _basic.concatenated("diff", [part.shape for part in parts], axis)
-    array, spec = _core.unpack("diff", concat(parts, axis=axis) if len(parts) > 1 else t)
+    array, spec = unpack("diff", concat(parts, axis=axis) if len(parts) > 1 else t)
     subtract = spec.xp.not_equal if spec.dtype.kind == "b" else spec.xp.subtract
     for size in range(array.shape[axis], 0, -1)[:order]:
         later = along(array, axis, ascending_slice(range(1, size)))
@@ -171,7 +137,7 @@ def diff(
 
 
 def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     _dtypes.require_kind(op, spec.dtype, "biuf")
     axes = as_axes(op, axis, array.shape)
     require_cells(op, array.shape, axes)
@@ -189,7 +155,7 @@ def min(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -
 
 
 def _over_truth(op: str, name: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
-    array, spec = _core.unpack(op, x)
+    array, spec = unpack(op, x)
     result = spec.indices if name == "sum" else spec.mask
     flags, axes = spec.mask.cast(array), as_axes(op, axis, array.shape)
     options = {"dtype": result.native} if name == "sum" else {}
@@ -211,11 +177,3 @@ def count_nonzero(
 ) -> RawTensor:
     """How many elements are nonzero."""
     return _over_truth("count_nonzero", "sum", x, axis, keepdims)
-
-
-def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec, Spec]:
-    """The input in the float that it is worked in, that spec, and the spec of the result."""
-    array, spec = _core.unpack(op, x)
-    _dtypes.require_kind(op, spec.dtype, kinds)
-    result = spec.floating
-    return result.working.cast(array), result.working, result

@@ -1,0 +1,59 @@
+"""Elementwise calls that are made now, or recorded while `fuse` looks on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from rawt._backends.spec import Spec
+from rawt._core.base import FROZEN, RawTensor, new
+from rawt._typing import Array, Shape
+from rawt.shapes._basic import broadcast
+
+fusing = ContextVar("rawt_fusing", default=False)
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Deferred:
+    """Stands for an array while `fuse` records a function: a call that has not been made yet."""
+
+    function: Any
+    arguments: Sequence[Any]
+    shape: Shape
+    checks_values: bool = False
+
+
+class DeferredTensor(RawTensor):
+    """Holds a Deferred. Being a subclass, it fails the quick test `type(x) is RawTensor`."""
+
+    __slots__ = ()
+
+
+def defer(array: Deferred, spec: Spec) -> RawTensor:
+    tensor = object.__new__(DeferredTensor)
+    tensor._array, tensor._spec, tensor._access = array, spec, FROZEN
+    return tensor
+
+
+def pointwise(
+    op: str,
+    function: Callable[..., Array],
+    spec: Spec,
+    arrays: Sequence[Array],
+    checks_values: bool = False,
+) -> RawTensor:
+    """Call an elementwise function now, or record the call if an argument is deferred."""
+    shape = broadcast(op, *[getattr(array, "shape", ()) for array in arrays])
+    spec.require_room(op, shape)
+    if Deferred in map(type, arrays):
+        return defer(Deferred(function, arrays, shape, checks_values), spec)
+    return new(function(*arrays), spec)
+
+
+def not_fusable(op: str) -> ValueError:
+    return ValueError(
+        f"fuse: {op} is not an elementwise op that makes a new tensor, so it cannot be fused; "
+        "move it out of the fused function, and use where in place of a branch on values"
+    )

@@ -1,0 +1,89 @@
+"""From the arguments of an op to tensors and numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rawt import _dtypes
+from rawt._backends import backend_of
+from rawt._backends.spec import Spec
+from rawt._core.base import FROZEN, RawTensor, new
+from rawt._core.deferred import DeferredTensor, not_fusable
+from rawt._errors import BackendError
+from rawt._typing import Array, Scalar
+from rawt.shapes._arguments import require_few_axes
+
+
+def find_tensor(op: str, value: object) -> RawTensor | None:
+    """`value` as a tensor, which is immutable if it was a bare array; None if it is no array."""
+    if isinstance(value, RawTensor):
+        return value
+    backend = backend_of(op, value)
+    if backend is None:
+        return None
+    found = new(value, backend.spec_of(op, value), FROZEN)
+    require_few_axes(op, found._array.ndim)
+    return found
+
+
+def find_argument(op: str, value: object) -> RawTensor | None:
+    """As `find_tensor`, but a NumPy scalar is left as the number or string that it is."""
+    return None if isinstance(value, np.generic) else find_tensor(op, value)
+
+
+def operand(op: str, value: object) -> RawTensor:
+    """`value` as a tensor, deferred or not: for ops that are elementwise or read no data."""
+    found = find_tensor(op, value)
+    if found is None:
+        raise BackendError(
+            f"{op}: expected a RawTensor or an array, not {type(value).__name__}; "
+            "make one with rawt.asarray"
+        )
+    return found
+
+
+def tensor(op: str, value: object) -> RawTensor:
+    """`value` as a tensor that holds an array."""
+    if type(value) is RawTensor:
+        return value
+    found = operand(op, value)
+    if type(found) is DeferredTensor:
+        raise not_fusable(op)
+    return found
+
+
+def unpack(op: str, value: object) -> tuple[Array, Spec]:
+    found = value if type(value) is RawTensor else tensor(op, value)
+    return found._array, found._spec
+
+
+def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
+    if isinstance(value, RawTensor):
+        return value
+    scalar = _dtypes.as_scalar(value)
+    return operand(op, value) if scalar is None else scalar
+
+
+def tensor_or_scalar(op: str, value: object) -> RawTensor | Scalar:
+    scalar = _dtypes.as_scalar(value)
+    return tensor(op, value) if scalar is None else scalar
+
+
+def is_operand(value: object) -> bool:
+    return (
+        isinstance(value, RawTensor | int | float | complex)
+        or backend_of("operator", value) is not None
+    )
+
+
+def number(op: str, name: str, value: Any, kinds: str = "bifc") -> Any:
+    """A Python number from a scalar or a 0-d tensor."""
+    scalar = _dtypes.as_scalar(value)
+    if scalar is None and getattr(value, "shape", None) == ():
+        scalar = tensor(op, value).item()
+    if scalar is None or _dtypes.SCALAR_KINDS[type(scalar)] not in kinds:
+        wanted = "a number" if "c" in kinds else "a real number"
+        raise ValueError(f"{op}: {name} must be {wanted}, not {value!r}")
+    return scalar

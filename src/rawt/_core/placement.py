@@ -1,0 +1,63 @@
+"""Choosing where a new tensor goes."""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends import backend_named
+from rawt._backends.base import Backend
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.base import TensorLike
+from rawt._core.operands import operand
+from rawt._typing import BackendLike, Device, DTypeLike
+
+
+def default_device(op: str, backend: Backend) -> Device:
+    """The device in the settings; a backend chosen by other means may lack it and use its own."""
+    current = settings()
+    if current.device is None:
+        return backend.default_device()
+    if backend.name == current.backend:
+        return backend.device(op, current.device)
+    found = backend.find_device(current.device)
+    return backend.default_device() if found is None else found
+
+
+def placement(
+    op: str, backend: BackendLike, device: Device, like: TensorLike | None, source: Spec | None
+) -> Spec:
+    """A spec, whose dtype means nothing, on the backend and device of a new tensor."""
+    model = source if like is None else operand(op, like)._spec
+    if backend is None and model is not None:
+        record = model.backend
+    else:
+        record = backend_named(op, settings().backend if backend is None else backend)
+    if device is not None:
+        device = record.device(op, device)
+    elif model is None:
+        device = default_device(op, record)
+    elif model.backend is record:
+        device = model.device
+    elif model.backend.device_type(model.device) == "cuda":
+        # The same GPU, if the other library can use it.
+        device = record.find_device(model.backend.device_name(model.device))
+        device = record.default_device() if device is None else device
+    else:
+        device = default_device(op, record)
+    return record.spec(_dtypes.bool_, device)
+
+
+def creation_spec(
+    op: str,
+    dtype: DTypeLike,
+    device: Device,
+    backend: BackendLike,
+    like: TensorLike | None,
+    default: _dtypes.DType,
+    source: Spec | None = None,
+) -> Spec:
+    """The spec that the creation keywords ask for."""
+    place = placement(op, backend, device, like, source)
+    if dtype is not None:
+        return place.request(op, dtype)
+    return place.to(default if like is None else operand(op, like).dtype)

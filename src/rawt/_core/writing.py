@@ -1,0 +1,66 @@
+"""What may be written, and the one write."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
+from rawt._core.deferred import fusing, not_fusable
+from rawt._core.operands import operand_or_scalar, unpack
+from rawt._core.promotion import as_array, same_place
+from rawt._errors import DTypeError, ImmutableError
+from rawt._typing import Array
+
+
+def require_mutable(op: str, target: RawTensor) -> None:
+    if fusing.get():
+        raise not_fusable(op)
+    if target._access != MUTABLE:
+        remedy = "write to a clone()"
+        if target._access == FROZEN:
+            remedy += ", or allow writes with set_mutable() or rawt.wrap(array, mutable=True)"
+        what = "tensor" if target._access == FROZEN else "broadcast"
+        raise ImmutableError(f"{op}: this {what} of shape {target.shape} is immutable; {remedy}")
+
+
+def unlocked(op: str, target: RawTensor) -> RawTensor:
+    """`target`, made mutable."""
+    if target._access == BROADCAST or not target._spec.backend.is_writable(target._array):
+        raise ImmutableError(
+            f"{op}: this tensor of shape {target.shape} lies in read-only memory, or its cells "
+            "overlap as in a broadcast, so it cannot be made mutable; write to a clone()"
+        )
+    target._access = MUTABLE
+    return target
+
+
+def storable(op: str, value: object, spec: Spec) -> Array:
+    """A tensor or a number as an array that may be written into a tensor of `spec`."""
+    item, dtype = operand_or_scalar(op, value), spec.dtype
+    rank = _dtypes.KIND_RANK[dtype.kind]
+    if isinstance(item, RawTensor):
+        array, source = unpack(op, item)
+        same_place(op, spec, source)
+        if _dtypes.KIND_RANK[source.dtype.kind] <= rank:
+            return spec.cast(array)
+        what = f"{source.dtype} values"
+    elif _dtypes.KIND_RANK[_dtypes.SCALAR_KINDS[type(item)]] <= rank:
+        return as_array(op, item, spec)
+    elif item.imag == 0 and (
+        dtype.kind == "f" or (item.real in (0, 1) if rank == 0 else item.real % 1 == 0)
+    ):
+        return as_array(op, item.real if dtype.kind == "f" else int(item.real), spec)
+    else:
+        what = repr(item)
+    raise DTypeError(
+        f"{op}: {what} cannot be stored in a tensor of {dtype}; cast with astype, "
+        "or use the form that returns a new tensor"
+    )
+
+
+def assign(target: RawTensor, key: Any, value: Array) -> RawTensor:
+    """The one write. `key` is `...` or slices; `value` has the target's dtype and broadcasts."""
+    target._array = target._spec.backend.write(target._array, key, value)
+    return target

@@ -1,0 +1,17 @@
+"""Views of bare arrays."""
+
+from __future__ import annotations
+
+from math import prod
+
+from rawt._backends.spec import Spec
+from rawt._typing import Array
+
+
+def flat(spec: Spec, array: Array) -> Array:
+    return spec.xp.reshape(array, (prod(array.shape),))
+
+
+def along(array: Array, axis: int, part: int | slice) -> Array:
+    """`array` indexed on one axis. The trailing `...` keeps a 0-d result a view."""
+    return array[(*(slice(None),) * axis, part, ...)]

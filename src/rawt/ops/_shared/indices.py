@@ -1,0 +1,38 @@
+"""Index arrays, checked and in the index dtype."""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.operands import unpack
+from rawt._core.promotion import same_place
+from rawt._core.shortcuts import may_hold_true
+from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import flat
+
+
+def true_positions(spec: Spec, mask: Array) -> Array:
+    return spec.indices.cast(spec.xp.nonzero(flat(spec, mask))[0])
+
+
+def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: int) -> Array:
+    """Indices into one axis of `shape`, in range, non-negative and of the index dtype."""
+    array, given = unpack(op, indices)
+    _dtypes.require_kind(op, given.dtype, "iu", "indices")
+    same_place(op, spec, given)
+    xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
+    if 0 in array.shape or spec.kernel("in_range", array, size):
+        return array
+    error = IndexError(
+        f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}; "
+        + (f"use {-size} to {size - 1}" if size else "that axis is empty")
+    )
+    if size == 0:
+        raise error
+    least = xp.min(array)
+    if settings().check_values:
+        # An unsigned index that turned negative in the cast was far too large.
+        lowest = 0 if given.dtype.kind == "u" else -size
+        array = spec.backend.guard(array, (least < lowest) | (xp.max(array) >= size), error)
+    return xp.where(array < 0, array + size, array) if may_hold_true(spec, least < 0) else array

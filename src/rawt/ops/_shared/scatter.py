@@ -1,0 +1,80 @@
+"""Sending values to the cells that indices name, along one axis."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import prod
+
+from rawt._backends import quiet
+from rawt._backends.spec import Spec
+from rawt._backends.strides import flat_positions
+from rawt._backends.summing import SAFE_RUN
+from rawt._core.shortcuts import may_hold_true
+from rawt._typing import Array
+from rawt.ops._shared.axes import flat
+
+FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
+
+
+def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array) -> Array:
+    """Leave each run's total in its last cell, doubling the reach at every pass.
+
+    Runs never mix, so a large value in one cannot cost another its precision.
+    """
+    xp, fold, reach = spec.xp, getattr(spec.xp, FOLDS[reduce]), 1
+    while reach < keys.shape[0]:
+        same_run = keys[reach:] == keys[:-reach]
+        if not may_hold_true(spec, same_run):
+            break
+        folded = xp.where(same_run, fold(values[:-reach], values[reach:]), values[reach:])
+        values = xp.concat([values[:reach], folded])
+        reach *= 2
+    return values
+
+
+def _scatter(
+    reduce: str | None, spec: Spec, axis: int, base: Array, indices: Array, values: Array
+) -> Array:
+    """The standard cannot assign by index: sort the writes, then let each cell look up its last.
+
+    `values` may be narrower than `base`, so that a kernel can widen them a little at a time.
+    """
+    result = spec.kernel("scatter", axis, base, indices, values, reduce)
+    if result is not None:
+        return result
+    xp, shape = spec.xp, tuple(base.shape)
+    keys = flat_positions(spec, shape, indices, axis)
+    order = xp.argsort(keys, stable=True)
+    keys, values = (
+        xp.take(keys, order, axis=0),
+        xp.take(flat(spec, spec.cast(values)), order, axis=0),
+    )
+    cells, base = spec.indices.arange(prod(shape)), flat(spec, base)
+    last = xp.maximum(
+        spec.indices.cast(xp.searchsorted(keys, cells, side="right")) - 1, spec.indices.constant(0)
+    )
+    with quiet():
+        sent = xp.take(_fold_runs(spec, reduce, keys, values) if reduce else values, last, axis=0)
+        sent = getattr(xp, FOLDS[reduce])(base, sent) if reduce else sent
+    return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
+
+
+def scattered(
+    spec: Spec, base: Array, indices: Array, values: Array, axis: int, reduce: str | None
+) -> Array:
+    """A copy of `base` with `values` sent to checked `indices`; all three match off `axis`."""
+    if 0 in indices.shape:
+        return spec.backend.copy(base)
+    if spec.dtype.kind == "b" and reduce == "multiply":
+        reduce = "min"
+    working = spec.working if reduce else spec
+    if (
+        reduce == "add"
+        and spec.dtype.kind in "fc"
+        and indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
+    ):
+        # Many values meet in a cell, and the kernels keep one running total for each.
+        working = spec.widest
+    arrays = (working.cast(base), indices, values)
+    with quiet():
+        return spec.cast(spec.backend.map_lanes(partial(_scatter, reduce), working, axis, *arrays))

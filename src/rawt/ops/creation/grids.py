@@ -1,0 +1,107 @@
+"""Identity matrices, triangles and coordinate grids."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import tensor
+from rawt._core.placement import creation_spec
+from rawt._core.promotion import same_place
+from rawt._typing import Array, BackendLike, Device, DTypeLike
+from rawt.ops.creation.importing import asarray
+from rawt.shapes._arguments import as_int, as_shape, require_choice, require_rank
+from rawt.shapes._basic import replaced
+
+
+def diagonal_offsets(spec: Spec, rows: int, columns: int, k: int) -> tuple[Array, Array]:
+    """Row numbers moved by `k`, and column numbers: they are equal on the k-th diagonal."""
+    shifted = spec.indices.arange(rows) + max(min(k, columns), -rows)
+    return spec.xp.reshape(shifted, (rows, 1)), spec.indices.arange(columns)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """A matrix with ones on the k-th diagonal and zeros elsewhere."""
+    shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
+    spec = creation_spec("eye", dtype, device, backend, like, _dtypes.default_float())
+    spec.require_room("eye", shape)
+    rows, columns = diagonal_offsets(spec, shape[0], shape[1], as_int("eye", "k", k))
+    return new(spec.cast(spec.xp.equal(rows, columns)), spec)
+
+
+def _triangle(op: str, x: TensorLike, k: int, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
+    dtype, device, backend, like = keywords
+    t = asarray(tensor(op, x), dtype=dtype, device=device, backend=backend, like=like)
+    require_rank(op, t.shape, 2)
+    spec = t._spec
+    rows, columns = diagonal_offsets(spec, t.shape[-2], t.shape[-1], as_int(op, "k", k))
+    keep = columns <= rows if op == "tril" else columns >= rows
+    return new(spec.xp.where(keep, t._array, spec.constant(0)), spec)
+
+
+def tril(
+    x: TensorLike,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """Matrices with zeros above the k-th diagonal."""
+    return _triangle("tril", x, k, (dtype, device, backend, like))
+
+
+def triu(
+    x: TensorLike,
+    /,
+    *,
+    k: int = 0,
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> RawTensor:
+    """Matrices with zeros below the k-th diagonal."""
+    return _triangle("triu", x, k, (dtype, device, backend, like))
+
+
+def meshgrid(
+    *arrays: TensorLike,
+    indexing: str = "xy",
+    dtype: DTypeLike = None,
+    device: Device = None,
+    backend: BackendLike = None,
+    like: TensorLike | None = None,
+) -> tuple[RawTensor, ...]:
+    """A coordinate grid for each vector; "xy" swaps the first two axes and "ij" does not."""
+    op = "meshgrid"
+    require_choice(op, "indexing", indexing, ("xy", "ij"))
+    vectors = [
+        asarray(tensor(op, x), dtype=dtype, device=device, backend=backend, like=like)
+        for x in arrays
+    ]
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape, grids = tuple(vectors[axis].size for axis in axes), []
+    for axis, vector in zip(axes, vectors):
+        spec = same_place(op, vector._spec, vectors[0]._spec)
+        require_rank(op, vector.shape, 1, 1)
+        spec.require_room(op, shape)
+        line = spec.xp.reshape(vector._array, replaced((1,) * len(shape), axis, vector.size))
+        grids.append(new(spec.backend.copy(spec.xp.broadcast_to(line, shape)), spec))
+    return tuple(grids)

@@ -1,0 +1,73 @@
+"""Slices given as numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rawt._core.base import RawTensor, TensorLike, new, view
+from rawt._core.operands import tensor
+from rawt._core.promotion import promoted
+from rawt._errors import ShapeError
+from rawt._typing import Shape
+from rawt.ops.indexing.keys import getitem, setitem
+from rawt.shapes._arguments import as_ints, is_sequence
+from rawt.shapes._basic import with_rank
+from rawt.shapes._index import ascending_slice
+
+
+def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
+    """A view from one (start, inclusive end, drop) triple per axis; drop removes an axis of size 1.
+
+    >>> rawt.asarray([[1, 2, 3], [4, 5, 6]]).get_slice([(1, 1, 1), (0, 1, 0)]).tolist()
+    [4, 5]
+    """
+    op = "get_slice"
+    t = tensor(op, x)
+    triples = [as_ints(op, "bounds", row) for row in bounds] if is_sequence(bounds) else [()]
+    if len(triples) != t.ndim or any(len(triple) != 3 for triple in triples):
+        raise ShapeError(
+            f"{op}: bounds {bounds} for shape {t.shape}; give one (start, end, drop) per axis"
+        )
+    key: list[int | slice] = []
+    for size, (start, end, drop) in zip(t.shape, triples):
+        cells = range(start + size if start < 0 else start, (end + size if end < 0 else end) + 1)
+        if not 0 <= cells.start <= cells.stop <= size:
+            raise IndexError(
+                f"{op}: bounds {bounds} are out of range for shape {t.shape}; the end is inclusive"
+            )
+        if drop and len(cells) != 1:
+            raise ShapeError(
+                f"{op}: bounds {bounds} drop an axis of size {len(cells)}; make start equal end"
+            )
+        key.append(cells.start if drop else ascending_slice(cells))
+    return view(t, t._array[(*key, ...)])
+
+
+def slice_at(op: str, shape: Shape, location: Sequence[int], part: Shape) -> tuple[slice, ...]:
+    starts = as_ints(op, "location", location)
+    if len(starts) != len(shape) or len(part) > len(shape):
+        raise ShapeError(
+            f"{op}: location {starts} and shape {part} for shape {shape}; give one start per axis"
+        )
+    key = []
+    for size, start, length in zip(shape, starts, with_rank(part, len(shape))):
+        first = start + size if start < 0 else start
+        if not 0 <= first <= size - length:
+            raise IndexError(
+                f"{op}: shape {part} at {starts} runs outside shape {shape}; move or trim it"
+            )
+        key.append(slice(first, first + length))
+    return tuple(key)
+
+
+def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTensor:
+    """A copy of `x` with `y` added to the block whose first cell is at `location`.
+
+    >>> rawt.zeros(4).add_slice([1], rawt.ones(2)).tolist()
+    [0.0, 1.0, 1.0, 0.0]
+    """
+    spec, (array, addend) = promoted("add_slice", x, y)
+    key = slice_at("add_slice", tuple(array.shape), location, tuple(addend.shape))
+    result = new(spec.backend.copy(array), spec)
+    setitem(result, key, getitem(new(array, spec), key) + new(addend, spec))
+    return result
