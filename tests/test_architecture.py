@@ -10,6 +10,7 @@ import pytest
 from cases import CASES
 
 import rawt
+from rawt._backends import KNOWN
 
 SOURCE = Path(rawt.__file__).parent
 TESTS = Path(__file__).parent
@@ -106,18 +107,23 @@ def test_ops_know_no_array_library(path):
         )
 
 
-LAYERS = """__main__ __init__ testing linalg fft random _tensor _transforms ops _core _backends
-    _dtypes shapes _config _errors _typing _version""".split()
+LAYERS = """__main__ __init__ testing linalg fft random typing a_library _tensor _transforms ops
+    _core _backends _dtypes shapes _config _errors _typing _version""".split()
+
+
+def layer_of(parts):
+    """A library's folder is loaded on demand, and registers kernels with the layers below."""
+    return LAYERS.index("a_library" if parts[0] == "_backends" and parts[1] in KNOWN else parts[0])
 
 
 @pytest.mark.parametrize(
     "path", sorted(SOURCE.rglob("*.py")), ids=lambda path: str(path.relative_to(SOURCE))
 )
 def test_imports_run_one_way(path):
-    own = LAYERS.index(path.relative_to(SOURCE).parts[0].removesuffix(".py"))
+    own = layer_of([part.removesuffix(".py") for part in path.relative_to(SOURCE).parts])
     for name in imports_of(path):
         if name.startswith("rawt."):
-            assert LAYERS.index(name.split(".")[1]) >= own, name
+            assert layer_of(name.split(".")[1:]) >= own, name
 
 
 def test_importing_rawt_imports_no_other_array_library():

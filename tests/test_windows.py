@@ -9,7 +9,7 @@ from support import assert_values
 
 import rawt
 from rawt._backends.numpy import convolution as numpy_convolution
-from rawt._backends.scheduling import tiling
+from rawt._backends.scheduling import scheduler
 
 
 @pytest.fixture
@@ -18,8 +18,8 @@ def seeds(backend, thorough, native_kernels, monkeypatch):
 
     def generate():
         for seed in range({"jax": 2, "dask": 10}.get(backend.name, 30) * (15 if thorough else 1)):
-            monkeypatch.setattr(tiling, "_CPU_TILE_BYTES", 2**22 if seed % 2 else 4000)
-            monkeypatch.setattr(numpy_convolution, "_TILE_BYTES", tiling._CPU_TILE_BYTES)
+            monkeypatch.setattr(scheduler, "_CPU_TILE_BYTES", 2**22 if seed % 2 else 4000)
+            monkeypatch.setattr(numpy_convolution, "_TILE_BYTES", scheduler._CPU_TILE_BYTES)
             print("seed", seed)
             yield np.random.default_rng([seed, native_kernels])
 

@@ -89,8 +89,10 @@ SCALAR_KINDS = {bool: "b", int: "i", float: "f", complex: "c"}
 
 # Significand bits (the hidden one included) and the largest exponent.
 FLOAT_FORMATS = {float16: (11, 15), bfloat16: (8, 127), float32: (24, 127), float64: (53, 1023)}
+SAFE_MAGNITUDE = 65000  # overflows no float
 
 _PYTHON_TYPES: dict[type, DType] = {bool: bool_, int: int64, float: float64, complex: complex128}
+_BY_NUMPY_TYPE = {getattr(np, dtype.name): dtype for dtype in (*STANDARD, float16)}
 _KIND_WORDS = {"b": "bool", "i": "integer", "f": "real floating", "c": "complex"}
 
 
@@ -115,7 +117,7 @@ def find_dtype(value: object) -> DType | None:
     if isinstance(value, str):
         return BY_NAME.get(value)
     if isinstance(value, np.dtype):
-        return BY_NAME.get(value.name)
+        return _BY_NUMPY_TYPE.get(value.type) or BY_NAME.get(value.name)  # `name` is slow
     if isinstance(value, type):
         return _PYTHON_TYPES.get(value) or BY_NAME.get(_scalar_type_name(value))
     if "dtype" in type(value).__name__.lower():  # these print as "torch.float32"
@@ -129,7 +131,7 @@ def _scalar_type_name(scalar_type: type) -> str:
 
 
 def as_dtype(op: str, value: object) -> DType:
-    dtype = find_dtype(value)
+    dtype = value if type(value) is DType else find_dtype(value)
     if dtype is None:
         raise DTypeError(f"{op}: dtype {value!r} is not supported; use one of {', '.join(BY_NAME)}")
     return dtype
@@ -212,19 +214,21 @@ def promote_scalar(dtype: DType, value: Scalar) -> DType:
 
 def as_scalar(value: object) -> Scalar | None:
     """A Python or NumPy number as an exact Python type, or None for anything else."""
+    if type(value) in SCALAR_KINDS:
+        return value  # type: ignore[return-value]
     if isinstance(value, np.generic):
         value = value.item() if value.dtype.kind not in "mM" else None
-    for python_type in (bool, int, float, complex):
-        if isinstance(value, python_type):
-            return python_type(value)  # type: ignore[arg-type]
-    return None
+    if not isinstance(value, (int, float, complex)):
+        return None
+    python_type = next(kind for kind in SCALAR_KINDS if isinstance(value, kind))
+    return python_type(value)  # type: ignore[no-any-return]
 
 
 def fit_scalar(op: str, value: Any, dtype: DType) -> Scalar:
     """`value`, whose kind is no higher than `dtype`'s, as the Python type of that kind."""
     if dtype.kind == "b":
         return bool(value)
-    if type(value) is int:
+    if type(value) is int and not 0 <= value < 128:
         low, high = limits(dtype if dtype.kind in "iu" else float64)
         if not low <= value <= high:
             raise OverflowError(
@@ -241,6 +245,10 @@ def wrapped(value: int, dtype: DType) -> int:
 
 def rounded(value: Scalar, dtype: DType) -> Any:
     """The nearest value of a floating dtype, as a Python number; too large becomes infinite."""
+    if dtype is float64 and type(value) is float:
+        return value
+    if dtype is not bfloat16 and abs(value.real) + abs(value.imag) < SAFE_MAGNITUDE:
+        return np.asarray(value, dtype.name).item()
     with np.errstate(over="ignore"):
         if dtype is not bfloat16:
             return np.asarray(value, to_numpy_dtype(dtype)).item()

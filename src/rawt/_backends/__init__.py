@@ -1,4 +1,4 @@
-"""Finding the Backend record for an array, a name or a module. No library is imported unasked."""
+"""Finding the backend for an array, a name or a module. No library is imported unasked."""
 
 from __future__ import annotations
 
@@ -15,19 +15,14 @@ from rawt._backends.spec import Spec
 from rawt._errors import BackendError
 from rawt._typing import BackendLike
 
-__all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of", "quiet"]
+__all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of"]
 
-# The libraries with repairs or kernels, each in the module of that name.
+# The libraries with repairs or kernels, each in the folder of that name.
 KNOWN = ("numpy", "torch", "cupy", "jax", "dask")
 
 _by_name: dict[str, Backend] = {}
 _by_type: dict[type, Backend] = {}
 _binding = threading.RLock()
-
-
-def quiet() -> Any:
-    """Silence floating-point warnings, which only NumPy and libraries built on it give."""
-    return np.errstate(all="ignore")
 
 
 def backend_of(op: str, value: object) -> Backend | None:

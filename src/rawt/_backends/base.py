@@ -1,4 +1,4 @@
-"""The Backend record: all that rawt knows about one array library.
+"""The base class of the backends: one array library's dtypes, devices and memory.
 
 The defaults here use the standard alone, so a conforming library needs no file of its own.
 """
@@ -7,101 +7,73 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from functools import wraps
-from math import prod
+from functools import partial
 from typing import Any, ClassVar
 
 import array_api_compat
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._backends.scheduling.tiling import WindowJob
+from rawt._backends.linalg_errors import translating
+from rawt._backends.primitives import Primitives, primitives
+from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.summing import in_double
 from rawt._dtypes import DType
-from rawt._errors import BackendError, LinAlgError
-from rawt._typing import Array, Device, Scalar, Shape
-from rawt.shapes._basic import blocks
+from rawt._errors import BackendError
+from rawt._typing import Array, Device, Scalar
 
 HostArray = np.ndarray[Any, Any]
 
 _RAM = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 0
 
 
-class Namespace:
-    """A library's namespace with some functions repaired; the rest are looked up once."""
-
-    def __init__(self, base: Any, /, **repairs: Any) -> None:
-        vars(self).update(repairs, _base=base)
-
-    def __getattr__(self, name: str) -> Any:
-        value = vars(self)[name] = getattr(self._base, name)
-        return value
-
-
-def singular(op: str, shape: Shape) -> LinAlgError:
-    if op == "cholesky":
-        problem = "is not positive definite; add a multiple of the identity"
-    elif op in ("inv", "solve"):
-        problem = "is singular; use pinv, or add a multiple of the identity"
-    else:
-        problem = "could not be factorised; rescale it or use float64"
-    return LinAlgError(f"{op}: a matrix in the input of shape {tuple(shape)} {problem}")
-
-
-def translating(linalg: Any, error: type[Exception], **repairs: Any) -> Namespace:
-    """A linalg namespace that raises rawt's LinAlgError in place of the library's `error`."""
-
-    def translate(name: str) -> Callable[..., Any]:
-        @wraps(function := repairs.get(name) or getattr(linalg, name))
-        def call(matrix: Array, *args: Any, **options: Any) -> Any:
-            try:
-                return function(matrix, *args, **options)
-            except error as cause:
-                raise singular(name, matrix.shape) from cause
-
-        return call
-
-    names = ("cholesky", "inv", "solve", "svd", "svdvals", "eig", "eigvals", "eigh", "eigvalsh")
-    translated = {name: translate(name) for name in names if hasattr(linalg, name)}
-    return Namespace(linalg, **(repairs | translated))
-
-
 class Backend:
     """One array library, bound once."""
 
-    kernels: ClassVar[dict[str, Callable[..., Any]]] = {}
+    kernels: ClassVar[dict[Any, Callable[..., Any]]] = {}  # filled by `Kernel.register`
+    scheduler = Scheduler()
     shares_memory = True  # views alias their source, and writes happen in place
     is_lazy = False
+    has_fixed_dtypes = True  # `supports` never changes its answer
     byte_limit = max(2**40, _RAM)  # a larger result is taken for a mistake
+    # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then
+    # call first and validate only on failure. Empty if the library cannot be relied on to.
+    refusals: tuple[type[Exception], ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.kernels = {}
 
     def __init__(self, name: str, library: Any) -> None:
         self.name = name
         self.library = library
         self.xp = self.repair(library)
-        self._specs: dict[tuple[DType, Device], Spec] = {}
+        self._specs: dict[tuple[str, Device], Spec] = {}
         self._specs_by_native: dict[tuple[Any, Device], Spec] = {}
         self._dtype_names: dict[Device, frozenset[str]] = {}
 
-    def repair(self, library: Any) -> Any:
-        """The namespace that ops see."""
+    def repair(self, library: Any) -> Primitives:
+        """The library's functions, with those replaced that depart from rawt's rules."""
         repairs: dict[str, Any] = {
             name: in_double(library, name, self.has_double) for name in ("sum", "cumulative_sum")
         }
         if hasattr(library, "linalg"):
             repairs["linalg"] = translating(library.linalg, np.linalg.LinAlgError)
-        return Namespace(library, **repairs)
+        return primitives(library, **repairs)
 
-    def namespace(self, dtype: DType, device: Device) -> Any:
-        """The namespace for ops on one dtype and device, where those need more repairs."""
+    def primitives_for(self, dtype: DType, device: Device) -> Primitives:
+        """The functions for one dtype and device, where those need more repairs."""
         return self.xp
+
+    def quiet(self) -> Any:
+        """A context, or a decorator, that silences the library's floating-point warnings."""
+        return np.errstate(all="ignore")
 
     # Dtypes and devices
 
     def spec(self, dtype: DType, device: Device) -> Spec:
-        spec = self._specs.get((dtype, device))
-        return spec or self._specs.setdefault((dtype, device), Spec(self, dtype, device))
+        key = (dtype.name, device)
+        return self._specs.get(key) or self._specs.setdefault(key, Spec(self, dtype, device))
 
     def spec_of(self, op: str, array: Array) -> Spec:
         key = (array.dtype, self.device_of(array))
@@ -179,7 +151,10 @@ class Backend:
         """An array of `spec`, whose dtype `host` has. On the CPU it may share `host`'s memory."""
         shareable = host.flags.writeable and self.device_type(spec.device) == "cpu"
         values = np.asarray(host, spec.dtype.dtype, copy=None if shareable else True)
-        return self.xp.asarray(values, device=spec.device)
+        return self.library.asarray(values, device=spec.device)
+
+    def from_dlpack(self, producer: Any, spec: Spec) -> Array:
+        return self.library.from_dlpack(producer)
 
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return array_api_compat.to_device(array, self.public_device(device), stream=stream)
@@ -196,11 +171,12 @@ class Backend:
         """Whether `exportable` would share the memory of `array`."""
         return self.shares_memory and self.is_in_memory(array)
 
-    def constant(self, value: Scalar, spec: Spec) -> Array:
-        return spec.full((), value)
+    def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
+        """The function that is `spec.constant`."""
+        return partial(spec.full, ())
 
     def copy(self, array: Array) -> Array:
-        return self.xp.asarray(array, copy=True)
+        return self.library.asarray(array, copy=True)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
         """Store `value` at a key of slices, and return the array that holds the result."""
@@ -227,60 +203,22 @@ class Backend:
 
     # Values
 
-    def is_concrete(self, array: Array) -> bool:
-        """Whether the values exist and can be read now."""
-        return True
+    def can_read(self, array: Array) -> bool:
+        """Whether an op may choose its way by the values: they lie in plain memory on the CPU.
 
-    def can_read(self, array: Array, device: Device) -> bool:
-        """Whether a shortcut may depend on the values: they are at hand, and no trace is made."""
-        return self.device_type(device) == "cpu" and self.is_concrete(array)
+        False under any trace or transform, for a fake or lazy array, and on a GPU.
+        """
+        return self.device_type(self.device_of(array)) == "cpu"
+
+    def has_values(self, array: Array) -> bool:
+        """Whether the values could be fetched, at any cost, to be printed or validated."""
+        return True
 
     def is_compiling(self) -> bool:
         return False
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         """`array`, provided that no element of `bad` is true."""
-        if self.is_concrete(bad) and bool(self.xp.any(bad)):
+        if self.has_values(bad) and bool(self.xp.any(bad)):
             raise error
         return array
-
-    # Running work that a chunked library hands to its chunks. Functions get the spec to use.
-
-    def pointwise(self, function: Callable[..., Array], spec: Spec, result: Spec) -> Any:
-        """`function(spec, *arrays)`, which is elementwise, as a function of the arrays."""
-        return lambda *arrays: function(spec, *arrays)
-
-    def map_lanes(
-        self, function: Callable[..., Array], spec: Spec, axis: int, *arrays: Array
-    ) -> Array:
-        """`function(spec, axis, *arrays)`, which mixes cells along `axis` only."""
-        return function(spec, axis, *arrays)
-
-    def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
-        return job.run(spec, x, *extras)
-
-    def map_reduction(self, job: ReductionJob, spec: Spec, x: Array) -> Array:
-        return job.run(spec, x)
-
-    def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
-        """An array whose row-major cells `start:stop` are `function(spec, start, stop)`."""
-        count, limit = prod(shape), self.block_cells(spec.device) or 2**30
-        if count <= limit:
-            return self.xp.reshape(function(spec, 0, count), shape)
-        flat = spec.empty((count,))
-        for (part,) in blocks((count,), limit):
-            flat = self.write(flat, (part,), function(spec, part.start, part.stop))
-        return self.xp.reshape(flat, shape)
-
-    def block_cells(self, device: Device) -> int | None:
-        """How many cells of an elementwise chain fit in cache; None if blocks do not pay."""
-        return None
-
-    def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
-        """Run independent blocks of work, on several threads where that pays."""
-        for item in items:
-            task(item)
-
-    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
-        """Run a hashable elementwise program through the library's own fusion, if it has one."""
-        return list(program(*arrays))

@@ -68,6 +68,7 @@ def _logaddexp_in_pairs(a: Array, b: Array) -> Array:
     return np.log1p(_add(_add(_exact_sum(first - 1, second), first_rest), second_rest)[0])
 
 
+@np.errstate(all="ignore")
 def refined_logaddexp(plain: Array, x1: Array, x2: Array) -> Array | None:
     """`plain` with the cells near 0 redone; None if it has none that could be wrong."""
     places = np.flatnonzero(np.abs(plain) < 0.25)
@@ -89,6 +90,7 @@ def refined_logaddexp(plain: Array, x1: Array, x2: Array) -> Array | None:
     return result
 
 
+@np.errstate(all="ignore")
 def complex_power(base: Array, exponent: Array) -> Array:
     """`pow` magnifies the rounding of the base's logarithm by the exponent."""
     wider = np.complex128 if base.itemsize == 8 else np.clongdouble

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_named, quiet
+from rawt._backends import Spec, backend_named
 from rawt._backends.base import HostArray
 from rawt._dtypes import DType
 from rawt._errors import BackendError, DTypeError, ShapeError
@@ -107,14 +107,14 @@ def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool
     """`array` on another backend. With `protect`, writes to the result cannot reach it."""
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
-        moved = target.xp.from_dlpack(source.backend.exportable(array))
+        moved = target.backend.from_dlpack(source.backend.exportable(array), target)
         moved = target.backend.move(moved, target.device)
         return target.backend.copy(moved) if protect or not target.backend.shares_memory else moved
     host = source.backend.to_host(array)
     if source.dtype is not target.dtype:
         if source.dtype.kind in "iu":
             require_fit(op, host, target.dtype)
-        with quiet():
+        with np.errstate(all="ignore"):
             host = host.astype(target.dtype.dtype)
     return target.backend.from_host(read_only(host) if protect else host, target)
 
@@ -154,7 +154,7 @@ def content_hash(host: HostArray, dtype: DType) -> int:
         flat = flat.view(np.uint8) != 0
     elif dtype.kind in "fc":
         flat = flat.view(flat.real.dtype).copy()
-        with quiet():
+        with np.errstate(all="ignore"):
             flat[flat == 0] = 0
             flat[np.isnan(flat)] = np.nan
     digest.update(encode(flat, dtype))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rawt import _dtypes
-from rawt._config import settings
 from rawt._dtypes import DType
 from rawt._errors import DTypeError, ShapeError
 from rawt._typing import Array, Device, Scalar, Shape
-from rawt.shapes._arguments import require_few_axes
+from rawt.shapes._arguments import MAX_AXES, require_few_axes
 
 if TYPE_CHECKING:
     from rawt._backends.base import Backend
@@ -19,27 +19,38 @@ if TYPE_CHECKING:
 class Spec:
     """What an op needs to know of an array apart from its shape, and how to make more like it."""
 
-    __slots__ = ("_siblings", "backend", "device", "dtype", "is_plain", "native", "plans", "xp")
+    __slots__ = (
+        "_siblings", "backend", "constant", "device", "dtype", "is_plain", "kernels", "native",
+        "quiet", "scheduler", "xp",
+    )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
         self.backend = backend
         self.dtype = dtype
         self.device = device
         self.native = backend.native_dtype(dtype)
-        self.xp = backend.namespace(dtype, device)
+        self.xp = backend.primitives_for(dtype, device)
+        self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet
         # float32 and float64 need no cast before or after most ops.
         self.is_plain = dtype.kind == "f" and dtype not in _dtypes.HALVES
-        self.plans: dict[str, Any] = {}  # elementwise ops, prepared on first use
-        self._siblings: dict[DType, Spec] = {dtype: self}
+        # A number that fits, as a 0-d array. It may be shared, so it is never written or returned.
+        self.constant: Callable[[Scalar], Array] = backend.constant_maker(self)
+        self._siblings: dict[str, Spec] = {}
 
     def to(self, dtype: DType) -> Spec:
         """The spec for a dtype that rawt chose: 32 bits stand in where the backend lacks 64."""
-        if dtype in _dtypes.STAND_INS and not self.backend.supports(dtype, self.device):
-            dtype = _dtypes.STAND_INS[dtype]
-        elif dtype in _dtypes.HALVES and not self.backend.supports(dtype, self.device):
-            dtype = _dtypes.float32
-        sibling = self._siblings.get(dtype)
-        return sibling or self._siblings.setdefault(dtype, self.backend.spec(dtype, self.device))
+        return self._siblings.get(dtype.name) or self._sibling(dtype)
+
+    def _sibling(self, dtype: DType) -> Spec:
+        backend, held = self.backend, dtype
+        if dtype in _dtypes.STAND_INS and not backend.supports(dtype, self.device):
+            held = _dtypes.STAND_INS[dtype]
+        elif dtype in _dtypes.HALVES and not backend.supports(dtype, self.device):
+            held = _dtypes.float32
+        sibling = backend.spec(held, self.device)
+        if backend.has_fixed_dtypes or dtype not in _dtypes.STAND_INS:
+            self._siblings[dtype.name] = sibling
+        return sibling
 
     def request(self, op: str, wanted: object) -> Spec:
         """The spec for a dtype that the user named."""
@@ -60,11 +71,11 @@ class Spec:
 
     @property
     def mask(self) -> Spec:
-        return self.to(_dtypes.bool_)
+        return self._siblings.get("bool") or self._sibling(_dtypes.bool_)
 
     @property
     def indices(self) -> Spec:
-        return self.to(_dtypes.int64)
+        return self._siblings.get("int64") or self._sibling(_dtypes.int64)
 
     @property
     def floating(self) -> Spec:
@@ -74,9 +85,16 @@ class Spec:
     @property
     def working(self) -> Spec:
         """Where arithmetic and ordering happen: halves in float32, bools in int32."""
-        if self.dtype in _dtypes.HALVES:
+        if self.is_plain:
+            return self
+        if self.dtype.kind == "f":
             return self.to(_dtypes.float32)
-        return self.to(_dtypes.int32) if self.dtype is _dtypes.bool_ else self
+        return self.to(_dtypes.int32) if self.dtype.kind == "b" else self
+
+    @property
+    def real(self) -> Spec:
+        """The spec of the parts of a complex dtype; itself for any other."""
+        return self.to(_dtypes.real_twin(self.dtype)) if self.dtype.kind == "c" else self
 
     @property
     def widest(self) -> Spec:
@@ -94,14 +112,13 @@ class Spec:
             return self.xp.not_equal(array, source.constant(0))  # the standard has no such cast
         return self.xp.astype(array, self.native)
 
-    def constant(self, value: Scalar) -> Array:
-        return self.backend.constant(value, self)
-
     def full(self, shape: Shape, value: Scalar) -> Array:
-        if self.dtype.kind in "fc":
-            value = _dtypes.rounded(value, self.dtype)
-        else:
+        if self.dtype.kind not in "fc":
             value = _dtypes.fit_scalar("full", value, self.dtype)
+        elif self.is_plain and abs(value) < _dtypes.SAFE_MAGNITUDE:
+            value = float(value.real)
+        else:  # libraries refuse an overflow, and round a half twice
+            value = _dtypes.rounded(value, self.dtype)
         return self.xp.full(shape, value, dtype=self.native, device=self.device)
 
     def zeros(self, shape: Shape) -> Array:
@@ -117,16 +134,14 @@ class Spec:
         """`array`, copied if it may share memory with `source`."""
         return self.backend.copy(array) if self.backend.may_overlap(array, source) else array
 
-    def kernel(self, name: str, *args: Any) -> Any:
-        """The result of a native kernel; None if there is none, it declines or they are off."""
-        kernel = self.backend.kernels.get(name)
-        return kernel(self, *args) if kernel and settings().native_kernels else None
-
     def require_room(self, op: str, shape: Shape, remedy: str | None = None) -> None:
+        cells = prod(shape)
+        if 0 < cells * self.dtype.itemsize <= self.backend.byte_limit and len(shape) <= MAX_AXES:
+            return
         require_few_axes(op, len(shape))
-        size = prod(max(size, 1) for size in shape) * self.dtype.itemsize
-        if size > (self.backend.byte_limit if all(shape) else 2**62):
+        size = prod([size or 1 for size in shape]) * self.dtype.itemsize
+        if cells or size > 2**62:
             raise ShapeError(
-                f"{op}: a {self.dtype} result of shape {shape} would take {size >> 30:,} GiB; "
-                + (remedy or "check the sizes, counts and padding")
+                f"{op}: a {self.dtype} result of shape {tuple(shape)} would take "
+                f"{size >> 30:,} GiB; {remedy or 'check the sizes, counts and padding'}"
             )

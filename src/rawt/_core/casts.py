@@ -7,10 +7,9 @@ from functools import cache, partial
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import quiet
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor
-from rawt._core.deferred import pointwise
+from rawt._core.base import RawTensor, new
+from rawt._core.deferred import call_or_record
 from rawt._core.shortcuts import known_between
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
@@ -29,33 +28,40 @@ def _float_to_integer(dtype: DType, spec: Spec, x: Array) -> Array:
     return target.xp.where(x >= ceiling, target.constant(high), result)
 
 
-def _plain_cast(dtype: DType, spec: Spec, x: Array) -> Array:
-    with quiet():
-        return spec.to(dtype).cast(x)
+def _prepared(dtype: DType, spec: Spec) -> Callable[[Array], Array]:
+    target = spec.to(dtype)
+    if spec.dtype.kind == "f" and dtype.kind in "iu":
+        return partial(_float_to_integer, dtype, spec)
+    may_warn = spec.dtype.kind in "fc" or dtype is _dtypes.float16
+    cast: Callable[[Array], Array] = spec.quiet()(target.cast) if may_warn else target.cast
+    return cast
 
 
-@cache
-def _caster(source: Spec, target: Spec) -> Callable[[Array], Array]:
-    saturating = source.dtype.kind == "f" and target.dtype.kind in "iu"
-    function = partial(_float_to_integer if saturating else _plain_cast, target.dtype)
-    caster: Callable[[Array], Array] = source.backend.pointwise(function, source, target)
-    return caster
+@cache  # bounded by the number of devices and dtypes
+def caster(source: Spec, target: Spec) -> Callable[[Array], Array]:
+    return source.scheduler.over_cells(partial(_prepared, target.dtype), source, target)
 
 
 def converted(op: str, t: RawTensor, spec: Spec) -> RawTensor:
     """`t` in the dtype of `spec`, which is on its device; `t` itself if it has that dtype."""
-    if t.dtype is spec.dtype:
+    source = t._spec
+    if source.dtype is spec.dtype:
         return t
-    if t.dtype.kind == "c" and spec.dtype.kind not in "bc":
+    if source.dtype.kind == "c" and spec.dtype.kind not in "bc":
         raise DTypeError(
             f"{op}: casting {t.dtype} to {spec.dtype} would drop the imaginary part; "
             "take real(x) or abs(x) first"
         )
-    return pointwise(op, _caster(t._spec, spec), spec, [t._array])
+    if type(t) is not RawTensor:
+        return call_or_record(op, caster(source, spec), spec, [t._array])
+    spec.require_room(op, t._array.shape)
+    return new(caster(source, spec)(t._array), spec)
 
 
 def saturated(value: Any, dtype: DType) -> Scalar:
     """The real number `value` under the rules of a cast that clamps to the range of `dtype`."""
+    if dtype.kind == "f" and type(value) is float:
+        return value
     low, high = _dtypes.limits(_dtypes.float64 if dtype.kind == "f" else dtype)
     if dtype.kind == "f":
         return float("-inf") if value < low else float("inf") if value > high else float(value)

@@ -37,7 +37,14 @@ def defer(array: Deferred, spec: Spec) -> RawTensor:
     return tensor
 
 
-def pointwise(
+def require_result(op: str, spec: Spec, arrays: Sequence[Any]) -> Shape:
+    """The shape of an elementwise result, which must exist and fit."""
+    shape = broadcast(op, *[getattr(array, "shape", ()) for array in arrays])
+    spec.require_room(op, shape)
+    return shape
+
+
+def call_or_record(
     op: str,
     function: Callable[..., Array],
     spec: Spec,
@@ -45,8 +52,7 @@ def pointwise(
     checks_values: bool = False,
 ) -> RawTensor:
     """Call an elementwise function now, or record the call if an argument is deferred."""
-    shape = broadcast(op, *[getattr(array, "shape", ()) for array in arrays])
-    spec.require_room(op, shape)
+    shape = require_result(op, spec, arrays)
     if Deferred in map(type, arrays):
         return defer(Deferred(function, arrays, shape, checks_values), spec)
     return new(function(*arrays), spec)

@@ -1,36 +1,40 @@
-"""The machinery under every elementwise op: dtype rules, cached plans and the fast paths."""
+"""Elementwise: one object for each elementwise op, which holds its definitions and its plans.
+
+All that an op decides from dtypes and places it decides once, in a plan for those operands.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends.spec import Spec
+from rawt._config import settings
 from rawt._core.base import RawTensor, new
-from rawt._core.deferred import pointwise
+from rawt._core.deferred import call_or_record, require_result
+from rawt._core.kernel import Kernel
 from rawt._core.operands import operand, operand_or_scalar
-from rawt._core.promotion import as_array, common_spec
+from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
+from rawt._errors import ShapeError
 from rawt._typing import Array, Scalar
 
-Definition = Callable[..., Array]  # (spec, *arrays), all of one dtype
+Definition = Callable[..., Array]  # (spec, *arrays), all of the spec's dtype
+Function = Callable[..., Array]  # of bare arrays
+Reader = Callable[[Any], Array]  # from an operand's array or number to what the function takes
 
 
 class Rule(NamedTuple):
-    """Which dtypes an op takes and gives, and its definition where the standard's will not do."""
+    """Which dtypes an op takes and gives."""
 
     kinds: str
     to_float: bool = False  # integers and bools become the default float first
-    on_bools: bool = False  # the standard's function takes bools as they are
-    result: str = "same"  # or "bool", or "real"
+    on_bools: bool = False  # the primitive takes bools as they are
+    result: Literal["same", "bool", "real"] = "same"
     python_floats: bool = False  # every library treats a Python float on the right as rawt does
     checked_kinds: str = ""  # the kinds for which the op reads values to validate them
-    variant: str = ""  # tells apart the plans of an op that has several rules
-    definitions: tuple[tuple[str, Definition], ...] = ()
-
-    def defined(self, kinds: str, definition: Definition) -> Rule:
-        return self._replace(definitions=(*self.definitions, (kinds, definition)))
 
 
 ANY = Rule("biufc")
@@ -41,88 +45,216 @@ FLOATING = Rule("biufc", to_float=True)
 REAL_FLOATING = Rule("biuf", to_float=True)
 
 
+@dataclass(slots=True)
 class Plan:
-    """One op prepared for one spec: a function of bare arrays, and the spec of its result."""
+    """An op prepared for operands of some specs, and numbers of some types."""
 
-    __slots__ = ("function", "result", "scalar_types")
-
-    def __init__(self, name: str, spec: Spec, rule: Rule) -> None:
-        dtype = spec.dtype
-        results = {"same": dtype, "bool": _dtypes.bool_, "real": _dtypes.real_twin(dtype)}
-        self.result = spec.to(results[rule.result])
-        self.scalar_types = (float, int) if rule.python_floats and spec.is_plain else ()
-        definition = next((item for kinds, item in rule.definitions if dtype.kind in kinds), None)
-        working = dtype
-        if dtype.kind == "b" and not rule.on_bools:
-            working = _dtypes.uint8
-        elif definition and dtype in _dtypes.HALVES:
-            working = _dtypes.float32
-        self.function: Callable[..., Array]
-        if definition is None and working is dtype:
-            self.function = getattr(spec.xp, name)
-        else:
-            evaluate = partial(_evaluate, name, definition, working, self.result.dtype)
-            self.function = spec.backend.pointwise(evaluate, spec, self.result)
+    op: Elementwise
+    spec: Spec  # what they promote to
+    result: Spec
+    readers: list[Reader | None]
+    function: Function
+    call: Function  # the readers, then the function
+    refusals: tuple[type[Exception], ...]
 
 
-def _evaluate(
-    name: str,
-    definition: Definition | None,
-    working: _dtypes.DType,
-    result: _dtypes.DType,
-    spec: Spec,
-    *arrays: Array,
-) -> Array:
-    if working is not spec.dtype:
-        spec = spec.to(working)
-        arrays = tuple(map(spec.cast, arrays))
-    if definition is None:
-        return spec.to(result).cast(getattr(spec.xp, name)(*arrays))
-    values = spec.kernel(name, *arrays)
-    if values is None:
-        with quiet():
-            return spec.to(result).cast(definition(spec, *arrays))
-    return spec.to(result).cast(values)
+class Elementwise(Kernel[..., Array]):
+    """`definitions` maps kinds of dtype to generic definitions, which get halves as float32.
 
+    Other kinds use the primitive of the op's name. An op's parameters are among its operands.
+    """
 
-def unary(name: str, x: Any, rule: Rule) -> RawTensor:
-    if type(x) is RawTensor:
-        plan = x._spec.plans.get(name)
-        if plan is not None:
-            return new(plan.function(x._array), plan.result)
-    return apply(name, rule, operand(name, x))
+    __slots__ = ("_definitions", "_functions", "_plans", "op", "rule")
+    first_is_tensor = False  # as the only operand always is
+    unpromoted = 0  # how many leading operands have no say in the dtype
 
+    def __init__(
+        self, op: str, rule: Rule, definitions: dict[str, Definition] | None = None, form: str = ""
+    ) -> None:
+        super().__init__(self._generic, f"{op} {form}".strip())
+        self.op, self.rule = op, rule
+        self._definitions = {
+            kind: definition for kinds, definition in (definitions or {}).items() for kind in kinds
+        }
+        # Both are bounded by the number of devices and dtypes: no key holds a shape or a value.
+        self._functions: dict[Spec, Function] = {}
+        self._plans: dict[tuple[Any, ...], Plan] = {}
 
-def binary(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
-    cls = RawTensor
-    if type(x1) is cls:
-        spec = x1._spec
-        plan = spec.plans.get(name)
+    # `unary` and `binary` are `apply` with its loop unrolled.
+
+    def unary(self, x: Any) -> RawTensor:
+        if type(x) is RawTensor:
+            plan = self._plans.get((x._spec,)) or self.find_plan(x._spec)
+            if plan is not None:
+                return new(plan.call(x._array), plan.result)
+        return self._validated(x)
+
+    def binary(self, x1: Any, x2: Any) -> RawTensor:
+        first, second = x1, x2
+        key1: Any = type(x1)
+        key2: Any = type(x2)
+        if key1 is RawTensor:
+            first, key1 = x1._array, x1._spec
+        if key2 is RawTensor:
+            second, key2 = x2._array, x2._spec
+        plan = self._plans.get((key1, key2)) or self.find_plan(key1, key2)
         if plan is not None:
             try:
-                if type(x2) is cls:
-                    if x2._spec is spec:
-                        return new(plan.function(x1._array, x2._array), plan.result)
-                elif type(x2) in plan.scalar_types:
-                    return new(plan.function(x1._array, float(x2)), plan.result)
-            except Exception:
-                pass  # the general path validates, and so raises rawt's error for it
-    return apply(name, rule, operand_or_scalar(name, x1), operand_or_scalar(name, x2))
+                return new(plan.call(first, second), plan.result)
+            except OverflowError:
+                pass  # from a reader, before any work: some ops can use such a number
+            except plan.refusals:
+                self._explain(plan, first, second)
+                raise
+        return self._validated(x1, x2)
+
+    def apply(self, *operands: Any) -> RawTensor:
+        arrays, keys = split_operands(operands)
+        plan = self.find_plan(*keys)
+        if plan is None:
+            return self._validated(*operands)
+        try:
+            return new(plan.call(*arrays), plan.result)
+        except plan.refusals:
+            self._explain(plan, *arrays)
+            raise
+
+    def find_plan(self, *keys: Spec | type) -> Plan | None:
+        return self._plans.get(keys) or self._plans.get((*keys, settings().default_float))
+
+    def _explain(self, plan: Plan, *arrays: Any) -> None:
+        """Raise rawt's error if it is the shapes that the library has refused."""
+        try:
+            require_result(self.op, plan.result, arrays)
+        except ShapeError as error:
+            raise error from None
+
+    def _validated(self, *values: Any) -> RawTensor:
+        """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
+        op = self.op
+        operands = [operand_or_scalar(op, value) for value in values]
+        if self.first_is_tensor or len(values) == 1:
+            operands[0] = operand(op, values[0])
+        keys = tuple([x._spec if isinstance(x, RawTensor) else type(x) for x in operands])
+        plan, arrays = self.find_plan(*keys) or self._planned(operands, keys), []
+        for item, reader in zip(operands, plan.readers):
+            if not isinstance(item, RawTensor):
+                arrays.append(item if reader is None else reader(item))
+            elif reader is None:
+                arrays.append(item._array)
+            else:
+                checks = is_stand_in(item._spec, plan.spec)
+                arrays.append(call_or_record(op, reader, plan.spec, [item._array], checks)._array)
+        checks = plan.spec.dtype.kind in self.rule.checked_kinds
+        return call_or_record(op, plan.function, plan.result, arrays, checks)
+
+    def _planned(self, operands: list[RawTensor | Scalar], keys: tuple[Any, ...]) -> Plan:
+        spec, specs = self._promoted(operands), [key for key in keys if isinstance(key, Spec)]
+        backend, result, function = spec.backend, self._result(spec), self._function(spec)
+        readers = [self._reader(place, key, spec) for place, key in enumerate(keys)]
+        call = _after(readers, function)
+        if len(specs) > 1 and not backend.refusals:
+            call = partial(_checked_call, self.op, result, call)
+        plan = Plan(self, spec, result, readers, function, call, backend.refusals)
+        if backend.has_fixed_dtypes or all(own is spec for own in specs):
+            # A float that no operand supplied is the default one, which is a setting.
+            if spec.dtype.kind in "fc" and not any(
+                isinstance(own, Spec) and own.dtype.kind in "fc" for own in keys[self.unpromoted :]
+            ):
+                keys = (*keys, settings().default_float)
+            self._plans[keys] = plan
+        return plan
+
+    # An op whose operands do not all promote together overrides these two.
+
+    def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
+        spec = common_spec(self.op, operands)
+        _dtypes.require_kind(self.op, spec.dtype, self.rule.kinds)
+        return spec.floating if self.rule.to_float else spec
+
+    def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
+        if isinstance(key, Spec):
+            return widener(self.op, key, spec)
+        if place and self.rule.python_floats and spec.is_plain and key is not bool:
+            return None if key is float else partial(_as_float, self.op)
+        if key is float and spec.dtype.kind == "f":
+            return spec.constant
+        return partial(as_constant, self.op, spec)
+
+    def _result(self, spec: Spec) -> Spec:
+        if self.rule.result == "same":
+            return spec
+        return spec.mask if self.rule.result == "bool" else spec.real
+
+    def _function(self, spec: Spec) -> Function:
+        """The same object at every call, so that a compiler can cache programs that hold it."""
+        if spec not in self._functions:
+            if self._is_primitive(spec):
+                function = getattr(spec.xp, self.op)
+            else:
+                function = spec.scheduler.over_cells(self.prepared, spec, self._result(spec))
+            self._functions.setdefault(spec, function)
+        return self._functions[spec]
+
+    def _is_primitive(self, spec: Spec) -> bool:
+        kind = spec.dtype.kind
+        is_widened = kind == "b" and not self.rule.on_bools
+        return not (is_widened or kind in self._definitions or self in spec.kernels)
+
+    def prepared(self, spec: Spec) -> Function:
+        """The op on arrays of `spec`: cast, take the kernel or the definition, and cast back."""
+        kind, working, finish = spec.dtype.kind, spec, self._result(spec).cast
+        if kind == "b" and not self.rule.on_bools:
+            working = spec.to(_dtypes.uint8)
+        elif kind == "f" and kind in self._definitions:
+            working = spec.working
+        function = partial(self if self in spec.kernels else self._generic, working)
+        if working is spec:
+            return lambda *arrays: finish(function(*arrays))
+        return lambda *arrays: finish(function(*map(working.cast, arrays)))
+
+    def _generic(self, spec: Spec, *arrays: Array) -> Array:
+        definition = self._definitions.get(spec.dtype.kind)
+        if definition is None:
+            return getattr(spec.xp, self.op)(*arrays)
+        with spec.quiet():
+            return definition(spec, *arrays)
 
 
-def apply(name: str, rule: Rule, *operands: RawTensor | Scalar) -> RawTensor:
-    """The general path: promote, validate, then compute or record."""
-    spec = common_spec(name, operands)
-    _dtypes.require_kind(name, spec.dtype, rule.kinds)
-    if rule.to_float:
-        spec = spec.floating
-    key = name + rule.variant
-    plan = spec.plans.get(key) or spec.plans.setdefault(key, Plan(name, spec, rule))
-    if type(operands[-1]) in plan.scalar_types:
-        last = _dtypes.fit_scalar(name, operands[-1], spec.dtype)
-    else:
-        last = as_array(name, operands[-1], spec)
-    arrays = [*(as_array(name, item, spec) for item in operands[:-1]), last]
-    return pointwise(
-        name, plan.function, plan.result, arrays, spec.dtype.kind in rule.checked_kinds
-    )
+def split_operands(operands: Sequence[Any]) -> tuple[list[Any], list[Spec | type]]:
+    """Each tensor as its array and its spec, and anything else as itself and its type."""
+    arrays: list[Any] = []
+    keys: list[Spec | type] = []
+    for x in operands:
+        is_tensor = type(x) is RawTensor
+        arrays.append(x._array if is_tensor else x)
+        keys.append(x._spec if is_tensor else type(x))
+    return arrays, keys
+
+
+def _as_float(op: str, number: int) -> Any:
+    return _dtypes.fit_scalar(op, number, _dtypes.float64)
+
+
+def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:
+    require_result(op, result, arrays)
+    return call(*arrays)
+
+
+def _after(readers: list[Reader | None], function: Function) -> Function:
+    match readers:
+        case _ if not any(readers):
+            return function
+        case [None, read] if read:
+            return lambda x1, x2: function(x1, read(x2))
+        case [read, None] if read:
+            return lambda x1, x2: function(read(x1), x2)
+    needed = [(place, reader) for place, reader in enumerate(readers) if reader]
+
+    def call(*operands: Any) -> Array:
+        arrays = list(operands)
+        for place, reader in needed:
+            arrays[place] = reader(arrays[place])
+        return function(*arrays)
+
+    return call

@@ -17,10 +17,13 @@ from rawt.shapes._arguments import require_few_axes
 
 
 def find_tensor(op: str, value: object) -> RawTensor | None:
-    """`value` as a tensor, which is immutable if it was a bare array; None if it is no array."""
+    """`value` as a tensor, which is immutable if it was a bare array; None if it is no array.
+
+    A NumPy scalar is left as the number or string that it is.
+    """
     if isinstance(value, RawTensor):
         return value
-    backend = backend_of(op, value)
+    backend = None if isinstance(value, np.generic) else backend_of(op, value)
     if backend is None:
         return None
     found = new(value, backend.spec_of(op, value), FROZEN)
@@ -28,14 +31,11 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
     return found
 
 
-def find_argument(op: str, value: object) -> RawTensor | None:
-    """As `find_tensor`, but a NumPy scalar is left as the number or string that it is."""
-    return None if isinstance(value, np.generic) else find_tensor(op, value)
-
-
 def operand(op: str, value: object) -> RawTensor:
     """`value` as a tensor, deferred or not: for ops that are elementwise or read no data."""
-    found = find_tensor(op, value)
+    if type(value) is RawTensor:
+        return value
+    found = find_tensor(op, np.asarray(value) if isinstance(value, np.generic) else value)
     if found is None:
         raise BackendError(
             f"{op}: expected a RawTensor or an array, not {type(value).__name__}; "
@@ -55,6 +55,7 @@ def tensor(op: str, value: object) -> RawTensor:
 
 
 def unpack(op: str, value: object) -> tuple[Array, Spec]:
+    """The array and the spec of a `tensor`."""
     found = value if type(value) is RawTensor else tensor(op, value)
     return found._array, found._spec
 
@@ -64,11 +65,6 @@ def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
         return value
     scalar = _dtypes.as_scalar(value)
     return operand(op, value) if scalar is None else scalar
-
-
-def tensor_or_scalar(op: str, value: object) -> RawTensor | Scalar:
-    scalar = _dtypes.as_scalar(value)
-    return tensor(op, value) if scalar is None else scalar
 
 
 def is_operand(value: object) -> bool:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.deferred import pointwise
 from rawt._core.operands import tensor, unpack
 from rawt._errors import BackendError, DTypeError
 from rawt._typing import Array, Scalar
@@ -30,16 +29,24 @@ def same_place(op: str, first: Spec, second: Spec) -> Spec:
     )
 
 
-def common_spec(op: str, operands: Sequence[RawTensor | Scalar]) -> Spec:
-    """Where the operands are, with the dtype that they promote to."""
+def common_place(op: str, operands: Sequence[RawTensor | Scalar]) -> Spec:
+    """A spec, whose dtype is the first tensor's, on the backend and device of the operands."""
     specs = [item._spec for item in operands if isinstance(item, RawTensor)]
     if not specs:
         raise BackendError(f"{op}: at least one operand must be a tensor; use rawt.asarray")
     spec = specs[0]
-    if len(set(specs)) > 1:
-        for other in specs:
-            spec = same_place(op, spec, other)
-        for dtype in sorted((other.dtype for other in specs), key=_dtypes.promotion_order):
+    for other in specs:
+        spec = spec if other is spec else same_place(op, spec, other)
+    return spec
+
+
+def common_spec(op: str, operands: Sequence[RawTensor | Scalar]) -> Spec:
+    """Where the operands are, with the dtype that they promote to."""
+    spec = common_place(op, operands)
+    dtypes = [item._spec.dtype for item in operands if isinstance(item, RawTensor)]
+    if any(dtype is not spec.dtype for dtype in dtypes):
+        dtypes.sort(key=_dtypes.promotion_order)
+        for dtype in dtypes:
             spec = spec.to(_dtypes.promote(op, spec.dtype, dtype))
     for item in operands:
         if not isinstance(item, RawTensor):
@@ -47,15 +54,20 @@ def common_spec(op: str, operands: Sequence[RawTensor | Scalar]) -> Spec:
     return spec
 
 
-def as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
-    """An operand in `spec`'s dtype, which is of its kind or a higher one."""
-    if not isinstance(item, RawTensor):
-        return spec.constant(_dtypes.fit_scalar(op, item, spec.dtype))
-    if item._spec.dtype is spec.dtype:
-        return item._array
-    if item._spec.dtype is _dtypes.uint32 and spec.dtype is _dtypes.int32:
-        return pointwise(op, partial(_as_stand_in, op, spec), spec, [item._array], True)._array
-    return pointwise(op, spec.cast, spec, [item._array])._array
+def as_constant(op: str, spec: Spec, number: Scalar) -> Array:
+    """A number, whose kind is no higher than that of `spec`, as a 0-d array."""
+    return spec.constant(_dtypes.fit_scalar(op, number, spec.dtype))
+
+
+def is_stand_in(source: Spec, spec: Spec) -> bool:
+    return source.dtype is _dtypes.uint32 and spec.dtype is _dtypes.int32
+
+
+def widener(op: str, source: Spec, spec: Spec) -> Callable[[Array], Array] | None:
+    """The cast to a dtype that `source` has been promoted to; None if it has that dtype."""
+    if source.dtype is spec.dtype:
+        return None
+    return partial(_as_stand_in, op, spec) if is_stand_in(source, spec) else spec.cast
 
 
 def _as_stand_in(op: str, spec: Spec, array: Array) -> Array:
@@ -70,11 +82,31 @@ def _as_stand_in(op: str, spec: Spec, array: Array) -> Array:
     return spec.backend.guard(signed, signed < 0, error)
 
 
-def promoted(op: str, *values: object) -> tuple[Spec, list[Array]]:
-    """Tensors that hold arrays, cast to their common dtype."""
-    tensors = [tensor(op, value) for value in values]
-    spec = common_spec(op, tensors)
-    return spec, [as_array(op, item, spec) for item in tensors]
+def promoted(op: str, *values: object, numbers: bool = False) -> tuple[Spec, list[Array]]:
+    """Tensors that hold arrays, and numbers if those are allowed, as arrays of one dtype."""
+    first = values[0]
+    if type(first) is RawTensor:
+        spec, arrays = first._spec, []
+        for value in values:
+            if type(value) is not RawTensor or value._spec is not spec:
+                break
+            arrays.append(value._array)
+        else:
+            return spec, arrays
+    scalars = [_dtypes.as_scalar(value) if numbers else None for value in values]
+    operands = [tensor(op, x) if scalar is None else scalar for x, scalar in zip(values, scalars)]
+    spec = common_spec(op, operands)
+    return spec, [_as_array(op, item, spec) for item in operands]
+
+
+def _as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
+    if not isinstance(item, RawTensor):
+        return as_constant(op, spec, item)
+    widen = widener(op, item._spec, spec)
+    if widen is None:
+        return item._array
+    spec.require_room(op, item._array.shape)
+    return widen(item._array)
 
 
 def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec, Spec]:

@@ -9,7 +9,7 @@ from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import operand_or_scalar, unpack
-from rawt._core.promotion import as_array, same_place
+from rawt._core.promotion import as_constant, same_place
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
 
@@ -47,11 +47,11 @@ def storable(op: str, value: object, spec: Spec) -> Array:
             return spec.cast(array)
         what = f"{source.dtype} values"
     elif _dtypes.KIND_RANK[_dtypes.SCALAR_KINDS[type(item)]] <= rank:
-        return as_array(op, item, spec)
+        return as_constant(op, spec, item)
     elif item.imag == 0 and (
         dtype.kind == "f" or (item.real in (0, 1) if rank == 0 else item.real % 1 == 0)
     ):
-        return as_array(op, item.real if dtype.kind == "f" else int(item.real), spec)
+        return as_constant(op, spec, item.real if dtype.kind == "f" else int(item.real))
     else:
         what = repr(item)
     raise DTypeError(

@@ -44,7 +44,12 @@ def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
 
 def _reflected(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
     def method(self: RawTensor, other: Operand, /) -> Any:
-        return op(other, self) if is_operand(other) else NotImplemented
+        try:
+            return op(other, self)
+        except BackendError:
+            if is_operand(other):
+                raise
+            return NotImplemented
 
     return method
 
@@ -365,42 +370,42 @@ class RawTensor:
     inv = factorisations.inv
     solve = factorisations.solve
 
-    abs_ = twin(abs)
-    acos_ = twin(acos)
-    add_ = twin(add)
-    asin_ = twin(asin)
-    atan_ = twin(atan)
-    ceil_ = twin(ceil)
-    clip_ = twin(clip)
-    cos_ = twin(cos)
-    cosh_ = twin(cosh)
-    divide_ = twin(divide)
-    equal_ = twin(equal)
-    exp_ = twin(exp)
-    floor_ = twin(floor)
-    greater_ = twin(greater)
-    greater_equal_ = twin(greater_equal)
-    less_ = twin(less)
-    less_equal_ = twin(less_equal)
-    log_ = twin(log)
-    log10_ = twin(log10)
-    multiply_ = twin(multiply)
-    negative_ = twin(negative)
-    not_equal_ = twin(not_equal)
-    pow_ = twin(pow)
-    relu_ = twin(relu)
-    round_ = twin(round)
-    sigmoid_ = twin(sigmoid)
-    sign_ = twin(sign)
-    sin_ = twin(sin)
-    sinh_ = twin(sinh)
-    softplus_ = twin(softplus)
-    sqrt_ = twin(sqrt)
-    subtract_ = twin(subtract)
-    tan_ = twin(tan)
-    tanh_ = twin(tanh)
-    matmul_ = twin(matmul, elementwise=False)
-    scatter_into_ = twin(scatter_into, elementwise=False)
+    abs_ = twin(abs, arithmetic.ABS)
+    acos_ = twin(acos, transcendental.ACOS)
+    add_ = twin(add, arithmetic.ADD)
+    asin_ = twin(asin, transcendental.ASIN)
+    atan_ = twin(atan, transcendental.ATAN)
+    ceil_ = twin(ceil, arithmetic.CEIL)
+    clip_ = twin(clip, choosing.CLIP)
+    cos_ = twin(cos, transcendental.COS)
+    cosh_ = twin(cosh, transcendental.COSH)
+    divide_ = twin(divide, arithmetic.DIVIDE)
+    equal_ = twin(equal, comparison.EQUAL)
+    exp_ = twin(exp, transcendental.EXP)
+    floor_ = twin(floor, arithmetic.FLOOR)
+    greater_ = twin(greater, comparison.GREATER)
+    greater_equal_ = twin(greater_equal, comparison.GREATER_EQUAL)
+    less_ = twin(less, comparison.LESS)
+    less_equal_ = twin(less_equal, comparison.LESS_EQUAL)
+    log_ = twin(log, transcendental.LOG)
+    log10_ = twin(log10, transcendental.LOG10)
+    multiply_ = twin(multiply, arithmetic.MULTIPLY)
+    negative_ = twin(negative, arithmetic.NEGATIVE)
+    not_equal_ = twin(not_equal, comparison.NOT_EQUAL)
+    pow_ = twin(pow, arithmetic.POW)
+    relu_ = twin(relu, transcendental.RELU)
+    round_ = twin(round, arithmetic.ROUND)
+    sigmoid_ = twin(sigmoid, transcendental.SIGMOID)
+    sign_ = twin(sign, arithmetic.SIGN)
+    sin_ = twin(sin, transcendental.SIN)
+    sinh_ = twin(sinh, transcendental.SINH)
+    softplus_ = twin(softplus, transcendental.SOFTPLUS)
+    sqrt_ = twin(sqrt, transcendental.SQRT)
+    subtract_ = twin(subtract, arithmetic.SUBTRACT)
+    tan_ = twin(tan, transcendental.TAN)
+    tanh_ = twin(tanh, transcendental.TANH)
+    matmul_ = twin(matmul)
+    scatter_into_ = twin(scatter_into)
     add_slice_ = writes.add_slice_
     copy_ = writes.copy_
     fill_ = writes.fill_
@@ -408,51 +413,51 @@ class RawTensor:
     normal_ = writes.normal_
     uniform_ = writes.uniform_
 
-    __add__ = _operator(add)
-    __radd__ = _reflected(add)
+    __add__ = _operator(arithmetic.ADD.binary)
+    __radd__ = _reflected(arithmetic.ADD.binary)
     __iadd__ = add_
-    __sub__ = _operator(subtract)
-    __rsub__ = _reflected(subtract)
+    __sub__ = _operator(arithmetic.SUBTRACT.binary)
+    __rsub__ = _reflected(arithmetic.SUBTRACT.binary)
     __isub__ = subtract_
-    __mul__ = _operator(multiply)
-    __rmul__ = _reflected(multiply)
+    __mul__ = _operator(arithmetic.MULTIPLY.binary)
+    __rmul__ = _reflected(arithmetic.MULTIPLY.binary)
     __imul__ = multiply_
-    __truediv__ = _operator(divide)
-    __rtruediv__ = _reflected(divide)
+    __truediv__ = _operator(arithmetic.DIVIDE.binary)
+    __rtruediv__ = _reflected(arithmetic.DIVIDE.binary)
     __itruediv__ = divide_
-    __floordiv__ = _operator(floor_divide)
-    __rfloordiv__ = _reflected(floor_divide)
-    __ifloordiv__ = twin(floor_divide)
-    __mod__ = _operator(remainder)
-    __rmod__ = _reflected(remainder)
-    __imod__ = twin(remainder)
+    __floordiv__ = _operator(arithmetic.FLOOR_DIVIDE.binary)
+    __rfloordiv__ = _reflected(arithmetic.FLOOR_DIVIDE.binary)
+    __ifloordiv__ = twin(floor_divide, arithmetic.FLOOR_DIVIDE)
+    __mod__ = _operator(arithmetic.REMAINDER.binary)
+    __rmod__ = _reflected(arithmetic.REMAINDER.binary)
+    __imod__ = twin(remainder, arithmetic.REMAINDER)
     __pow__ = _operator(pow)
     __rpow__ = _reflected(pow)
     __ipow__ = pow_
     __matmul__ = _operator(matmul)
     __rmatmul__ = _reflected(matmul)
     __imatmul__ = matmul_
-    __lshift__ = _operator(bitwise_left_shift)
-    __rlshift__ = _reflected(bitwise_left_shift)
-    __ilshift__ = twin(bitwise_left_shift)
-    __rshift__ = _operator(bitwise_right_shift)
-    __rrshift__ = _reflected(bitwise_right_shift)
-    __irshift__ = twin(bitwise_right_shift)
-    __xor__ = _operator(bitwise_xor)
-    __rxor__ = _reflected(bitwise_xor)
-    __ixor__ = twin(bitwise_xor)
-    __and__ = _operator(bitwise_and)
-    __rand__ = _reflected(bitwise_and)
-    __iand__ = twin(bitwise_and)
-    __or__ = _operator(bitwise_or)
-    __ror__ = _reflected(bitwise_or)
-    __ior__ = twin(bitwise_or)
-    __eq__ = _operator(equal)  # type: ignore[assignment]
-    __ne__ = _operator(not_equal)  # type: ignore[assignment]
-    __lt__ = _operator(less)
-    __le__ = _operator(less_equal)
-    __gt__ = _operator(greater)
-    __ge__ = _operator(greater_equal)
+    __lshift__ = _operator(bitwise.BITWISE_LEFT_SHIFT.binary)
+    __rlshift__ = _reflected(bitwise.BITWISE_LEFT_SHIFT.binary)
+    __ilshift__ = twin(bitwise_left_shift, bitwise.BITWISE_LEFT_SHIFT)
+    __rshift__ = _operator(bitwise.BITWISE_RIGHT_SHIFT.binary)
+    __rrshift__ = _reflected(bitwise.BITWISE_RIGHT_SHIFT.binary)
+    __irshift__ = twin(bitwise_right_shift, bitwise.BITWISE_RIGHT_SHIFT)
+    __xor__ = _operator(bitwise.BITWISE_XOR.binary)
+    __rxor__ = _reflected(bitwise.BITWISE_XOR.binary)
+    __ixor__ = twin(bitwise_xor, bitwise.BITWISE_XOR)
+    __and__ = _operator(bitwise.BITWISE_AND.binary)
+    __rand__ = _reflected(bitwise.BITWISE_AND.binary)
+    __iand__ = twin(bitwise_and, bitwise.BITWISE_AND)
+    __or__ = _operator(bitwise.BITWISE_OR.binary)
+    __ror__ = _reflected(bitwise.BITWISE_OR.binary)
+    __ior__ = twin(bitwise_or, bitwise.BITWISE_OR)
+    __eq__ = _operator(comparison.EQUAL.binary)  # type: ignore[assignment]
+    __ne__ = _operator(comparison.NOT_EQUAL.binary)  # type: ignore[assignment]
+    __lt__ = _operator(comparison.LESS.binary)
+    __le__ = _operator(comparison.LESS_EQUAL.binary)
+    __gt__ = _operator(comparison.GREATER.binary)
+    __ge__ = _operator(comparison.GREATER_EQUAL.binary)
     __abs__ = abs
     __invert__ = bitwise_invert
     __neg__ = negative

@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from rawt import _dtypes
-from rawt._backends import quiet
+from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new, view
-from rawt._core.operands import find_argument, tensor
+from rawt._core.elementwise import Elementwise, Plan, split_operands
+from rawt._core.kernel import Kernel
+from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
+from rawt._typing import Array
 from rawt.ops.elementwise.arithmetic import checked_exponent
 from rawt.ops.indexing.slices import slice_at
 from rawt.ops.random import sampling
@@ -36,7 +38,7 @@ def _run_whole(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> RawTensor:
     given = [target, *args, *options.values()]
-    tensors = [find_argument(name, x) for x in given]
+    tensors = [find_tensor(name, x) for x in given]
     if any(t is not None and t._spec.backend.records_history(t._array) for t in tensors):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
         given = [x if t is None else t.clone() for x, t in zip(given, tensors)]
@@ -50,21 +52,30 @@ def _call(op: Any, values: list[Any], options: dict[str, Any]) -> RawTensor:
     return result
 
 
-def _run_natively(name: str, target: RawTensor, args: tuple[Any, ...]) -> bool:
-    spec = target._spec
-    plan = spec.plans.get(name)
-    if plan is None or not (plan.result is spec or plan.result.dtype.kind == "b"):
+@Kernel
+def in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
+    """Whether the op's result was stored straight into its first operand. The standard cannot."""
+    return False
+
+
+def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any, ...]) -> bool:
+    spec, array, (operands, keys) = target._spec, target._array, split_operands(args)
+    plan = op.find_plan(spec, *keys)
+    if plan is None or plan.spec is not spec:
         return False
-    operands = []
-    for item in args:
-        if type(item) is RawTensor and item._spec is spec:
-            require_broadcast(f"{name}_", item.shape, target.shape)
-            operands.append(item._array)
-        elif type(item) in plan.scalar_types:
-            operands.append(_dtypes.fit_scalar(f"{name}_", item, spec.dtype))
-        else:
+    if plan.result is not spec and plan.result.dtype.kind != "b":
+        return False
+    for place, key in enumerate(keys):
+        if key is spec:
+            require_broadcast(name, operands[place].shape, array.shape)
+        elif isinstance(key, Spec):
             return False
-    return bool(spec.kernel("in_place", name, target._array, *operands))
+        elif (read := plan.readers[place + 1]) is not None:
+            try:
+                operands[place] = read(operands[place])
+            except OverflowError:  # the op itself says whether it can use such a number
+                return False
+    return in_place(spec, plan, array, *operands)
 
 
 def _run_in_blocks(
@@ -72,11 +83,11 @@ def _run_in_blocks(
 ) -> bool:
     """Keep the temporaries of a large elementwise write small."""
     backend = target._spec.backend
-    limit = backend.block_cells(target._spec.device)
+    limit = target._spec.scheduler.block_cells(target._spec)
     if limit is None or target.size <= limit or backend.records_history(target._array):
         return False
     given = (*args, *options.values())
-    values = [x if (t := find_argument(name, x)) is None else t for x in given]
+    values = [x if (t := find_tensor(name, x)) is None else t for x in given]
     for item in values:
         if isinstance(item, RawTensor):
             same_place(name, target._spec, item._spec)
@@ -88,7 +99,7 @@ def _run_in_blocks(
                 return False
             if name == "pow_" and target.dtype.kind in "iu":  # no later block may fail
                 checked_exponent(name, item._spec, item._array)
-    with quiet():
+    with target._spec.quiet():
         for key in blocks(target.shape, limit):
             parts = [
                 view(x, block_of(x._array, key)) if isinstance(x, RawTensor) else x for x in values
@@ -98,16 +109,16 @@ def _run_in_blocks(
     return True
 
 
-def twin(op: Op[P], *, elementwise: bool = True) -> Method[P]:
-    """The in-place method for `op`."""
+def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
+    """The in-place method for `op`, with the object behind it if it is elementwise."""
     name = f"{op.__name__}_"
     operands = op.__code__.co_argcount - 1
 
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
         require_mutable(name, self)
-        if elementwise and (
-            (not options and len(args) == operands and _run_natively(op.__name__, self, args))
+        if elementwise is not None and (
+            (not options and len(args) == operands and _run_natively(name, elementwise, self, args))
             or _run_in_blocks(name, op, self, args, options)
         ):
             return self

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
-from rawt._core.operands import find_argument, tensor
+from rawt._core.operands import find_tensor, tensor
 from rawt._transforms.portable import map_nested
 from rawt._typing import Array
 from rawt.shapes._basic import block_of, blocks
@@ -66,10 +66,12 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     """Compute deferred tensors that have one shape and place."""
     program, inputs = _compile([t._array for t in outputs])
     spec, shape = outputs[0]._spec, outputs[0].shape
-    backend, limit = spec.backend, spec.backend.block_cells(spec.device)
+    backend, limit = spec.backend, spec.scheduler.block_cells(spec)
     arrays = [item for item in inputs if hasattr(item, "shape")]
     if limit is None or prod(shape) <= limit or any(map(backend.records_history, arrays)):
-        return program(*inputs) if program.checks_values else backend.run_fused(program, inputs)
+        return (
+            program(*inputs) if program.checks_values else spec.scheduler.run_fused(program, inputs)
+        )
     results = [t._spec.empty(shape) for t in outputs]
 
     def run_block(key: tuple[slice, ...]) -> None:
@@ -77,7 +79,7 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
         for result, values in zip(results, program(*parts)):
             result[key] = values
 
-    backend.run_all(run_block, list(blocks(shape, limit)))
+    spec.scheduler.run_all(run_block, list(blocks(shape, limit)))
     return results
 
 
@@ -101,7 +103,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         finished: dict[int, RawTensor] = {}
 
         def placeholder(value: Any) -> Any:
-            t = find_argument("fuse", value)
+            t = find_tensor("fuse", value)
             if t is None:
                 return value
             node = Deferred(None, [tensor("fuse", t)._array], t.shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 from rawt._config import overridden
 from rawt._core.base import RawTensor
-from rawt._core.operands import find_argument
+from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
 
 
@@ -50,7 +50,7 @@ def portable(function: Callable[..., Any]) -> Callable[..., Any]:
 
         def wrap(value: Any) -> Any:
             nonlocal place, keep_wrapped
-            t = find_argument(op, value)
+            t = find_tensor(op, value)
             if t is None:
                 return value
             place = same_place(op, place or t._spec, t._spec)

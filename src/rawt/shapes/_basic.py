@@ -13,22 +13,31 @@ from rawt.shapes._arguments import as_axis, as_ints, as_pairs
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:
-    result: list[int] = [1] * max(map(len, shapes), default=0)
+    result: Shape = ()
     for shape in shapes:
-        for axis, size in enumerate(shape, len(result) - len(shape)):
-            if result[axis] == 1:
-                result[axis] = size
-            elif size not in (1, result[axis]):
+        longer, shorter = (shape, result) if len(shape) > len(result) else (result, shape)
+        lead = len(longer) - len(shorter)
+        result = longer
+        if not shorter or longer[lead:] == shorter:
+            continue
+        sizes = list(longer)
+        for axis, size in enumerate(shorter, lead):
+            if sizes[axis] == 1:
+                sizes[axis] = size
+            elif size != 1 and size != sizes[axis]:
                 listed = " and ".join(str(tuple(shape)) for shape in shapes)
                 raise ShapeError(
                     f"{op}: shapes {listed} do not broadcast; "
                     "counted from the right, sizes must be equal or 1"
                 )
+        result = tuple(sizes)
     return tuple(result)
 
 
 def require_broadcast(op: str, shape: Shape, target: Shape) -> None:
     """`shape` must stretch to `target` and leave it unchanged."""
+    if not shape or shape == target[-len(shape) :]:
+        return
     if len(shape) > len(target) or any(
         size not in (1, wanted) for size, wanted in zip(shape[::-1], target[::-1])
     ):

@@ -48,7 +48,9 @@ def assert_close(
     """
     __tracebackhide__ = True
     got, wanted = tensor("assert_close", actual), find_tensor("assert_close", expected)
-    if wanted is None:
+    if isinstance(expected, np.generic):
+        wanted = tensor("assert_close", expected)
+    elif wanted is None:
         wanted, check_dtype = tensor("assert_close", np.asarray(expected)), False
     if got.shape != wanted.shape:
         raise AssertionError(f"the shape is {got.shape}, not {wanted.shape}")

@@ -1,5 +1,11 @@
-"""CuPy: loaded when it is first used."""
+"""CuPy, which is loaded when it is first used."""
 
-from rawt._backends.cupy.backend import bind
+import array_api_compat.cupy
 
-__all__ = ["bind"]
+from rawt._backends.base import Backend
+from rawt._backends.cupy import kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.cupy.backend import CuPyBackend
+
+
+def bind() -> Backend:
+    return CuPyBackend("cupy", array_api_compat.cupy)

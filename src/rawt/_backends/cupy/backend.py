@@ -1,79 +1,38 @@
-"""CuPy's binding, repairs and kernels."""
+"""CuPy's devices and memory."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from copy import copy
+from functools import partial
+from typing import Any
 
-import array_api_compat.cupy
 import cupy
-import cupyx
 import numpy as np
 
-from rawt._backends.base import Backend, HostArray, Namespace, translating
+from rawt._backends.base import HostArray
+from rawt._backends.cupy import repairs
 from rawt._backends.cupy.accuracy import BY_DTYPE
 from rawt._backends.numpy.backend import NumPyLikeBackend
+from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.spec import Spec
-from rawt._backends.strides import flat_positions, repeats_cells
-from rawt._backends.summing import in_double
-from rawt._config import settings
+from rawt._backends.strides import repeats_cells
 from rawt._dtypes import DType
 from rawt._typing import Array, Device
 
 
-class _OnDevice(Namespace):
+def _on_device(functions: Any, index: int) -> Any:
     """CuPy computes on the current GPU, so each call first makes the operands' GPU current."""
 
-    def __getattr__(self, name: str) -> Any:
-        member, index = getattr(self._base, name), vars(self)["index"]
+    def call(function: Any, *args: Any, device: Device = None, **options: Any) -> Any:
+        with cupy.cuda.Device(index):
+            return function(*args, **options)
 
-        def call(*args: Any, device: Device = None, **options: Any) -> Any:
-            with cupy.cuda.Device(index):
-                return member(*args, **options)
-
-        vars(self)[name] = call if callable(member) else _OnDevice(member, index=index)
-        return vars(self)[name]
-
-
-def _shift(name: str) -> Callable[[Array, Array], Array]:
-    """In CUDA C a count that is negative or not below the width is undefined."""
-
-    def shift(x: Array, count: Array) -> Array:
-        function, last = getattr(cupy, name), 8 * x.itemsize - 1
-        in_range = (count >= 0) & (count <= last)
-        shifted = function(x, cupy.where(in_range, count, count.dtype.type(last)))
-        return cupy.where(in_range, shifted, function(shifted, x.dtype.type(1)))
-
-    return shift
-
-
-def _remainder(x1: Array, x2: Array) -> Array:
-    """CuPy subtracts a rounded quotient, which is inexact for large ones and NaN for inf."""
-    if x1.dtype.kind != "f":
-        return cupy.remainder(x1, x2)
-    rest = cupy.fmod(x1, x2)
-    return cupy.copysign(cupy.where((rest != 0) & ((rest < 0) != (x2 < 0)), rest + x2, rest), x2)
-
-
-def _floor_divide(x1: Array, x2: Array) -> Array:
-    """CuPy floors the rounded quotient, so that 1 // 0.1 is 10 where the others give 9."""
-    if x1.dtype.kind != "f":
-        return cupy.floor_divide(x1, x2)
-    exact = cupy.copysign(cupy.rint((x1 - _remainder(x1, x2)) / x2), x1 / x2)
-    return cupy.where(x2 == 0, x1 / x2, exact)
-
-
-def _position(name: str) -> Callable[..., Array]:
-    """CuPy may point at any NaN; rawt points at the first."""
-
-    def find(x: Array, axis: int) -> Array:
-        found = getattr(cupy, name)(x, axis)
-        if x.dtype.kind != "f":
-            return found
-        nans = cupy.isnan(x)
-        return cupy.where(cupy.any(nans, axis), cupy.argmax(nans, axis), found)
-
-    return find
+    placed = copy(functions)
+    for name, member in vars(functions).items():
+        inner = partial(call, member) if callable(member) else _on_device(member, index)
+        setattr(placed, name, inner)
+    return placed
 
 
 def _address_range(array: Array) -> range:
@@ -82,69 +41,15 @@ def _address_range(array: Array) -> range:
     return range(start, start + sum(map(abs, reaches)) + array.itemsize)
 
 
-def _checked(name: str) -> Callable[..., Array]:
-    """CuPy ignores a failed factorisation unless it is asked to wait for the status."""
-
-    def call(*arrays: Array) -> Array:
-        with cupyx.errstate(linalg="raise" if settings().check_values else "ignore"):
-            return getattr(array_api_compat.cupy.linalg, name)(*arrays)
-
-    return call
-
-
-def _solve(matrix: Array, right: Array) -> Array:
-    batch = np.broadcast_shapes(matrix.shape[:-2], right.shape[:-2])
-    return _checked("solve")(*(cupy.broadcast_to(x, batch + x.shape[-2:]) for x in (matrix, right)))
-
-
-def _scatter(
-    spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
-) -> Array | None:
-    # Atomics exist for these alone, and those for min and max drop NaN.
-    if reduce != "add" or spec.dtype.kind == "c" or spec.dtype.itemsize < 4:
-        return None
-    with base.device:
-        result = base.copy(order="C")
-        positions = flat_positions(spec, base.shape, indices, axis)
-        cupy.add.at(result.ravel(), positions, spec.cast(values).ravel())
-    return result
-
-
-def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | None:
-    function = getattr(spec.backend.xp, name, None)
-    if not spec.is_plain or not isinstance(function, cupy.ufunc):
-        return None
-    if any(isinstance(x, cupy.ndarray) and spec.backend.may_overlap(target, x) for x in operands):
-        return None
-    with target.device:
-        function(target, *operands, out=target)
-    return True
-
-
 class CuPyBackend(NumPyLikeBackend):
     """Devices are held as their numbers, because CuPy's device objects cannot be hashed."""
 
-    kernels: ClassVar = {"in_place": _in_place, "scatter": _scatter}
+    def repair(self, library: Any) -> Primitives:
+        return repairs.repaired(library)
 
-    def repair(self, library: Any) -> Any:
-        checked = {"inv": _checked("inv"), "cholesky": _checked("cholesky"), "solve": _solve}
-        return Namespace(
-            library,
-            bitwise_left_shift=_shift("left_shift"),
-            bitwise_right_shift=_shift("right_shift"),
-            floor_divide=_floor_divide,
-            remainder=_remainder,
-            argmax=_position("argmax"),
-            argmin=_position("argmin"),
-            sum=in_double(library, "sum", self.has_double),
-            cumulative_sum=in_double(library, "cumulative_sum", self.has_double),
-            round=cupy.rint,
-            sign=lambda x: cupy.where(cupy.isnan(x), x, cupy.sign(x)),
-            linalg=translating(library.linalg, np.linalg.LinAlgError, **checked),
-        )
-
-    def namespace(self, dtype: DType, device: Device) -> Any:
-        return _OnDevice(Namespace(self.xp, **BY_DTYPE.get(dtype.name, {})), index=device)
+    def primitives_for(self, dtype: DType, device: Device) -> Primitives:
+        xp: Primitives = _on_device(primitives(self.xp, **BY_DTYPE.get(dtype.name, {})), device)
+        return xp
 
     def device_of(self, array: Array) -> Device:
         return array.device.id
@@ -176,6 +81,10 @@ class CuPyBackend(NumPyLikeBackend):
         with cupy.cuda.Device(spec.device):
             return cupy.asarray(np.asarray(host, spec.native))
 
+    def from_dlpack(self, producer: Any, spec: Spec) -> Array:
+        with cupy.cuda.Device(spec.device):
+            return cupy.from_dlpack(producer)
+
     def exportable(self, array: Array) -> Array:
         return array if self.exports_in_place(array) else self.copy(array)
 
@@ -197,7 +106,3 @@ class CuPyBackend(NumPyLikeBackend):
         # CuPy's own test misses memory that came in through two DLPack imports.
         one, other = _address_range(first), _address_range(second)
         return not first.size or (one.start < other.stop and other.start < one.stop)
-
-
-def bind() -> Backend:
-    return CuPyBackend("cupy", array_api_compat.cupy)

@@ -1,5 +1,10 @@
-"""Dask: loaded when it is first used."""
+"""Dask, which is loaded when it is first used."""
 
-from rawt._backends.dask.backend import bind
+import array_api_compat.dask.array
 
-__all__ = ["bind"]
+from rawt._backends.base import Backend
+from rawt._backends.dask.backend import DaskBackend
+
+
+def bind() -> Backend:
+    return DaskBackend("dask", array_api_compat.dask.array)

@@ -12,10 +12,17 @@ import dask.array as da
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.base import Namespace
-from rawt._backends.dask import reductions as dask_reductions
+from rawt._backends.dask import reductions
 from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, without_empty_chunks
 from rawt._backends.host import host_spec
+from rawt._backends.primitives import (
+    ELEMENTWISE,
+    Fourier,
+    LinearAlgebra,
+    Primitives,
+    bound,
+    primitives,
+)
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 
@@ -169,20 +176,14 @@ def _fourier(name: str) -> Callable[..., Array]:
     return call
 
 
-class _Repaired(Namespace):
-    def __getattr__(self, name: str) -> Any:
-        is_elementwise = isinstance(getattr(np, name, None), np.ufunc) or name in ("where", "round")
-        return _elementwise(name) if is_elementwise else super().__getattr__(name)
-
-
-def repaired(library: Any) -> Namespace:
+def repaired(library: Any) -> Primitives:
     functions: dict[str, Any] = {
         name: getattr(library, name)
         for name in "prod max min all any argmax argmin flip moveaxis permute_dims".split()
     } | {
-        "sum": dask_reductions.total,
-        "cumulative_sum": dask_reductions.running_total,
-        "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, x.dtype),
+        "sum": reductions.total,
+        "cumulative_sum": reductions.running_total,
+        "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, dtype or x.dtype),
         "matmul": _matmul,
         "reshape": reshape,
         "take": _take,
@@ -193,8 +194,9 @@ def repaired(library: Any) -> Namespace:
     }
     factorisations = "cholesky det slogdet inv solve qr svd svdvals eig eigvals eigh eigvalsh"
     transforms = "fft ifft rfft irfft hfft ihfft fftn ifftn rfftn irfftn"
-    return _Repaired(
+    return primitives(
         library,
+        **{name: _elementwise(name) for name in ELEMENTWISE if name not in ("real", "imag")},
         **{name: _tidy(name, function) for name, function in functions.items()},
         **{name: _creator(getattr(da, name)) for name in ("zeros", "empty", "full")},
         arange=lambda count, dtype, device: da.arange(
@@ -205,12 +207,13 @@ def repaired(library: Any) -> Namespace:
         concat=_joined("concat", da.concatenate),
         stack=_joined("stack", da.stack),
         nonzero=_nonzero,
-        linalg=Namespace(
+        linalg=bound(
+            LinearAlgebra,
             library.linalg,
             diagonal=_tidy("linalg.diagonal", lambda x, offset: da.diagonal(x, offset, -2, -1)),
             **{name: _factorisation(name) for name in factorisations.split()},
         ),
-        fft=Namespace(library.fft, **{name: _fourier(name) for name in transforms.split()}),
+        fft=bound(Fourier, library.fft, **{name: _fourier(name) for name in transforms.split()}),
     )
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from rawt._backends import quiet
 from rawt._backends.host import host_spec
 from rawt._config import overridden, snapshot
 from rawt._dtypes import DType
@@ -27,7 +26,7 @@ class OnChunks:
 
     def __call__(self, *chunks: Any) -> Any:
         arrays = [np.asarray(chunk) if isinstance(chunk, np.generic) else chunk for chunk in chunks]
-        with overridden(self.settings), quiet():
+        with overridden(self.settings), np.errstate(all="ignore"):
             return self.function(host_spec(self.dtype), *arrays)
 
 

@@ -1,5 +1,11 @@
-"""JAX: loaded when it is first used."""
+"""JAX, which is loaded when it is first used."""
 
-from rawt._backends.jax.backend import bind
+import jax.numpy
 
-__all__ = ["bind"]
+from rawt._backends.base import Backend
+from rawt._backends.jax import kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.jax.backend import JaxBackend
+
+
+def bind() -> Backend:
+    return JaxBackend("jax", jax.numpy)

@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from rawt._backends.jax.tracing import can_read
 from rawt._backends.summing import SAFE_RUN, axes_of, terms
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
@@ -46,10 +47,9 @@ def _keeping_nan(own: Callable[..., Array]) -> Callable[..., Array]:
     def extreme(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
         if not jnp.issubdtype(x.dtype, jnp.floating):
             return own(x, axis, keepdims=keepdims)
-        if not isinstance(x, jax.core.Tracer) and x.size > 2**16:
-            total = jnp.sum(x)  # a quicker way to see that there is none
-            if not isinstance(total, jax.core.Tracer) and not jnp.isnan(total):
-                return own(x, axis, keepdims=keepdims)
+        # A sum is a quicker way to see that there is none.
+        if can_read(x) and x.size > 2**16 and not jnp.isnan(jnp.sum(x)):
+            return own(x, axis, keepdims=keepdims)
         return marked(x, axis, keepdims)
 
     return extreme

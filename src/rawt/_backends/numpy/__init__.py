@@ -1,5 +1,11 @@
-"""NumPy: loaded when it is first used."""
+"""NumPy, which is loaded when it is first used."""
 
-from rawt._backends.numpy.backend import bind
+import array_api_compat.numpy
 
-__all__ = ["bind"]
+from rawt._backends.base import Backend
+from rawt._backends.numpy import convolution, kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.numpy.backend import NumPyBackend
+
+
+def bind() -> Backend:
+    return NumPyBackend("numpy", array_api_compat.numpy)

@@ -1,4 +1,4 @@
-"""NumPy's binding and repairs."""
+"""NumPy's dtypes and memory."""
 
 from __future__ import annotations
 
@@ -6,27 +6,21 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-import array_api_compat.numpy
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.base import Backend, HostArray, Namespace, translating
-from rawt._backends.numpy import kernels as numpy_kernels
-from rawt._backends.numpy import sums as numpy_sums
+from rawt._backends.base import Backend, HostArray
+from rawt._backends.numpy import repairs
+from rawt._backends.primitives import Primitives
+from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.scheduling.threads import run_shared
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._dtypes import DType
 from rawt._typing import Array, Device, Scalar
 
-
-def _reduction(ufunc: Any) -> Callable[..., Array]:
-    """`np.max` spends more time finding its ufunc than a small reduction takes."""
-
-    def reduce(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
-        return ufunc.reduce(x, axis, dtype, None, keepdims)
-
-    return reduce
+_HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
+_KEPT_CONSTANTS = 256  # for each dtype
 
 
 class NumPyLikeBackend(Backend):
@@ -48,31 +42,23 @@ class NumPyLikeBackend(Backend):
         return "cpu"
 
 
-class NumPyBackend(NumPyLikeBackend):
-    kernels = numpy_kernels.KERNELS
+class _InThreads(Scheduler):
+    def block_cells(self, spec: Spec) -> int | None:
+        return 2**16
 
-    def repair(self, library: Any) -> Any:
-        return Namespace(
-            library,
-            sum=numpy_sums.total,
-            cumulative_sum=numpy_sums.running_total,
-            max=_reduction(np.maximum),
-            min=_reduction(np.minimum),
-            matmul=np.matmul,
-            sign=np.sign,
-            ceil=np.ceil,
-            floor=np.floor,
-            trunc=np.trunc,
-            round=np.rint,
-            zeros=np.zeros,
-            empty=np.empty,
-            full=np.full,
-            reshape=lambda x, shape, **copy: (
-                library.reshape(x, shape, **copy) if copy else x.reshape(shape)
-            ),
-            permute_dims=lambda x, axes: x.transpose(axes),
-            linalg=translating(library.linalg, np.linalg.LinAlgError),
-        )
+    def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
+        run_shared(task, items)
+
+
+class NumPyBackend(NumPyLikeBackend):
+    scheduler = _InThreads()
+    refusals = (ValueError, IndexError, TypeError, MemoryError)
+
+    def repair(self, library: Any) -> Primitives:
+        return repairs.repaired(library)
+
+    def can_read(self, array: Array) -> bool:
+        return True
 
     def to_host(self, array: Array) -> HostArray:
         return np.asarray(array)
@@ -86,22 +72,39 @@ class NumPyBackend(NumPyLikeBackend):
     def exports_in_place(self, array: Array) -> bool:
         return is_shareable(array)
 
-    def constant(self, value: Scalar, spec: Spec) -> Array:
-        if spec.dtype.kind in "fc" and not abs(value.real) + abs(value.imag) < 65000:
-            value = _dtypes.rounded(value, spec.dtype)
-        return np.array(value, spec.native)
+    def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
+        known: dict[object, Array] = {}
+
+        def constant(value: Scalar) -> Array:
+            # Numbers that differ in the sign of a zero are equal, but do not print the same.
+            key = value if type(value) is int or (value and type(value) is float) else repr(value)
+            array = known.get(key)
+            if array is None:
+                if len(known) >= _KEPT_CONSTANTS:
+                    known.clear()
+                array = known[key] = _read_only_constant(value, spec)
+            return array
+
+        return constant
 
     def copy(self, array: Array) -> Array:
-        return np.array(array, array.dtype.newbyteorder("="), order="C")
+        dtype = array.dtype
+        return np.array(array, dtype if dtype.isnative else dtype.newbyteorder("="), order="C")
 
     def is_writable(self, array: Array) -> bool:
-        return bool(array.flags.writeable) and not repeats_cells(
-            array.shape, array.strides, array.itemsize
+        flags = array.flags
+        return bool(flags.writeable) and (
+            flags.forc or not repeats_cells(array.shape, array.strides, array.itemsize)
         )
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         # Empty arrays overlap nothing, but a view of one would keep its read-only flag.
         return first.size == 0 or np.may_share_memory(first, second)
+
+    def write(self, array: Array, key: Any, value: Array) -> Array:
+        overlaps = value.ndim and np.may_share_memory(array, value)
+        array[key] = value.copy() if overlaps else value
+        return array
 
     def shares_cells(self, first: Array, second: Array) -> bool:
         try:
@@ -109,21 +112,16 @@ class NumPyBackend(NumPyLikeBackend):
         except np.exceptions.TooHardError:
             return True
 
-    def block_cells(self, device: Device) -> int | None:
-        return 2**16
 
-    def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
-        run_shared(task, items)
-
-
-_HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
+def _read_only_constant(value: Scalar, spec: Spec) -> Array:
+    if spec.dtype.kind in "fc" and not abs(value.real) + abs(value.imag) < _dtypes.SAFE_MAGNITUDE:
+        value = _dtypes.rounded(value, spec.dtype)
+    array = np.array(value, spec.native)
+    array.setflags(write=False)
+    return array
 
 
 def is_shareable(host: HostArray) -> bool:
     """Whether another library can use this memory as it is. PyTorch aborts on negative strides."""
     steps_fit = all(step >= 0 and step % host.itemsize == 0 for step in host.strides)
     return host.flags.writeable and host.flags.aligned and host.dtype.isnative and steps_fit
-
-
-def bind() -> Backend:
-    return NumPyBackend("numpy", array_api_compat.numpy)

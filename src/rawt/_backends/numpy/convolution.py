@@ -7,9 +7,11 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array
+from rawt.ops.networks.convolution import convolve
 from rawt.shapes._basic import blocks
 from rawt.shapes._windows import Window
 
@@ -74,7 +76,8 @@ def _overlap(before: int, size: int, length: int, step: int) -> tuple[slice, sli
     return slice(first, first + count), slice(start, start + count * step, step)
 
 
-def convolve(
+@convolve.register(NumPyBackend)
+def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
     if not spec.is_plain or not x.size or x.dtype != spec.native:

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rawt._backends.numpy.convolution import convolve
+from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.spec import Spec
 from rawt._backends.strides import flat_positions
+from rawt._core.elementwise import Plan
+from rawt._tensor.writes import in_place
 from rawt._typing import Array
+from rawt.ops._shared.indices import known_in_range
+from rawt.ops._shared.scatter import scatter_lanes
+from rawt.ops.elementwise.arithmetic import POW
+from rawt.ops.elementwise.choosing import CLIP
+from rawt.ops.elementwise.transcendental import RELU
+from rawt.ops.indexing.keys import put
 from rawt.shapes._basic import blocks
 
 _FOLDS = {"add": np.add, "multiply": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
+@scatter_lanes.register(NumPyBackend)
 def _scatter(
     spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
 ) -> Array:
@@ -31,48 +39,41 @@ def _scatter(
     return result
 
 
+@known_in_range.register(NumPyBackend)
 def _in_range(spec: Spec, indices: Array, size: int) -> bool:
     """One pass in place of two: seen as unsigned, a negative index is huge."""
     return bool(indices.view(np.uint64).max() < size)
 
 
+@put.register(NumPyBackend)
 def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
     target[np.unravel_index(positions, target.shape[:rank])] = spec.fresh(values, target)
     return True
 
 
+@RELU.register(NumPyBackend)
 def _relu(spec: Spec, x: Array, out: Array | None = None) -> Array | None:
     """`clip` has a vectorised loop for single bounds, and `maximum` has not."""
     return x.clip(spec.constant(0), spec.constant(np.inf), out=out) if spec.is_plain else None
 
 
-def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | None:
-    function = spec.plans[name].function
-    if name == "relu":
+@in_place.register(NumPyBackend)
+@np.errstate(all="ignore")  # a warning that is set to raise would come after the write
+def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
+    function = plan.function
+    if plan.op is RELU:
         return _relu(spec, target, target) is not None
-    if name == "pow" and type(operands[0]) is float and operands[0] != 0.5:
+    if plan.op is POW and type(operands[0]) is float and operands[0] != 0.5:
         function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
-    if not isinstance(function, np.ufunc):
+    if type(function) is not np.ufunc:
         return None
-    # A warning that is set to raise would come after the write.
-    with np.errstate(all="ignore"):
-        function(target, *operands, out=target)
+    function(target, *operands, out=target)
     return True
 
 
+@CLIP.register(NumPyBackend)
 def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array | None:
     # With single bounds NumPy's fast loop ignores a NaN among them in some versions.
-    if low.ndim or high.ndim or not low <= high:
+    if low.ndim or high.ndim or not low.item() <= high.item():
         return None
-    return np.clip(x, low, high)
-
-
-KERNELS: dict[str, Callable[..., Any]] = {
-    "clip": _clip,
-    "conv": convolve,
-    "in_place": _in_place,
-    "in_range": _in_range,
-    "put": _put,
-    "relu": _relu,
-    "scatter": _scatter,
-}
+    return x.clip(low, high)

@@ -36,12 +36,12 @@ class ReductionJob(NamedTuple):
 
     def summary(self, spec: Spec, x: Array) -> Summary:
         shape, backend = tuple(x.shape), spec.backend
-        limit = backend.block_cells(spec.device) if self.makes_temporaries else None
+        limit = spec.scheduler.block_cells(spec) if self.makes_temporaries else None
         if (
             limit is None
             or terms(shape, range(x.ndim)) <= _BLOCKS_PER_PART * limit
             or backend.records_history(x)
-            or not backend.can_read(x, spec.device)
+            or not backend.can_read(x)
         ):
             return Summary(terms(shape, self.axes), self.summarise(spec, x, self.axes))
         axis, middle = shape.index(max(shape)), max(shape) // 2

@@ -14,15 +14,14 @@ from rawt.shapes._windows import Window
 
 Key = tuple[slice, ...]
 
-_CPU_TILE_BYTES = 8 * 2**20  # stays in cache
-_DEVICE_TILE_BYTES = 24 * 2**20  # fewer launches, within 64 MiB with its temporaries
+LARGEST_TILE_BYTES = 24 * 2**20  # fewer launches, within 64 MiB with its temporaries
 
 
 class WindowJob(NamedTuple):
     """One convolution or pool over an (N, C, spatial...) array."""
 
-    name: str  # of the native kernel that may do the whole job
-    define: Callable[..., list[Array]]  # (spec, job, x, *extras): the generic op on one tile
+    name: str
+    kernel: Callable[..., list[Array]]  # (spec, job, x, *extras): the op on a whole array
     window: Window
     dtypes: tuple[DType, ...]  # one for each result
     options: dict[str, Any]
@@ -61,25 +60,27 @@ class WindowJob(NamedTuple):
         return ((key[0], slice(None), *key[1:]) for key in parts)
 
     def run(self, spec: Spec, x: Array, *extras: Array) -> list[Array]:
-        shape, backend = self.result_shape(x.shape), spec.backend
+        shape = self.result_shape(x.shape)
         if 0 in shape:
             return [spec.to(dtype).zeros(shape) for dtype in self.dtypes]
-        results: list[Array] | None = spec.kernel(self.name, self, x, *extras)
-        if results is not None:
-            return results
-        if not backend.shares_memory:
-            return self.define(spec, self, x, *extras)
-        on_cpu = backend.device_type(spec.device) == "cpu"
-        budget = _CPU_TILE_BYTES if on_cpu else _DEVICE_TILE_BYTES
+        return self.kernel(spec, self, x, *extras)
+
+    def in_tiles(
+        self, define: Callable[..., list[Array]], spec: Spec, x: Array, *extras: Array
+    ) -> list[Array]:
+        """Run `define(spec, job, x, *extras)`, the generic op on one tile, over the array."""
+        shape, budget = self.result_shape(x.shape), spec.scheduler.tile_bytes(spec)
+        if budget is None:
+            return define(spec, self, x, *extras)
         itemsize = spec.working.dtype.itemsize
         if extras:  # every tile reads the whole kernel, so a large one wants few tiles
-            budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), _DEVICE_TILE_BYTES)
+            budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), LARGEST_TILE_BYTES)
         keys = list(self.tiles(x.shape, budget // itemsize))
         if len(keys) == 1:
-            return self.define(spec, self, x, *extras)
+            return define(spec, self, x, *extras)
         results = [spec.to(dtype).empty(shape) for dtype in self.dtypes]
         for key in keys:
             source, job = self.tile(key)
-            for result, part in zip(results, self.define(spec, job, x[source], *extras)):
+            for result, part in zip(results, define(spec, job, x[source], *extras)):
                 result[key] = part
         return results

@@ -1,5 +1,13 @@
-"""PyTorch: loaded when it is first used."""
+"""PyTorch, which is loaded when it is first used."""
 
-from rawt._backends.torch.backend import bind
+import array_api_compat.torch
 
-__all__ = ["bind"]
+from rawt._backends.base import Backend
+from rawt._backends.torch import kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.torch.accuracy import warm_up
+from rawt._backends.torch.backend import TorchBackend
+
+
+def bind() -> Backend:
+    warm_up()
+    return TorchBackend("torch", array_api_compat.torch)

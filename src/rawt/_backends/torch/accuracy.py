@@ -7,8 +7,8 @@ from math import e, log
 
 import numpy as np
 import torch
-from torch.autograd.forward_ad import unpack_dual
 
+from rawt._backends.torch.reading import can_read
 from rawt._typing import Array
 
 _FROM_MKL = "acos asin atan cos exp log log10 log2 sin sqrt tan tanh trunc".split()
@@ -19,19 +19,6 @@ def warm_up() -> None:
     for dtype in (torch.float32, torch.float64):
         for name in _FROM_MKL:
             getattr(torch, name)(torch.ones(1, dtype=dtype, device="cpu"))
-
-
-def can_read(x: Array) -> bool:
-    """Whether `x` is plain memory on the CPU, with no transform, trace or mode looking on."""
-    return bool(
-        not torch.compiler.is_compiling()
-        and x.is_cpu
-        and type(x) in (torch.Tensor, torch.nn.Parameter)
-        and not torch._C._are_functorch_transforms_active()
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch.jit.is_tracing()
-        and unpack_dual(x).tangent is None
-    )
 
 
 def sqrt(x: Array) -> Array:

@@ -1,41 +1,76 @@
-"""PyTorch's binding: dtypes, devices and memory. Its repairs and kernels are in files beside it."""
+"""PyTorch's dtypes, devices and memory."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import array_api_compat.torch
 import numpy as np
 import torch
 
 from rawt import _dtypes
 from rawt._backends.base import Backend, HostArray
 from rawt._backends.numpy.backend import is_shareable
+from rawt._backends.primitives import Primitives
+from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import accuracy as torch_accuracy
-from rawt._backends.torch import kernels as torch_kernels
-from rawt._backends.torch import repairs as torch_repairs
-from rawt._backends.torch import unsigned as torch_unsigned
+from rawt._backends.torch import repairs, unsigned
+from rawt._backends.torch.reading import can_read
 from rawt._dtypes import DType
 from rawt._errors import BackendError
-from rawt._typing import Array, Device
+from rawt._typing import Array, Device, Scalar
 
 _CPU = torch.device("cpu")
 
 
+class _InBlocks(Scheduler):
+    def block_cells(self, spec: Spec) -> int | None:
+        # PyTorch spreads each block over its own threads.
+        return 2**17 * torch.get_num_threads() if spec.device == _CPU else None
+
+
+class _NeverWarns:
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, *exception: object) -> None:
+        return None
+
+    def __call__(self, function: Any) -> Any:
+        return function
+
+
+_NEVER_WARNS = _NeverWarns()
+
+
 class TorchBackend(Backend):
-    kernels = torch_kernels.KERNELS
+    scheduler = _InBlocks()
+    refusals = (RuntimeError, IndexError, TypeError, ValueError)
 
-    def repair(self, library: Any) -> Any:
-        return torch_repairs.repaired(library)
+    def repair(self, library: Any) -> Primitives:
+        return repairs.repaired(library)
 
-    def namespace(self, dtype: DType, device: Device) -> Any:
+    def primitives_for(self, dtype: DType, device: Device) -> Primitives:
         if dtype.kind == "c":
-            return torch_repairs.repaired_for_complex(self.xp)
+            return repairs.repaired_for_complex(self.xp)
         wide_unsigned = dtype.kind == "u" and dtype.itemsize > 1
-        return torch_unsigned.repaired(self.xp) if wide_unsigned else self.xp
+        return unsigned.repaired(self.xp) if wide_unsigned else self.xp
+
+    def quiet(self) -> Any:
+        return _NEVER_WARNS
+
+    def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
+        """Made anew each time, as a kept one would carry the mode that it was made under."""
+        if not spec.is_plain:
+            return super().constant_maker(spec)
+
+        def constant(value: Scalar) -> Array:
+            if abs(value) < _dtypes.SAFE_MAGNITUDE:
+                return torch.scalar_tensor(value, dtype=spec.native, device=spec.device)
+            return spec.full((), value)
+
+        return constant
 
     def spec_of(self, op: str, array: Array) -> Spec:
         if array.layout != torch.strided or array.is_nested:
@@ -86,7 +121,9 @@ class TorchBackend(Backend):
 
     def is_writable(self, array: Array) -> bool:
         sealed = array.is_inference() and not torch.is_inference_mode_enabled()
-        return not sealed and not repeats_cells(array.shape, array.stride(), 1)
+        return not sealed and (
+            array.is_contiguous() or not repeats_cells(array.shape, array.stride(), 1)
+        )
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         try:
@@ -102,20 +139,11 @@ class TorchBackend(Backend):
     def detach(self, array: Array) -> Array:
         return array.detach()
 
-    def can_read(self, array: Array, device: Device) -> bool:
-        return torch_accuracy.can_read(array)
+    def can_read(self, array: Array) -> bool:
+        return can_read(array)
 
     def is_compiling(self) -> bool:
         return bool(torch.compiler.is_compiling())
 
-    def is_concrete(self, array: Array) -> bool:
+    def has_values(self, array: Array) -> bool:
         return not array.is_meta
-
-    def block_cells(self, device: Device) -> int | None:
-        # PyTorch spreads each block over its own threads.
-        return 2**17 * torch.get_num_threads() if device == _CPU else None
-
-
-def bind() -> Backend:
-    torch_accuracy.warm_up()
-    return TorchBackend("torch", array_api_compat.torch)

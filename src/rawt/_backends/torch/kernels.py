@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import torch
@@ -12,14 +11,54 @@ import torch.nn.functional as F
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
-from rawt._backends.torch.accuracy import can_read
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read
+from rawt._core.elementwise import Plan
+from rawt._core.shortcuts import known_between
+from rawt._tensor.writes import in_place
 from rawt._typing import Array
+from rawt.ops._shared.scatter import scatter_lanes
+from rawt.ops.elementwise.arithmetic import (
+    ABS,
+    ADD,
+    CEIL,
+    DIVIDE,
+    FLOOR,
+    MULTIPLY,
+    NEGATIVE,
+    ROUND,
+    SUBTRACT,
+)
+from rawt.ops.elementwise.comparison import GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, NOT_EQUAL
+from rawt.ops.elementwise.transcendental import (
+    ACOS,
+    ASIN,
+    ATAN,
+    COS,
+    EXP,
+    LOG,
+    LOG10,
+    RELU,
+    SIGMOID,
+    SIN,
+    SOFTPLUS,
+    TAN,
+    TANH,
+)
+from rawt.ops.indexing.keys import put
+from rawt.ops.networks._pool_definitions import avg_pool, max_pool
+from rawt.ops.networks.convolution import convolve, convolve_transposed
+from rawt.ops.reductions.softmax import softmax_lanes
 
 _FOLDS = {"multiply": "prod", "min": "amin", "max": "amax"}
-_IN_PLACE = set(
-    """abs acos asin atan ceil cos exp floor log log10 negative relu round sigmoid sin tan tanh
-    add subtract multiply divide less less_equal greater greater_equal not_equal""".split()
-)
+_IN_PLACE = {
+    op: getattr(torch.Tensor, f"{op.name}_")
+    for op in (
+        *(ABS, CEIL, FLOOR, NEGATIVE, ROUND, ADD, SUBTRACT, MULTIPLY, DIVIDE),
+        *(ACOS, ASIN, ATAN, COS, EXP, LOG, LOG10, RELU, SIGMOID, SIN, TAN, TANH),
+        *(LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, NOT_EQUAL),
+    )
+}
 
 
 def _is_wide_unsigned(spec: Spec) -> bool:
@@ -31,6 +70,8 @@ def _has_window_kernels(spec: Spec, x: Array) -> bool:
     return (spec.is_plain or (spec.dtype.kind == "f" and x.is_cuda)) and x.numel() > 0
 
 
+@convolve.register(TorchBackend)
+@convolve_transposed.register(TorchBackend)
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
@@ -70,12 +111,13 @@ def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | No
     }
 
 
+@max_pool.register(TorchBackend)
 def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     # On a CPU, folding an axis at a time overtakes PyTorch's kernel once the input is large.
     if x.is_cpu and x.numel() > 2**17 and len(job.dtypes) == 1 and not x.requires_grad:
         return None
     arguments = _pool_arguments(spec, job, x)
-    if arguments is None:
+    if arguments is None or (len(job.dtypes) > 1 and not can_read(x)):
         return None
     pool = getattr(F, f"max_pool{len(job.window)}d")
     arguments["dilation"] = [axis.dilation for axis in job.window]
@@ -83,9 +125,10 @@ def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
         return [pool(x, **arguments)]
     values, indices = pool(x, **arguments, return_indices=True)
     # PyTorch points at the last NaN, and may point outside a window that holds only -inf.
-    return [values, indices] if x.is_meta or bool(values.min() > -torch.inf) else None
+    return [values, indices] if known_between(spec, values, -inf) else None
 
 
+@avg_pool.register(TorchBackend)
 def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     arguments = _pool_arguments(spec, job, x)
     if arguments is None or prod(arguments["kernel_size"]) > SAFE_RUN:
@@ -94,6 +137,7 @@ def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     return None if can_read(means) and not means.sum().isfinite() else [means]  # it may overflow
 
 
+@softmax_lanes.register(TorchBackend)
 def _softmax(spec: Spec, x: Array, axis: int) -> Array:
     weights = torch.softmax(x, axis)
     if x.shape[axis] <= SAFE_RUN:
@@ -112,6 +156,7 @@ def _scatter_add(spec: Spec, axis: int, base: Array, indices: Array, values: Arr
     return result
 
 
+@scatter_lanes.register(TorchBackend)
 def _scatter(
     spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
 ) -> Array | None:
@@ -129,6 +174,7 @@ def _scatter(
     return torch.where(last >= 0, values.gather(axis, last.clamp(min=0)), base)
 
 
+@put.register(TorchBackend)
 def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool | None:
     if _is_wide_unsigned(spec):
         return None
@@ -139,34 +185,29 @@ def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) 
     return True
 
 
-def _in_place(spec: Spec, name: str, target: Array, *operands: Array) -> bool | None:
-    if not spec.is_plain or name not in _IN_PLACE:
-        return None
-    tensors, backend = [x for x in operands if isinstance(x, torch.Tensor)], spec.backend
+@in_place.register(TorchBackend)
+def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
+    method, backend = _IN_PLACE.get(plan.op), spec.backend
     # Autograd may keep the result, which a later write would then spoil.
-    if any(map(backend.records_history, (target, *tensors))) or any(
-        backend.may_overlap(target, x) for x in tensors
-    ):
+    if method is None or not spec.is_plain or backend.records_history(target):
         return None
-    getattr(target, f"{name}_")(*operands)
+    for x in operands:
+        if type(x) is not float and (backend.records_history(x) or backend.may_overlap(target, x)):
+            return None
+    method(target, *operands)
     return True
 
 
-def _on_floats(function: Callable[..., Array]) -> Callable[..., Array | None]:
-    return lambda spec, *args: function(*args) if spec.is_plain else None
+@RELU.register(TorchBackend)
+def _relu(spec: Spec, x: Array) -> Array | None:
+    return torch.relu(x) if spec.is_plain else None
 
 
-KERNELS: dict[str, Callable[..., Any]] = {
-    "avg_pool": _avg_pool,
-    "conv": _convolve,
-    "conv_transpose": _convolve,
-    "in_place": _in_place,
-    "max_pool": _max_pool,
-    "put": _put,
-    "relu": _on_floats(torch.relu),
-    "scatter": _scatter,
-    "sigmoid": _on_floats(torch.sigmoid),
-    "softmax": _softmax,
-    # Above 40, log1p(exp(x)) rounds to x in float64 too.
-    "softplus": _on_floats(lambda x: F.softplus(x, threshold=40)),
-}
+@SIGMOID.register(TorchBackend)
+def _sigmoid(spec: Spec, x: Array) -> Array:
+    return torch.sigmoid(x)
+
+
+@SOFTPLUS.register(TorchBackend)
+def _softplus(spec: Spec, x: Array) -> Array:
+    return F.softplus(x, threshold=40)  # from there log1p(exp(x)) rounds to x in float64 too

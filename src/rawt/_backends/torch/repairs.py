@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import torch
 
-from rawt._backends.base import Namespace, translating
-from rawt._backends.torch import accuracy as torch_accuracy
-from rawt._backends.torch import sums as torch_sums
+from rawt._backends.linalg_errors import translating
+from rawt._backends.primitives import Primitives, primitives
+from rawt._backends.summing import axes_of
+from rawt._backends.torch import accuracy, sums
+from rawt._backends.torch.reading import can_read
 from rawt._config import settings
 from rawt._typing import Array
 
 # Operands arrive promoted, so array-api-compat's wrappers around these only cost time.
 _DIRECT = """add subtract multiply divide atan2 hypot copysign nextafter maximum minimum
     less less_equal greater greater_equal not_equal logical_and logical_or logical_xor
-    bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift where""".split()
+    bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift where
+    broadcast_to reshape""".split()
 
 
 def _sign(x: Array) -> Array:
@@ -37,7 +40,7 @@ def _remainder(dividend: Array, divisor: Array) -> Array:
         return rest
     # The values are mended through an alias, so that the gradient stays PyTorch's.
     values, dividend, divisor = rest.detach(), dividend.detach(), divisor.detach()
-    if values.is_cpu and values.sum().isnan():
+    if values.is_cpu and (not can_read(values) or values.sum().isnan()):
         # The CPU kernel gives NaN where the quotient overflows, so take off large multiples first.
         for power in (1800, 900) if values.dtype == torch.float64 else (200, 100):
             dividend = dividend.fmod(divisor * 2.0 ** (power // 2) * 2.0 ** (power // 2))
@@ -51,7 +54,7 @@ def _floor_divide(dividend: Array, divisor: Array) -> Array:
         return torch.floor_divide(dividend, divisor)
     # Unlike `floor_divide` this form can be differentiated; it is NaN where the quotient overflows.
     quotient = torch.div(dividend, divisor, rounding_mode="floor")
-    if quotient.is_cpu and quotient.sum().isfinite():
+    if can_read(quotient) and math.isfinite(quotient.sum().item()):
         return quotient
     exact = dividend.detach() / divisor.detach()
     return torch.where(quotient.isnan() | exact.isinf(), exact, quotient)
@@ -84,8 +87,37 @@ def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
     return torch.where(values.isnan(), for_nan, torch.minimum(found, numbers))
 
 
-def _take_along_axis(x: Array, indices: Array, axis: int) -> Array:
-    return torch.gather(x, axis, indices)
+def _extreme(function: Any) -> Callable[..., Array]:
+    return lambda x, axis=None, keepdims=False: function(x, () if axis is None else axis, keepdims)
+
+
+def _test(function: Any) -> Callable[..., Array]:
+    def test(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+        return function(x) if axis is None and not keepdims else function(x, axis, keepdims)
+
+    return test
+
+
+def _prod(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
+    if axis is None and not keepdims:
+        return x.prod(dtype=dtype)
+    for one in sorted(axes_of(axis, x.ndim), reverse=True):
+        x = x.prod(one, keepdims, dtype=dtype)
+    return x
+
+
+def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    return x.argsort(dim=axis, descending=descending, stable=stable)
+
+
+def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    return x.sort(dim=axis, descending=descending, stable=stable)[0]
+
+
+def _take(x: Array, indices: Array, axis: int) -> Array:
+    if x.is_contiguous():
+        return x.index_select(axis, indices)
+    return x[(*(slice(None),) * axis, indices)].contiguous()  # `index_select` may copy all of x
 
 
 def _checked(name: str) -> Callable[..., Array]:
@@ -100,25 +132,43 @@ def _solve(matrix: Array, right: Array) -> Array:
     return _checked("solve")(matrix, right)
 
 
-def repaired(library: Any) -> Namespace:
-    return Namespace(
+def repaired(library: Any) -> Primitives:
+    return primitives(
         library,
         **{name: getattr(torch, name) for name in _DIRECT},
         equal=torch.eq,
         round=torch.round,
-        sum=torch_sums.total,
-        cumulative_sum=torch_sums.running_total,
-        sqrt=torch_accuracy.sqrt,
-        sinh=torch_accuracy.sinh,
-        cosh=torch_accuracy.cosh,
+        sum=sums.total,
+        cumulative_sum=sums.running_total,
+        sqrt=accuracy.sqrt,
+        sinh=accuracy.sinh,
+        cosh=accuracy.cosh,
         sign=_sign,
         pow=_pow,
         remainder=_remainder,
         floor_divide=_floor_divide,
         matmul=_matmul,
         searchsorted=_searchsorted,
-        take=lambda x, indices, axis: torch.index_select(x, axis, indices),
-        take_along_axis=_take_along_axis,
+        take=_take,
+        take_along_axis=lambda x, indices, axis: x.gather(axis, indices),
+        max=_extreme(torch.amax),
+        min=_extreme(torch.amin),
+        all=_test(torch.all),
+        any=_test(torch.any),
+        prod=_prod,
+        cumulative_prod=lambda x, axis, dtype=None: x.cumprod(axis, dtype=dtype),
+        argmax=lambda x, axis: x.argmax(axis),
+        argmin=lambda x, axis: x.argmin(axis),
+        argsort=_argsort,
+        sort=_sort,
+        concat=lambda arrays, axis=0: torch.cat(arrays, axis),
+        stack=lambda arrays, axis=0: torch.stack(arrays, axis),
+        flip=lambda x, axis: x.flip(axis),
+        permute_dims=torch.permute,
+        astype=lambda x, dtype: x.to(dtype=dtype),
+        zeros=torch.zeros,
+        empty=torch.empty,
+        full=torch.full,
         linalg=translating(
             library.linalg,
             torch.linalg.LinAlgError,
@@ -139,8 +189,7 @@ def _on_parts(function: Any) -> Callable[..., Array]:
     return call
 
 
-@cache
-def repaired_for_complex(xp: Namespace) -> Namespace:
+def repaired_for_complex(xp: Primitives) -> Primitives:
     """PyTorch adds by first multiplying with 1 + 0j, which turns inf into NaN and loses -0."""
     sums = {name: _on_parts(getattr(torch, name)) for name in ("add", "subtract", "negative")}
-    return Namespace(xp, **sums, acos=torch_accuracy.complex_acos)
+    return primitives(xp, **sums, acos=accuracy.complex_acos)

@@ -6,12 +6,11 @@ Each op runs on a signed view of the same bits. Other dtypes pass through unchan
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import torch
 
-from rawt._backends.base import Namespace
+from rawt._backends.primitives import Primitives, primitives
 from rawt._typing import Array
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
@@ -86,8 +85,7 @@ def _pow(base: Array, exponent: Array) -> Array:
     return base ** torch.where(exponent < 0, exponent & (period - 1) | period, exponent)
 
 
-@cache
-def repaired(xp: Namespace) -> Namespace:
+def repaired(xp: Primitives) -> Primitives:
     def on_bits(function: Any) -> Callable[..., Array]:
         return _through_signed(function, ordered=False, gives_values=True)
 
@@ -102,7 +100,7 @@ def repaired(xp: Namespace) -> Namespace:
 
         return total
 
-    return Namespace(
+    return primitives(
         xp,
         sum=summing(xp.sum),
         cumulative_sum=summing(xp.cumulative_sum),
@@ -119,5 +117,4 @@ def repaired(xp: Namespace) -> Namespace:
         pow=on_bits(_pow),
         sign=on_bits(lambda bits: (bits != 0).to(bits.dtype)),
         abs=torch.clone,
-        positive=torch.clone,
     )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import same_place
-from rawt._core.shortcuts import may_hold_true
+from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
 
@@ -16,13 +17,19 @@ def true_positions(spec: Spec, mask: Array) -> Array:
     return spec.indices.cast(spec.xp.nonzero(flat(spec, mask))[0])
 
 
+@Kernel
+def known_in_range(spec: Spec, indices: Array, size: int) -> bool:
+    """True only if every index is known to be from 0 to `size - 1`."""
+    return known_between(spec.indices, indices, -1, size)
+
+
 def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: int) -> Array:
     """Indices into one axis of `shape`, in range, non-negative and of the index dtype."""
     array, given = unpack(op, indices)
     _dtypes.require_kind(op, given.dtype, "iu", "indices")
     same_place(op, spec, given)
     xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
-    if 0 in array.shape or spec.kernel("in_range", array, size):
+    if 0 in array.shape or known_in_range(spec, array, size):
         return array
     error = IndexError(
         f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}; "

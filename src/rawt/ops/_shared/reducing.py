@@ -28,7 +28,7 @@ def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -
     shape = reduced(tuple(array.shape), job.axes, keepdims)
     if not job.axes:
         array, job = flat(spec, array)[None, :], job._replace(axes=(0,))
-    return spec.xp.reshape(spec.backend.map_reduction(job, spec, array), shape)
+    return spec.xp.reshape(spec.scheduler.map_reduction(job, spec, array), shape)
 
 
 def require_cells(op: str, shape: Shape, axes: Shape) -> None:

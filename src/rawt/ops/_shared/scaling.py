@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core.shortcuts import may_hold_true
+from rawt._core.shortcuts import known_finite
 from rawt._typing import Array
 
 
@@ -46,7 +46,7 @@ def headroom(count: int) -> float:
 
 def may_have_overflowed(spec: Spec, totals: Array) -> bool:
     """Under a compiler it is not worth a second pass to find out."""
-    return not spec.backend.is_compiling() and may_hold_true(spec, ~spec.xp.isfinite(totals))
+    return not known_finite(spec, totals) and not spec.backend.is_compiling()
 
 
 def averaged(spec: Spec, average: Callable[[Array], Array], x: Array, count: int) -> Array:

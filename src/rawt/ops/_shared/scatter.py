@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from math import prod
 
-from rawt._backends import quiet
 from rawt._backends.spec import Spec
 from rawt._backends.strides import flat_positions
 from rawt._backends.summing import SAFE_RUN
+from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
@@ -32,16 +32,14 @@ def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array) -> Array:
     return values
 
 
-def _scatter(
-    reduce: str | None, spec: Spec, axis: int, base: Array, indices: Array, values: Array
+@Kernel
+def scatter_lanes(
+    spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
 ) -> Array:
     """The standard cannot assign by index: sort the writes, then let each cell look up its last.
 
     `values` may be narrower than `base`, so that a kernel can widen them a little at a time.
     """
-    result = spec.kernel("scatter", axis, base, indices, values, reduce)
-    if result is not None:
-        return result
     xp, shape = spec.xp, tuple(base.shape)
     keys = flat_positions(spec, shape, indices, axis)
     order = xp.argsort(keys, stable=True)
@@ -53,7 +51,7 @@ def _scatter(
     last = xp.maximum(
         spec.indices.cast(xp.searchsorted(keys, cells, side="right")) - 1, spec.indices.constant(0)
     )
-    with quiet():
+    with spec.quiet():
         sent = xp.take(_fold_runs(spec, reduce, keys, values) if reduce else values, last, axis=0)
         sent = getattr(xp, FOLDS[reduce])(base, sent) if reduce else sent
     return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
@@ -76,5 +74,7 @@ def scattered(
         # Many values meet in a cell, and the kernels keep one running total for each.
         working = spec.widest
     arrays = (working.cast(base), indices, values)
-    with quiet():
-        return spec.cast(spec.backend.map_lanes(partial(_scatter, reduce), working, axis, *arrays))
+    with spec.quiet():
+        return spec.cast(
+            spec.scheduler.map_lanes(partial(scatter_lanes, reduce=reduce), working, axis, *arrays)
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec, host
+from rawt._backends import Spec, backend_of, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import find_tensor, operand, tensor
@@ -154,7 +154,8 @@ def from_dlpack(
 ) -> RawTensor:
     """A tensor over the memory of any DLPack producer, as writable as that memory is."""
     op = "from_dlpack"
-    source = x if find_tensor(op, x) is not None else host.import_dlpack(op, x)
+    is_array = isinstance(x, RawTensor) or backend_of(op, x) is not None
+    source = x if is_array else host.import_dlpack(op, x)
     return _imported(op, source, (dtype, device, backend, like), copy)
 
 

@@ -6,7 +6,6 @@ import math
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import quiet
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
@@ -73,7 +72,7 @@ def _progression(
     is_complex = complex in (type(first), type(step))
     wide = spec.to(_dtypes.complex128 if is_complex else _dtypes.float64)
     positions = spec.indices.arange(count)
-    with quiet():
+    with spec.quiet():
         if math.isinf(abs(step) * count) and last is not None:
             share = wide.cast(positions) / max(count - 1, 1)
             values = (1 - share) * wide.constant(first) + share * wide.constant(last)

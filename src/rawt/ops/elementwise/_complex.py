@@ -16,7 +16,7 @@ def _join(spec: Spec, real: Array, imag: Array) -> Array:
     xp = spec.xp
     left, below = xp.signbit(real), xp.signbit(imag)
     real, imag = xp.where(left, -real, real), xp.where(below, -imag, imag)
-    upward = spec.cast(xp.where(xp.isfinite(imag), imag, xp.zeros_like(imag))) * 1j
+    upward = spec.cast(xp.where(xp.isfinite(imag), imag, spec.real.constant(0))) * 1j
     upward = xp.where(xp.isinf(imag), spec.constant(complex(0, inf)), upward)
     upward = xp.where(xp.isnan(imag), spec.constant(complex(0, nan)), upward)
     z = xp.add(spec.cast(real), upward)
@@ -47,7 +47,7 @@ def sign(spec: Spec, z: Array) -> Array:
     xp, is_zero = spec.xp, z == 0
     z = xp.where(is_zero, spec.constant(1), _shrunk(spec, z, _is_huge(spec, z)))
     length = xp.abs(z)
-    length = xp.where(xp.isnan(z), xp.full_like(length, nan), length)
+    length = xp.where(xp.isnan(z), spec.real.constant(nan), length)
     unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
     return xp.where(is_zero, spec.constant(0), unit)
 
@@ -77,7 +77,7 @@ def pow(spec: Spec, z: Array, w: Array) -> Array:
         is_one = (w == 0) & ((z == 0) | ~xp.isfinite(z))
         return xp.pow(xp.where(is_one, spec.constant(1), z), w)
 
-    if not all(backend.can_read(operand, spec.device) for operand in (z, w)):
+    if not all(backend.can_read(operand) for operand in (z, w)):
         return plain()
     values = backend.from_host(extended.complex_power(*map(backend.to_host, (z, w))), spec)
     tracked = backend.records_history(z) or backend.records_history(w)
@@ -109,5 +109,6 @@ def log1p(spec: Spec, z: Array) -> Array:
 
 def tanh(spec: Spec, z: Array) -> Array:
     xp, x, y = spec.xp, spec.xp.real(z), spec.xp.imag(z)
-    limit = _join(spec, xp.copysign(xp.ones_like(x), x), xp.copysign(xp.zeros_like(y), y))
+    one, zero = spec.real.constant(1), spec.real.constant(0)
+    limit = _join(spec, xp.copysign(one, x), xp.copysign(zero, y))
     return xp.where(xp.isinf(x), limit, xp.tanh(z))

@@ -17,13 +17,10 @@ from rawt._core.elementwise import (
     REAL,
     REAL_FLOATING,
     REAL_NUMERIC,
-    Rule,
-    apply,
-    binary,
-    unary,
+    Elementwise,
 )
 from rawt._core.operands import operand, operand_or_scalar
-from rawt._core.promotion import as_array, common_spec
+from rawt._core.promotion import as_constant, common_spec
 from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._typing import Array, Scalar
 from rawt.ops.elementwise import _complex
@@ -82,9 +79,10 @@ def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
 
 def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
     """Libraries may take a square root for an exponent of 0.5, which is wrong for -0 and -inf."""
-    xp, is_root, is_number = spec.xp, x2 == 0.5, type(x2) is float
+    xp, is_number = spec.xp, type(x2) is float
     if is_number and x2 == 2:
         return xp.square(x1)
+    is_root = x2 == 0.5
     if (is_root if is_number else may_hold_true(spec, is_root)) and not known_between(spec, x1, 0):
         x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), xp.abs(x1), x1)
     return xp.sqrt(x1) if is_number and is_root else xp.pow(x1, x2)
@@ -106,27 +104,46 @@ def _zeros(spec: Spec, x: Array) -> Array:
     return spec.zeros(tuple(x.shape))
 
 
-_ADD = ANY._replace(python_floats=True)
-_ADD_SCALED = _ADD.defined("f", _add_scaled)._replace(variant="scaled")
-_SUBTRACT = NUMERIC._replace(python_floats=True)
-_DIVIDE = FLOATING._replace(python_floats=True).defined("c", _complex.divide)
-_POW = _SUBTRACT.defined("iu", _integer_pow).defined("f", _float_pow)
-_POW = _POW.defined("c", _complex.pow)._replace(checked_kinds="i")
+_SUM = ANY._replace(python_floats=True)
+_DIFFERENCE = NUMERIC._replace(python_floats=True)
+_PART = ANY._replace(result="real")
+
+ADD = Elementwise("add", _SUM)
+SUBTRACT = Elementwise("subtract", _DIFFERENCE)
+MULTIPLY = Elementwise("multiply", _SUM)
+DIVIDE = Elementwise("divide", FLOATING._replace(python_floats=True), {"c": _complex.divide})
+FLOOR_DIVIDE = Elementwise(
+    "floor_divide", REAL_NUMERIC, {"iu": _integer_floor_divide, "f": _float_floor_divide}
+)
+REMAINDER = Elementwise(
+    "remainder", REAL_NUMERIC, {"iu": _integer_remainder, "f": _float_remainder}
+)
+POW = Elementwise(
+    "pow",
+    _DIFFERENCE._replace(checked_kinds="i"),
+    {"iu": _integer_pow, "f": _float_pow, "c": _complex.pow},
+)
+NEGATIVE = Elementwise("negative", NUMERIC)
+POSITIVE = Elementwise("positive", NUMERIC, {"iufc": _copy})
+ABS = Elementwise("abs", NUMERIC._replace(result="real"))
+SQUARE = Elementwise("square", NUMERIC)
+RECIPROCAL = Elementwise("reciprocal", FLOATING)
+SIGN = Elementwise("sign", NUMERIC, {"c": _complex.sign})
+COPYSIGN = Elementwise("copysign", REAL_FLOATING)
+NEXTAFTER = Elementwise("nextafter", REAL_FLOATING)
+CEIL = Elementwise("ceil", REAL, {"biu": _copy})
+FLOOR = Elementwise("floor", REAL, {"biu": _copy})
+TRUNC = Elementwise("trunc", REAL, {"biu": _copy})
+ROUND = Elementwise("round", ANY, {"biu": _copy, "c": _complex.round})
+CONJ = Elementwise("conj", ANY, {"biuf": _copy})
+_REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": _copy})
+_IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})
+_ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled}, "scaled")
 # Beyond these, multiplying would lose more than the general form does.
-_COMPLEX_POWERS: dict[object, Rule] = {
-    count: NUMERIC.defined("c", partial(_complex.whole_power, count))._replace(variant=str(count))
+_WHOLE_POWERS: dict[object, Elementwise] = {
+    count: Elementwise("pow", NUMERIC, {"c": partial(_complex.whole_power, count)}, str(count))
     for count in range(1, 9)
 }
-_FLOOR_DIVIDE = REAL_NUMERIC.defined("iu", _integer_floor_divide).defined("f", _float_floor_divide)
-_REMAINDER = REAL_NUMERIC.defined("iu", _integer_remainder).defined("f", _float_remainder)
-_ABS = NUMERIC._replace(result="real")
-_POSITIVE = NUMERIC.defined("iufc", _copy)
-_SIGN = NUMERIC.defined("c", _complex.sign)
-_ROUNDING = REAL.defined("biu", _copy)
-_ROUND = ANY.defined("biu", _copy).defined("c", _complex.round)
-_CONJ = ANY.defined("biuf", _copy)
-_REAL = ANY._replace(result="real").defined("c", _real_part).defined("biuf", _copy)
-_IMAG = ANY._replace(result="real").defined("c", _imaginary_part).defined("biuf", _zeros)
 _UNSCALED = 1
 
 
@@ -137,28 +154,27 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     [21, 22]
     """
     if alpha is _UNSCALED:
-        return binary("add", x1, x2, _ADD)
+        return ADD.binary(x1, x2)
     scale = _dtypes.as_scalar(alpha)
     if scale is None:
         raise ValueError(f"add: alpha must be a number, not {alpha!r}; use multiply for tensors")
     first, second = (operand_or_scalar("add", x) for x in (x1, x2))
     if not isinstance(second, RawTensor):
-        return apply("add", _ADD, first, scale * second)
+        return ADD.binary(first, scale * second)
     spec = common_spec("add", [first, second, scale])
     if spec.dtype.kind == "f":
-        return apply("add", _ADD_SCALED, first, second, scale)
-    factor = new(as_array("add", scale, spec), spec)
-    return apply("add", _ADD, first, apply("multiply", _ADD, second, factor))
+        return _ADD_SCALED.apply(first, second, scale)
+    return ADD.binary(first, MULTIPLY.binary(second, new(as_constant("add", spec, scale), spec)))
 
 
 def subtract(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 - x2`."""
-    return binary("subtract", x1, x2, _SUBTRACT)
+    return SUBTRACT.binary(x1, x2)
 
 
 def multiply(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 * x2`. Between bools it is logical and."""
-    return binary("multiply", x1, x2, _ADD)
+    return MULTIPLY.binary(x1, x2)
 
 
 def divide(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -167,7 +183,7 @@ def divide(x1: Operand, x2: Operand, /) -> RawTensor:
     >>> rawt.asarray([1, 2]) / 4
     RawTensor([0.25, 0.5 ], dtype=float32, backend='numpy')
     """
-    return binary("divide", x1, x2, _DIVIDE)
+    return DIVIDE.binary(x1, x2)
 
 
 def floor_divide(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -176,76 +192,76 @@ def floor_divide(x1: Operand, x2: Operand, /) -> RawTensor:
     >>> (rawt.asarray([7, -7, 7]) // rawt.asarray([2, 2, 0])).tolist()
     [3, -4, 0]
     """
-    return binary("floor_divide", x1, x2, _FLOOR_DIVIDE)
+    return FLOOR_DIVIDE.binary(x1, x2)
 
 
 def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 % x2`, with the sign of `x2`. An integer modulo 0 gives 0."""
-    return binary("remainder", x1, x2, _REMAINDER)
+    return REMAINDER.binary(x1, x2)
 
 
 def pow(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
     if type(x1) is not RawTensor or x1._spec.dtype.kind == "c":
-        base, rule = operand_or_scalar("pow", x1), _COMPLEX_POWERS.get(_dtypes.as_scalar(x2))
-        if rule and isinstance(base, RawTensor) and base.dtype.kind == "c":
-            return apply("pow", rule, base)
-    return binary("pow", x1, x2, _POW)
+        base, whole = operand_or_scalar("pow", x1), _WHOLE_POWERS.get(_dtypes.as_scalar(x2))
+        if whole and isinstance(base, RawTensor) and base.dtype.kind == "c":
+            return whole.unary(base)
+    return POW.binary(x1, x2)
 
 
 def negative(x: TensorLike, /) -> RawTensor:
     """`-x`. Unsigned integers wrap."""
-    return unary("negative", x, NUMERIC)
+    return NEGATIVE.unary(x)
 
 
 def positive(x: TensorLike, /) -> RawTensor:
     """`+x`: a copy."""
-    return unary("positive", x, _POSITIVE)
+    return POSITIVE.unary(x)
 
 
 def abs(x: TensorLike, /) -> RawTensor:
     """The magnitude; real for complex input."""
-    return unary("abs", x, _ABS)
+    return ABS.unary(x)
 
 
 def square(x: TensorLike, /) -> RawTensor:
     """`x * x`."""
-    return unary("square", x, NUMERIC)
+    return SQUARE.unary(x)
 
 
 def reciprocal(x: TensorLike, /) -> RawTensor:
     """`1 / x`. Integers become the default float."""
-    return unary("reciprocal", x, FLOATING)
+    return RECIPROCAL.unary(x)
 
 
 def sign(x: TensorLike, /) -> RawTensor:
     """-1, 0 or 1, and NaN for NaN; `x / abs(x)` for complex input."""
-    return unary("sign", x, _SIGN)
+    return SIGN.unary(x)
 
 
 def copysign(x1: Operand, x2: Operand, /) -> RawTensor:
     """The magnitude of `x1` with the sign bit of `x2`."""
-    return binary("copysign", x1, x2, REAL_FLOATING)
+    return COPYSIGN.binary(x1, x2)
 
 
 def nextafter(x1: Operand, x2: Operand, /) -> RawTensor:
     """The float next to `x1` in the direction of `x2`."""
-    return binary("nextafter", x1, x2, REAL_FLOATING)
+    return NEXTAFTER.binary(x1, x2)
 
 
 def ceil(x: TensorLike, /) -> RawTensor:
     """Round up, keeping the dtype."""
-    return unary("ceil", x, _ROUNDING)
+    return CEIL.unary(x)
 
 
 def floor(x: TensorLike, /) -> RawTensor:
     """Round down, keeping the dtype."""
-    return unary("floor", x, _ROUNDING)
+    return FLOOR.unary(x)
 
 
 def trunc(x: TensorLike, /) -> RawTensor:
     """Round toward 0, keeping the dtype."""
-    return unary("trunc", x, _ROUNDING)
+    return TRUNC.unary(x)
 
 
 def round(x: TensorLike, /) -> RawTensor:
@@ -254,19 +270,19 @@ def round(x: TensorLike, /) -> RawTensor:
     >>> rawt.asarray([0.5, 1.5, 2.5]).round().tolist()
     [0.0, 2.0, 2.0]
     """
-    return unary("round", x, _ROUND)
+    return ROUND.unary(x)
 
 
 def conj(x: TensorLike, /) -> RawTensor:
     """The complex conjugate; a copy for real input."""
-    return unary("conj", x, _CONJ)
+    return CONJ.unary(x)
 
 
 def real(x: TensorLike, /) -> RawTensor:
     """The real part, as a view."""
     t = operand("real", x)
     if type(t._array) is Deferred:
-        return unary("real", t, _REAL)
+        return _REAL_PART.unary(t)
     return _part(t, t._spec.xp.real(t._array) if t.dtype.kind == "c" else t._array)
 
 
@@ -274,7 +290,7 @@ def imag(x: TensorLike, /) -> RawTensor:
     """The imaginary part, as a view; new zeros for real input."""
     t = operand("imag", x)
     if type(t._array) is Deferred or t.dtype.kind != "c":
-        return unary("imag", t, _IMAG)
+        return _IMAGINARY_PART.unary(t)
     return _part(t, t._spec.xp.imag(t._array))
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike, view
+from rawt._core.base import RawTensor, TensorLike, new, view
 from rawt._core.casts import converted
-from rawt._core.deferred import Deferred, pointwise
+from rawt._core.deferred import Deferred, call_or_record
 from rawt._core.operands import operand
 from rawt._typing import Array, Device, DTypeLike
 
@@ -29,7 +29,11 @@ def astype(
 def clone(x: TensorLike, /) -> RawTensor:
     """A mutable copy in fresh memory."""
     t = operand("clone", x)
-    return pointwise("clone", t._spec.backend.copy, t._spec, [t._array])
+    array, spec = t._array, t._spec
+    if type(t) is not RawTensor:
+        return call_or_record("clone", spec.backend.copy, spec, [array])
+    spec.require_room("clone", array.shape)
+    return new(spec.backend.copy(array), spec)
 
 
 def detach(x: TensorLike, /) -> RawTensor:
@@ -41,7 +45,7 @@ def detach(x: TensorLike, /) -> RawTensor:
     """
     t = operand("detach", x)
     if type(t._array) is Deferred:
-        return pointwise("detach", partial(_detached_copy, t._spec), t._spec, [t._array])
+        return call_or_record("detach", partial(_detached_copy, t._spec), t._spec, [t._array])
     return view(t, t._spec.backend.detach(t._array))
 
 

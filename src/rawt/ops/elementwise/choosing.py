@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.casts import converted, saturated
-from rawt._core.deferred import pointwise
-from rawt._core.elementwise import REAL, apply, binary
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.casts import caster, converted, saturated
+from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
 from rawt._core.operands import operand, operand_or_scalar
-from rawt._core.promotion import as_array, common_spec, same_place
+from rawt._core.promotion import common_place, common_spec, same_place
 from rawt._typing import Array, Scalar
 
 
@@ -33,23 +32,60 @@ def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array:
     return spec.xp.minimum(spec.xp.maximum(x, low), high)
 
 
-_FMAX = REAL.defined("f", _fmax).defined("biu", _maximum)
+class _Clip(Elementwise):
+    """The input keeps its dtype, and the bounds saturate to that."""
+
+    __slots__ = ()
+    first_is_tensor = True
+
+    def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
+        spec = common_place(self.op, operands)
+        _dtypes.require_kind(self.op, spec.dtype, self.rule.kinds)
+        for bound in operands[1:]:
+            if not isinstance(bound, RawTensor):
+                dtype = _dtypes.promote_scalar(spec.dtype, bound)
+                _dtypes.require_kind(self.op, dtype, self.rule.kinds, "a bound")
+        return spec
+
+    def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
+        if isinstance(key, Spec) or (key is float and spec.dtype.kind == "f"):
+            return super()._reader(place, key, spec)
+        return lambda bound: spec.constant(saturated(bound, spec.dtype))
 
 
-_FMIN = REAL.defined("f", _fmin).defined("biu", _minimum)
+class _Where(Elementwise):
+    """The first operand counts by whether it is nonzero."""
+
+    __slots__ = ()
+    first_is_tensor = True
+    unpromoted = 1
+
+    def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
+        flags = new(None, operand(self.op, operands[0])._spec.mask)  # only its spec is read
+        return common_spec(self.op, [flags, *operands[1:]])
+
+    def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
+        if place or not isinstance(key, Spec):
+            return super()._reader(place, key, spec)
+        return None if key.dtype.kind == "b" else caster(key, key.mask)
 
 
-_CLIP = REAL.defined("biuf", _clip)
+MAXIMUM = Elementwise("maximum", REAL)
+MINIMUM = Elementwise("minimum", REAL)
+FMAX = Elementwise("fmax", REAL, {"f": _fmax, "biu": _maximum})
+FMIN = Elementwise("fmin", REAL, {"f": _fmin, "biu": _minimum})
+CLIP = _Clip("clip", REAL, {"biuf": _clip})
+WHERE = _Where("where", ANY._replace(on_bools=True))
 
 
 def maximum(x1: Operand, x2: Operand, /) -> RawTensor:
     """The larger operand; NaN if either is NaN."""
-    return binary("maximum", x1, x2, REAL)
+    return MAXIMUM.binary(x1, x2)
 
 
 def minimum(x1: Operand, x2: Operand, /) -> RawTensor:
     """The smaller operand; NaN if either is NaN."""
-    return binary("minimum", x1, x2, REAL)
+    return MINIMUM.binary(x1, x2)
 
 
 def fmax(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -58,12 +94,12 @@ def fmax(x1: Operand, x2: Operand, /) -> RawTensor:
     >>> rawt.fmax(rawt.asarray([rawt.nan, 5.0]), 1).tolist()
     [1.0, 5.0]
     """
-    return binary("fmax", x1, x2, _FMAX)
+    return FMAX.binary(x1, x2)
 
 
 def fmin(x1: Operand, x2: Operand, /) -> RawTensor:
     """The smaller operand, skipping NaN."""
-    return binary("fmin", x1, x2, _FMIN)
+    return FMIN.binary(x1, x2)
 
 
 def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = None) -> RawTensor:
@@ -73,18 +109,19 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     [50, 100, 200]
     """
     t = operand("clip", x)
-    _dtypes.require_kind("clip", t.dtype, "biuf")
-    least, greatest = _dtypes.extremes(t.dtype)
-    bounds = (least if min is None else min, greatest if max is None else max)
-    return apply("clip", _CLIP, t, *(_clip_bound(bound, t._spec) for bound in bounds))
+    if min is None or max is None:
+        least, greatest = _dtypes.extremes(t.dtype)
+        min, max = least if min is None else min, greatest if max is None else max
+    return CLIP.apply(t, _clip_bound(min, t._spec), _clip_bound(max, t._spec))
 
 
-def _clip_bound(value: Operand, spec: Spec) -> RawTensor | Scalar:
-    """The value of `spec`'s dtype that stands for a bound of any real dtype."""
+def _clip_bound(value: Operand, spec: Spec) -> Operand:
+    """A number as it is; a tensor of any real dtype, saturated to that of `spec`."""
+    if type(value) in _dtypes.SCALAR_KINDS:
+        return value
     bound = operand_or_scalar("clip", value)
-    if not isinstance(bound, RawTensor):
-        _dtypes.require_kind("clip", _dtypes.promote_scalar(spec.dtype, bound), "biuf", "a bound")
-        return saturated(bound, spec.dtype)
+    if not isinstance(bound, RawTensor) or bound._spec is spec or spec.dtype.kind == "c":
+        return bound
     _dtypes.require_kind("clip", bound.dtype, "biuf", "a bound")
     same_place("clip", spec, bound._spec)
     if bound.dtype is spec.dtype:
@@ -102,9 +139,4 @@ def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:
     >>> rawt.where(rawt.asarray([True, False]), 1, 0.5).tolist()
     [1.0, 0.5]
     """
-    flags = operand("where", condition)
-    flags = converted("where", flags, flags._spec.mask)
-    choices = [operand_or_scalar("where", x) for x in (x1, x2)]
-    spec = common_spec("where", [flags, *choices])
-    arrays = [flags._array, *(as_array("where", item, spec) for item in choices)]
-    return pointwise("where", spec.xp.where, spec, arrays)
+    return WHERE.apply(condition, x1, x2)

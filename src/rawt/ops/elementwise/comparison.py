@@ -7,9 +7,10 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.elementwise import ANY, REAL, Rule, apply, binary, unary
+from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
 from rawt._core.operands import operand_or_scalar
-from rawt._core.promotion import common_spec
+from rawt._core.promotion import as_constant, is_stand_in
+from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise.choosing import where
 
@@ -26,40 +27,7 @@ def _below_zero(spec: Spec, x: Array) -> Array:
     return spec.xp.less(x, spec.constant(0))
 
 
-_TEST = ANY._replace(result="bool", on_bools=True)
-_ORDER = REAL._replace(result="bool")
-_NEVER = _TEST.defined("biufc", _never)
-_ALWAYS = _TEST.defined("biufc", _always)
-_IS_SPECIAL = _TEST.defined("biu", _never)
-_IS_FINITE = _TEST.defined("biu", _always)
-_SIGNBIT = _ORDER.defined("biu", _below_zero)
-
-
-def _compare(name: str, x1: Any, x2: Any, rule: Rule) -> RawTensor:
-    if type(x1) is type(x2) is RawTensor and x1._spec is x2._spec:
-        return binary(name, x1, x2, rule)
-    first, second = operand_or_scalar(name, x1), operand_or_scalar(name, x2)
-    spec = common_spec(name, [first, second])
-    _dtypes.require_kind(name, spec.dtype, rule.kinds)
-    for this, other in ((first, second), (second, first)):
-        if not isinstance(this, RawTensor):
-            continue
-        # Whether the comparison holds where `this` is the smaller operand.
-        holds_below = name == "not_equal" or name.startswith("less" if this is first else "greater")
-        if type(other) is int and (nearest := _nearest(other, spec.dtype)) != other:
-            return _compare_with_gap(name, this, nearest, nearest < other, holds_below)
-        if (
-            this.dtype.kind == "i"
-            and getattr(other, "dtype", None) is _dtypes.uint32
-            and spec.dtype is _dtypes.int32
-        ):
-            # No 64-bit type holds both here, but a negative value is below any unsigned one.
-            operands = [this.astype(_dtypes.uint32) if x is this else x for x in (first, second)]
-            return where(this < 0, holds_below, apply(name, rule, *operands))
-    return apply(name, rule, first, second)
-
-
-def _nearest(number: int, dtype: _dtypes.DType) -> Any:
+def _nearest(number: int, dtype: DType) -> Any:
     low, high = _dtypes.limits(dtype)
     inside = min(max(number, low), high)
     return (
@@ -67,15 +35,72 @@ def _nearest(number: int, dtype: _dtypes.DType) -> Any:
     )
 
 
-def _compare_with_gap(
-    name: str, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool
-) -> RawTensor:
-    """Compare with an int that the dtype cannot hold: no value lies between it and `nearest`."""
-    if name in ("equal", "not_equal"):
-        return apply("always", _ALWAYS, t) if holds_below else apply("never", _NEVER, t)
-    if rounded_down:
-        return apply("less_equal" if holds_below else "greater", _ORDER, t, nearest)
-    return apply("less" if holds_below else "greater_equal", _ORDER, t, nearest)
+class _Comparison(Elementwise):
+    """Exact also where no dtype holds both operands."""
+
+    __slots__ = ()
+
+    def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
+        if key is not int:
+            return super()._reader(place, key, spec)
+        dtype = _dtypes.real_twin(spec.dtype)
+        most = 2 ** _dtypes.FLOAT_FORMATS[dtype][0] if dtype.kind == "f" else None
+        low, high = (-most, most) if most else _dtypes.limits(dtype)
+
+        def read(number: int) -> Array:
+            if low <= number <= high:
+                return spec.constant(number)
+            if _nearest(number, dtype) != number:
+                raise OverflowError(f"{self.op}: {dtype} does not hold {number}")
+            return as_constant(self.op, spec, number)
+
+        return read
+
+    def _validated(self, *values: Any) -> RawTensor:
+        op = self.op
+        first, second = operands = [operand_or_scalar(op, value) for value in values]
+        spec = self._promoted(operands)
+        for this, other in ((first, second), (second, first)):
+            if not isinstance(this, RawTensor):
+                continue
+            # Whether the comparison holds where `this` is the smaller operand.
+            holds_below = op == "not_equal" or op.startswith("less" if this is first else "greater")
+            if type(other) is int and (nearest := _nearest(other, spec.dtype)) != other:
+                return self._across_gap(this, nearest, nearest < other, holds_below)
+            if this.dtype.kind == "i" and isinstance(other, RawTensor):
+                if not is_stand_in(other._spec, spec):
+                    continue
+                # No 64-bit type holds both here, but a negative value is below any unsigned one.
+                unsigned = [this.astype(_dtypes.uint32) if x is this else x for x in operands]
+                return where(this < 0, holds_below, super()._validated(*unsigned))
+        return super()._validated(first, second)
+
+    def _across_gap(
+        self, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool
+    ) -> RawTensor:
+        """For an int that the dtype cannot hold: no value lies between it and `nearest`."""
+        if self.op in ("equal", "not_equal"):
+            return (_ALWAYS if holds_below else _NEVER).unary(t)
+        if rounded_down:
+            return (LESS_EQUAL if holds_below else GREATER).binary(t, nearest)
+        return (LESS if holds_below else GREATER_EQUAL).binary(t, nearest)
+
+
+_TEST = ANY._replace(result="bool", on_bools=True)
+_ORDER = REAL._replace(result="bool")
+
+EQUAL = _Comparison("equal", _TEST)
+NOT_EQUAL = _Comparison("not_equal", _TEST)
+LESS = _Comparison("less", _ORDER)
+LESS_EQUAL = _Comparison("less_equal", _ORDER)
+GREATER = _Comparison("greater", _ORDER)
+GREATER_EQUAL = _Comparison("greater_equal", _ORDER)
+ISNAN = Elementwise("isnan", _TEST, {"biu": _never})
+ISINF = Elementwise("isinf", _TEST, {"biu": _never})
+ISFINITE = Elementwise("isfinite", _TEST, {"biu": _always})
+SIGNBIT = Elementwise("signbit", _ORDER, {"biu": _below_zero})
+_NEVER = Elementwise("equal", _TEST, {"biufc": _never}, "never")
+_ALWAYS = Elementwise("not_equal", _TEST, {"biufc": _always}, "always")
 
 
 def equal(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -84,49 +109,49 @@ def equal(x1: Operand, x2: Operand, /) -> RawTensor:
     >>> (rawt.asarray([44], dtype=rawt.uint8) == 300).tolist()
     [False]
     """
-    return _compare("equal", x1, x2, _TEST)
+    return EQUAL.binary(x1, x2)
 
 
 def not_equal(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 != x2`."""
-    return _compare("not_equal", x1, x2, _TEST)
+    return NOT_EQUAL.binary(x1, x2)
 
 
 def less(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 < x2`."""
-    return _compare("less", x1, x2, _ORDER)
+    return LESS.binary(x1, x2)
 
 
 def less_equal(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 <= x2`."""
-    return _compare("less_equal", x1, x2, _ORDER)
+    return LESS_EQUAL.binary(x1, x2)
 
 
 def greater(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 > x2`."""
-    return _compare("greater", x1, x2, _ORDER)
+    return GREATER.binary(x1, x2)
 
 
 def greater_equal(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 >= x2`."""
-    return _compare("greater_equal", x1, x2, _ORDER)
+    return GREATER_EQUAL.binary(x1, x2)
 
 
 def isnan(x: TensorLike, /) -> RawTensor:
     """Whether each element, or either part of a complex one, is NaN."""
-    return unary("isnan", x, _IS_SPECIAL)
+    return ISNAN.unary(x)
 
 
 def isinf(x: TensorLike, /) -> RawTensor:
     """Whether each element, or either part of a complex one, is infinite."""
-    return unary("isinf", x, _IS_SPECIAL)
+    return ISINF.unary(x)
 
 
 def isfinite(x: TensorLike, /) -> RawTensor:
     """Whether each element is neither infinite nor NaN."""
-    return unary("isfinite", x, _IS_FINITE)
+    return ISFINITE.unary(x)
 
 
 def signbit(x: TensorLike, /) -> RawTensor:
     """Whether the sign bit is set, as it is for -0."""
-    return unary("signbit", x, _SIGNBIT)
+    return SIGNBIT.unary(x)

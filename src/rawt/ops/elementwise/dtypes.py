@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
-from rawt._core.operands import find_tensor
+from rawt._backends import backend_of
+from rawt._core.base import RawTensor
+from rawt._core.operands import find_tensor, operand
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
 from rawt._typing import DTypeLike
@@ -23,8 +25,9 @@ KIND_NAMES = {
 
 
 def _dtype_of(op: str, value: Any) -> DType:
-    found = find_tensor(op, value)
-    return _dtypes.as_dtype(op, value) if found is None else found.dtype
+    if isinstance(value, RawTensor) or backend_of(op, value) is not None:
+        return operand(op, value).dtype
+    return _dtypes.as_dtype(op, value)
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rawt._backends import Spec, extended
 from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.elementwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, binary, unary
+from rawt._core.elementwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, Elementwise
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.ops.elementwise import _complex
@@ -31,7 +31,7 @@ def _softplus(spec: Spec, x: Array) -> Array:
 def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
     """Where the exponentials add up to nearly 1, the usual form cancels."""
     backend, plain = spec.backend, spec.xp.logaddexp(x1, x2)
-    if not backend.can_read(plain, spec.device):
+    if not backend.can_read(plain):
         return plain
     refined = extended.refined_logaddexp(*map(backend.to_host, (plain, x1, x2)))
     if refined is None:
@@ -40,123 +40,141 @@ def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
     return with_gradient_of(spec, plain, values) if backend.records_history(plain) else values
 
 
-_LOGADDEXP = REAL_FLOATING.defined("f", _logaddexp)
-_EXPM1 = FLOATING.defined("c", _complex.expm1)
-_LOG1P = FLOATING.defined("c", _complex.log1p)
-_TANH = FLOATING.defined("c", _complex.tanh)
-_RELU = REAL_NUMERIC.defined("iuf", _relu)
-_SIGMOID = REAL_FLOATING.defined("f", _sigmoid)
-_SOFTPLUS = REAL_FLOATING.defined("f", _softplus)
+EXP = Elementwise("exp", FLOATING)
+EXPM1 = Elementwise("expm1", FLOATING, {"c": _complex.expm1})
+LOG = Elementwise("log", FLOATING)
+LOG1P = Elementwise("log1p", FLOATING, {"c": _complex.log1p})
+LOG2 = Elementwise("log2", FLOATING)
+LOG10 = Elementwise("log10", FLOATING)
+SQRT = Elementwise("sqrt", FLOATING)
+SIN = Elementwise("sin", FLOATING)
+COS = Elementwise("cos", FLOATING)
+TAN = Elementwise("tan", FLOATING)
+ASIN = Elementwise("asin", FLOATING)
+ACOS = Elementwise("acos", FLOATING)
+ATAN = Elementwise("atan", FLOATING)
+SINH = Elementwise("sinh", FLOATING)
+COSH = Elementwise("cosh", FLOATING)
+TANH = Elementwise("tanh", FLOATING, {"c": _complex.tanh})
+ASINH = Elementwise("asinh", FLOATING)
+ACOSH = Elementwise("acosh", FLOATING)
+ATANH = Elementwise("atanh", FLOATING)
+ATAN2 = Elementwise("atan2", REAL_FLOATING)
+HYPOT = Elementwise("hypot", REAL_FLOATING)
+LOGADDEXP = Elementwise("logaddexp", REAL_FLOATING, {"f": _logaddexp})
+RELU = Elementwise("relu", REAL_NUMERIC, {"iuf": _relu})
+SIGMOID = Elementwise("sigmoid", REAL_FLOATING, {"f": _sigmoid})
+SOFTPLUS = Elementwise("softplus", REAL_FLOATING, {"f": _softplus})
 
 
 def exp(x: TensorLike, /) -> RawTensor:
     """e to the power of each element."""
-    return unary("exp", x, FLOATING)
+    return EXP.unary(x)
 
 
 def expm1(x: TensorLike, /) -> RawTensor:
     """`exp(x) - 1`, accurate near 0."""
-    return unary("expm1", x, _EXPM1)
+    return EXPM1.unary(x)
 
 
 def log(x: TensorLike, /) -> RawTensor:
     """The natural logarithm."""
-    return unary("log", x, FLOATING)
+    return LOG.unary(x)
 
 
 def log1p(x: TensorLike, /) -> RawTensor:
     """`log(1 + x)`, accurate near 0."""
-    return unary("log1p", x, _LOG1P)
+    return LOG1P.unary(x)
 
 
 def log2(x: TensorLike, /) -> RawTensor:
     """The base-2 logarithm."""
-    return unary("log2", x, FLOATING)
+    return LOG2.unary(x)
 
 
 def log10(x: TensorLike, /) -> RawTensor:
     """The base-10 logarithm."""
-    return unary("log10", x, FLOATING)
+    return LOG10.unary(x)
 
 
 def sqrt(x: TensorLike, /) -> RawTensor:
     """The principal square root."""
-    return unary("sqrt", x, FLOATING)
+    return SQRT.unary(x)
 
 
 def sin(x: TensorLike, /) -> RawTensor:
     """The sine of angles in radians."""
-    return unary("sin", x, FLOATING)
+    return SIN.unary(x)
 
 
 def cos(x: TensorLike, /) -> RawTensor:
     """The cosine of angles in radians."""
-    return unary("cos", x, FLOATING)
+    return COS.unary(x)
 
 
 def tan(x: TensorLike, /) -> RawTensor:
     """The tangent of angles in radians."""
-    return unary("tan", x, FLOATING)
+    return TAN.unary(x)
 
 
 def asin(x: TensorLike, /) -> RawTensor:
     """The inverse sine, in radians."""
-    return unary("asin", x, FLOATING)
+    return ASIN.unary(x)
 
 
 def acos(x: TensorLike, /) -> RawTensor:
     """The inverse cosine, in radians."""
-    return unary("acos", x, FLOATING)
+    return ACOS.unary(x)
 
 
 def atan(x: TensorLike, /) -> RawTensor:
     """The inverse tangent, in radians."""
-    return unary("atan", x, FLOATING)
+    return ATAN.unary(x)
 
 
 def sinh(x: TensorLike, /) -> RawTensor:
     """The hyperbolic sine."""
-    return unary("sinh", x, FLOATING)
+    return SINH.unary(x)
 
 
 def cosh(x: TensorLike, /) -> RawTensor:
     """The hyperbolic cosine."""
-    return unary("cosh", x, FLOATING)
+    return COSH.unary(x)
 
 
 def tanh(x: TensorLike, /) -> RawTensor:
     """The hyperbolic tangent."""
-    return unary("tanh", x, _TANH)
+    return TANH.unary(x)
 
 
 def asinh(x: TensorLike, /) -> RawTensor:
     """The inverse hyperbolic sine."""
-    return unary("asinh", x, FLOATING)
+    return ASINH.unary(x)
 
 
 def acosh(x: TensorLike, /) -> RawTensor:
     """The inverse hyperbolic cosine."""
-    return unary("acosh", x, FLOATING)
+    return ACOSH.unary(x)
 
 
 def atanh(x: TensorLike, /) -> RawTensor:
     """The inverse hyperbolic tangent."""
-    return unary("atanh", x, FLOATING)
+    return ATANH.unary(x)
 
 
 def atan2(x1: Operand, x2: Operand, /) -> RawTensor:
     """The angle of the point (x2, x1), from -pi to pi."""
-    return binary("atan2", x1, x2, REAL_FLOATING)
+    return ATAN2.binary(x1, x2)
 
 
 def hypot(x1: Operand, x2: Operand, /) -> RawTensor:
     """`sqrt(x1**2 + x2**2)`, without overflow on the way."""
-    return binary("hypot", x1, x2, REAL_FLOATING)
+    return HYPOT.binary(x1, x2)
 
 
 def logaddexp(x1: Operand, x2: Operand, /) -> RawTensor:
     """`log(exp(x1) + exp(x2))`, without overflow on the way."""
-    return binary("logaddexp", x1, x2, _LOGADDEXP)
+    return LOGADDEXP.binary(x1, x2)
 
 
 def relu(x: TensorLike, /) -> RawTensor:
@@ -165,7 +183,7 @@ def relu(x: TensorLike, /) -> RawTensor:
     >>> rawt.asarray([-2, 3]).relu().tolist()
     [0, 3]
     """
-    return unary("relu", x, _RELU)
+    return RELU.unary(x)
 
 
 def sigmoid(x: TensorLike, /) -> RawTensor:
@@ -174,7 +192,7 @@ def sigmoid(x: TensorLike, /) -> RawTensor:
     >>> rawt.asarray([-1000.0, 0.0, 1000.0]).sigmoid().tolist()
     [0.0, 0.5, 1.0]
     """
-    return unary("sigmoid", x, _SIGMOID)
+    return SIGMOID.unary(x)
 
 
 def softplus(x: TensorLike, /) -> RawTensor:
@@ -183,4 +201,4 @@ def softplus(x: TensorLike, /) -> RawTensor:
     >>> print(rawt.asarray([-30.0, 100.0]).softplus().to_string(precision=2))
     [9.36e-14, 1.00e+02]
     """
-    return unary("softplus", x, _SOFTPLUS)
+    return SOFTPLUS.unary(x)

@@ -9,6 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, new, view
+from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
 from rawt._core.writing import assign, require_mutable, storable
@@ -150,6 +151,12 @@ def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
     return asarray(values, dtype=spec.dtype, backend=spec.backend.name, device=spec.device)
 
 
+@Kernel
+def put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
+    """Whether `values` were stored at row-major `positions` of the first `rank` axes."""
+    return False
+
+
 def _with_picks_written(op: str, t: RawTensor, plan: IndexPlan, source: Array) -> Array | None:
     """The sliced region with the picked cells replaced; None if nothing is left to write."""
     spec, xp, first = t._spec, t._spec.xp, plan.picks[0]
@@ -167,7 +174,7 @@ def _with_picks_written(op: str, t: RawTensor, plan: IndexPlan, source: Array) -
     positions = flat(spec, positions)
     values = xp.moveaxis(xp.reshape(values, plan.result(positions.shape)), plan.position, 0)
     region = xp.permute_dims(region, (*picked, *kept))
-    if not plan.flips and spec.kernel("put", region, positions, len(picked), values):
+    if not plan.flips and put(spec, region, positions, len(picked), values):
         return None
     cells = xp.reshape(region, (prod(region.shape[: len(picked)]), *values.shape[1:]))
     positions = xp.reshape(positions, (-1, *(1,) * len(kept)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.operands import find_argument, tensor, unpack
+from rawt._core.operands import find_tensor, tensor, unpack
 from rawt._core.promotion import promoted, same_place
 from rawt._core.writing import storable
 from rawt._errors import ShapeError
@@ -82,7 +82,7 @@ def scatter_into(
     shape, axis = tuple(array.shape), as_axis(op, axis, array.shape)
     _require_reduce(op, spec, reduce)
     source, working = storable(op, values, spec), spec
-    if reduce and (sent_tensor := find_argument(op, values)) is not None:
+    if reduce and (sent_tensor := find_tensor(op, values)) is not None:
         working, (array, source) = promoted(op, x, sent_tensor)  # fold first, narrow last
     given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])

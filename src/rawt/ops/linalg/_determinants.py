@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from math import inf, log, sqrt
 
-from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.scaling import float_range, with_gradient_of
@@ -40,8 +39,8 @@ def _times_power_of_two(spec: Spec, real: Spec, x: Array, exponent: Array) -> Ar
 
 
 def log_determinant(spec: Spec, x: Array) -> tuple[Array, Array]:
-    real = spec.to(_dtypes.real_twin(spec.dtype))
-    with quiet():
+    real = spec.real
+    with spec.quiet():
         sizes, top = spec.xp.abs(x), float_range(spec)[1]
         is_extreme = (sizes > 2.0 ** (top // 3)) | ((sizes < 2.0 ** -(top // 3)) & (sizes > 0))
         if not may_hold_true(spec, is_extreme):
@@ -52,9 +51,9 @@ def log_determinant(spec: Spec, x: Array) -> tuple[Array, Array]:
 
 
 def determinant(spec: Spec, x: Array) -> Array:
-    real = spec.to(_dtypes.real_twin(spec.dtype))
+    real = spec.real
     xp, size, (digits, top) = real.xp, x.shape[-1], float_range(spec)
-    with quiet():
+    with spec.quiet():
         plain, x = spec.xp.linalg.det(x), spec.backend.detach(x)
         # Later pivots cannot raise a product by more than this, so one that ends above it times
         # the least normal float never underflowed.

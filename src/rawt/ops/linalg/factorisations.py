@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor, tensor_or_scalar
+from rawt._core.operands import operand_or_scalar, tensor
 from rawt._core.promotion import as_floats, promoted
 from rawt._errors import LinAlgError, ShapeError
 from rawt._typing import Array, Shape
@@ -33,7 +33,7 @@ class _Matrices:
             raise ShapeError(
                 f"{op}: shape {self.shape} is not square in its last two axes; make them equal"
             )
-        self.real = self.result.to(_dtypes.real_twin(self.result.dtype))
+        self.real = self.result.real
         self.is_empty = 0 in self.shape
         # Iterative routines hang, crash or return rubbish on these, each library in its own way.
         if finite and settings().check_values:
@@ -45,12 +45,12 @@ class _Matrices:
             )
 
     def run(self, name: str, *args: Any, **options: Any) -> Any:
-        with quiet():
+        with self.spec.quiet():
             return getattr(self.spec.xp.linalg, name)(self.array, *args, **options)
 
     def tensor(self, array: Array, spec: Spec | None = None) -> RawTensor:
         spec = spec or self.result
-        with quiet():
+        with spec.quiet():
             return new(spec.cast(array), spec)
 
     def require_room(self, *sizes: int) -> None:
@@ -200,11 +200,11 @@ def eigvals(x: TensorLike, /) -> RawTensor:
 
 def _significant(op: str, values: RawTensor, shape: Shape, rtol: Any) -> RawTensor:
     """Which singular values exceed `rtol` times the largest."""
-    scale = tensor_or_scalar(op, max(shape[-2:]) * finfo(values).eps if rtol is None else rtol)
+    scale = operand_or_scalar(op, max(shape[-2:]) * finfo(values).eps if rtol is None else rtol)
     if isinstance(scale, RawTensor):
         broadcast(op, shape[:-2], scale.shape)
         scale = scale[..., None]
-    with quiet():
+    with values._spec.quiet():
         return values > values[..., :1] * scale
 
 
@@ -221,7 +221,7 @@ def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTens
     m = _Matrices("pinv", new(array, spec), square=False, finite=True)
     u, s, vh = _svd(m, False)
     keep = _significant("pinv", s, m.shape, rtol)
-    with quiet():
+    with spec.quiet():
         inverse = (vh.conj().mT * (keep / where(keep, s, 1))[..., None, :]) @ u.conj().mT
     return m.tensor(inverse._array, result)
 

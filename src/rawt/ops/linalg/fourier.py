@@ -23,7 +23,7 @@ _TO_REAL = ("irfft", "irfftn", "hfft")
 def _transform(op: str, x: TensorLike, lengths: Any, axes: Any, norm: str) -> RawTensor:
     array, spec, _ = as_floats(op, x, "biuf" if op in _FROM_REAL else "biufc")
     require_choice(op, "norm", norm, ("backward", "ortho", "forward"))
-    real, full = spec.to(_dtypes.real_twin(spec.dtype)), spec.to(_dtypes.complex_twin(spec.dtype))
+    real, full = spec.real, spec.to(_dtypes.complex_twin(spec.dtype))
     source, result = real if op in _FROM_REAL else full, real if op in _TO_REAL else full
     shape = list(array.shape)
     if lengths is not None:

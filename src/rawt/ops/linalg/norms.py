@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import partial
 from math import inf
 
-from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
@@ -50,10 +49,10 @@ def _powers(spec: Spec, sizes: Array, order: float) -> Array:
 
 
 def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array]:
-    spec, x = given.to(_dtypes.real_twin(given.dtype)), given.cast(x)
+    spec, x = given.real, given.cast(x)
     xp, (digits, top) = spec.xp, float_range(spec)
     sizes = x if order == 2 and spec is given else given.xp.abs(x)
-    if spec.backend.can_read(x, spec.device):
+    if spec.backend.can_read(x):
         total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
         least = terms(x.shape, axes) * 2.0 ** (digits - top)  # or underflow could show
         if known_between(spec, total, least, inf):
@@ -66,7 +65,7 @@ def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array
 
 
 def _merge_norms(order: float, spec: Spec, first: Summary, second: Summary) -> list[Array]:
-    spec, (one,), (other,) = spec.to(_dtypes.real_twin(spec.dtype)), first.arrays, second.arrays
+    spec, (one,), (other,) = spec.real, first.arrays, second.arrays
     pair = spec.xp.stack([flat(spec, one), flat(spec, other)])
     return [spec.xp.reshape(_scaled_norm(order, spec, pair, (0,))[0], tuple(one.shape))]
 
@@ -77,7 +76,7 @@ def _only_array(spec: Spec, summary: Summary) -> Array:
 
 def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTensor:
     """A vector norm, worked in the floating `spec`."""
-    real = spec.to(_dtypes.real_twin(spec.dtype))
+    real = spec.real
     if t.size and 1 <= abs(order) < inf and order != 1:
         steps = (partial(_scaled_norm, order), partial(_merge_norms, order), _only_array)
         job = ReductionJob(op, *steps, axes, real.dtype)
@@ -103,10 +102,10 @@ def vector_norm(
     op = "vector_norm"
     t = tensor(op, x)
     result, axes = t._spec.floating, as_axes(op, axis, t.shape)
-    with quiet():
+    with result.quiet():
         norms = _norm(op, t, result.working, axes, number(op, "ord", ord, "bif"))
     norms = norms.reshape(reduced(t.shape, axes, keepdims))
-    return converted(op, norms, result.to(_dtypes.real_twin(result.dtype)))
+    return converted(op, norms, result.real)
 
 
 def matrix_norm(
@@ -121,7 +120,7 @@ def matrix_norm(
     t = new(array, spec)
     require_rank(op, t.shape, 2)
     require_choice(op, "ord", ord, ("fro", "nuc", 1, -1, 2, -2, inf, -inf, None))
-    with quiet():
+    with spec.quiet():
         if ord is None or ord == "fro":
             norms = _norm(op, t, spec, (t.ndim - 2, t.ndim - 1), 2)
         elif isinstance(ord, str):
@@ -134,4 +133,4 @@ def matrix_norm(
             )
             norms = _norm(op, lines, lines._spec, (-1,), ord * inf)
     norms = norms[..., None, None] if keepdims else norms
-    return converted(op, norms, result.to(_dtypes.real_twin(result.dtype)))
+    return converted(op, norms, result.real)

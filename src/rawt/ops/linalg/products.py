@@ -11,29 +11,19 @@ from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
 from rawt.shapes._basic import broadcast, reduced
 
 
 def _product(spec: Spec, left: Array, right: Array) -> Array:
+    if spec.is_plain:
+        return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
     working = spec.working
     return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
 
 
-def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
-    """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    cls = RawTensor
-    if type(x1) is cls and type(x2) is cls:
-        spec, left, right = x1._spec, x1._array, x2._array
-        is_simple = spec is x2._spec and spec.is_plain and left.ndim == 2 == right.ndim
-        if is_simple and spec.backend.shares_memory:  # the others would fail later, not here
-            try:
-                return new(spec.cast(spec.xp.matmul(left, right)), spec)  # cast: autocast
-            except Exception:
-                pass  # the general path validates, and so raises rawt's error for it
-    spec, (left, right) = promoted("matmul", x1, x2)
-    first, second = tuple(left.shape), tuple(right.shape)
+def _product_shape(spec: Spec, first: Shape, second: Shape) -> Shape:
     if not first or not second or first[-1] != second[-min(len(second), 2)]:
         raise ShapeError(
             f"matmul: shapes {first} and {second} cannot be multiplied; the last size of the "
@@ -42,6 +32,20 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     columns = second[-1:] if len(second) > 1 else ()
     shape = (*broadcast("matmul", first[:-2], second[:-2]), *first[-2:-1], *columns)
     spec.require_room("matmul", shape)
+    return shape
+
+
+def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
+    """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
+    spec, (left, right) = promoted("matmul", x1, x2)
+    if spec.backend.refusals and left.ndim > 1 and right.ndim > 1:
+        try:
+            return new(_product(spec, left, right), spec)
+        except spec.backend.refusals:
+            _product_shape(spec, tuple(left.shape), tuple(right.shape))
+            raise
+    first, second = tuple(left.shape), tuple(right.shape)
+    shape = _product_shape(spec, first, second)
     left = left if len(first) > 1 else spec.xp.reshape(left, (1, *first))
     right = right if len(second) > 1 else spec.xp.reshape(right, (*second, 1))
     return new(spec.xp.reshape(_product(spec, left, right), shape), spec)

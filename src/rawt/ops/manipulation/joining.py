@@ -134,7 +134,9 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     total = int(xp.sum(each))
     if not total or 0 in shape:
         return new(spec.zeros(_basic.replaced(shape, axis, total)), spec)
-    sources = xp.searchsorted(xp.cumulative_sum(each), spec.indices.arange(total), side="right")
+    sources = xp.searchsorted(
+        xp.cumulative_sum(each, axis=0), spec.indices.arange(total), side="right"
+    )
     return new(xp.take(array, sources, axis=axis), spec)
 
 

@@ -7,8 +7,9 @@ from functools import partial, reduce
 from math import prod
 
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._backends.scheduling.tiling import WindowJob
+from rawt._core.kernel import Kernel
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.scaling import averaged
@@ -59,7 +60,7 @@ def _first_maximum(spec: Spec, earlier: Layers, later: Layers) -> Layers:
     return [best, xp.maximum(number, other_number * xp.astype(beaten, number.dtype))]
 
 
-def max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     working, window = spec.working, job.window
     cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
     if len(job.dtypes) == 1:
@@ -96,7 +97,7 @@ def _divisors(spec: Spec, job: WindowJob) -> Array:
     return counts
 
 
-def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+def _avg_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     result = spec.to(job.dtypes[0])
     working = result.working
     divisors, taps = _divisors(working, job), prod(axis.kernel for axis in job.window)
@@ -104,14 +105,14 @@ def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     def average(cells: Array) -> Array:
         return working.xp.divide(_fold_values(working, cells, job.window, 0, "add"), divisors)
 
-    with quiet():
+    with spec.quiet():
         return [result.cast(averaged(working, average, working.cast(x), taps))]
 
 
-def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+def _avg_pool_reverse_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     result = spec.to(job.dtypes[0])
     working = result.working
-    with quiet():
+    with spec.quiet():
         shares = working.xp.divide(working.cast(x), _divisors(working, job))
         spread = transposed(
             working,
@@ -120,3 +121,17 @@ def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
             lambda _, geometry: _fold_values(working, shares, geometry, 0, "add"),
         )
         return [result.cast(spread)]
+
+
+@Kernel
+def max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    return job.in_tiles(_max_pool_tile, spec, x)
+
+
+@Kernel
+def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    return job.in_tiles(_avg_pool_tile, spec, x)
+
+
+def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    return job.in_tiles(_avg_pool_reverse_tile, spec, x)

@@ -41,7 +41,7 @@ def run(
     """Run a job whose results have `shape`, on an input with or without a batch axis."""
     spec.require_room(op, shape)
     batched = x.ndim == len(job.window) + 2
-    results = spec.backend.map_windows(job, spec, x if batched else x[None, ...], *extras)
+    results = spec.scheduler.map_windows(job, spec, x if batched else x[None, ...], *extras)
     return [
         new(result if batched else result[0, ...], spec.to(dtype))
         for result, dtype in zip(results, job.dtypes)

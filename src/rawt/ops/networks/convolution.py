@@ -9,6 +9,7 @@ from typing import Any
 from rawt._backends import Spec
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike
+from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Padding
@@ -27,7 +28,7 @@ def _correlate(spec: Spec, x: Array, kernel: Array, window: Window, groups: int)
     return xp.reshape(xp.matmul(rows, columns), (x.shape[0], kernel.shape[0], *sizes))
 
 
-def _convolve(
+def _convolve_tile(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array]:
     working, groups = spec.working, job.options["groups"]
@@ -40,7 +41,7 @@ def _convolve(
         def phase(taps: tuple[slice, ...], geometry: Window) -> Array:
             part = xp.flip(kernel[(..., *taps)], axis=tuple(range(2, kernel.ndim)))
             forward = job._replace(
-                name="conv", window=geometry, dtypes=(working.dtype,), transposed=False
+                kernel=convolve, window=geometry, dtypes=(working.dtype,), transposed=False
             )
             return forward.run(working, x, part)[0]
 
@@ -50,6 +51,20 @@ def _convolve(
     if bias is not None:
         result = xp.add(result, xp.reshape(working.cast(bias), (-1, *(1,) * len(job.window))))
     return [spec.cast(result)]
+
+
+@Kernel
+def convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array]:
+    return job.in_tiles(_convolve_tile, spec, x, kernel, bias)
+
+
+@Kernel
+def convolve_transposed(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array]:
+    return job.in_tiles(_convolve_tile, spec, x, kernel, bias)
 
 
 def _conv(
@@ -75,7 +90,7 @@ def _conv(
         )
     job = WindowJob(
         name,
-        _convolve,
+        convolve if name == "conv" else convolve_transposed,
         plan.window,
         (spec.dtype,),
         {"groups": int(groups)},

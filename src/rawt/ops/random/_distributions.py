@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._typing import Array
 from rawt.ops.random._threefry import Key, random_words
 
@@ -49,7 +49,7 @@ def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: i
         )
     if (low, high) == (0, 1):
         return spec.cast(unit)
-    with quiet():
+    with spec.quiet():
         half = unit * (high / 2 - low / 2)  # the whole width may overflow
         values = spec.cast(half + low + half)
         below_high = xp.nextafter(spec.constant(high), spec.constant(low))
@@ -71,7 +71,7 @@ def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: in
         return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
     values = _in_pairs(spec, start, stop, pairs)
-    with quiet():
+    with spec.quiet():
         return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
 
 

@@ -156,7 +156,7 @@ def _draw(op: str, spec: Spec, shape: Ints, seed: Seed, *parameters: Any) -> Raw
     sizes = as_shape(op, shape)
     spec.require_room(op, sizes)
     function = partial(getattr(_distributions, op), _keys(op, seed), *parameters)
-    return new(spec.backend.map_positions(function, spec, sizes), spec)
+    return new(spec.scheduler.map_positions(function, spec, sizes), spec)
 
 
 def _float_spec(op: str, *keywords: Any) -> Spec:
@@ -272,7 +272,7 @@ def permutation(
     spec.require_room(op, (count,))
     keys, words = _keys(op, seed), spec.to(_dtypes.uint32)
     minor, major = (
-        spec.backend.map_positions(partial(_distributions.sort_key, keys, word), words, (count,))
+        spec.scheduler.map_positions(partial(_distributions.sort_key, keys, word), words, (count,))
         for word in (0, 1)
     )
     xp = words.xp

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from rawt import _dtypes
-from rawt._backends import quiet
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.operands import number, tensor
@@ -29,14 +28,14 @@ def distance(first: RawTensor, second: RawTensor) -> RawTensor:
         gap = maximum(first, second) - minimum(first, second)
         return _widest(gap.astype(_dtypes.UNSIGNED[gap.dtype.itemsize]))
     first, second = _widest(first), _widest(second)
-    with quiet():
+    with first._spec.quiet():
         return where(first == second, 0, abs(first - second))
 
 
 def closeness(
     first: RawTensor, second: RawTensor, rtol: float, atol: float, equal_nan: bool
 ) -> RawTensor:
-    with quiet():
+    with first._spec.quiet():
         within = distance(first, second) <= abs(_widest(second)) * rtol + atol
         close = (first == second) | (within & first.isfinite() & second.isfinite())
     return close | (first.isnan() & second.isnan()) if equal_nan else close

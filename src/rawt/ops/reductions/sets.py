@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.operands import tensor_or_scalar, unpack
-from rawt._core.promotion import as_array, common_spec
+from rawt._core.operands import unpack
+from rawt._core.promotion import promoted
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.indices import true_positions
@@ -43,7 +43,7 @@ class _Runs:
 
     def inverse(self) -> RawTensor:
         xp, indices = self.spec.xp, self.spec.indices
-        run_numbers = xp.cumulative_sum(indices.cast(self.is_first)) - 1
+        run_numbers = xp.cumulative_sum(indices.cast(self.is_first), axis=0) - 1
         return new(
             xp.reshape(xp.take(run_numbers, xp.argsort(self.order), axis=0), self.shape), indices
         )
@@ -82,9 +82,7 @@ def unique_all(x: TensorLike, /) -> UniqueAll:
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`."""
-    operands = [tensor_or_scalar("isin", x) for x in (x1, x2)]
-    spec = common_spec("isin", operands)
-    values, members = (as_array("isin", item, spec) for item in operands)
+    spec, (values, members) = promoted("isin", x1, x2, numbers=True)
     xp, shape = spec.xp, tuple(values.shape)
     if 0 in members.shape or 0 in shape:
         return new(spec.mask.full(shape, bool(invert)), spec.mask)

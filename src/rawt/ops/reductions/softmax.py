@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.promotion import as_floats
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.reducing import reduce_with
@@ -35,9 +36,16 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     shape = reduced(tuple(array.shape), axes, keepdims)
     if 0 in array.shape:
         return new(result.full(shape, float("-inf")), result)
-    with quiet():
+    with spec.quiet():
         total = spec.xp.add(*_peak_and_excess(spec, array, axes))
         return new(result.cast(spec.xp.reshape(total, shape)), result)
+
+
+@Kernel
+def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
+    xp = spec.xp
+    weights = xp.exp(xp.subtract(x, xp.max(x, axis=axis, keepdims=True)))
+    return xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
 
 
 def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
@@ -47,13 +55,10 @@ def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     [0.5, 0.5]
     """
     array, spec, result = as_floats("softmax", x, "biuf")
-    xp, axis = spec.xp, as_axis("softmax", axis, array.shape)
-    values = array if 0 in array.shape else spec.kernel("softmax", array, axis)
-    with quiet():
-        if values is None:
-            weights = xp.exp(xp.subtract(array, xp.max(array, axis=axis, keepdims=True)))
-            values = xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
-        return new(result.fresh(result.cast(values), array), result)
+    axis = as_axis("softmax", axis, array.shape)
+    with spec.quiet():
+        values = spec.backend.copy(array) if 0 in array.shape else softmax_lanes(spec, array, axis)
+        return new(result.cast(values), result)
 
 
 def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
@@ -62,6 +67,6 @@ def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     xp, axis = spec.xp, as_axis("log_softmax", axis, array.shape)
     if 0 in array.shape:
         return new(result.zeros(tuple(array.shape)), result)
-    with quiet():
+    with spec.quiet():
         peak, excess = _peak_and_excess(spec, array, (axis,))
         return new(result.cast(xp.subtract(xp.subtract(array, peak), excess)), result)

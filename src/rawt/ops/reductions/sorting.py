@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rawt import _dtypes
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.operands import tensor, tensor_or_scalar
-from rawt._core.promotion import as_array, common_spec
+from rawt._core.operands import tensor
+from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
@@ -62,10 +62,9 @@ def searchsorted(
     """Where each of `x2` would go in the ascending vector `x1`: "left" or "right" of its equals."""
     op = "searchsorted"
     require_choice(op, "side", side, ("left", "right"))
-    operands = [tensor(op, x1), tensor_or_scalar(op, x2)]
-    spec = common_spec(op, operands)
+    spec, arrays = promoted(op, tensor(op, x1), x2, numbers=True)
     _dtypes.require_kind(op, spec.dtype, "biuf")
-    ordered, values = (spec.working.cast(as_array(op, item, spec)) for item in operands)
+    ordered, values = map(spec.working.cast, arrays)
     require_rank(op, ordered.shape, 1, 1)
     if sorter is not None:
         order = checked_indices(op, spec, sorter, ordered.shape, 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from rawt import _dtypes
-from rawt._backends import Spec, quiet
+from rawt._backends import Spec
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
@@ -54,7 +54,7 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
     array, given = unpack("mean", x)
     result, axes = given.floating, as_axes("mean", axis, array.shape)
     spec, count = result.working, terms(array.shape, axes)
-    with quiet():
+    with spec.quiet():
         if 0 in array.shape or not axes:
             total = reduce_with("sum", spec, array, axes, keepdims, dtype=spec.native)
             return new(result.cast(total / float(count)), result)
@@ -82,7 +82,7 @@ def _about(spec: Spec, x: Array, axes: Shape, centre: Array) -> tuple[Array, Arr
 def _moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     """A scale, and in units of it: a centre, how far the mean lies from that, and the variance."""
     xp, x, detach, top = spec.xp, spec.cast(x), spec.backend.detach, float_range(spec)[1]
-    if spec.backend.can_read(x, spec.device):
+    if spec.backend.can_read(x):
         centre = _average(spec, detach(x), axes)
         offset, square = _about(spec, x, axes, centre)
         is_sound = (square > 4 * offset * offset + 2.0 ** (40 - top)) & (
@@ -144,7 +144,7 @@ def _spread(
         array = _from_first_cell(given, spec, array, axes)
     finish = partial(_spread_of_moments, op, correction)
     job = ReductionJob(op, _moments, _merge_moments, finish, axes, spec.dtype)
-    with quiet():
+    with spec.quiet():
         if given.dtype.kind != "c":
             return new(result.cast(run_reduction(job, spec, array, keepdims)), result)
         real, imag = (

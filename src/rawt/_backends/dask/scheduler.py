@@ -1,0 +1,85 @@
+"""Handing work to a Dask array's chunks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import prod
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from rawt._backends.dask import reductions, windows
+from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, meta
+from rawt._backends.scheduling.reducing import ReductionJob
+from rawt._backends.scheduling.scheduler import Scheduler
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._backends.spec import Spec
+from rawt._typing import Array, Shape
+
+
+def _prepared_call(prepare: Callable[[Spec], Any], spec: Spec, *chunks: Array) -> Array:
+    return prepare(spec)(*chunks)
+
+
+def _on_last_axis(function: Callable[..., Array], spec: Spec, *chunks: Array) -> Array:
+    return function(spec, chunks[0].ndim - 1, *chunks)
+
+
+def _positions(function: Callable[..., Array], spec: Spec, bounds: Array) -> Array:
+    start, stop = bounds.tolist()
+
+    def shifted(spec: Spec, first: int, end: int) -> Array:
+        return function(spec, start + first, start + end)
+
+    return spec.scheduler.map_positions(shifted, spec, (stop - start,))
+
+
+class ByChunk(Scheduler):
+    def over_cells(
+        self, prepare: Callable[[Spec], Callable[..., Array]], spec: Spec, result: Spec
+    ) -> Callable[..., Array]:
+        def call(*operands: Any) -> Array:
+            arrays = [spec.constant(x) if type(x) is float else x for x in operands]
+            task = OnChunks(partial(_prepared_call, prepare), spec.dtype)
+            return map_cells("elementwise", task, result.native, *arrays)
+
+        return call
+
+    def map_lanes(
+        self, function: Callable[..., Array], spec: Spec, axis: int, *arrays: Array
+    ) -> Array:
+        lanes = [da.moveaxis(x, axis, -1) for x in arrays]
+        task = OnChunks(partial(_on_last_axis, function), spec.dtype)
+        (result,) = map_batches(
+            "scatter", task, lanes, [1] * len(lanes), [(lanes[0].shape[-1:], spec.native)]
+        )
+        return da.moveaxis(result, -1, axis)
+
+    def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
+        if 0 in (shape := job.result_shape(x.shape)):
+            return [spec.to(dtype).zeros(shape) for dtype in job.dtypes]
+        return windows.map_windows(job, spec, x, extras)
+
+    def map_reduction(self, job: ReductionJob, spec: Spec, x: Array) -> Array:
+        return reductions.map_reduction(job, spec, x)
+
+    def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
+        count = prod(shape)
+        if not count:
+            return spec.zeros(shape)
+        # Whole rows where they fit, so that the reshape moves no data.
+        step = da.core.normalize_chunks("auto", (count,), dtype=spec.native)[0][0]
+        row = next(size for i in range(len(shape) + 1) if (size := prod(shape[i:])) <= step)
+        starts = np.arange(0, count, step // row * row)
+        stops = np.append(starts[1:], count)
+        bounds = da.from_array(np.column_stack([starts, stops]).ravel(), chunks=2)
+        task = OnChunks(partial(_positions, function), spec.dtype)
+        flat = bounds.map_blocks(
+            task,
+            chunks=(tuple((stops - starts).tolist()),),
+            meta=meta(1, spec.native),
+            token="random",
+        )
+        return spec.xp.reshape(flat, shape)

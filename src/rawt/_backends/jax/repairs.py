@@ -1,0 +1,97 @@
+"""Where JAX departs from the standard or from rawt's rules."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rawt._backends.jax import accuracy, gradients, reductions
+from rawt._backends.jax.tracing import is_concrete
+from rawt._backends.linalg_errors import singular
+from rawt._backends.primitives import LinearAlgebra, Primitives, bound, primitives
+from rawt._config import settings
+from rawt._typing import Array
+
+
+@jax.jit  # type: ignore[untyped-decorator]
+def _integer_pow(base: Array, exponent: Array) -> Array:
+    """JAX reads only the lowest six bits of an exponent."""
+
+    def square_and_multiply(
+        _: int, state: tuple[Array, Array, Array]
+    ) -> tuple[Array, Array, Array]:
+        result, power, bits = state
+        return jnp.where(bits & 1, result * power, result), power * power, bits >> 1
+
+    base, exponent = jnp.broadcast_arrays(base, exponent)
+    state = (jnp.ones_like(base), base, exponent)
+    return jax.lax.fori_loop(0, 8 * base.dtype.itemsize, square_and_multiply, state)[0]
+
+
+def _pow(base: Array, exponent: Array) -> Array:
+    return (_integer_pow if base.dtype.kind in "iu" else gradients.power)(base, exponent)
+
+
+# A zero remainder has the divisor's sign too.
+_float_remainder = gradients.with_slopes(
+    lambda dividend, divisor: jnp.copysign(jnp.remainder(dividend, divisor), divisor),
+    gradients.of_remainder,
+)
+
+
+def _remainder(dividend: Array, divisor: Array) -> Array:
+    return (jnp.remainder if dividend.dtype.kind in "iu" else _float_remainder)(dividend, divisor)
+
+
+def _pivot_checked(name: str) -> Callable[..., Array]:
+    """JAX gives infinities where other libraries raise."""
+
+    def call(matrix: Array, *others: Array) -> Array:
+        result = getattr(jnp.linalg, name)(matrix, *others)
+        if settings().check_values and is_concrete(result) and not jnp.isfinite(result).all():
+            pivots = jnp.linalg.diagonal(jax.lax.linalg.lu(matrix)[0])
+            if name == "cholesky" or (pivots == 0).any():
+                raise singular(name, matrix.shape)
+        return result
+
+    return call
+
+
+def _det_by_elimination(matrix: Array) -> Array:
+    """Below 4 x 4 JAX multiplies out a formula that cancels, so border it with the identity."""
+    size = matrix.shape[-1]
+    if size in (2, 3):
+        border = jnp.broadcast_to(jnp.eye(4, dtype=matrix.dtype), (*matrix.shape[:-2], 4, 4))
+        matrix = border.at[..., :size, :size].set(matrix)
+    return jnp.linalg.det(matrix)
+
+
+def _eig(matrix: Array) -> Any:
+    """JAX differentiates eigenvectors only on request, as that needs distinct eigenvalues."""
+    known = inspect.signature(jax.lax.linalg.eig).parameters
+    request = {"enable_eigvec_derivs": True} if "enable_eigvec_derivs" in known else {}
+    return jax.lax.linalg.eig(matrix, compute_left_eigenvectors=False, **request)
+
+
+def repaired(library: Any) -> Primitives:
+    checked = {name: _pivot_checked(name) for name in ("inv", "solve", "cholesky")}
+    det = gradients.with_derivative_of(jnp.linalg.det, _det_by_elimination)
+    return primitives(
+        library,
+        **accuracy.FUNCTIONS,
+        **gradients.FUNCTIONS,
+        **reductions.FUNCTIONS,
+        pow=_pow,
+        remainder=_remainder,
+        matmul=lambda left, right: jnp.matmul(left, right, precision="highest"),
+        # A bare Python int is read as int32 first, and may overflow.
+        full=lambda shape, value, dtype, device: jnp.full(
+            shape, np.array(value, dtype), device=device
+        ),
+        linalg=bound(LinearAlgebra, library.linalg, det=det, eig=_eig, **checked),
+    )

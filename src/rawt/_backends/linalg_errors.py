@@ -1,0 +1,39 @@
+"""The libraries' failures to factorise, as rawt's LinAlgError."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from rawt._backends.primitives import LinearAlgebra, bound
+from rawt._errors import LinAlgError
+from rawt._typing import Array, Shape
+
+
+def singular(op: str, shape: Shape) -> LinAlgError:
+    if op == "cholesky":
+        problem = "is not positive definite; add a multiple of the identity"
+    elif op in ("inv", "solve"):
+        problem = "is singular; use pinv, or add a multiple of the identity"
+    else:
+        problem = "could not be factorised; rescale it or use float64"
+    return LinAlgError(f"{op}: a matrix in the input of shape {tuple(shape)} {problem}")
+
+
+def translating(linalg: Any, error: type[Exception], **repairs: Any) -> Any:
+    """A linalg namespace that raises rawt's LinAlgError in place of the library's `error`."""
+
+    def translate(name: str) -> Callable[..., Any]:
+        @wraps(function := repairs.get(name) or getattr(linalg, name))
+        def call(matrix: Array, *args: Any, **options: Any) -> Any:
+            try:
+                return function(matrix, *args, **options)
+            except error as cause:
+                raise singular(name, matrix.shape) from cause
+
+        return call
+
+    names = ("cholesky", "inv", "solve", "svd", "svdvals", "eig", "eigvals", "eigh", "eigvalsh")
+    translated = {name: translate(name) for name in names if hasattr(linalg, name)}
+    return bound(LinearAlgebra, linalg, **(repairs | translated))

@@ -1,0 +1,58 @@
+"""NumPy's primitives. Most of its wrappers take longer than the work on a small array does."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rawt._backends.linalg_errors import translating
+from rawt._backends.numpy import sums
+from rawt._backends.primitives import Primitives, primitives
+from rawt._typing import Array
+
+
+def _reduction(ufunc: Any, result: Any = None) -> Callable[..., Array]:
+    def reduce(x: Array, axis: Any = None, dtype: Any = result, keepdims: bool = False) -> Array:
+        return ufunc.reduce(x, axis, dtype, None, keepdims)
+
+    return reduce
+
+
+def _take(x: Array, indices: Array, axis: int) -> Array:
+    if x.flags.c_contiguous and x.flags.aligned:
+        return x.take(indices, axis)
+    return np.ascontiguousarray(x[(*(slice(None),) * axis, indices)])  # `take` would copy all of x
+
+
+def repaired(library: Any) -> Primitives:
+    return primitives(
+        library,
+        sum=sums.total,
+        cumulative_sum=sums.running_total,
+        prod=_reduction(np.multiply),
+        max=_reduction(np.maximum),
+        min=_reduction(np.minimum),
+        all=_reduction(np.logical_and, np.bool_),
+        any=_reduction(np.logical_or, np.bool_),
+        cumulative_prod=np.multiply.accumulate,
+        argmax=lambda x, axis: x.argmax(axis),
+        argmin=lambda x, axis: x.argmin(axis),
+        matmul=np.matmul,
+        sign=np.sign,
+        ceil=np.ceil,
+        floor=np.floor,
+        trunc=np.trunc,
+        round=np.rint,
+        zeros=np.zeros,
+        empty=np.empty,
+        full=np.full,
+        arange=np.arange,
+        astype=lambda x, dtype: x.astype(dtype),
+        reshape=lambda x, shape: x.reshape(shape),
+        permute_dims=lambda x, axes: x.transpose(axes),
+        nonzero=lambda vector: vector.nonzero(),
+        take=_take,
+        linalg=translating(library.linalg, np.linalg.LinAlgError),
+    )

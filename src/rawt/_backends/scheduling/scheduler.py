@@ -1,0 +1,65 @@
+"""Running work that may be cut up. This base class runs each piece of work whole, at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+from rawt._backends.scheduling.reducing import ReductionJob
+from rawt._backends.scheduling.tiling import LARGEST_TILE_BYTES, WindowJob
+from rawt._backends.spec import Spec
+from rawt._typing import Array, Shape
+from rawt.shapes._basic import blocks
+
+_CPU_TILE_BYTES = 8 * 2**20  # stays in cache
+
+
+class Scheduler:
+    """Functions are given the spec to work in, as a chunked library runs them on NumPy's."""
+
+    def over_cells(
+        self, prepare: Callable[[Spec], Callable[..., Array]], spec: Spec, result: Spec
+    ) -> Callable[..., Array]:
+        """An elementwise function of arrays, which `prepare` makes for any spec."""
+        return prepare(spec)
+
+    def map_lanes(
+        self, function: Callable[..., Array], spec: Spec, axis: int, *arrays: Array
+    ) -> Array:
+        """`function(spec, axis, *arrays)`, which mixes cells along `axis` only."""
+        return function(spec, axis, *arrays)
+
+    def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
+        return job.run(spec, x, *extras)
+
+    def map_reduction(self, job: ReductionJob, spec: Spec, x: Array) -> Array:
+        return job.run(spec, x)
+
+    def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
+        """An array whose row-major cells `start:stop` are `function(spec, start, stop)`."""
+        count, limit = prod(shape), self.block_cells(spec) or 2**30
+        if count <= limit:
+            return spec.xp.reshape(function(spec, 0, count), shape)
+        flat = spec.empty((count,))
+        for (part,) in blocks((count,), limit):
+            flat = spec.backend.write(flat, (part,), function(spec, part.start, part.stop))
+        return spec.xp.reshape(flat, shape)
+
+    def block_cells(self, spec: Spec) -> int | None:
+        """How many cells of an elementwise chain fit in cache; None if blocks do not pay."""
+        return None
+
+    def tile_bytes(self, spec: Spec) -> int | None:
+        """The size of a window op's working arrays; None if tiles do not pay."""
+        on_cpu = spec.backend.device_type(spec.device) == "cpu"
+        return _CPU_TILE_BYTES if on_cpu else LARGEST_TILE_BYTES
+
+    def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
+        """Run independent blocks of work, on several threads where that pays."""
+        for item in items:
+            task(item)
+
+    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
+        """Run a hashable elementwise program through the library's own fusion, if it has one."""
+        return list(program(*arrays))
