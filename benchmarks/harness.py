@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,6 @@ class Race:
     peer_name: str
     ours: Callable
     peer: Callable
-    target: float | None = None
     tolerance: float | None = 1e-4  # None: the results are not meant to be equal
     same_library: bool = False  # then no pause is needed, and many short turns cancel drift better
 
@@ -30,7 +29,6 @@ class Row:
     name: str
     peer_name: str
     ratios: list[float]
-    target: float | None = None
     seconds: float | None = None
 
     @property
@@ -39,14 +37,19 @@ class Row:
 
     def __str__(self):
         low, _, high = statistics.quantiles(self.ratios, n=4)
-        target = "" if self.target is None else f"{self.target:g}"
-        if self.target is not None and round(self.ratio, 2) > self.target:
-            target += " (missed)"
-        cells = [self.name, self.peer_name, f"{self.ratio:.2f}", f"{low:.2f} to {high:.2f}", target]
+        cells = [self.name, self.peer_name, f"{self.ratio:.2f}", f"{low:.2f} to {high:.2f}"]
         return "| " + " | ".join([*cells, duration(self.seconds)]) + " |"
 
 
-HEADER = "| Work | Peer | Ratio | Middle half | Target | rawt's time |\n|---|---|---|---|---|---|"
+HEADER = "| Work | Peer | Ratio | Middle half | rawt's time |\n|---|---|---|---|---|"
+
+
+def summary(name, rows, worst=5):
+    """The geometric mean of some rows, turn by turn, and the worst of them."""
+    means = [statistics.geometric_mean(turn) for turn in zip(*(row.ratios for row in rows))]
+    yield Row(f"{name}, geometric mean", rows[0].peer_name, means)
+    for row in sorted(rows, key=lambda row: -row.ratio)[:worst]:
+        yield replace(row, name=f"Among the worst: {row.name}")
 
 
 def duration(seconds):
@@ -72,14 +75,20 @@ def wait_for(result):
         last.device.synchronize()
 
 
-def require_agreement(race):
-    if race.tolerance is None:
-        return
-    results = [race.ours(), race.peer()]
-    for ours, peer in zip(*(r if isinstance(r, tuple) else (r,) for r in results), strict=True):
-        expected = rawt.wrap(bare(peer)).to_backend("numpy")
-        scale = float(np.abs(expected.to_numpy()).max()) * race.tolerance
-        rawt.testing.assert_close(ours, expected, rtol=0, atol=scale)
+def on_host(result):
+    result = bare(result)
+    if isinstance(result, int | float | list | np.generic):
+        return np.asarray(result)
+    return rawt.wrap(result).to_backend("numpy")
+
+
+def require_same(ours, peer, tolerance, check_dtype=True):
+    results = (r if isinstance(r, tuple) else (r,) for r in (ours, peer))
+    for got, wanted in zip(*results, strict=True):
+        got, wanted = rawt.wrap(on_host(got)), rawt.wrap(on_host(wanted))
+        sizes = np.abs(wanted.to_numpy().astype(complex))
+        scale = float(sizes.max(initial=0, where=np.isfinite(sizes))) * tolerance
+        rawt.testing.assert_close(got, wanted, rtol=0, atol=scale, check_dtype=check_dtype)
 
 
 def seconds_per_call(function, calls):
@@ -91,7 +100,8 @@ def seconds_per_call(function, calls):
 
 
 def run(race, rounds):
-    require_agreement(race)
+    if race.tolerance is not None:
+        require_same(race.ours(), race.peer(), race.tolerance)
     once = min(seconds_per_call(race.ours, 1) for _ in range(2))
     calls, turns = max(round(SAMPLE / once), 1), rounds
     if race.same_library:
@@ -104,7 +114,7 @@ def run(race, rounds):
                 wait_for(function())  # wakes the threads and fills the caches
             times[function].append(seconds_per_call(function, calls))
     ratios = [ours / peer for ours, peer in zip(*times.values())]
-    return Row(race.name, race.peer_name, ratios, race.target, statistics.median(times[race.ours]))
+    return Row(race.name, race.peer_name, ratios, statistics.median(times[race.ours]))
 
 
 def random(*shape, seed=0):

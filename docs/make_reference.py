@@ -35,6 +35,7 @@ HEADINGS = {
     "slices": "Slices",
     "gathering": "Reading by index",
     "scattering": "Writing by index",
+    "counting": "Writing by index",
     "products": "Products",
     "convolution": "Convolution",
     "pooling": "Pooling",

@@ -8,7 +8,7 @@ from cases import windows as oracles
 from support import assert_values
 
 import rawt
-from rawt._backends.numpy import convolution as numpy_convolution
+from rawt._backends.numpy.kernels import convolution as numpy_convolution
 from rawt._backends.scheduling import scheduler
 
 

@@ -48,8 +48,9 @@ from rawt.ops.elementwise.transcendental import (
     acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
     log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
 )
+from rawt.ops.indexing.counting import bincount
 from rawt.ops.indexing.gathering import gather, take, take_along_axis
-from rawt.ops.indexing.scattering import bincount, scatter, scatter_into
+from rawt.ops.indexing.scattering import scatter, scatter_into
 from rawt.ops.indexing.slices import add_slice, get_slice
 from rawt.ops.linalg.products import matmul, tensordot, vecdot
 from rawt.ops.manipulation.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate

@@ -158,7 +158,7 @@ def complex_twin(dtype: DType) -> DType:
 def default_of_kind(kind: str) -> DType:
     if kind in "fc":
         return default_float() if kind == "f" else complex_twin(default_float())
-    return {"b": bool_, "i": int64, "u": uint64}[kind]
+    return int64 if kind == "i" else bool_ if kind == "b" else uint64
 
 
 @cache

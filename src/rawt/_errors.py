@@ -1,5 +1,8 @@
 """rawt's exceptions. Each names `rawt` as its module, so tracebacks and pickles do too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class RawtError(Exception):
     """The base of every error that rawt defines."""
@@ -35,3 +38,12 @@ class LinAlgError(RawtError, ValueError):
     """A matrix that cannot be factorised."""
 
     __module__ = "rawt"
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Around a validation that follows a library's refusal: rawt's error takes that one's place."""
+    try:
+        yield
+    except ShapeError as error:
+        raise error from None

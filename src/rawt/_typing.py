@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 
 class SupportsArray(Protocol):
@@ -22,4 +22,5 @@ BackendLike: TypeAlias = Any  # a backend's name or module
 Scalar: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = tuple[int, ...]
 Ints: TypeAlias = int | Sequence[int]
+Reduce: TypeAlias = Literal["add", "multiply", "min", "max"]
 Padding: TypeAlias = int | str | Sequence[int] | Sequence[Sequence[int]]

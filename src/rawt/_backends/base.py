@@ -147,6 +147,10 @@ class Backend:
         """The values as a NumPy array, sharing memory where possible."""
         return np.from_dlpack(array.to_device(self.default_device()))
 
+    def item(self, array: Array) -> Any:
+        """The only value, as a Python number."""
+        return self.to_host(array).item()
+
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         """An array of `spec`, whose dtype `host` has. On the CPU it may share `host`'s memory."""
         shareable = host.flags.writeable and self.device_type(spec.device) == "cpu"
@@ -176,12 +180,20 @@ class Backend:
         return partial(spec.full, ())
 
     def copy(self, array: Array) -> Array:
+        """In row-major order, where the library has layouts."""
         return self.library.asarray(array, copy=True)
+
+    def copy_as_laid_out(self, array: Array) -> Array:
+        return self.copy(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
         """Store `value` at a key of slices, and return the array that holds the result."""
         array[key] = self.copy(value) if self.may_overlap(array, value) else value
         return array
+
+    def memory_order(self, array: Array) -> list[int]:
+        """The axes, outermost in memory first: the order in which to cut it into blocks."""
+        return list(range(array.ndim))
 
     def is_writable(self, array: Array) -> bool:
         return bool(array_api_compat.is_writeable_array(array))

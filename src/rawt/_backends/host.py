@@ -28,8 +28,9 @@ def read_only(host: HostArray) -> HostArray:
 
 def values_of(array: Array, spec: Spec) -> HostArray:
     """The values for reading only. bfloat16 comes as float32, so ml_dtypes is not needed."""
-    source = spec.working if spec.dtype is _dtypes.bfloat16 else spec
-    return spec.backend.to_host(source.cast(array))
+    return spec.backend.to_host(
+        spec.working.cast(array) if spec.dtype is _dtypes.bfloat16 else array
+    )
 
 
 def read_python(op: str, data: Any, wanted: DType | None, integer: DType) -> HostArray:
@@ -48,9 +49,10 @@ def read_python(op: str, data: Any, wanted: DType | None, integer: DType) -> Hos
         host = _read_exactly(op, np.array(data, dtype=object), wants_integers)
     if host.dtype != object:
         _dtypes.as_dtype(op, host.dtype)
-    if wants_integers and host.dtype.kind in "iuO":
-        require_fit(op, host, wanted or integer)
-        host = host.astype((wanted or integer).dtype)
+    target = wanted or integer
+    if wants_integers and host.dtype.kind in "iuO" and host.dtype != target.dtype:
+        require_fit(op, host, target)
+        host = host.astype(target.dtype)
     return host
 
 
@@ -131,18 +133,19 @@ def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Sp
     return hosts[0].size == 0 or np.may_share_memory(*hosts)
 
 
-def encode(host: HostArray, dtype: DType) -> bytes:
-    """A result of `values_of` as little-endian row-major bytes of `dtype`."""
+def encoded(host: HostArray, dtype: DType) -> HostArray:
+    """A result of `values_of` as little-endian row-major bytes of `dtype`; a view if it is that."""
     if dtype is _dtypes.bfloat16:
-        return (host.view(np.uint32) >> 16).astype("<u2").tobytes()
-    return host.astype(host.dtype.newbyteorder("<"), copy=False).tobytes()
+        host = (host.view(np.uint32) >> 16).astype(np.uint16)
+    return np.ascontiguousarray(host, host.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
 
 
-def decode(data: bytes, dtype: DType, shape: Shape) -> HostArray:
-    """The inverse of `encode`, in fresh memory."""
+def decode(data: memoryview, dtype: DType, shape: Shape, copy: bool) -> HostArray:
+    """The inverse of `encoded`."""
     if dtype is _dtypes.bfloat16:
         return (np.frombuffer(data, "<u2").astype(np.uint32) << 16).view(np.float32).reshape(shape)
-    return np.frombuffer(data, dtype.dtype.newbyteorder("<")).astype(dtype.dtype).reshape(shape)
+    stored = np.frombuffer(data, dtype.dtype.newbyteorder("<"))
+    return stored.astype(dtype.dtype, copy=copy).reshape(shape)
 
 
 def content_hash(host: HostArray, dtype: DType) -> int:
@@ -157,7 +160,7 @@ def content_hash(host: HostArray, dtype: DType) -> int:
         with np.errstate(all="ignore"):
             flat[flat == 0] = 0
             flat[np.isnan(flat)] = np.nan
-    digest.update(encode(flat, dtype))
+    digest.update(encoded(flat, dtype).data)
     return int.from_bytes(digest.digest(), "little")
 
 

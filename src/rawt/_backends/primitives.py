@@ -184,7 +184,8 @@ class Primitives(Protocol):
     stack: Join
     take: Gather  # by a vector of indices
     take_along_axis: Gather  # the other axes are of equal size
-    matmul: Binary  # of matrices or batches, not vectors
+    matrix_transpose: Callable[[Array], Array]
+    matmul: Binary  # of matrices or batches; of vectors too if the backend has `refusals`
 
     def arange(self, count: int, /, *, dtype: Any, device: Device) -> Array: ...
     def astype(self, x: Array, dtype: Any, /) -> Array: ...

@@ -54,8 +54,8 @@ class Spec:
 
     def request(self, op: str, wanted: object) -> Spec:
         """The spec for a dtype that the user named."""
-        dtype = _dtypes.as_dtype(op, wanted)
-        spec = self.to(dtype)
+        dtype = wanted if type(wanted) is DType else _dtypes.as_dtype(op, wanted)
+        spec = self._siblings.get(dtype.name) or self._sibling(dtype)
         if spec.dtype is not dtype:
             raise DTypeError(
                 f"{op}: {self.place} has no {dtype} as it is set up; ask for {spec.dtype}, "

@@ -7,12 +7,12 @@ long. Each has some order of summing that is safe, and its repair keeps to that.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import Any
 
 from rawt._typing import Array, Shape
 
 SAFE_RUN = 128  # this many float32 terms, added in any order, lose less than 1e-5
+_DOT_RUN = 4 * SAFE_RUN  # a vectorised loop keeps at least four totals
 
 
 def axes_of(axis: int | Shape | None, rank: int) -> Shape:
@@ -20,7 +20,10 @@ def axes_of(axis: int | Shape | None, rank: int) -> Shape:
 
 
 def terms(shape: Shape, axes: Sequence[int]) -> int:
-    return prod([shape[axis] for axis in axes])
+    count = 1
+    for axis in axes:
+        count *= shape[axis]
+    return count
 
 
 def memory_runs(shape: Shape, strides: Sequence[int], axes: Shape) -> list[Shape]:
@@ -58,3 +61,13 @@ def in_double(xp: Any, name: str, has_double: Callable[[Array], bool]) -> Callab
         return function(x, axis=axis, dtype=dtype, **options)
 
     return total
+
+
+def squares_of_rows(x: Array, dot: Callable[[Array], Array], total: Callable[..., Array]) -> Array:
+    """The sum of squares along the last axis, from a vectorised `dot` that takes short rows."""
+    length = x.shape[-1]
+    if length <= _DOT_RUN:
+        return dot(x)
+    whole = length // _DOT_RUN * _DOT_RUN
+    runs = dot(x[..., :whole].reshape((*x.shape[:-1], length // _DOT_RUN, _DOT_RUN)))
+    return total(runs, axis=runs.ndim - 1) + dot(x[..., whole:])

@@ -16,10 +16,9 @@ from rawt._errors import DTypeError
 from rawt._typing import Array, Scalar
 
 
-def _float_to_integer(dtype: DType, spec: Spec, x: Array) -> Array:
-    xp, source, target = spec.xp, spec.working, spec.to(dtype)
-    x, (low, high) = source.cast(x), _dtypes.limits(dtype)
-    if known_between(source, x, low - 1.0, high + 1.0):
+def _float_to_integer(source: Spec, target: Spec, low: int, high: int, x: Array) -> Array:
+    xp, x = source.xp, source.cast(x)
+    if known_between(source, x, low - 1, high + 1):
         return target.cast(x)
     # Unlike `high`, these two are powers of two or 0, which every float holds.
     floor, ceiling = source.constant(float(low)), source.constant(float(high + 1))
@@ -31,7 +30,7 @@ def _float_to_integer(dtype: DType, spec: Spec, x: Array) -> Array:
 def _prepared(dtype: DType, spec: Spec) -> Callable[[Array], Array]:
     target = spec.to(dtype)
     if spec.dtype.kind == "f" and dtype.kind in "iu":
-        return partial(_float_to_integer, dtype, spec)
+        return partial(_float_to_integer, spec.working, target, *_dtypes.limits(dtype))
     may_warn = spec.dtype.kind in "fc" or dtype is _dtypes.float16
     cast: Callable[[Array], Array] = spec.quiet()(target.cast) if may_warn else target.cast
     return cast
@@ -42,16 +41,21 @@ def caster(source: Spec, target: Spec) -> Callable[[Array], Array]:
     return source.scheduler.over_cells(partial(_prepared, target.dtype), source, target)
 
 
+def require_castable(op: str, source: Spec, target: Spec) -> None:
+    if source.dtype.kind == "c" and target.dtype.kind not in "bc":
+        raise DTypeError(
+            f"{op}: casting {source.dtype} to {target.dtype} would drop the imaginary part; "
+            "take real(x) or abs(x) first"
+        )
+
+
 def converted(op: str, t: RawTensor, spec: Spec) -> RawTensor:
     """`t` in the dtype of `spec`, which is on its device; `t` itself if it has that dtype."""
     source = t._spec
     if source.dtype is spec.dtype:
         return t
-    if source.dtype.kind == "c" and spec.dtype.kind not in "bc":
-        raise DTypeError(
-            f"{op}: casting {t.dtype} to {spec.dtype} would drop the imaginary part; "
-            "take real(x) or abs(x) first"
-        )
+    if source.dtype.kind == "c":
+        require_castable(op, source, spec)
     if type(t) is not RawTensor:
         return call_or_record(op, caster(source, spec), spec, [t._array])
     spec.require_room(op, t._array.shape)

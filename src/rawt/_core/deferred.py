@@ -24,6 +24,10 @@ class Deferred:
     shape: Shape
     checks_values: bool = False
 
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
 
 class DeferredTensor(RawTensor):
     """Holds a Deferred. Being a subclass, it fails the quick test `type(x) is RawTensor`."""

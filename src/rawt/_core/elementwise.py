@@ -18,7 +18,7 @@ from rawt._core.deferred import call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import operand, operand_or_scalar
 from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
-from rawt._errors import ShapeError
+from rawt._errors import explaining
 from rawt._typing import Array, Scalar
 
 Definition = Callable[..., Array]  # (spec, *arrays), all of the spec's dtype
@@ -104,7 +104,8 @@ class Elementwise(Kernel[..., Array]):
             except OverflowError:
                 pass  # from a reader, before any work: some ops can use such a number
             except plan.refusals:
-                self._explain(plan, first, second)
+                with explaining():
+                    require_result(self.op, plan.result, (first, second))
                 raise
         return self._validated(x1, x2)
 
@@ -116,18 +117,12 @@ class Elementwise(Kernel[..., Array]):
         try:
             return new(plan.call(*arrays), plan.result)
         except plan.refusals:
-            self._explain(plan, *arrays)
+            with explaining():
+                require_result(self.op, plan.result, arrays)
             raise
 
     def find_plan(self, *keys: Spec | type) -> Plan | None:
         return self._plans.get(keys) or self._plans.get((*keys, settings().default_float))
-
-    def _explain(self, plan: Plan, *arrays: Any) -> None:
-        """Raise rawt's error if it is the shapes that the library has refused."""
-        try:
-            require_result(self.op, plan.result, arrays)
-        except ShapeError as error:
-            raise error from None
 
     def _validated(self, *values: Any) -> RawTensor:
         """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
@@ -208,7 +203,10 @@ class Elementwise(Kernel[..., Array]):
             working = spec.to(_dtypes.uint8)
         elif kind == "f" and kind in self._definitions:
             working = spec.working
-        function = partial(self if self in spec.kernels else self._generic, working)
+        if self in spec.kernels or kind not in self._definitions:
+            function = partial(self, working)
+        else:
+            function = spec.quiet()(partial(self._definitions[kind], working))
         if working is spec:
             return lambda *arrays: finish(function(*arrays))
         return lambda *arrays: finish(function(*map(working.cast, arrays)))
@@ -245,10 +243,10 @@ def _after(readers: list[Reader | None], function: Function) -> Function:
     match readers:
         case _ if not any(readers):
             return function
-        case [None, read] if read:
-            return lambda x1, x2: function(x1, read(x2))
-        case [read, None] if read:
-            return lambda x1, x2: function(read(x1), x2)
+        case [None, second] if second:
+            return lambda x1, x2: function(x1, second(x2))
+        case [first, None] if first:
+            return lambda x1, x2: function(first(x1), x2)
     needed = [(place, reader) for place, reader in enumerate(readers) if reader]
 
     def call(*operands: Any) -> Array:

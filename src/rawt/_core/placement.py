@@ -57,7 +57,10 @@ def creation_spec(
     source: Spec | None = None,
 ) -> Spec:
     """The spec that the creation keywords ask for."""
-    place = placement(op, backend, device, like, source)
+    if source is not None and backend is None and device is None and like is None:
+        place = source
+    else:
+        place = placement(op, backend, device, like, source)
     if dtype is not None:
         return place.request(op, dtype)
     return place.to(default if like is None else operand(op, like).dtype)

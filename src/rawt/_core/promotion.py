@@ -112,6 +112,8 @@ def _as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
 def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec, Spec]:
     """The input in the float that it is worked in, that spec, and the spec of the result."""
     array, spec = unpack(op, x)
+    if spec.is_plain:
+        return array, spec, spec
     _dtypes.require_kind(op, spec.dtype, kinds)
     result = spec.floating
     return result.working.cast(array), result.working, result

@@ -6,6 +6,7 @@ import cmath
 from typing import Any
 
 from rawt._backends.spec import Spec
+from rawt._core.kernel import Kernel
 from rawt._typing import Array, Scalar
 
 
@@ -14,19 +15,25 @@ def may_hold_true(spec: Spec, flags: Array) -> bool:
     return not spec.backend.can_read(flags) or bool(spec.xp.any(flags))
 
 
+@Kernel
+def value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any]:
+    """The least value as a Python number, and the greatest if it is needed; NaN if there is one."""
+    item = spec.backend.item
+    return item(spec.xp.min(x)), item(spec.xp.max(x)) if needs_greatest else None
+
+
 def known_between(spec: Spec, x: Array, low: Scalar, high: Scalar | None = None) -> bool:
     """True only if `low < x < high` is known to hold everywhere. It allocates nothing."""
     if not spec.backend.can_read(x) or 0 in x.shape:
         return False
-    xp, x = spec.xp, spec.backend.detach(x)
-    number: Any = float if spec.dtype.kind == "f" else int
-    least = number(xp.min(x) if x.ndim else x)
-    return bool(least > low and (high is None or (number(xp.max(x)) if x.ndim else least) < high))
+    if x.ndim:
+        least, greatest = value_range(spec, x, high is not None)
+    else:
+        least = greatest = spec.backend.item(x)
+    return bool(least > low and (high is None or greatest < high))
 
 
 def known_finite(spec: Spec, x: Array) -> bool:
     """True only if no cell is inf or NaN. It may warn, so call it quietly."""
-    if not spec.backend.can_read(x):
-        return False
-    x = spec.backend.detach(x)
-    return cmath.isfinite(complex(spec.xp.sum(x) if x.ndim else x))
+    backend = spec.backend
+    return backend.can_read(x) and cmath.isfinite(backend.item(spec.xp.sum(x) if x.ndim else x))

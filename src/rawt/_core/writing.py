@@ -38,8 +38,12 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
 
 def storable(op: str, value: object, spec: Spec) -> Array:
     """A tensor or a number as an array that may be written into a tensor of `spec`."""
-    item, dtype = operand_or_scalar(op, value), spec.dtype
-    rank = _dtypes.KIND_RANK[dtype.kind]
+    dtype = spec.dtype
+    if type(value) is RawTensor and value._spec is spec:
+        return value._array
+    if type(value) is float and dtype.kind == "f":
+        return spec.constant(value)
+    item, rank = operand_or_scalar(op, value), _dtypes.KIND_RANK[dtype.kind]
     if isinstance(item, RawTensor):
         array, source = unpack(op, item)
         same_place(op, spec, source)

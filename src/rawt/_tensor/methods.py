@@ -13,13 +13,13 @@ from rawt._core.operands import is_operand, tensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import BackendError, ShapeError
-from rawt._tensor import pickling, protocols, writes
+from rawt._tensor import filling, pickling, protocols
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
 from rawt.ops.creation import importing, moving
 from rawt.ops.elementwise import arithmetic, bitwise, casting, choosing, comparison, transcendental
-from rawt.ops.indexing import gathering, keys, scattering, slices
+from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
 from rawt.ops.linalg import factorisations, products
 from rawt.ops.manipulation import joining, padding, reshaping
 from rawt.ops.networks import convolution, pooling
@@ -85,7 +85,7 @@ class RawTensor:
     @property
     def ndim(self) -> int:
         """The number of axes."""
-        return len(self._array.shape)
+        return self._array.ndim  # type: ignore[no-any-return]
 
     @property
     def size(self) -> int:
@@ -127,9 +127,9 @@ class RawTensor:
     @property
     def T(self) -> RawTensor:
         """The transpose of a matrix, as a view."""
-        if self.ndim != 2:
+        if self._array.ndim != 2:
             raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
-        return self.mT
+        return reshaping.matrix_transpose(self)
 
     @property
     def mT(self) -> RawTensor:
@@ -151,9 +151,10 @@ class RawTensor:
         return namespace(self.backend)
 
     def __len__(self) -> int:
-        if not self.shape:
+        shape: Shape = self._array.shape
+        if not shape:
             raise TypeError("len: a 0-d tensor has no length; use item() for its value")
-        return self.shape[0]
+        return shape[0]
 
     def __iter__(self) -> Iterator[RawTensor]:
         return map(self.__getitem__, range(len(self)))
@@ -310,7 +311,7 @@ class RawTensor:
     swapaxes = reshaping.swapaxes
     unstack = reshaping.unstack
 
-    bincount = scattering.bincount
+    bincount = counting.bincount
     scatter = scattering.scatter
     scatter_into = scattering.scatter_into
 
@@ -405,13 +406,13 @@ class RawTensor:
     tan_ = twin(tan, transcendental.TAN)
     tanh_ = twin(tanh, transcendental.TANH)
     matmul_ = twin(matmul)
-    scatter_into_ = twin(scatter_into)
-    add_slice_ = writes.add_slice_
-    copy_ = writes.copy_
-    fill_ = writes.fill_
-    integers_ = writes.integers_
-    normal_ = writes.normal_
-    uniform_ = writes.uniform_
+    scatter_into_ = scattering.scatter_into_
+    add_slice_ = filling.add_slice_
+    copy_ = filling.copy_
+    fill_ = filling.fill_
+    integers_ = filling.integers_
+    normal_ = filling.normal_
+    uniform_ = filling.uniform_
 
     __add__ = _operator(arithmetic.ADD.binary)
     __radd__ = _reflected(arithmetic.ADD.binary)
@@ -464,11 +465,12 @@ class RawTensor:
     __pos__ = positive
     __hash__ = None  # type: ignore[assignment]
 
-    __getitem__ = keys.getitem
-    __setitem__ = keys.setitem
+    __getitem__ = reading.getitem
+    __setitem__ = assignment.setitem
     __bytes__ = moving.to_bytes
     __repr__ = moving.describe
     __copy__ = casting.clone
+    __reduce_ex__ = pickling.reduce
     __getstate__ = pickling.get_state
     __setstate__ = pickling.set_state
     __array__ = protocols.to_ndarray

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copyreg
+import operator
 import pickle
 import reprlib
 from math import prod
-from typing import Any
+from typing import Any, SupportsIndex
 
 from rawt import _dtypes
 from rawt._backends import backend_named, host
@@ -17,21 +19,35 @@ from rawt.shapes._arguments import require_few_axes
 PICKLE_VERSION = 1
 
 
-def get_state(x: RawTensor) -> dict[str, Any]:
-    """Plain data, so that it outlives library versions. docs/stored-data.md has the format."""
+def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
+    """Plain data, so that it outlives library versions."""
     array, spec = unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
     if spec.backend.is_lazy:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle
 
         return state | {"graph": cloudpickle.dumps(array)}
+    data = host.encoded(host.values_of(array, spec), spec.dtype)
     return state | {
         "backend": x.backend,
         "device": None if x.device_type == "cpu" else spec.backend.device_name(spec.device),
         "dtype": spec.dtype.name,
         "shape": x.shape,
-        "data": host.encode(host.values_of(array, spec), spec.dtype),
+        "data": pickle.PickleBuffer((data if x.is_mutable else host.read_only(data)).data)
+        if as_buffer
+        else data.tobytes(),
     }
+
+
+def get_state(x: RawTensor) -> dict[str, Any]:
+    return _state(x, as_buffer=False)
+
+
+def reduce(x: RawTensor, protocol: SupportsIndex, /) -> str | tuple[Any, ...]:
+    """From protocol 5, pickle reads the tensor's own memory."""
+    if operator.index(protocol) < 5 or type(x) is not RawTensor:
+        return object.__reduce_ex__(x, protocol)
+    return copyreg.__newobj__, (RawTensor,), _state(x, as_buffer=True)  # type: ignore[attr-defined]
 
 
 def _damaged(problem: str) -> ValueError:
@@ -47,7 +63,10 @@ def _field(state: dict[str, Any], name: str, *types: type) -> Any:
 def _stored_tensor(state: dict[str, Any]) -> RawTensor:
     dtype, shape = _dtypes.BY_NAME.get(_field(state, "dtype", str)), _field(state, "shape", tuple)
     backend, device = _field(state, "backend", str), _field(state, "device", str, type(None))
-    data = _field(state, "data", bytes)
+    try:
+        data = pickle.PickleBuffer(state.get("data")).raw()  # type: ignore[arg-type]
+    except (TypeError, BufferError):
+        raise _damaged(f"its data is {reprlib.repr(state.get('data'))}") from None
     if dtype is None:
         raise _damaged(f"its dtype is {state['dtype']!r}")
     if not all(type(size) is int and size >= 0 for size in shape):
@@ -57,7 +76,9 @@ def _stored_tensor(state: dict[str, Any]) -> RawTensor:
     require_few_axes("pickle", len(shape))
     if device is None:
         device = backend_named("pickle", backend).default_device()
-    return asarray(host.decode(data, dtype, shape), dtype=dtype, backend=backend, device=device)
+    # Pickle reads writable data into a bytearray of its own; any other buffer may be shared.
+    values = host.decode(data, dtype, shape, copy=type(state["data"]) is not bytearray)
+    return asarray(values, dtype=dtype, backend=backend, device=device)
 
 
 def set_state(x: RawTensor, state: dict[str, Any]) -> None:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
 from rawt._backends.spec import Spec
-from rawt._core.base import Operand, RawTensor, TensorLike, new, view
+from rawt._core.base import RawTensor, view
 from rawt._core.elementwise import Elementwise, Plan, split_operands
 from rawt._core.kernel import Kernel
-from rawt._core.operands import find_tensor, tensor
+from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops.elementwise.arithmetic import checked_exponent
-from rawt.ops.indexing.slices import slice_at
-from rawt.ops.random import sampling
 from rawt.shapes._basic import block_of, blocks, require_broadcast
 
 P = ParamSpec("P")
@@ -129,55 +127,3 @@ def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     method.__qualname__ = f"RawTensor.{name}"
     method.__doc__ = f"`{op.__name__}` in place: keeps shape and dtype, and returns the tensor."
     return method
-
-
-def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
-    require_mutable(op, target)
-    array = storable(op, source, target._spec)
-    require_broadcast(op, tuple(array.shape), target.shape)
-    return assign(target, ..., array)
-
-
-def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
-    """Set every element to a number or a 0-d tensor, and return the tensor."""
-    if getattr(value, "ndim", 0):
-        raise ShapeError("fill_: value must be one number; use copy_ for a tensor")
-    return _overwrite("fill_", self, value)
-
-
-def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
-    """Overwrite the tensor with `source`, which may broadcast, and return it."""
-    return _overwrite("copy_", self, tensor("copy_", source))
-
-
-def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:
-    """`add_slice` in place, touching only the block. Returns the tensor."""
-    op = "add_slice_"
-    require_mutable(op, self)
-    addend = tensor(op, y)
-    key = slice_at(op, self.shape, location, addend.shape)
-    total = storable(op, self[key] + addend, self._spec)
-    self[key] = new(total, self._spec)
-    return self
-
-
-def uniform_(
-    self: RawTensor, /, low: float = 0.0, high: float = 1.0, *, seed: sampling.Seed = None
-) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.uniform` values, and return it."""
-    require_mutable("uniform_", self)
-    return _store("uniform_", self, sampling.uniform(self.shape, low, high, seed=seed, like=self))
-
-
-def normal_(
-    self: RawTensor, /, mean: float = 0.0, std: float = 1.0, *, seed: sampling.Seed = None
-) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.normal` values, and return it."""
-    require_mutable("normal_", self)
-    return _store("normal_", self, sampling.normal(self.shape, mean, std, seed=seed, like=self))
-
-
-def integers_(self: RawTensor, /, low: int, high: int, *, seed: sampling.Seed = None) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.integers` values, and return it."""
-    require_mutable("integers_", self)
-    return _store("integers_", self, sampling.integers(self.shape, low, high, seed=seed, like=self))

@@ -10,9 +10,12 @@ from rawt._errors import ShapeError
 from rawt._typing import Shape
 
 MAX_AXES = 64  # NumPy's limit, and so every backend's
+_EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_AXES + 1)]
 
 
 def as_int(op: str, name: str, value: Any, least: int | None = None) -> int:
+    if type(value) is int and (least is None or value >= least):
+        return value
     try:
         number = operator.index(value)
     except TypeError:
@@ -28,14 +31,19 @@ def is_sequence(value: Any) -> bool:
 
 def as_ints(op: str, name: str, value: Any, least: int | None = None) -> tuple[int, ...]:
     """One int or any sequence of ints, as a tuple."""
-    items = value if is_sequence(value) else (value,)
-    return tuple([as_int(op, name, item, least) for item in items])
+    if type(value) is not tuple:
+        value = tuple(value) if type(value) is not int and is_sequence(value) else (value,)
+    for item in value:
+        if type(item) is not int or (least is not None and item < least):
+            return tuple([as_int(op, name, item, least) for item in value])
+    return value  # type: ignore[no-any-return]
 
 
 def as_shape(op: str, value: Any, name: str = "shape") -> Shape:
     shape = as_ints(op, name, value)
-    if shape and min(shape) < 0:
-        raise ShapeError(f"{op}: {name} {shape} has a negative size; sizes must be 0 or more")
+    for size in shape:
+        if size < 0:
+            raise ShapeError(f"{op}: {name} {shape} has a negative size; sizes must be 0 or more")
     return shape
 
 
@@ -48,7 +56,7 @@ def as_pairs(op: str, name: str, value: Any, least: int | None = None) -> list[t
 
 def as_axis(op: str, value: Any, shape: Shape, added: int = 0) -> int:
     """A non-negative axis of `shape`, or of a result with `added` more axes."""
-    axis, rank = as_int(op, "axis", value), len(shape) + added
+    axis, rank = value if type(value) is int else as_int(op, "axis", value), len(shape) + added
     if not -rank <= axis < rank:
         remedy = f"use {-rank} to {rank - 1}" if rank else "a 0-d tensor has no axes"
         raise IndexError(f"{op}: axis {axis} is out of range for shape {tuple(shape)}; {remedy}")
@@ -58,8 +66,12 @@ def as_axis(op: str, value: Any, shape: Shape, added: int = 0) -> int:
 def as_axes(op: str, value: Any, shape: Shape, added: int = 0) -> tuple[int, ...]:
     """Distinct axes in the order given; None means all."""
     if value is None:
-        return tuple(range(len(shape)))
-    axes = tuple([as_axis(op, axis, shape, added) for axis in as_ints(op, "axis", value)])
+        return _EVERY_AXIS[len(shape)]
+    if type(value) is int:
+        return (as_axis(op, value, shape, added),)
+    axes: tuple[int, ...] = ()
+    for axis in as_ints(op, "axis", value):
+        axes += (as_axis(op, axis, shape, added),)
     if len(set(axes)) != len(axes):
         raise ValueError(f"{op}: axes {value} repeat for shape {tuple(shape)}; name each once")
     return axes

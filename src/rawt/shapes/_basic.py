@@ -48,27 +48,36 @@ def require_broadcast(op: str, shape: Shape, target: Shape) -> None:
 
 
 def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:
-    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+    changed = list(shape)
+    changed[axis : axis + 1] = sizes
+    return tuple(changed)
 
 
 def reduced(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
-    if keepdims:
-        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    sizes = []
+    for axis, size in enumerate(shape):
+        if axis not in axes:
+            sizes.append(size)
+        elif keepdims:
+            sizes.append(1)
+    return tuple(sizes)
 
 
 def reshaped(op: str, shape: Shape, new: Any) -> Shape:
-    sizes, count = as_ints(op, "shape", new), prod(shape)
-    known = prod(size for size in sizes if size != -1)
-    result = sizes
-    if sizes.count(-1) == 1 and known > 0:
-        result = replaced(sizes, sizes.index(-1), count // known)
-    if prod(result) != count or min(result, default=0) < 0:
-        raise ShapeError(
-            f"{op}: shape {tuple(shape)} has {count} elements, which cannot fill {sizes}; "
-            "give sizes with that product, at most one of them -1"
-        )
-    return result
+    sizes, count, known, unknown = as_ints(op, "shape", new), prod(shape), 1, 0
+    for size in sizes:
+        if size >= 0:
+            known *= size
+        else:
+            unknown += 1 if size == -1 else 2
+    if not unknown and known == count:
+        return sizes
+    if unknown == 1 and known and not count % known:
+        return replaced(sizes, sizes.index(-1), count // known)
+    raise ShapeError(
+        f"{op}: shape {tuple(shape)} has {count} elements, which cannot fill {sizes}; "
+        "give sizes with that product, at most one of them -1"
+    )
 
 
 def concatenated(op: str, shapes: Sequence[Shape], axis: int | None) -> Shape:
@@ -76,15 +85,18 @@ def concatenated(op: str, shapes: Sequence[Shape], axis: int | None) -> Shape:
         raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
     if axis is None:
         return (sum(map(prod, shapes)),)
-    first = shapes[0]
-    axis = as_axis(op, axis, first)
-    for shape in shapes:
-        if len(shape) != len(first) or replaced(shape, axis) != replaced(first, axis):
+    axis, joined = as_axis(op, axis, shapes[0]), list(shapes[0])
+    for shape in shapes[1:]:
+        sizes, length = list(shape), joined[axis]
+        if len(sizes) == len(joined):
+            joined[axis] = sizes[axis]
+        if sizes != joined:
             raise ShapeError(
-                f"{op}: shapes {tuple(first)} and {tuple(shape)} cannot be joined; "
+                f"{op}: shapes {tuple(shapes[0])} and {tuple(shape)} cannot be joined; "
                 f"they must match on every axis but {axis}"
             )
-    return replaced(first, axis, sum(shape[axis] for shape in shapes))
+        joined[axis] += length
+    return tuple(joined)
 
 
 def tile_factors(op: str, shape: Shape, repetitions: Any) -> list[tuple[int, int]]:

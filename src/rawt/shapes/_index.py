@@ -28,9 +28,18 @@ class IndexPlan(NamedTuple):
     position: int  # where the picked axes stand in the result
 
     @property
+    def picked_axes(self) -> list[int]:
+        return [axis for pick in self.picks for axis in pick.axes]
+
+    @property
     def kept_axes(self) -> list[int]:
-        picked = {axis for pick in self.picks for axis in pick.axes}
+        picked = self.picked_axes
         return [axis for axis in range(len(self.sliced)) if axis not in picked]
+
+    def flips_after(self, picked_rank: int) -> tuple[int, ...]:
+        """Where the axes in `flips` stand once the picks have been applied."""
+        places = map(self.kept_axes.index, self.flips)
+        return tuple([place + picked_rank * (place >= self.position) for place in places])
 
     def result(self, picked: Shape) -> Shape:
         kept = [self.sliced[axis] for axis in self.kept_axes]

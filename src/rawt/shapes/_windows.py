@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import gcd
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 from rawt._errors import ShapeError
@@ -90,6 +90,40 @@ class Axis(NamedTuple):
                 cell_slice = slice(first_cell, self.size, self.stride)
                 result.append((cell_slice, slice(first_tap, self.kernel, tap_step), forward))
         return result
+
+    def rows(self) -> range:
+        """The rows that hold the cells, when the padded axis is cut into rows of one stride."""
+        return range(self.before // self.stride, (self.before + self.size - 1) // self.stride + 1)
+
+    def columns(self) -> range:
+        """The columns of `rows` that are needed: all, unless there is one row."""
+        first = self.before % self.stride
+        return range(self.stride) if len(self.rows()) > 1 else range(first, first + self.size)
+
+    def phase_runs(self) -> list[tuple[range, Axis]]:
+        """`phases` for a dilation of 1, with those together that have equally many taps.
+
+        Each entry gives some `columns`, and the forward geometry that yields their `rows`.
+        """
+        (taps, longer), rows, columns = (
+            divmod(self.kernel, self.stride),
+            self.rows(),
+            self.columns(),
+        )
+        runs = []
+        for low, high, count in ((0, longer, taps + 1), (longer, self.stride, taps)):
+            part = range(max(low, columns.start), min(high, columns.stop))
+            if part and count:
+                forward = Axis(self.windows, len(rows), count, 1, 1, count - 1 - rows.start, 0)
+                after = forward.reach - forward.size - forward.before
+                runs.append((part, forward._replace(after=after)))
+        return runs
+
+
+def has_many_phases(window: Window) -> bool:
+    """Whether a transposed op is better done by `phase_runs`."""
+    count = prod(min(axis.stride, axis.kernel) for axis in window)
+    return count > 8 and all(axis.dilation == 1 for axis in window)
 
 
 Window = tuple[Axis, ...]

@@ -185,6 +185,7 @@ def repaired(library: Any) -> Primitives:
         "cumulative_sum": reductions.running_total,
         "cumulative_prod": lambda x, axis=0, dtype=None: da.cumprod(x, axis, dtype or x.dtype),
         "matmul": _matmul,
+        "matrix_transpose": lambda x: da.swapaxes(x, -1, -2),
         "reshape": reshape,
         "take": _take,
         "take_along_axis": _along_axis("take_along_axis"),

@@ -80,6 +80,6 @@ class ByChunk(Scheduler):
             task,
             chunks=(tuple((stops - starts).tolist()),),
             meta=meta(1, spec.native),
-            token="random",
+            token="positions",
         )
         return spec.xp.reshape(flat, shape)

@@ -3,7 +3,7 @@
 import jax.numpy
 
 from rawt._backends.base import Backend
-from rawt._backends.jax import kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.jax import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.jax.backend import JaxBackend
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 
@@ -11,7 +13,8 @@ from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scatter import scatter_lanes
-from rawt.ops.networks.convolution import convolve
+from rawt.ops.networks._conv_definitions import convolve
+from rawt.ops.reductions.sorting import best_of_lanes
 
 
 @convolve.register(JaxBackend)
@@ -48,3 +51,21 @@ def _scatter(
     # JAX lets any of several writers win, so elect the last one first.
     last = jnp.full(base.shape, -1, order.dtype).at[tuple(key)].max(order)
     return jnp.where(last >= 0, jnp.take_along_axis(values, last, axis), base)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _top_k(x: Array, count: int, largest: bool) -> tuple[Array, Array]:
+    """XLA puts ties in order, but tells -0 from 0, and one NaN from another."""
+    keys = jax.lax.stop_gradient(x)
+    keys = jnp.where(keys == 0, 0, keys if largest else -keys)
+    keys = jnp.where(jnp.isnan(keys), jnp.copysign(jnp.nan, 1.0 if largest else -1.0), keys)
+    indices = jax.lax.top_k(keys.astype(x.dtype), count)[1]
+    return jnp.take_along_axis(x, indices, -1), indices
+
+
+@best_of_lanes.register(JaxBackend)
+def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array] | None:
+    if spec.dtype is not _dtypes.float32 or not count or 0 in x.shape:
+        return None  # XLA sorts the other dtypes
+    values, indices = _top_k(x, count, largest)
+    return values, spec.indices.cast(indices)

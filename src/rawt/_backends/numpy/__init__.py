@@ -3,7 +3,7 @@
 import array_api_compat.numpy
 
 from rawt._backends.base import Backend
-from rawt._backends.numpy import convolution, kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.numpy import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.numpy.backend import NumPyBackend
 
 

@@ -63,6 +63,9 @@ class NumPyBackend(NumPyLikeBackend):
     def to_host(self, array: Array) -> HostArray:
         return np.asarray(array)
 
+    def item(self, array: Array) -> Any:
+        return array.item()
+
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         return host
 
@@ -90,6 +93,12 @@ class NumPyBackend(NumPyLikeBackend):
     def copy(self, array: Array) -> Array:
         dtype = array.dtype
         return np.array(array, dtype if dtype.isnative else dtype.newbyteorder("="), order="C")
+
+    def copy_as_laid_out(self, array: Array) -> Array:
+        return np.array(array, array.dtype.newbyteorder("="))
+
+    def memory_order(self, array: Array) -> list[int]:
+        return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
     def is_writable(self, array: Array) -> bool:
         flags = array.flags

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from rawt._backends.linalg_errors import translating
 from rawt._backends.numpy import sums
 from rawt._backends.primitives import Primitives, primitives
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 
 
 def _reduction(ufunc: Any, result: Any = None) -> Callable[..., Array]:
@@ -21,9 +22,22 @@ def _reduction(ufunc: Any, result: Any = None) -> Callable[..., Array]:
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:
-    if x.flags.c_contiguous and x.flags.aligned:
+    """NumPy's own first copies all of an array that is not contiguous."""
+    if (x.flags.c_contiguous and x.flags.aligned) or 2 * indices.size > x.shape[axis]:
         return x.take(indices, axis)
-    return np.ascontiguousarray(x[(*(slice(None),) * axis, indices)])  # `take` would copy all of x
+    return np.ascontiguousarray(x[(*(slice(None),) * axis, indices)])
+
+
+def _flip(x: Array, axis: Shape) -> Array:
+    key = [slice(None)] * x.ndim
+    for one in axis:
+        key[one] = slice(None, None, -1)
+    return x[tuple(key)]
+
+
+def _stack(arrays: list[Array], axis: int = 0) -> Array:
+    key = (*(slice(None),) * axis, None)
+    return np.concatenate([x[key] for x in arrays], axis)
 
 
 def repaired(library: Any) -> Primitives:
@@ -52,6 +66,9 @@ def repaired(library: Any) -> Primitives:
         astype=lambda x, dtype: x.astype(dtype),
         reshape=lambda x, shape: x.reshape(shape),
         permute_dims=lambda x, axes: x.transpose(axes),
+        matrix_transpose=attrgetter("mT"),
+        flip=_flip,
+        stack=_stack,
         nonzero=lambda vector: vector.nonzero(),
         take=_take,
         linalg=translating(library.linalg, np.linalg.LinAlgError),

@@ -44,7 +44,14 @@ class ReductionJob(NamedTuple):
             or not backend.can_read(x)
         ):
             return Summary(terms(shape, self.axes), self.summarise(spec, x, self.axes))
-        axis, middle = shape.index(max(shape)), max(shape) // 2
+        # An outer axis leaves long rows, unless merging many lanes would then cost more.
+        lanes = terms(shape, range(x.ndim)) // terms(shape, self.axes)
+        axis = next(
+            axis
+            for axis in backend.memory_order(x)
+            if shape[axis] > 1 and (axis not in self.axes or lanes <= limit // 32)
+        )
+        middle = shape[axis] // 2
         first, second = (
             self.summary(spec, x[(*(slice(None),) * axis, half)])
             for half in (slice(middle), slice(middle, None))

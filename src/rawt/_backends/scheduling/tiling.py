@@ -43,7 +43,7 @@ class WindowJob(NamedTuple):
         source = (key[0], channels, *(cells for cells, _ in parts))
         return source, self._replace(window=tuple(axis for _, axis in parts))
 
-    def tiles(self, shape: Shape, cells: int) -> Iterator[Key]:
+    def tiles(self, shape: Shape, cells: int, unfolds: bool = True) -> Iterator[Key]:
         """Parts of the result whose working arrays hold about `cells` cells."""
         result = self.result_shape(shape)
         steps = 1 if self.transposed else prod(min(a.stride, a.size + 1) for a in self.window)
@@ -52,9 +52,10 @@ class WindowJob(NamedTuple):
             halo = prod(-(-axis.span // (axis.windows * axis.stride or 1)) for axis in self.window)
             copies = 2 * len(self.dtypes) ** 2
             return blocks(result, cells // (copies * steps * (1 if self.transposed else halo)))
-        columns = shape[1] * max(prod(axis.kernel for axis in self.window), steps)
-        if self.transposed:  # one phase at a time, with its share of the taps and of the cells
-            columns = columns // prod(axis.stride for axis in self.window) ** 2 + shape[1]
+        columns = shape[1] * max(prod(axis.kernel for axis in self.window) if unfolds else 1, steps)
+        if self.transposed:  # a phase has its share of the taps and of the cells
+            phases = prod(axis.stride for axis in self.window)
+            columns = columns // phases**2 + min(shape[1], 4 * shape[1] // phases + 1)
         per_position = columns + self.channels
         parts = blocks((result[0], *result[2:]), cells // per_position)
         return ((key[0], slice(None), *key[1:]) for key in parts)
@@ -66,7 +67,12 @@ class WindowJob(NamedTuple):
         return self.kernel(spec, self, x, *extras)
 
     def in_tiles(
-        self, define: Callable[..., list[Array]], spec: Spec, x: Array, *extras: Array
+        self,
+        define: Callable[..., list[Array]],
+        spec: Spec,
+        x: Array,
+        *extras: Array,
+        unfolds: bool = True,
     ) -> list[Array]:
         """Run `define(spec, job, x, *extras)`, the generic op on one tile, over the array."""
         shape, budget = self.result_shape(x.shape), spec.scheduler.tile_bytes(spec)
@@ -75,7 +81,7 @@ class WindowJob(NamedTuple):
         itemsize = spec.working.dtype.itemsize
         if extras:  # every tile reads the whole kernel, so a large one wants few tiles
             budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), LARGEST_TILE_BYTES)
-        keys = list(self.tiles(x.shape, budget // itemsize))
+        keys = list(self.tiles(x.shape, budget // itemsize, unfolds))
         if len(keys) == 1:
             return define(spec, self, x, *extras)
         results = [spec.to(dtype).empty(shape) for dtype in self.dtypes]

@@ -3,7 +3,7 @@
 import array_api_compat.torch
 
 from rawt._backends.base import Backend
-from rawt._backends.torch import kernels  # noqa: F401 (they register their kernels)
+from rawt._backends.torch import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.torch.accuracy import warm_up
 from rawt._backends.torch.backend import TorchBackend
 

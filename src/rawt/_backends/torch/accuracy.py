@@ -8,6 +8,7 @@ from math import e, log
 import numpy as np
 import torch
 
+from rawt._backends.torch.layouts import ends
 from rawt._backends.torch.reading import can_read
 from rawt._typing import Array
 
@@ -21,13 +22,15 @@ def warm_up() -> None:
             getattr(torch, name)(torch.ones(1, dtype=dtype, device="cpu"))
 
 
+_host_sqrt = np.errstate(invalid="ignore")(np.sqrt)
+
+
 def sqrt(x: Array) -> Array:
     """MKL rounds one root in 150 the wrong way, and NumPy uses the processor's instruction."""
     if x.dtype not in (torch.float32, torch.float64) or not can_read(x):
         return torch.sqrt(x)
     roots = torch.sqrt(x) if x.requires_grad else torch.empty_like(x)
-    with np.errstate(invalid="ignore"):
-        np.sqrt(x.numpy(force=True), out=roots.detach().numpy())
+    _host_sqrt(x.numpy(force=True), (roots.detach() if x.requires_grad else roots).numpy())
     return roots
 
 
@@ -38,7 +41,7 @@ def _hyperbolic(own: Callable[[Array], Array], is_odd: bool) -> Callable[[Array]
         if not x.is_floating_point() or not x.is_cpu or not x.numel():
             return own(x)
         limit = log(torch.finfo(x.dtype).max) - 1
-        if can_read(x) and all(abs(end.item()) < limit for end in x.aminmax()):
+        if can_read(x) and all(abs(end) < limit for end in ends(x)):
             return own(x)
         is_large, wide = x.abs() > limit, x.to(torch.promote_types(x.dtype, torch.float32))
         lowered = torch.where(is_large, wide.abs() - 1, 0).exp()  # the subtraction is exact

@@ -16,6 +16,7 @@ from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._backends.torch import repairs, unsigned
+from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import can_read
 from rawt._dtypes import DType
 from rawt._errors import BackendError
@@ -54,8 +55,7 @@ class TorchBackend(Backend):
     def primitives_for(self, dtype: DType, device: Device) -> Primitives:
         if dtype.kind == "c":
             return repairs.repaired_for_complex(self.xp)
-        wide_unsigned = dtype.kind == "u" and dtype.itemsize > 1
-        return unsigned.repaired(self.xp) if wide_unsigned else self.xp
+        return unsigned.repaired(self.xp) if unsigned.is_wide_unsigned(dtype) else self.xp
 
     def quiet(self) -> Any:
         return _NEVER_WARNS
@@ -98,10 +98,14 @@ class TorchBackend(Backend):
             return None
 
     def to_host(self, array: Array) -> HostArray:
-        plain = self.exportable(array).cpu()
-        if plain.dtype == torch.bfloat16:
-            return np.asarray(plain.view(torch.int16).numpy()).view(_dtypes.bfloat16.dtype)
-        return np.asarray(plain.numpy())
+        if array.dtype == torch.bfloat16:
+            bits = self.exportable(array).view(torch.int16)
+            return self.to_host(bits).view(_dtypes.bfloat16.dtype)
+        host: HostArray = array.numpy(force=True)
+        return host
+
+    def item(self, array: Array) -> Any:
+        return array.item()
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         if not is_shareable(host):
@@ -118,6 +122,12 @@ class TorchBackend(Backend):
 
     def copy(self, array: Array) -> Array:
         return array.clone(memory_format=torch.contiguous_format)
+
+    def copy_as_laid_out(self, array: Array) -> Array:
+        return array.clone()
+
+    def memory_order(self, array: Array) -> list[int]:
+        return memory_order(array)
 
     def is_writable(self, array: Array) -> bool:
         sealed = array.is_inference() and not torch.is_inference_mode_enabled()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import torch
-from torch.autograd.forward_ad import unpack_dual
+from torch.autograd import forward_ad
 
 from rawt._typing import Array
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 def can_read(x: Array) -> bool:
@@ -13,9 +15,17 @@ def can_read(x: Array) -> bool:
     return bool(
         not torch.compiler.is_compiling()
         and x.is_cpu
-        and type(x) in (torch.Tensor, torch.nn.Parameter)
+        and type(x) in _PLAIN_TYPES
         and not torch._C._are_functorch_transforms_active()
         and not torch._C._len_torch_dispatch_stack()
-        and not torch.jit.is_tracing()
-        and unpack_dual(x).tangent is None
+        and not torch._C._is_tracing()
+        and (forward_ad._current_level < 0 or forward_ad.unpack_dual(x).tangent is None)
     )
+
+
+def is_untracked(first: Array, *others: Array) -> bool:
+    """Whether the tensors can be read, and no gradient of any kind depends on them."""
+    for x in others:  # what `can_read` finds out about the process holds for them all
+        if type(x) not in _PLAIN_TYPES or x.requires_grad:
+            return False
+    return can_read(first) and not first.requires_grad and forward_ad._current_level < 0

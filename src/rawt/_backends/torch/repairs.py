@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -24,7 +25,9 @@ _DIRECT = """add subtract multiply divide atan2 hypot copysign nextafter maximum
 
 
 def _sign(x: Array) -> Array:
-    return torch.where(x.isnan(), x, x.sign()) if x.is_floating_point() else x.sign()
+    if not x.is_floating_point() or (can_read(x) and not math.isnan(x.sum().item())):
+        return x.sign()
+    return torch.where(x.isnan(), x, x.sign())
 
 
 def _pow(base: Array, exponent: Array) -> Array:
@@ -63,7 +66,13 @@ def _floor_divide(dividend: Array, divisor: Array) -> Array:
 def _matmul(left: Array, right: Array) -> Array:
     if left.is_cpu or left.is_floating_point() or left.is_complex():
         return torch.matmul(left, right)
-    return _integer_matmul(left, right)
+    rows, columns = (
+        left[None] if left.ndim == 1 else left,
+        right[:, None] if right.ndim == 1 else right,
+    )
+    # The library validates the shapes, on tensors that hold no data.
+    shape = torch.matmul(*(torch.empty(x.shape, device="meta") for x in (left, right))).shape
+    return _integer_matmul(rows, columns).reshape(shape)
 
 
 def _integer_matmul(left: Array, right: Array) -> Array:
@@ -164,6 +173,7 @@ def repaired(library: Any) -> Primitives:
         concat=lambda arrays, axis=0: torch.cat(arrays, axis),
         stack=lambda arrays, axis=0: torch.stack(arrays, axis),
         flip=lambda x, axis: x.flip(axis),
+        matrix_transpose=attrgetter("mT"),
         permute_dims=torch.permute,
         astype=lambda x, dtype: x.to(dtype=dtype),
         zeros=torch.zeros,

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from rawt._backends.summing import SAFE_RUN, axes_of, memory_runs, terms
+from rawt._backends.torch.layouts import memory_order
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
 
@@ -36,8 +37,9 @@ def _total(x: Array, axes: Shape, dtype: Any) -> Array:
 def _whole(x: Array, axes: Shape, dtype: Any) -> Array:
     runs = [run for run in memory_runs(x.shape, x.stride(), axes) if run[0] in axes]
     if len(runs) > 1 and terms(x.shape, axes) > SAFE_RUN // 2 * terms(x.shape, runs[-1]):
-        longest = max(runs, key=lambda run: terms(x.shape, run))
-        return _whole(x.sum(longest, True, dtype=dtype), axes, dtype)
+        longest, order = max(runs, key=lambda run: terms(x.shape, run)), memory_order(x)
+        totals = x.permute(order).sum([order.index(axis) for axis in longest], True, dtype=dtype)
+        return _whole(totals.permute([order.index(axis) for axis in range(x.ndim)]), axes, dtype)
     return x.sum(axes, True, dtype=dtype)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from rawt._backends.primitives import Primitives, primitives
+from rawt._dtypes import DType
 from rawt._typing import Array
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
@@ -23,6 +24,10 @@ _SAME_BITS = """add subtract multiply negative square bitwise_invert bitwise_and
 _ORDERED_VALUES = ("maximum", "minimum", "max", "min", "sort")
 _ORDERED_OTHER = """equal not_equal less less_equal greater greater_equal argmax argmin argsort
     searchsorted""".split()
+
+
+def is_wide_unsigned(dtype: DType) -> bool:
+    return dtype.kind == "u" and dtype.itemsize > 1
 
 
 def _unsigned_dtype(args: tuple[Any, ...]) -> Any:

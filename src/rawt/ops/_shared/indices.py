@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
@@ -43,3 +45,12 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
         lowest = 0 if given.dtype.kind == "u" else -size
         array = spec.backend.guard(array, (least < lowest) | (xp.max(array) >= size), error)
     return xp.where(array < 0, array + size, array) if may_hold_true(spec, least < 0) else array
+
+
+def unravelled(position: Any, shape: Shape) -> tuple[Any, ...]:
+    """A row-major position, or an array of them, as one coordinate per axis."""
+    coordinates = []
+    for size in shape[:0:-1]:
+        rest, position = position, position // (size or 1)
+        coordinates.append(rest - position * size)  # `%` is several times slower
+    return (position, *coordinates[::-1]) if shape else ()

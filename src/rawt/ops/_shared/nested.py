@@ -31,9 +31,9 @@ class Contents:
         )
 
     def promoted(self, op: str, dtype: DType) -> DType:
-        dtypes = sorted({dtype, *self.dtypes}, key=_dtypes.promotion_order)
+        dtypes = sorted([dtype, *self.dtypes], key=_dtypes.promotion_order)
         dtype = dtypes[0]
-        for other in dtypes:
+        for other in dtypes[1:]:
             dtype = _dtypes.promote(op, dtype, other)
         for number_type in self.number_types:
             dtype = _dtypes.promote_scalar(dtype, number_type())

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from rawt import _dtypes
 from rawt._backends.scheduling.reducing import ReductionJob
 from rawt._backends.spec import Spec
+from rawt._core.base import TensorLike
+from rawt._core.operands import unpack
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
@@ -13,14 +17,22 @@ from rawt.shapes._basic import reduced
 
 
 def reduce_with(
-    name: str, spec: Spec, array: Array, axes: Shape, keepdims: bool, **options: Any
+    function: Callable[..., Array],
+    spec: Spec,
+    array: Array,
+    axes: Shape | None,
+    keepdims: bool,
+    dtype: Any = None,
 ) -> Array:
-    """The standard's reduction `name`, whatever a library makes of an empty tuple of axes."""
-    if not axes:
-        lanes = getattr(spec.xp, name)(flat(spec, array)[None, :], axis=(0,), **options)
-        return spec.xp.reshape(lanes, tuple(array.shape))
-    axis = None if len(axes) == array.ndim and not keepdims else axes
-    return getattr(spec.xp, name)(array, axis=axis, keepdims=bool(keepdims), **options)
+    """A primitive reduction over checked axes, of which there may be none, into `spec`.
+
+    None means all axes.
+    """
+    if axes == ():
+        return spec.backend.copy_as_laid_out(spec.cast(array))
+    if dtype is None:
+        return function(array, axis=axes, keepdims=bool(keepdims))
+    return function(array, axis=axes, dtype=dtype, keepdims=bool(keepdims))
 
 
 def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -> Array:
@@ -31,9 +43,20 @@ def run_reduction(job: ReductionJob, spec: Spec, array: Array, keepdims: bool) -
     return spec.xp.reshape(spec.scheduler.map_reduction(job, spec, array), shape)
 
 
-def require_cells(op: str, shape: Shape, axes: Shape) -> None:
-    if any(shape[axis] == 0 for axis in axes):
+def require_cells(op: str, shape: Shape, axes: Shape | None) -> None:
+    if 0 in shape and (axes is None or any(shape[axis] == 0 for axis in axes)):
+        axes = tuple(range(len(shape))) if axes is None else axes
         raise ShapeError(
             f"{op}: shape {tuple(shape)} has no cells along axes {axes} to choose from; "
             "check the size first"
         )
+
+
+def orderable(op: str, x: TensorLike) -> tuple[Array, Spec, Spec]:
+    """The input in a dtype that every library can order, the spec of that, and its own."""
+    array, spec = unpack(op, x)
+    if spec.is_plain:
+        return array, spec, spec
+    _dtypes.require_kind(op, spec.dtype, "biuf")
+    working = spec.to(_dtypes.uint8) if spec.dtype.kind == "b" else spec.working
+    return working.cast(array), working, spec

@@ -57,6 +57,18 @@ def scatter_lanes(
     return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
 
 
+def _in_lanes(reduce: str | None, spec: Spec, axis: int, *arrays: Array) -> Array:
+    base, indices, values = arrays
+    return scatter_lanes(spec, axis, base, indices, values, reduce)
+
+
+def folding_spec(spec: Spec, base: Array, indices: Array, axis: int, reduce: str | None) -> Spec:
+    meet_often = indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
+    if reduce == "add" and spec.dtype.kind in "fc" and meet_often:
+        return spec.widest  # the kernels keep one running total for each cell
+    return spec.working if reduce else spec
+
+
 def scattered(
     spec: Spec, base: Array, indices: Array, values: Array, axis: int, reduce: str | None
 ) -> Array:
@@ -65,16 +77,9 @@ def scattered(
         return spec.backend.copy(base)
     if spec.dtype.kind == "b" and reduce == "multiply":
         reduce = "min"
-    working = spec.working if reduce else spec
-    if (
-        reduce == "add"
-        and spec.dtype.kind in "fc"
-        and indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
-    ):
-        # Many values meet in a cell, and the kernels keep one running total for each.
-        working = spec.widest
+    working = folding_spec(spec, base, indices, axis, reduce)
     arrays = (working.cast(base), indices, values)
     with spec.quiet():
         return spec.cast(
-            spec.scheduler.map_lanes(partial(scatter_lanes, reduce=reduce), working, axis, *arrays)
+            spec.scheduler.map_lanes(partial(_in_lanes, reduce), working, axis, *arrays)
         )

@@ -15,33 +15,36 @@ from rawt.shapes._arguments import as_shape
 
 
 def natural_dtype(*values: Scalar) -> _dtypes.DType:
-    kinds = [_dtypes.SCALAR_KINDS[type(value)] for value in values]
-    return _dtypes.default_of_kind(max(kinds, key=_dtypes.KIND_RANK.__getitem__))
+    types = set(map(type, values))
+    kind = "c" if complex in types else "f" if float in types else "i" if int in types else "b"
+    return _dtypes.default_of_kind(kind)
 
 
 def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
     spec.require_room(op, shape)
     if value is None:
         return new(spec.empty(shape), spec)
+    if type(value) is int and value == 0:
+        return new(spec.zeros(shape), spec)
     if type(value) is complex and spec.dtype.kind != "b":
         _dtypes.require_kind(op, spec.dtype, "c", "the dtype for a complex value")
     if type(value) is float and spec.dtype.kind in "iu":
         value = saturated(value, spec.dtype)
-    is_zero = type(value) is int and value == 0
-    value = _dtypes.fit_scalar(op, value, spec.dtype)
-    return new(spec.zeros(shape) if is_zero else spec.full(shape, value), spec)
+    return new(spec.full(shape, _dtypes.fit_scalar(op, value, spec.dtype)), spec)
 
 
 def _blank(op: str, shape: Ints, value: Any, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
-    spec = creation_spec(op, *keywords, _dtypes.default_float())
+    dtype, device, backend, like = keywords
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float())
     return _filled(op, spec, as_shape(op, shape), value)
 
 
 def _blank_like(
     op: str, x: TensorLike, value: Any, keywords: tuple[Any, Any, Any, Any]
 ) -> RawTensor:
-    t = operand(op, x)
-    return _filled(op, creation_spec(op, *keywords, t.dtype, t._spec), t.shape, value)
+    t, (dtype, device, backend, like) = operand(op, x), keywords
+    spec = creation_spec(op, dtype, device, backend, like, t._spec.dtype, t._spec)
+    return _filled(op, spec, tuple(t._array.shape), value)
 
 
 def empty(

@@ -7,6 +7,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.placement import creation_spec
 from rawt._core.promotion import same_place
@@ -37,18 +38,29 @@ def eye(
     shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     spec = creation_spec("eye", dtype, device, backend, like, _dtypes.default_float())
     spec.require_room("eye", shape)
-    rows, columns = diagonal_offsets(spec, shape[0], shape[1], as_int("eye", "k", k))
-    return new(spec.cast(spec.xp.equal(rows, columns)), spec)
+    (height, width), k = shape, as_int("eye", "k", k)
+    if not spec.backend.shares_memory:
+        return new(spec.cast(spec.xp.equal(*diagonal_offsets(spec, height, width, k))), spec)
+    cells, rows = spec.zeros((height * width,)), range(max(-k, 0), min(height, width - k))
+    if rows:
+        diagonal = slice(rows[0] * (width + 1) + k, rows[-1] * (width + 1) + k + 1, width + 1)
+        cells = spec.backend.write(cells, (diagonal,), spec.constant(1))
+    return new(spec.xp.reshape(cells, shape), spec)
+
+
+@Kernel
+def triangle(spec: Spec, x: Array, k: int, is_lower: bool) -> Array:
+    rows, columns = diagonal_offsets(spec, x.shape[-2], x.shape[-1], k)
+    return spec.xp.where(columns <= rows if is_lower else columns >= rows, x, spec.constant(0))
 
 
 def _triangle(op: str, x: TensorLike, k: int, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
-    dtype, device, backend, like = keywords
-    t = asarray(tensor(op, x), dtype=dtype, device=device, backend=backend, like=like)
-    require_rank(op, t.shape, 2)
-    spec = t._spec
-    rows, columns = diagonal_offsets(spec, t.shape[-2], t.shape[-1], as_int(op, "k", k))
-    keep = columns <= rows if op == "tril" else columns >= rows
-    return new(spec.xp.where(keep, t._array, spec.constant(0)), spec)
+    (dtype, device, backend, like), t = keywords, tensor(op, x)
+    t = asarray(t, dtype=dtype, device=device, backend=backend, like=like)
+    array, shape = t._array, t._array.shape
+    require_rank(op, shape, 2)
+    k = max(min(as_int(op, "k", k), shape[-1]), -shape[-2])
+    return new(triangle(t._spec, array, k, op == "tril"), t._spec)
 
 
 def tril(

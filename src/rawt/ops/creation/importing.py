@@ -14,7 +14,7 @@ from rawt._core.promotion import common_spec
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
-from rawt.ops._shared.nested import contents_of
+from rawt.ops._shared.nested import Contents, contents_of
 from rawt.ops.creation.moving import placed
 from rawt.ops.elementwise.casting import clone
 from rawt.ops.manipulation.joining import concat, stack
@@ -23,6 +23,7 @@ from rawt.shapes._arguments import require_choice, require_rank
 from rawt.shapes._basic import reshaped
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+_PYTHON_DATA = (list, tuple, float, int, bool)
 
 
 def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
@@ -37,15 +38,14 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
     return unlocked("wrap", result) if mutable else result
 
 
-def _as_writable_as_source(op: str, array: Any) -> RawTensor:
-    t = operand(op, array)
-    if t is not array and t._spec.backend.is_writable(t._array):
-        return unlocked(op, t)
-    return t
+def _as_writable_as_memory(t: RawTensor) -> RawTensor:
+    return new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t
 
 
 def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
     """`t` as `spec` says, under the standard's meaning of `copy`."""
+    if t._spec is spec:
+        return clone(t) if copy else t
     result = t
     if (t._spec.backend, t._spec.device) != (spec.backend, spec.device):
         if spec.to(t.dtype).dtype not in (t.dtype, spec.dtype):
@@ -75,7 +75,9 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
     rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
     model = common_spec(op, [row for row in rows if row is not None])
     tensors = [
-        _from_python(op, x, model, model if dtype else None) if row is None else row
+        _from_python(op, x, contents_of(op, x), model, model if dtype else None)
+        if row is None
+        else row
         for row, x in zip(rows, data)
     ]
     if len({t.shape for t in tensors}) > 1:
@@ -83,19 +85,22 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
     return stack(tensors)
 
 
-def _from_python(op: str, data: Any, place: Spec, spec: Spec | None) -> RawTensor:
+def _from_python(
+    op: str, data: Any, contents: Contents, place: Spec, spec: Spec | None
+) -> RawTensor:
     """Numbers in the dtype of `spec`, or else in the one they promote `place`'s dtype to."""
-    if spec is None and (contents := contents_of(op, data)).dtypes:
+    if spec is None and (contents.dtypes or float in contents.number_types):
         spec = place.to(contents.promoted(op, place.dtype))
     values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
-    t = _as_writable_as_source(op, values)
+    t = new(values, host.host_spec(_dtypes.as_dtype(op, values.dtype)))
     if spec is None:
         sample = {"b": True, "i": 1, "u": 1, "f": 1.0, "c": 1j}[t.dtype.kind]
         spec = place.to(_dtypes.promote_scalar(place.dtype, sample))
-        if spec.dtype.kind in "iu":
+        if spec.dtype.kind in "iu" and spec.dtype is not t.dtype:
             host.require_fit(op, values, spec.dtype)
-    staged = _dtypes.float32 if spec.dtype is _dtypes.bfloat16 else spec.dtype
-    return _delivered(op, converted(op, t, t._spec.to(staged)), spec, None)
+    if spec.dtype is _dtypes.bfloat16:
+        return _delivered(op, converted(op, t, t._spec.to(_dtypes.float32)), spec, None)
+    return new(spec.backend.from_host(converted(op, t, t._spec.to(spec.dtype))._array, spec), spec)
 
 
 def asarray(
@@ -117,6 +122,8 @@ def asarray(
     >>> rawt.asarray([[1, 2.5]])
     RawTensor([[1. , 2.5]], dtype=float32, backend='numpy')
     """
+    if type(obj) is RawTensor and dtype is device is backend is like is None and not copy:
+        return obj
     return _imported("asarray", obj, (dtype, device, backend, like), copy)
 
 
@@ -124,22 +131,23 @@ def _imported(
     op: str, obj: Any, keywords: tuple[Any, Any, Any, Any], copy: bool | None
 ) -> RawTensor:
     dtype, device, backend, like = keywords
-    if _dtypes.as_scalar(obj) is None and find_tensor(op, obj) is not None:
-        t = _as_writable_as_source(op, obj)
-        return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
-    buffer = host.from_buffer(obj)
-    if buffer is not None:
-        t = _as_writable_as_source(op, buffer)
-        return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
+    if type(obj) not in _PYTHON_DATA:
+        if (t := find_tensor(op, obj)) is not None:
+            t = t if t is obj else _as_writable_as_memory(t)
+            return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
+        if (buffer := host.from_buffer(obj)) is not None:
+            t = _as_writable_as_memory(tensor(op, buffer))
+            return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
     if copy is False:
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
     chosen = None
     if dtype is not None or like is not None:
         chosen = operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
-    if contents_of(op, obj).has_arrays:
+    contents = contents_of(op, obj)
+    if contents.has_arrays:
         return _imported(op, _stacked(op, obj, chosen), keywords, None)
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
-    return _from_python(op, obj, spec, spec if chosen else None)
+    return _from_python(op, obj, contents, spec, spec if chosen else None)
 
 
 def from_dlpack(

@@ -74,21 +74,21 @@ def tolist(x: RawTensor, /) -> Any:
 def to_bytes(x: RawTensor, /) -> bytes:
     """The values as row-major, little-endian bytes."""
     array, spec = unpack("bytes", x)
-    return host.encode(host.values_of(array, spec), spec.dtype)
+    return host.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 
 
 def only_value(op: str, x: RawTensor) -> Any:
     array, spec = unpack(op, x)
-    if x.size != 1:
+    if array.ndim and x.size != 1:
         raise ShapeError(
             f"{op}: a tensor of shape {x.shape} is not one value; index it, or reduce it "
             "with any, all or sum"
         )
-    return host.values_of(array, spec).item()
+    return spec.backend.item(array)
 
 
 def as_number(op: str, x: RawTensor, kinds: str) -> Any:
-    if x.dtype.kind not in kinds or (op == "index" and x.ndim):
+    if x._spec.dtype.kind not in kinds or (op == "index" and x.ndim):
         raise DTypeError(
             f"{op}: cannot convert a tensor of {x.dtype} and shape {x.shape}; index or cast it"
         )

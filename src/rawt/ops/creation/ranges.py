@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from math import inf
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.casts import converted
+from rawt._core.casts import converted, require_castable
 from rawt._core.operands import number
 from rawt._core.placement import creation_spec
-from rawt._typing import BackendLike, Device, DTypeLike, Scalar
+from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
 from rawt.ops.creation.filling import natural_dtype
 from rawt.shapes._arguments import as_int
 
@@ -33,55 +35,69 @@ def arange(
     [1, 4, 7]
     """
     op = "arange"
-    given = {
-        "start": 0 if stop is None else start,
-        "stop": start if stop is None else stop,
-        "step": step,
-    }
-    first, end, stride = (number(op, *item, "bif") for item in given.items())
-    if stride == 0 or not all(
-        type(v) is not float or math.isfinite(v) for v in (first, end, stride)
-    ):
+    first = 0 if stop is None else number(op, "start", start, "bif")
+    end = number(op, "stop", start if stop is None else stop, "bif")
+    stride = number(op, "step", step, "bif")
+    if stride == 0 or not (-inf < first < inf and -inf < end < inf and -inf < stride < inf):
+        given = {"start": first, "stop": end, "step": stride}
         raise ValueError(f"{op}: needs finite bounds and a nonzero step, not {given}")
     natural = natural_dtype(0, first, end, stride)
     spec = creation_spec(op, dtype, device, backend, like, natural)
     _dtypes.require_kind(op, spec.dtype, "iufc", "the dtype")
-    exact = natural.kind == "i"
-    steps = -((first - end) // stride) if exact else (end - first) / stride
+    steps = -((first - end) // stride) if natural.kind == "i" else (end - first) / stride
     count = math.ceil(min(max(steps, 0), 2**63))
     spec.require_room(op, (count,))
-    if spec.dtype.kind not in "iu" or not (first % 1 == 0 and stride % 1 == 0):
-        return _progression(op, spec, count, first, stride)
-    first, stride, xp = int(first), int(stride), spec.xp
-    for value in (first, first + (count - 1) * stride) if count else ():
-        _dtypes.fit_scalar(op, value, spec.dtype)
-    values = spec.cast(spec.indices.arange(count))
-    if count and (first, stride) != (0, 1):
+    if first % 1 == 0 and stride % 1 == 0:
+        if spec.dtype.kind in "iu":
+            return new(_whole_numbers(op, spec, count, int(first), int(stride)), spec)
+        is_exact = spec.is_plain and abs(first) + abs(stride) * (count or 1) <= 2**24
+        if is_exact and str(first) != "-0.0":
+            values = spec.arange(count)
+            if (first, stride) != (0, 1):
+                values = values * float(stride) + float(first)
+            return new(values, spec)
+    return _progression(op, spec, count, first, stride)
+
+
+def _whole_numbers(op: str, spec: Spec, count: int, first: int, stride: int) -> Array:
+    if count:
+        _dtypes.fit_scalar(op, first, spec.dtype)
+        _dtypes.fit_scalar(op, first + (count - 1) * stride, spec.dtype)
+    is_own = spec.dtype is _dtypes.int64 or (spec.dtype is _dtypes.int32 and count < 2**31)
+    values = spec.arange(count) if is_own else spec.cast(spec.indices.arange(count))
+    if count and stride != 1:
         # The step alone may not fit, but every value does, so wrapping is harmless.
-        values = xp.add(
-            xp.multiply(values, spec.constant(_dtypes.wrapped(stride, spec.dtype))),
-            spec.constant(first),
-        )
-    return new(values, spec)
+        values = spec.xp.multiply(values, spec.constant(_dtypes.wrapped(stride, spec.dtype)))
+    return spec.xp.add(values, spec.constant(first)) if count and first else values
+
+
+def _terms(
+    count: int, first: Any, step: Any, last: Any, spec: Spec, start: int, stop: int
+) -> Array:
+    """Terms `start:stop` of a progression, worked in the widest float and rounded once."""
+    wide = spec.to(_dtypes.complex128 if complex in (type(first), type(step)) else _dtypes.float64)
+    positions = wide.real.arange(stop - start)
+    positions = wide.cast(positions + start if start else positions)
+    with spec.quiet():
+        if math.isinf(abs(step) * count) and last is not None:
+            share = positions / max(count - 1, 1)
+            values = (1 - share) * wide.constant(first) + share * wide.constant(last)
+        else:
+            values = positions * wide.constant(step) + wide.constant(first)
+    if start == 0 < stop:
+        values = spec.backend.write(values, (slice(0, 1),), wide.constant(first))
+    if last is not None and stop == count > 1:
+        values = spec.backend.write(values, (slice(stop - start - 1, None),), wide.constant(last))
+    return converted("cast", new(values, wide), spec)._array
 
 
 def _progression(
     op: str, spec: Spec, count: int, first: Any, step: Any, last: Any = None
 ) -> RawTensor:
-    """`first + i * step`, worked in the widest float and rounded once."""
-    is_complex = complex in (type(first), type(step))
-    wide = spec.to(_dtypes.complex128 if is_complex else _dtypes.float64)
-    positions = spec.indices.arange(count)
-    with spec.quiet():
-        if math.isinf(abs(step) * count) and last is not None:
-            share = wide.cast(positions) / max(count - 1, 1)
-            values = (1 - share) * wide.constant(first) + share * wide.constant(last)
-        else:
-            values = wide.cast(positions) * wide.constant(step) + wide.constant(first)
-    if last is not None and count > 1:
-        values = wide.xp.where(positions == count - 1, wide.constant(last), values)
-    values = wide.xp.where(positions == 0, wide.constant(first), values)
-    return converted(op, new(values, wide), spec)
+    if complex in (type(first), type(step)):
+        require_castable(op, spec.to(_dtypes.complex128), spec)
+    terms = partial(_terms, count, first, step, last)
+    return new(spec.scheduler.map_positions(terms, spec, (count,)), spec)
 
 
 def linspace(

@@ -27,7 +27,7 @@ from rawt.ops.elementwise import _complex
 
 
 def _copy(spec: Spec, x: Array) -> Array:
-    return spec.backend.copy(x)
+    return spec.backend.copy_as_laid_out(x)
 
 
 def _troublesome(spec: Spec, divisor: Array) -> Array:

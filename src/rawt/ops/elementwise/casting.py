@@ -23,11 +23,13 @@ def astype(
     t = operand("astype", x)
     moved = t if device is None else t.to_device(device)
     result = converted("astype", moved, moved._spec.request("astype", dtype))
-    return clone(t) if copy and result is t else result
+    if copy and result is t:
+        return call_or_record("astype", t._spec.backend.copy_as_laid_out, t._spec, [t._array])
+    return result
 
 
 def clone(x: TensorLike, /) -> RawTensor:
-    """A mutable copy in fresh memory."""
+    """A mutable copy in fresh, row-major memory."""
     t = operand("clone", x)
     array, spec = t._array, t._spec
     if type(t) is not RawTensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
@@ -75,6 +77,8 @@ MINIMUM = Elementwise("minimum", REAL)
 FMAX = Elementwise("fmax", REAL, {"f": _fmax, "biu": _maximum})
 FMIN = Elementwise("fmin", REAL, {"f": _fmin, "biu": _minimum})
 CLIP = _Clip("clip", REAL, {"biuf": _clip})
+_CAP = _Clip("clip", REAL, {"biuf": _minimum}, "from above")
+_FLOOR = _Clip("clip", REAL, {"biuf": _maximum}, "from below")
 WHERE = _Where("where", ANY._replace(on_bools=True))
 
 
@@ -110,12 +114,15 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     """
     t = operand("clip", x)
     if min is None or max is None:
+        only = max if min is None else min
+        if getattr(only, "ndim", 0):  # for one number, the two-sided kernels are quicker
+            return (_CAP if min is None else _FLOOR).binary(t, _clip_bound(only, t._spec))
         least, greatest = _dtypes.extremes(t.dtype)
         min, max = least if min is None else min, greatest if max is None else max
     return CLIP.apply(t, _clip_bound(min, t._spec), _clip_bound(max, t._spec))
 
 
-def _clip_bound(value: Operand, spec: Spec) -> Operand:
+def _clip_bound(value: Any, spec: Spec) -> Any:
     """A number as it is; a tensor of any real dtype, saturated to that of `spec`."""
     if type(value) in _dtypes.SCALAR_KINDS:
         return value

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
+from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
@@ -15,8 +17,18 @@ from rawt.shapes._basic import broadcast, replaced
 
 def take_flat(spec: Spec, array: Array, positions: Array, axis: int) -> Array:
     """`array` with one axis replaced by the axes of checked `positions`."""
+    if positions.ndim == 1:
+        return spec.xp.take(array, positions, axis=axis)
     shape = replaced(tuple(array.shape), axis, *positions.shape)
     return spec.xp.reshape(spec.xp.take(array, flat(spec, positions), axis=axis), shape)
+
+
+@Kernel
+def take_slices(spec: Spec, array: Array, indices: RawTensor, axis: int) -> Array:
+    """The indices are not checked yet, so that a library can check them as it goes."""
+    positions = checked_indices("take", spec, indices, array.shape, axis)
+    spec.require_room("take", replaced(array.shape, axis, *positions.shape))
+    return take_flat(spec, array, positions, axis)
 
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> RawTensor:
@@ -25,9 +37,9 @@ def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> R
     if axis is None and array.ndim > 1:
         raise ValueError(f"take: shape {tuple(array.shape)} has several axes; name one with axis=")
     axis = as_axis("take", axis or 0, array.shape)
-    positions = checked_indices("take", spec, indices, array.shape, axis)
-    spec.require_room("take", replaced(tuple(array.shape), axis, *positions.shape))
-    return new(take_flat(spec, array, positions, axis), spec)
+    chosen = tensor("take", indices)
+    same_place("take", spec, chosen._spec)
+    return new(take_slices(spec, array, chosen, axis), spec)
 
 
 def require_same_rank(op: str, shape: Shape, indices: Shape) -> None:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, tensor, unpack
-from rawt._core.promotion import promoted, same_place
-from rawt._core.writing import storable
-from rawt._errors import ShapeError
-from rawt._typing import Ints
+from rawt._core.promotion import promoted
+from rawt._core.writing import assign, require_mutable, storable
+from rawt._typing import Array, Ints, Reduce
 from rawt.ops._shared.borders import pad_constant
 from rawt.ops._shared.indices import checked_indices
-from rawt.ops._shared.scatter import FOLDS, scattered
+from rawt.ops._shared.scatter import FOLDS, folding_spec, scattered
 from rawt.ops.indexing.gathering import corner
-from rawt.shapes._arguments import as_axis, as_int, as_shape, require_choice, require_rank
+from rawt.shapes._arguments import as_axis, as_shape, require_choice
 from rawt.shapes._basic import broadcast, replaced, require_broadcast
 
 
@@ -46,17 +48,41 @@ def scatter(
         checked_indices(op, spec, indices, sizes, axis),
         replaced(sent, axis, sizes[axis]),
     )
-    if reduce in (None, "add"):
-        result = scattered(spec, spec.zeros(reached), positions, values, axis, reduce)
-    else:
+    result = spec.zeros(reached)
+    if reduce not in (None, "add"):  # the cells that are sent anything start from the identity
         identity = 1 if reduce == "multiply" else _dtypes.extremes(spec.dtype)[reduce == "min"]
-        result = scattered(spec, spec.full(reached, identity), positions, values, axis, reduce)
-        hit = scattered(
-            spec.mask, spec.mask.zeros(reached), positions, spec.mask.full(sent, True), axis, None
-        )
-        result = spec.xp.where(hit, result, spec.constant(0))
+        starts = spec.xp.broadcast_to(spec.full((), identity), sent)
+        result = scattered(spec, result, positions, starts, axis, None)
+    result = scattered(spec, result, positions, values, axis, reduce)
     margins = [(0, size - covered) for size, covered in zip(sizes, reached)]
     return new(pad_constant(spec, result, margins, spec.constant(0)), spec)
+
+
+class _Writes(NamedTuple):
+    spec: Spec  # to fold in: narrowing comes last
+    base: Array
+    positions: Array
+    values: Array  # of the shape of `positions`
+    axis: int
+
+
+def _checked_writes(
+    t: RawTensor, indices: TensorLike, values: Operand, axis: int, reduce: str | None
+) -> _Writes:
+    op, array, spec, shape = "scatter_into", t._array, t._spec, t.shape
+    axis = as_axis(op, axis, shape)
+    _require_reduce(op, spec, reduce)
+    source = storable(op, values, spec)
+    if reduce and (sent_tensor := find_tensor(op, values)) is not None:
+        spec, (array, source) = promoted(op, t, sent_tensor)
+    given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
+    sent = replaced(shape, axis, given[axis])
+    require_broadcast(op, given, sent)
+    positions, source = (
+        part if part.shape == sent else spec.xp.broadcast_to(part, sent)
+        for part in (checked_indices(op, spec, indices, shape, axis), source)
+    )
+    return _Writes(spec, array, positions, source, axis)
 
 
 def scatter_into(
@@ -77,47 +103,39 @@ def scatter_into(
     >>> rawt.asarray([10, 20]).scatter_into(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
     """
-    op = "scatter_into"
-    array, spec = unpack(op, x)
-    shape, axis = tuple(array.shape), as_axis(op, axis, array.shape)
-    _require_reduce(op, spec, reduce)
-    source, working = storable(op, values, spec), spec
-    if reduce and (sent_tensor := find_tensor(op, values)) is not None:
-        working, (array, source) = promoted(op, x, sent_tensor)  # fold first, narrow last
-    given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
-    sent = replaced(shape, axis, given[axis])
-    require_broadcast(op, given, sent)
-    positions = spec.xp.broadcast_to(checked_indices(op, spec, indices, shape, axis), sent)
-    result = scattered(working, array, positions, spec.xp.broadcast_to(source, sent), axis, reduce)
-    return new(spec.cast(result), spec)
+    t = tensor("scatter_into", x)
+    result = scattered(*_checked_writes(t, indices, values, axis, reduce), reduce)
+    return new(t._spec.cast(result), t._spec)
 
 
-def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:
-    """How often each non-negative integer occurs in a vector, or the sum of its `weights`.
+def scatter_into_(
+    self: RawTensor,
+    /,
+    indices: TensorLike,
+    values: Operand,
+    *,
+    axis: int = -1,
+    reduce: Reduce | None = None,
+) -> RawTensor:
+    """`scatter_into` in place: keeps shape and dtype, and returns the tensor."""
+    require_mutable("scatter_into_", self)
+    spec, base, positions, source, axis = _checked_writes(self, indices, values, axis, reduce)
+    if 0 in positions.shape:
+        return self
+    is_direct = spec is self._spec and folding_spec(spec, base, positions, axis, reduce) is spec
+    if is_direct and scatter_in_place(spec, base, positions, source, axis, reduce):
+        return self
+    if any(map(spec.backend.records_history, (base, source))):
+        # Autograd keeps the operands, so they must not be the memory that is about to change.
+        base, positions, source = map(spec.backend.copy, (base, positions, source))
+    return assign(
+        self, ..., self._spec.cast(scattered(spec, base, positions, source, axis, reduce))
+    )
 
-    As in NumPy, counts are int64 and sums of weights are float64.
 
-    >>> rawt.asarray([1, 3, 1]).bincount().tolist()
-    [0, 2, 0, 1]
-    """
-    op = "bincount"
-    t, length = tensor(op, x), as_int(op, "minlength", minlength, 0)
-    _dtypes.require_kind(op, t.dtype, "biu")
-    require_rank(op, t.shape, 1, 1)
-    spec = t._spec.indices
-    values = spec.xp.broadcast_to(spec.constant(1), t.shape)
-    if weights is not None:
-        values, given = unpack(op, weights)
-        _dtypes.require_kind(op, given.dtype, "biuf", "weights")
-        spec = same_place(op, spec, given).to(_dtypes.float64)
-        if tuple(values.shape) != t.shape:
-            raise ShapeError(
-                f"{op}: weights have shape {tuple(values.shape)}; give them x's, {t.shape}"
-            )
-    if t.size:
-        if t.min().item() < 0:
-            raise ValueError(f"{op}: x has a negative value; shift it so that the least is 0")
-        length = max(length, t.max().item() + 1)
-    spec.require_room(op, (length,))
-    bins = spec.indices.cast(t._array)
-    return new(scattered(spec, spec.zeros((length,)), bins, spec.cast(values), 0, "add"), spec)
+@Kernel
+def scatter_in_place(
+    spec: Spec, target: Array, indices: Array, values: Array, axis: int, reduce: str | None
+) -> bool:
+    """Whether `scatter_lanes` was done in `target` itself. The standard cannot."""
+    return False

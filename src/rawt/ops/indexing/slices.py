@@ -9,7 +9,8 @@ from rawt._core.operands import tensor
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Shape
-from rawt.ops.indexing.keys import getitem, setitem
+from rawt.ops.indexing.assignment import setitem
+from rawt.ops.indexing.reading import getitem
 from rawt.shapes._arguments import as_ints, is_sequence
 from rawt.shapes._basic import with_rank
 from rawt.shapes._index import ascending_slice
@@ -68,6 +69,6 @@ def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTe
     """
     spec, (array, addend) = promoted("add_slice", x, y)
     key = slice_at("add_slice", tuple(array.shape), location, tuple(addend.shape))
-    result = new(spec.backend.copy(array), spec)
+    result = new(spec.backend.copy_as_laid_out(array), spec)
     setitem(result, key, getitem(new(array, spec), key) + new(addend, spec))
     return result

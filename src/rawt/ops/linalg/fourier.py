@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from rawt import _dtypes
+from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import number, tensor
 from rawt._core.placement import creation_spec
 from rawt._core.promotion import as_floats
 from rawt._errors import ShapeError
-from rawt._typing import BackendLike, Device, DTypeLike, Ints
+from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints
 from rawt.ops.manipulation.joining import roll
 from rawt.shapes._arguments import as_axes, as_int, as_ints, require_choice
 
@@ -153,6 +155,17 @@ def irfftn(
     return _transform("irfftn", x, s, axes, norm)
 
 
+def _frequency_terms(
+    first_negative: int, count: int, period: float, spec: Spec, start: int, stop: int
+) -> Array:
+    wide = spec.widest
+    middle = min(max(first_negative, start), stop)
+    ranges = (range(start, middle), range(middle - count, stop - count))
+    parts = [wide.arange(len(cells)) + cells.start for cells in ranges if cells]
+    cycles = wide.xp.concat(parts) if len(parts) > 1 else parts[0]
+    return converted("cast", new(cycles, wide) / period, spec)._array
+
+
 def _frequencies(op: str, n: int, d: float, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
     spec = creation_spec(op, *keywords, _dtypes.default_float())
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
@@ -160,13 +173,9 @@ def _frequencies(op: str, n: int, d: float, keywords: tuple[Any, Any, Any, Any])
     if spacing == 0:
         raise ValueError(f"{op}: the spacing d is 0; pass the distance between samples")
     spec.require_room(op, (count,))
-    cycles, wide = (
-        spec.indices.arange(count if op == "fftfreq" else count // 2 + 1),
-        spec.to(_dtypes.float64),
-    )
-    if op == "fftfreq":
-        cycles = spec.xp.where(cycles < (count + 1) // 2, cycles, cycles - count)
-    return converted(op, new(wide.cast(cycles), wide) / (count * spacing), spec)
+    size, first_negative = (count, (count + 1) // 2) if op == "fftfreq" else (count // 2 + 1, count)
+    terms = partial(_frequency_terms, first_negative, count, count * spacing)
+    return new(spec.scheduler.map_positions(terms, spec, (size,)), spec)
 
 
 def fftfreq(

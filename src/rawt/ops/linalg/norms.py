@@ -10,6 +10,7 @@ from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
+from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor, unpack
 from rawt._core.promotion import as_floats
 from rawt._core.shortcuts import known_between
@@ -48,14 +49,19 @@ def _powers(spec: Spec, sizes: Array, order: float) -> Array:
     return xp.where(is_zero, spec.constant(0 if order > 0 else inf), powers)
 
 
+def _least_sound_total(spec: Spec, count: int) -> float:
+    """Below this, the terms that underflowed could show."""
+    digits, top = float_range(spec)
+    return count * 2.0 ** (digits - top)
+
+
 def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array]:
     spec, x = given.real, given.cast(x)
-    xp, (digits, top) = spec.xp, float_range(spec)
+    xp = spec.xp
     sizes = x if order == 2 and spec is given else given.xp.abs(x)
     if spec.backend.can_read(x):
         total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
-        least = terms(x.shape, axes) * 2.0 ** (digits - top)  # or underflow could show
-        if known_between(spec, total, least, inf):
+        if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
             return [xp.sqrt(total) if order == 2 else root(spec, total, order)]
     extreme = xp.max if order > 0 else xp.min
     scale = extreme(xp.abs(spec.backend.detach(sizes)), axis=axes, keepdims=True)
@@ -74,9 +80,28 @@ def _only_array(spec: Spec, summary: Summary) -> Array:
     return summary.arrays[0]
 
 
+def _squares_of_part(spec: Spec, x: Array, axes: Shape) -> list[Array]:
+    return [spec.xp.sum(x * x, axis=axes, keepdims=True)]
+
+
+def _add_parts(spec: Spec, first: Summary, second: Summary) -> list[Array]:
+    return [first.arrays[0] + second.arrays[0]]
+
+
+@Kernel
+def sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array:
+    """Of real floats, without the summed axes. It may overflow."""
+    job = ReductionJob("norm", _squares_of_part, _add_parts, _only_array, axes, spec.dtype)
+    return run_reduction(job, spec, x, False)
+
+
 def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTensor:
     """A vector norm, worked in the floating `spec`."""
-    real = spec.real
+    real, array = spec.real, t._array
+    if order == 2 and t._spec is spec is real and axes and spec.backend.can_read(array) and t.size:
+        total = sum_of_squares(spec, array, axes)
+        if known_between(spec, total, _least_sound_total(spec, terms(array.shape, axes)), inf):
+            return new(spec.xp.sqrt(total), spec)
     if t.size and 1 <= abs(order) < inf and order != 1:
         steps = (partial(_scaled_norm, order), partial(_merge_norms, order), _only_array)
         job = ReductionJob(op, *steps, axes, real.dtype)
@@ -104,7 +129,7 @@ def vector_norm(
     result, axes = t._spec.floating, as_axes(op, axis, t.shape)
     with result.quiet():
         norms = _norm(op, t, result.working, axes, number(op, "ord", ord, "bif"))
-    norms = norms.reshape(reduced(t.shape, axes, keepdims))
+    norms = norms.reshape(reduced(t.shape, axes, True)) if keepdims else norms
     return converted(op, norms, result.real)
 
 
@@ -131,6 +156,6 @@ def matrix_norm(
                 if abs(ord) == 2
                 else t.abs().sum(axis=-2 if abs(ord) == 1 else -1)
             )
-            norms = _norm(op, lines, lines._spec, (-1,), ord * inf)
+            norms = _norm(op, lines, lines._spec, (lines.ndim - 1,), ord * inf)
     norms = norms[..., None, None] if keepdims else norms
     return converted(op, norms, result.real)

@@ -9,21 +9,29 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted
-from rawt._errors import ShapeError
+from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
 from rawt.shapes._basic import broadcast, reduced
 
 
-def _product(spec: Spec, left: Array, right: Array) -> Array:
-    if spec.is_plain:
-        return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
-    working = spec.working
+@Kernel
+def widened_product(spec: Spec, left: Array, right: Array) -> Array:
+    """Of halves or bools, whose totals are kept in float32."""
+    working = spec.to(_dtypes.float32)
     return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
 
 
-def _product_shape(spec: Spec, first: Shape, second: Shape) -> Shape:
+def _product(spec: Spec, left: Array, right: Array) -> Array:
+    if spec.working is not spec:
+        return widened_product(spec, left, right)
+    return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
+
+
+def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
+    first, second = tuple(left.shape), tuple(right.shape)
     if not first or not second or first[-1] != second[-min(len(second), 2)]:
         raise ShapeError(
             f"matmul: shapes {first} and {second} cannot be multiplied; the last size of the "
@@ -38,17 +46,17 @@ def _product_shape(spec: Spec, first: Shape, second: Shape) -> Shape:
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
     spec, (left, right) = promoted("matmul", x1, x2)
-    if spec.backend.refusals and left.ndim > 1 and right.ndim > 1:
-        try:
-            return new(_product(spec, left, right), spec)
-        except spec.backend.refusals:
-            _product_shape(spec, tuple(left.shape), tuple(right.shape))
-            raise
-    first, second = tuple(left.shape), tuple(right.shape)
-    shape = _product_shape(spec, first, second)
-    left = left if len(first) > 1 else spec.xp.reshape(left, (1, *first))
-    right = right if len(second) > 1 else spec.xp.reshape(right, (*second, 1))
-    return new(spec.xp.reshape(_product(spec, left, right), shape), spec)
+    if not (spec.backend.refusals and left.ndim and right.ndim):
+        shape = _product_shape(spec, left, right)
+        left = left if left.ndim > 1 else left[None, :]
+        right = right if right.ndim > 1 else right[:, None]
+        return new(spec.xp.reshape(_product(spec, left, right), shape), spec)
+    try:
+        return new(_product(spec, left, right), spec)
+    except spec.backend.refusals:
+        with explaining():
+            _product_shape(spec, left, right)
+        raise
 
 
 def tensordot(
@@ -98,15 +106,21 @@ def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, 
         raise ShapeError(f"{op}: shapes {first} and {second} must have equal sizes on axis {axis}")
     shape = broadcast(op, first, second)
     spec.require_room(op, reduced(shape, (rank + axis,), False))
-    left, right = (spec.xp.moveaxis(spec.working.cast(x), axis, -1) for x in (left, right))
+    left, right = (spec.xp.moveaxis(x, x.ndim + axis, x.ndim - 1) for x in (left, right))
     return spec, left, right, axis
+
+
+@Kernel
+def dots(spec: Spec, left: Array, right: Array) -> Array:
+    """Along the last axis."""
+    left = spec.xp.conj(left) if spec.dtype.kind == "c" else left
+    return _product(spec, left[..., None, :], right[..., None])[..., 0, 0]
 
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """The dot product along an axis, with `x1` conjugated. The other axes broadcast."""
     spec, left, right, _ = _vectors("vecdot", x1, x2, axis)
-    left = spec.xp.conj(left) if spec.dtype.kind == "c" else left
-    return new(_product(spec, left[..., None, :], right[..., None])[..., 0, 0], spec)
+    return new(dots(spec, left, right), spec)
 
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
@@ -115,14 +129,14 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     _dtypes.require_kind("cross", spec.dtype, "iufc")
     if left.shape[-1] != 3:
         raise ShapeError(f"cross: axis {axis} of shape {tuple(x1.shape)} must have size 3")
-    xp = spec.xp
+    xp, left, right = spec.xp, spec.working.cast(left), spec.working.cast(right)
     parts = [
         xp.subtract(
             xp.multiply(left[..., i], right[..., j]), xp.multiply(left[..., j], right[..., i])
         )
         for i, j in ((1, 2), (2, 0), (0, 1))
     ]
-    return new(spec.cast(xp.stack(parts, axis=axis)), spec)
+    return new(spec.cast(xp.stack(parts, axis=axis % (parts[0].ndim + 1))), spec)
 
 
 def outer(x1: TensorLike, x2: TensorLike, /) -> RawTensor:

@@ -9,6 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import promoted, same_place
 from rawt._errors import ShapeError
@@ -20,35 +21,42 @@ from rawt.shapes._index import ascending_slice
 
 
 def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
-    if not isinstance(arrays, Iterable):
-        raise ValueError(f"{op}: expected a list or tuple of tensors, not {type(arrays).__name__}")
-    members = list(arrays)
-    if not members:
+    if type(arrays) not in (list, tuple):
+        if not isinstance(arrays, Iterable):
+            raise ValueError(
+                f"{op}: expected a list or tuple of tensors, not {type(arrays).__name__}"
+            )
+        arrays = list(arrays)
+    if not arrays:
         raise ValueError(f"{op}: there is nothing to join; pass at least one tensor")
-    return promoted(op, *members)
+    return promoted(op, *arrays)
 
 
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTensor:
     """Join tensors along an existing axis; `axis=None` flattens them first."""
     spec, parts = _members("concat", arrays)
-    spec.require_room(
-        "concat", _basic.concatenated("concat", [tuple(p.shape) for p in parts], axis)
-    )
+    shape = _basic.concatenated("concat", [part.shape for part in parts], axis)
+    spec.require_room("concat", shape)
     if axis is None:
         parts, axis = [flat(spec, part) for part in parts], 0
-    joined = spec.xp.concat(parts, axis=as_axis("concat", axis, parts[0].shape))
-    # A library may hand back the only part that has any cells.
-    return new(spec.backend.copy(joined) if any(joined is part for part in parts) else joined, spec)
+    joined = spec.xp.concat(parts, axis=as_axis("concat", axis, shape))
+    for part in parts:
+        if joined is part:  # a library may hand back the only part that has any cells
+            joined = spec.backend.copy(joined)
+    return new(joined, spec)
 
 
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
     """Join tensors of one shape along a new axis."""
     spec, parts = _members("stack", arrays)
-    shapes = list(dict.fromkeys(tuple(part.shape) for part in parts))
-    if len(shapes) > 1:
-        raise ShapeError(f"stack: shapes {shapes[0]} and {shapes[1]} differ; broadcast or pad them")
-    axis = as_axis("stack", axis, shapes[0], added=1)
-    spec.require_room("stack", (*shapes[0][:axis], len(parts), *shapes[0][axis:]))
+    shape = tuple(parts[0].shape)
+    for part in parts:
+        if part.shape != shape:
+            raise ShapeError(
+                f"stack: shapes {shape} and {tuple(part.shape)} differ; broadcast or pad them"
+            )
+    axis = as_axis("stack", axis, shape, 1)
+    spec.require_room("stack", (*shape[:axis], len(parts), *shape[axis:]))
     return new(spec.xp.stack(parts, axis=axis), spec)
 
 
@@ -62,7 +70,7 @@ def flip(x: TensorLike, /, *, axis: Ints | None = None) -> RawTensor:
 def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTensor:
     """Shift cells along axes, wrapping round; `axis=None` shifts the flattened tensor."""
     source, spec = unpack("roll", x)
-    array = flat(spec, source) if axis is None else source
+    array = cells = flat(spec, source) if axis is None else source
     axes = [
         as_axis("roll", i, array.shape)
         for i in as_ints("roll", "axis", 0 if axis is None else axis)
@@ -75,21 +83,18 @@ def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTenso
         if size and (cut := -distance % size):
             ends = [along(array, i, slice(cut, size)), along(array, i, slice(0, cut))]
             array = spec.xp.concat(ends, axis=i)
-    return new(spec.fresh(spec.xp.reshape(array, tuple(source.shape)), source), spec)
+    if array is cells:
+        array = spec.backend.copy(array)
+    return new(spec.xp.reshape(array, tuple(source.shape)) if axis is None else array, spec)
 
 
-def _stretched(
-    op: str, spec: Spec, array: Array, sizes: Shape, counts: Shape, shape: Shape
-) -> RawTensor:
+def _stretched(spec: Spec, array: Array, sizes: Shape, counts: Shape, shape: Shape) -> Array:
     """View `array` as `sizes`, broadcast that to `counts`, and copy it out as `shape`."""
-    spec.require_room(op, shape)
-    if 0 in shape:
-        return new(spec.zeros(shape), spec)
     # Axes that stay at size 1 are left out, as libraries limit the rank.
     kept = [i for i, count in enumerate(counts) if count != 1]
-    narrow = spec.xp.reshape(array, tuple(sizes[i] for i in kept))
-    wide = spec.xp.broadcast_to(narrow, tuple(counts[i] for i in kept))
-    return new(spec.xp.reshape(spec.backend.copy(wide), shape), spec)
+    narrow = spec.xp.reshape(array, tuple([sizes[i] for i in kept]))
+    wide = spec.xp.broadcast_to(narrow, tuple([counts[i] for i in kept]))
+    return spec.xp.reshape(spec.backend.copy(wide), shape)
 
 
 def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
@@ -98,7 +103,37 @@ def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
     factors = _basic.tile_factors("tile", tuple(array.shape), repetitions)
     sizes = tuple(n for _, size in factors for n in (1, size))
     counts = tuple(n for pair in factors for n in pair)
-    return _stretched("tile", spec, array, sizes, counts, tuple(map(prod, factors)))
+    shape = tuple(map(prod, factors))
+    spec.require_room("tile", shape)
+    return new(
+        spec.zeros(shape) if 0 in shape else _stretched(spec, array, sizes, counts, shape), spec
+    )
+
+
+@Kernel
+def repeat_cells(spec: Spec, array: Array, counts: int | Array, axis: int, total: int) -> Array:
+    """By one count, or by a vector of them. `total` is the length that they give the axis."""
+    xp, shape = spec.xp, tuple(array.shape)
+    if isinstance(counts, int):
+        sizes, wide = (_basic.replaced(shape, axis, shape[axis], n) for n in (1, counts))
+        return _stretched(spec, array, sizes, wide, _basic.replaced(shape, axis, total))
+    ends = xp.cumulative_sum(counts, axis=0)
+    sources = xp.searchsorted(ends, spec.indices.arange(total), side="right")
+    return xp.take(array, spec.indices.cast(sources), axis=axis)
+
+
+def _checked_counts(op: str, spec: Spec, repeats: Any, size: int) -> tuple[Array, int]:
+    """A count for each cell, and their total."""
+    given, kind = unpack(op, repeats)
+    _dtypes.require_kind(op, kind.dtype, "iu", "repeats")
+    same_place(op, spec, kind)
+    _basic.require_broadcast(op, tuple(given.shape), (size,))
+    xp, counts = spec.xp, spec.xp.broadcast_to(spec.indices.cast(given), (size,))
+    if bool(xp.any(counts < 0)):
+        raise ValueError(f"{op}: repeats has a negative count; counts must be 0 or more")
+    # A float sum cannot wrap round, so it shows an absurd total.
+    rough = int(xp.sum(spec.to(_dtypes.float32).cast(counts)))
+    return counts, rough if rough > spec.backend.byte_limit else int(xp.sum(counts))
 
 
 def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> RawTensor:
@@ -112,32 +147,16 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     array = flat(spec, array) if axis is None else array
     shape = tuple(array.shape)
     axis = as_axis(op, 0 if axis is None else axis, shape)
-    size = shape[axis]
-    if _dtypes.as_scalar(repeats) is not None:
-        count = as_int(op, "repeats", repeats, 0)
-        sizes, counts, result = (
-            _basic.replaced(shape, axis, *new)
-            for new in [(size, 1), (size, count), (size * count,)]
-        )
-        return _stretched(op, spec, array, sizes, counts, result)
-    given, kind = unpack(op, repeats)
-    _dtypes.require_kind(op, kind.dtype, "iu", "repeats")
-    same_place(op, spec, kind)
-    _basic.require_broadcast(op, tuple(given.shape), (size,))
-    xp, each = spec.xp, spec.xp.broadcast_to(spec.indices.cast(given), (size,))
-    if bool(xp.any(each < 0)):
-        raise ValueError(f"{op}: repeats has a negative count; counts must be 0 or more")
-    # A float sum cannot wrap round, so it shows an absurd total.
-    spec.require_room(
-        op, _basic.replaced(shape, axis, int(xp.sum(spec.to(_dtypes.float32).cast(each))))
+    if _dtypes.as_scalar(repeats) is None:
+        counts, total = _checked_counts(op, spec, repeats, shape[axis])
+    else:
+        counts = as_int(op, "repeats", repeats, 0)
+        total = counts * shape[axis]
+    shape = _basic.replaced(shape, axis, total)
+    spec.require_room(op, shape)
+    return new(
+        spec.zeros(shape) if 0 in shape else repeat_cells(spec, array, counts, axis, total), spec
     )
-    total = int(xp.sum(each))
-    if not total or 0 in shape:
-        return new(spec.zeros(_basic.replaced(shape, axis, total)), spec)
-    sources = xp.searchsorted(
-        xp.cumulative_sum(each, axis=0), spec.indices.arange(total), side="right"
-    )
-    return new(xp.take(array, sources, axis=axis), spec)
 
 
 def _steps(op: str, shape: Shape, factors: Sequence[int]) -> tuple[slice, ...]:

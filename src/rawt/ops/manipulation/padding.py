@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.writing import storable
 from rawt._errors import ShapeError
 from rawt._typing import Array, Scalar
 from rawt.ops._shared.axes import along
-from rawt.ops._shared.borders import cropped, pad_constant
+from rawt.ops._shared.borders import Pairs, cropped, pad_constant
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._basic import pad_widths, replaced
 
@@ -41,6 +42,33 @@ def _border(spec: Spec, array: Array, axis: int, width: int, mode: str, leading:
     return along(period, axis, slice(start, start + width))
 
 
+def _bordered_in_place(spec: Spec, array: Array, pairs: Pairs, mode: str) -> Array:
+    """One pass over the cells, where joining takes one per axis."""
+    result = pad_constant(spec, array, pairs, spec.constant(0))
+    for axis, (size, (before, after)) in enumerate(zip(array.shape, pairs)):
+        cells, lead = along(result, axis, slice(before, before + size)), (slice(None),) * axis
+        for width, start in ((before, 0), (after, before + size)):
+            if width:
+                border = _border(spec, cells, axis, width, mode, not start)
+                spec.backend.write(result, (*lead, slice(start, start + width), ...), border)
+    return result
+
+
+@Kernel
+def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> Array:
+    """The result may be a view."""
+    if mode == "constant":
+        return pad_constant(spec, array, pairs, fill)
+    array, left = cropped(array, pairs)
+    if spec.backend.shares_memory and not spec.backend.records_history(array):
+        return _bordered_in_place(spec, array, left, mode)
+    for axis, (before, after) in enumerate(left):
+        parts = [_border(spec, array, axis, before, mode, True)] if before else []
+        parts += [array, _border(spec, array, axis, after, mode, False)] if after else [array]
+        array = spec.xp.concat(parts, axis=axis) if before or after else array
+    return array
+
+
 def pad(
     x: TensorLike, /, widths: Sequence[Sequence[int]], *, mode: str = "constant", value: Scalar = 0
 ) -> RawTensor:
@@ -61,16 +89,11 @@ def pad(
     fill = storable("pad", value, spec)
     if fill.ndim:
         raise ShapeError(f"pad: value has shape {tuple(fill.shape)}; pass one number")
-    if mode == "constant" or 0 in shape:
-        return new(spec.fresh(pad_constant(spec, source, pairs, fill), source), spec)
-    array, left = cropped(source, pairs)
-    if 0 in array.shape:
+    if 0 in shape:
+        return new(spec.zeros(shape), spec)
+    if mode != "constant" and 0 in cropped(source, pairs)[0].shape:
         raise ShapeError(
             f"pad: widths {widths} leave no cell of shape {tuple(source.shape)} for mode "
             f"{mode!r} to extend; use mode='constant'"
         )
-    for axis, (before, after) in enumerate(left):
-        parts = [_border(spec, array, axis, before, mode, True)] if before else []
-        parts += [array, _border(spec, array, axis, after, mode, False)] if after else [array]
-        array = spec.xp.concat(parts, axis=axis) if before or after else array
-    return new(spec.fresh(array, source), spec)
+    return new(spec.fresh(bordered(spec, source, pairs, mode, fill), source), spec)

@@ -14,6 +14,7 @@ from rawt._typing import Ints, Shape
 from rawt.ops._shared.axes import along
 from rawt.shapes import _basic
 from rawt.shapes._arguments import (
+    MAX_AXES,
     as_axes,
     as_axis,
     as_ints,
@@ -26,11 +27,11 @@ from rawt.shapes._index import ascending_slice
 
 
 def _with_shape(t: RawTensor, shape: Shape) -> RawTensor:
-    return view(t, t._spec.xp.reshape(t._array, shape))
+    return new(t._spec.xp.reshape(t._array, shape), t._spec, t._access)
 
 
 def _with_axes(t: RawTensor, axes: Sequence[int]) -> RawTensor:
-    return view(t, t._spec.xp.permute_dims(t._array, tuple(axes)))
+    return new(t._spec.xp.permute_dims(t._array, tuple(axes)), t._spec, t._access)
 
 
 def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTensor:
@@ -39,13 +40,13 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     The result is a view if `x` is contiguous. `copy=False` raises where it cannot be one.
     """
     t = tensor("reshape", x)
-    spec, sizes = t._spec, _basic.reshaped("reshape", t.shape, shape)
-    require_few_axes("reshape", len(sizes))
-    if 0 in sizes:  # the other sizes could be anything
+    array, spec = t._array, t._spec
+    sizes = _basic.reshaped("reshape", array.shape, shape)
+    if 0 in sizes or len(sizes) > MAX_AXES:  # beside a 0, the other sizes could be anything
         spec.require_room("reshape", sizes)
     if copy:
-        return new(spec.xp.reshape(spec.backend.copy(t._array), sizes), spec)
-    result = _with_shape(t, sizes)
+        return new(spec.xp.reshape(spec.backend.copy(array), sizes), spec)
+    result = new(spec.xp.reshape(array, sizes), spec, t._access)
     if (
         copy is False
         and t.size
@@ -65,37 +66,49 @@ def flatten(x: TensorLike, /, start_axis: int = 0, *, order: str = "C") -> RawTe
     [1, 3, 2, 4]
     """
     t = tensor("flatten", x)
-    require_choice("flatten", "order", order, ("C", "F"))
-    start = as_axis("flatten", start_axis, t.shape or (1,))
-    shape = (*t.shape[:start], prod(t.shape[start:]))
-    if order == "F":
+    shape = tuple(t._array.shape)
+    start = as_axis("flatten", start_axis, shape or (1,))
+    if order != "C":
+        require_choice("flatten", "order", order, ("C", "F"))
         t = _with_axes(t, (*range(start), *range(start, t.ndim)[::-1]))
-    return _with_shape(t, shape)
+    return _with_shape(t, (*shape[:start], prod(shape[start:])))
 
 
 def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
     """Drop axes of size 1: the named ones, or all of them."""
     t = tensor("squeeze", x)
-    ones = [i for i in as_axes("squeeze", axis, t.shape) if axis is not None or t.shape[i] == 1]
-    if any(t.shape[i] != 1 for i in ones):
-        raise ShapeError(f"squeeze: axis {axis} of shape {t.shape} must have size 1; name another")
-    return _with_shape(t, _basic.reduced(t.shape, ones, False))
+    shape = t._array.shape
+    if axis is None:
+        return _with_shape(t, tuple([size for size in shape if size != 1]))
+    axes = as_axes("squeeze", axis, shape)
+    for one in axes:
+        if shape[one] != 1:
+            raise ShapeError(
+                f"squeeze: axis {axis} of shape {t.shape} must have size 1; name another"
+            )
+    return _with_shape(t, _basic.reduced(shape, axes, False))
 
 
 def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
     """Insert axes of size 1 at the given positions of the result."""
     t = tensor("expand_dims", x)
-    wanted = as_ints("expand_dims", "axis", axis)
-    require_few_axes("expand_dims", t.ndim + len(wanted))
-    axes, sizes = as_axes("expand_dims", wanted, t.shape, len(wanted)), iter(t.shape)
-    return _with_shape(t, tuple(1 if i in axes else next(sizes) for i in range(t.ndim + len(axes))))
+    shape, wanted = t._array.shape, as_ints("expand_dims", "axis", axis)
+    require_few_axes("expand_dims", len(shape) + len(wanted))
+    sizes = list(shape)
+    for one in sorted(
+        as_axes("expand_dims", axis if type(axis) is int else wanted, shape, len(wanted))
+    ):
+        sizes.insert(one, 1)
+    return _with_shape(t, tuple(sizes))
 
 
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
     """Reorder the axes: axis `i` of the result is axis `axes[i]` of `x`."""
     t = tensor("permute_dims", x)
-    order = as_axes("permute_dims", as_ints("permute_dims", "axes", axes), t.shape)
-    if len(order) != t.ndim:
+    shape, order = t._array.shape, as_ints("permute_dims", "axes", axes)
+    if tuple(sorted(order)) != as_axes("permute_dims", None, shape):
+        order = as_axes("permute_dims", order, shape)
+    if len(order) != len(shape):
         raise ShapeError(f"permute_dims: axes {axes} must name each axis of shape {t.shape} once")
     return _with_axes(t, order)
 
@@ -103,8 +116,11 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
 def swapaxes(x: TensorLike, /, a: int, b: int) -> RawTensor:
     """Exchange two axes."""
     t = tensor("swapaxes", x)
-    a, b = as_axis("swapaxes", a, t.shape), as_axis("swapaxes", b, t.shape)
-    return _with_axes(t, [b if i == a else a if i == b else i for i in range(t.ndim)])
+    shape = t._array.shape
+    a, b = as_axis("swapaxes", a, shape), as_axis("swapaxes", b, shape)
+    order = list(as_axes("swapaxes", None, shape))
+    order[a], order[b] = b, a
+    return _with_axes(t, order)
 
 
 def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
@@ -127,8 +143,9 @@ def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
 def matrix_transpose(x: TensorLike, /) -> RawTensor:
     """Exchange the last two axes."""
     t = tensor("matrix_transpose", x)
-    require_rank("matrix_transpose", t.shape, 2)
-    return swapaxes(t, -1, -2)
+    if t._array.ndim < 2:
+        require_rank("matrix_transpose", t.shape, 2)
+    return new(t._spec.xp.matrix_transpose(t._array), t._spec, t._access)
 
 
 def broadcast_shapes(*shapes: Ints) -> Shape:
@@ -162,8 +179,9 @@ def broadcast_arrays(*arrays: TensorLike) -> tuple[RawTensor, ...]:
 def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
     """A view of each slice along an axis, without that axis."""
     t = tensor("unstack", x)
-    axis = as_axis("unstack", axis, t.shape)
-    return tuple(view(t, along(t._array, axis, i)) for i in range(t.shape[axis]))
+    spec, access = t._spec, t._access
+    slices = spec.xp.moveaxis(t._array, as_axis("unstack", axis, t.shape), 0)
+    return tuple([new(slices[i, ...], spec, access) for i in range(slices.shape[0])])
 
 
 def split(x: TensorLike, /, sizes: Sequence[int], *, axis: int = 0) -> tuple[RawTensor, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
+from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends import Spec
@@ -12,9 +13,10 @@ from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.kernel import Kernel
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
+from rawt.ops._shared.indices import unravelled
 from rawt.ops._shared.scaling import averaged
-from rawt.ops.networks._sliding import padded, transposed
-from rawt.shapes._windows import Axis, Window
+from rawt.ops.networks._sliding import padded, transposed, transposed_by_runs
+from rawt.shapes._windows import Axis, Window, has_many_phases
 
 Layers = list[Array]  # arrays of one shape that are folded together
 Combine = Callable[[Layers, Layers], Layers]  # associative; the earlier cells come first
@@ -51,6 +53,44 @@ def _fold_values(spec: Spec, x: Array, window: Window, fill: float, name: str) -
     return layers[0]
 
 
+def _is_cut_into_blocks(window: Window) -> bool:
+    """Whether the windows are large, and lie side by side with no padding."""
+    return (window[-1].kernel > 16 or all(axis.windows == 1 for axis in window)) and all(
+        axis.dilation == 1
+        and (axis.stride == axis.kernel or axis.windows == 1)
+        and 0 <= -axis.before <= axis.size - axis.reach
+        for axis in window
+    )
+
+
+def _blocks(spec: Spec, x: Array, window: Window) -> Array:
+    """Such windows as (N, C, windows..., taps...)."""
+    sizes = [size for axis in window for size in (axis.windows, axis.kernel)]
+    cells = spec.xp.reshape(padded(spec, x, window, 0), (*x.shape[:2], *sizes))
+    return spec.xp.permute_dims(cells, (0, 1, *range(2, cells.ndim, 2), *range(3, cells.ndim, 2)))
+
+
+def _reduce_windows(spec: Spec, x: Array, window: Window, name: Literal["max", "sum"]) -> Array:
+    if _is_cut_into_blocks(window):
+        taps = tuple(range(x.ndim, x.ndim + len(window)))
+        return getattr(spec.xp, name)(_blocks(spec, x, window), axis=taps)
+    if name == "sum":
+        return _fold_values(spec, x, window, 0, "add")
+    return _fold_values(spec, x, window, _dtypes.extremes(spec.dtype)[0], "maximum")
+
+
+def _first_maxima_of_blocks(spec: Spec, x: Array, window: Window) -> Layers:
+    xp, cells, indices = spec.xp, _blocks(spec, x, window), spec.indices
+    taps = tuple(axis.kernel for axis in window)
+    cells = xp.reshape(cells, (*cells.shape[: x.ndim], prod(taps)))
+    best = indices.cast(xp.argmax(cells, axis=x.ndim))
+    offsets = indices.constant(0)
+    for later, (axis, tap) in enumerate(zip(window, unravelled(best, taps)), 1):
+        starts = indices.arange(axis.windows) * axis.stride + (axis.origin - axis.before)
+        offsets = offsets * axis.whole_size + starts[(..., *(None,) * (len(window) - later))] + tap
+    return [xp.take_along_axis(cells, best[..., None], axis=x.ndim)[..., 0], offsets]
+
+
 def _first_maximum(spec: Spec, earlier: Layers, later: Layers) -> Layers:
     """Layers are values and their numbers, which count from 1 and are 0 in the padding."""
     xp, (value, number), (other, other_number) = spec.xp, earlier, later
@@ -64,7 +104,10 @@ def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     working, window = spec.working, job.window
     cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
     if len(job.dtypes) == 1:
-        return [spec.fresh(spec.cast(_fold_values(working, cells, window, lowest, "maximum")), x)]
+        return [spec.fresh(spec.cast(_reduce_windows(working, cells, window, "max")), x)]
+    if _is_cut_into_blocks(window):
+        values, indices = _first_maxima_of_blocks(working, cells, window)
+        return [spec.cast(values), indices]
     plane = [axis.whole_size for axis in window]
     counter = spec.to(_dtypes.int32 if prod(plane) < 2**31 else _dtypes.int64)
     numbers = counter.constant(0)
@@ -103,7 +146,7 @@ def _avg_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     divisors, taps = _divisors(working, job), prod(axis.kernel for axis in job.window)
 
     def average(cells: Array) -> Array:
-        return working.xp.divide(_fold_values(working, cells, job.window, 0, "add"), divisors)
+        return working.xp.divide(_reduce_windows(working, cells, job.window, "sum"), divisors)
 
     with spec.quiet():
         return [result.cast(averaged(working, average, working.cast(x), taps))]
@@ -114,13 +157,18 @@ def _avg_pool_reverse_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     working = result.working
     with spec.quiet():
         shares = working.xp.divide(working.cast(x), _divisors(working, job))
-        spread = transposed(
-            working,
-            job.window,
-            tuple(x.shape[:2]),
-            lambda _, geometry: _fold_values(working, shares, geometry, 0, "add"),
-        )
-        return [result.cast(spread)]
+        leading = tuple(x.shape[:2])
+
+        def gathered(_: Any, geometry: Window) -> Array:
+            return _fold_values(working, shares, geometry, 0, "add")
+
+        def gathered_for_run(_: Any, geometry: Window) -> Array:
+            """Each of the run's columns gets the same."""
+            return gathered(_, geometry)[(..., *(slice(None), None) * len(geometry))]
+
+        if has_many_phases(job.window):
+            return [result.cast(transposed_by_runs(working, job.window, leading, gathered_for_run))]
+        return [result.cast(transposed(working, job.window, leading, gathered))]
 
 
 @Kernel

@@ -35,6 +35,30 @@ def transposed(
     return result
 
 
+def transposed_by_runs(
+    spec: Spec,
+    window: Window,
+    leading: Shape,
+    forward: Callable[[tuple[range, ...], Window], Array],
+) -> Array:
+    """As `transposed`, many phases at a time.
+
+    `forward(columns, geometry)` gives the leading axes, then rows and columns for each axis.
+    """
+    grids = [(axis.rows(), axis.columns()) for axis in window]
+    cells = spec.zeros((*leading, *(len(part) for grid in grids for part in grid)))
+    for run in product(*(axis.phase_runs() for axis in window)):
+        columns, geometry = zip(*run)
+        key = [slice(None)] * len(leading)
+        for part, (_, held) in zip(columns, grids):
+            key += [slice(None), slice(part.start - held.start, part.stop - held.start)]
+        cells = spec.backend.write(cells, tuple(key), forward(columns, geometry))
+    whole = spec.xp.reshape(cells, (*leading, *(len(rows) * len(held) for rows, held in grids)))
+    starts = [axis.before % axis.stride - held.start for axis, (_, held) in zip(window, grids)]
+    result = whole[(..., *(slice(at, at + axis.size) for at, axis in zip(starts, window)))]
+    return result if result.shape == whole.shape else spec.backend.copy(result)
+
+
 def run(
     op: str, job: WindowJob, spec: Spec, shape: Shape, x: Array, *extras: Array
 ) -> list[RawTensor]:

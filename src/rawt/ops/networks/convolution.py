@@ -2,69 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import product
-from math import prod
 from typing import Any
 
-from rawt._backends import Spec
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
-from rawt._typing import Array, Ints, Padding
-from rawt.ops.networks._sliding import padded, run, transposed
-from rawt.shapes._windows import Window, plan_conv, plan_conv_transpose
-
-
-def _correlate(spec: Spec, x: Array, kernel: Array, window: Window, groups: int) -> Array:
-    """Stack one strided slice per kernel offset, then take one matrix product."""
-    xp, sizes = spec.xp, tuple(axis.windows for axis in window)
-    x, depth = padded(spec, x, window, 0), prod(kernel.shape[1:])
-    offsets = product(*([axis.taps(tap) for tap in range(axis.kernel)] for axis in window))
-    columns = xp.stack([x[(..., *offset)] for offset in offsets], axis=2)
-    columns = xp.reshape(columns, (x.shape[0], groups, depth, prod(sizes)))
-    rows = xp.reshape(kernel, (groups, kernel.shape[0] // groups, depth))
-    return xp.reshape(xp.matmul(rows, columns), (x.shape[0], kernel.shape[0], *sizes))
-
-
-def _convolve_tile(
-    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
-) -> list[Array]:
-    working, groups = spec.working, job.options["groups"]
-    xp, x, kernel = working.xp, working.cast(x), working.cast(kernel)
-    if job.transposed:
-        inputs, outputs, *sizes = kernel.shape
-        kernel = xp.reshape(kernel, (groups, inputs // groups, outputs, *sizes))
-        kernel = xp.reshape(xp.moveaxis(kernel, 1, 2), (groups * outputs, inputs // groups, *sizes))
-
-        def phase(taps: tuple[slice, ...], geometry: Window) -> Array:
-            part = xp.flip(kernel[(..., *taps)], axis=tuple(range(2, kernel.ndim)))
-            forward = job._replace(
-                kernel=convolve, window=geometry, dtypes=(working.dtype,), transposed=False
-            )
-            return forward.run(working, x, part)[0]
-
-        result = transposed(working, job.window, (x.shape[0], kernel.shape[0]), phase)
-    else:
-        result = _correlate(working, x, kernel, job.window, groups)
-    if bias is not None:
-        result = xp.add(result, xp.reshape(working.cast(bias), (-1, *(1,) * len(job.window))))
-    return [spec.cast(result)]
-
-
-@Kernel
-def convolve(
-    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
-) -> list[Array]:
-    return job.in_tiles(_convolve_tile, spec, x, kernel, bias)
-
-
-@Kernel
-def convolve_transposed(
-    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
-) -> list[Array]:
-    return job.in_tiles(_convolve_tile, spec, x, kernel, bias)
+from rawt._typing import Ints, Padding
+from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
+from rawt.ops.networks._sliding import run
+from rawt.shapes._windows import plan_conv, plan_conv_transpose
 
 
 def _conv(

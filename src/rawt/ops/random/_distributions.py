@@ -18,9 +18,8 @@ Keys = tuple[Key, Key]
 
 def _top_bits(floats: Spec, word: Array, count: int) -> Array:
     """The top `count` bits of each word, as a fraction in [0, 1)."""
-    words = floats.to(_dtypes.uint32)
-    bits = words.xp.bitwise_right_shift(word, words.constant(32 - count))
-    return floats.cast(floats.to(_dtypes.int32).cast(bits)) * 2.0**-count
+    bits = (floats.to(_dtypes.int32).cast(word) >> (32 - count)) & (2**count - 1)
+    return floats.cast(bits) * 2.0**-count
 
 
 def _double(floats: Spec, first: Array, second: Array) -> Array:
@@ -104,6 +103,9 @@ def integers(keys: Keys, low: int, high: int, spec: Spec, start: int, stop: int)
         for key in keys[: 1 if span <= 2**32 else 2]
         for word in random_words(spec, key, start, stop)
     ]
+    if span < 2**31 and spec.indices.dtype is _dtypes.int64 and -(2**62) < low < 2**62:
+        minor, major = map(spec.indices.cast, fraction)  # no product of these can overflow
+        return spec.cast(((major * span + ((minor * span) >> 32)) >> 32) + low)
     size = 4 if -(2**31) <= low and high <= (2**31 if low < 0 else 2**32) else 8
     bits = spec.to(_dtypes.UNSIGNED[size])
     xp, offset = bits.xp, bits.constant(0)
@@ -113,5 +115,11 @@ def integers(keys: Keys, low: int, high: int, spec: Spec, start: int, stop: int)
     return spec.cast(spec.to(_dtypes.SIGNED[size]).cast(values) if low < 0 else values)
 
 
-def sort_key(keys: Keys, word: int, spec: Spec, start: int, stop: int) -> Array:
+def sort_word(keys: Keys, word: int, spec: Spec, start: int, stop: int) -> Array:
     return random_words(spec, keys[0], start, stop)[word]
+
+
+def sort_key(keys: Keys, spec: Spec, start: int, stop: int) -> Array:
+    """Both words as one int64, lowered by 2**63 so that it has the unsigned order."""
+    minor, major = map(spec.cast, random_words(spec, keys[0], start, stop))
+    return (major - 2**31) * 2**32 + minor

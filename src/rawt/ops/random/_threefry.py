@@ -7,33 +7,44 @@ from __future__ import annotations
 
 from rawt import _dtypes
 from rawt._backends import Spec
+from rawt._core.kernel import Kernel
 from rawt._typing import Array
 
 Key = tuple[int, int]
 
-_ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
+ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = 0x1BD11BDA
 _WORD = 2**32
 
 
+def injections(key: Key) -> list[tuple[int, int]]:
+    """What is added to the two words at the start, and after each group of four rounds."""
+    schedule = (*key, key[0] ^ key[1] ^ _KEY_PARITY)
+    return [(schedule[n % 3], (schedule[(n + 1) % 3] + n) % _WORD) for n in range(6)]
+
+
 def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
     """Encrypt counters, given as two arrays of the uint32 spec `words`."""
-    xp, schedule = words.xp, (*key, key[0] ^ key[1] ^ _KEY_PARITY)
-    first, second = xp.add(low, words.constant(key[0])), xp.add(high, words.constant(key[1]))
-    shifts = {n: words.constant(n) for group in _ROTATIONS for r in group for n in (r, 32 - r)}
-    for group in range(1, 6):
-        for bits in _ROTATIONS[(group - 1) % 2]:
+    xp, (opening, *later) = words.xp, injections(key)
+    first, second = (
+        xp.add(low, words.constant(opening[0])),
+        xp.add(high, words.constant(opening[1])),
+    )
+    shifts = {n: words.constant(n) for group in ROTATIONS for r in group for n in (r, 32 - r)}
+    for group, (to_first, to_second) in enumerate(later):
+        for bits in ROTATIONS[group % 2]:
             first = xp.add(first, second)
             rotated = xp.bitwise_or(
                 xp.bitwise_left_shift(second, shifts[bits]),
                 xp.bitwise_right_shift(second, shifts[32 - bits]),
             )
             second = xp.bitwise_xor(rotated, first)
-        first = xp.add(first, words.constant(schedule[group % 3]))
-        second = xp.add(second, words.constant((schedule[(group + 1) % 3] + group) % _WORD))
+        first = xp.add(first, words.constant(to_first))
+        second = xp.add(second, words.constant(to_second))
     return first, second
 
 
+@Kernel
 def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array]:
     """The two words of each block from `start` to `stop`; a block's counter is its number."""
     words = spec.to(_dtypes.uint32)

@@ -7,6 +7,7 @@ import math
 import secrets
 import struct
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,8 @@ from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import number
 from rawt._core.placement import creation_spec
-from rawt._typing import BackendLike, Device, DTypeLike, Ints
+from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints
+from rawt.ops._shared.ordering import sorted_order
 from rawt.ops.random import _distributions
 from rawt.shapes._arguments import as_int, as_shape
 
@@ -152,18 +154,43 @@ def _keys(op: str, seed: Seed) -> _distributions.Keys:
     return seed._next_keys(op)
 
 
-def _draw(op: str, spec: Spec, shape: Ints, seed: Seed, *parameters: Any) -> RawTensor:
+def stream(op: str, seed: Seed, parameters: tuple[Any, Any]) -> Callable[[Spec, int, int], Array]:
+    """The next draw, as a function that gives its row-major cells `start:stop`."""
+    return partial(getattr(_distributions, op), _keys(op, seed), *parameters)
+
+
+def _draw(op: str, spec: Spec, shape: Ints, seed: Seed, parameters: tuple[Any, Any]) -> RawTensor:
     sizes = as_shape(op, shape)
     spec.require_room(op, sizes)
-    function = partial(getattr(_distributions, op), _keys(op, seed), *parameters)
-    return new(spec.scheduler.map_positions(function, spec, sizes), spec)
+    return new(spec.scheduler.map_positions(stream(op, seed, parameters), spec, sizes), spec)
 
 
-def _float_spec(op: str, *keywords: Any) -> Spec:
-    dtype, device, backend, like = keywords
-    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float())
+def uniform_parameters(spec: Spec, low: float, high: float) -> tuple[float, float]:
+    op = "uniform"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    return spec
+    first = _dtypes.rounded(float(number(op, "low", low, "bif")), spec.dtype)
+    end = _dtypes.rounded(float(number(op, "high", high, "bif")), spec.dtype)
+    if not -math.inf < first < end < math.inf:
+        raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
+    return first, end
+
+
+def normal_parameters(spec: Spec, mean: float, std: float) -> tuple[float, float]:
+    op = "normal"
+    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
+    centre, scale = float(number(op, "mean", mean, "bif")), float(number(op, "std", std, "bif"))
+    if not (math.isfinite(centre) and 0 <= scale < math.inf):
+        raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
+    return centre, scale
+
+
+def integer_parameters(spec: Spec, low: int, high: int) -> tuple[int, int]:
+    op = "integers"
+    first, end = as_int(op, "low", low), as_int(op, "high", high)
+    if first >= end:
+        raise ValueError(f"{op}: needs low < high, not {first} and {end}; high is left out")
+    _require_whole_numbers(op, spec, first, end)
+    return first, end
 
 
 def uniform(
@@ -184,15 +211,8 @@ def uniform(
     >>> rawt.random.uniform(5, seed=7)[:3].equals(rawt.random.uniform(3, seed=7))
     True
     """
-    op = "uniform"
-    spec = _float_spec(op, dtype, device, backend, like)
-    first, end = (
-        _dtypes.rounded(float(number(op, *item, "bif")), spec.dtype)
-        for item in (("low", low), ("high", high))
-    )
-    if not -math.inf < first < end < math.inf:
-        raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
-    return _draw(op, spec, shape, seed, first, end)
+    spec = creation_spec("uniform", dtype, device, backend, like, _dtypes.default_float())
+    return _draw("uniform", spec, shape, seed, uniform_parameters(spec, low, high))
 
 
 def normal(
@@ -207,12 +227,8 @@ def normal(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """Normally distributed floats."""
-    op = "normal"
-    spec = _float_spec(op, dtype, device, backend, like)
-    centre, scale = float(number(op, "mean", mean, "bif")), float(number(op, "std", std, "bif"))
-    if not (math.isfinite(centre) and 0 <= scale < math.inf):
-        raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
-    return _draw(op, spec, shape, seed, centre, scale)
+    spec = creation_spec("normal", dtype, device, backend, like, _dtypes.default_float())
+    return _draw("normal", spec, shape, seed, normal_parameters(spec, mean, std))
 
 
 def _require_whole_numbers(op: str, spec: Spec, low: int, high: int) -> None:
@@ -240,13 +256,8 @@ def integers(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """Uniform whole numbers from `low` to `high - 1`, in any real dtype that holds them all."""
-    op = "integers"
-    first, end = as_int(op, "low", low), as_int(op, "high", high)
-    if first >= end:
-        raise ValueError(f"{op}: needs low < high, not {first} and {end}; high is left out")
-    spec = creation_spec(op, dtype, device, backend, like, _dtypes.int64)
-    _require_whole_numbers(op, spec, first, end)
-    return _draw(op, spec, shape, seed, first, end)
+    spec = creation_spec("integers", dtype, device, backend, like, _dtypes.int64)
+    return _draw("integers", spec, shape, seed, integer_parameters(spec, low, high))
 
 
 def permutation(
@@ -270,12 +281,16 @@ def permutation(
     )
     _require_whole_numbers(op, spec, 0, count)
     spec.require_room(op, (count,))
-    keys, words = _keys(op, seed), spec.to(_dtypes.uint32)
+    keys, words, indices = _keys(op, seed), spec.to(_dtypes.uint32), spec.indices
+    if indices.dtype is _dtypes.int64:
+        numbers = spec.scheduler.map_positions(
+            partial(_distributions.sort_key, keys), indices, (count,)
+        )
+        return new(spec.cast(sorted_order(indices, numbers, 0, False)), spec)
     minor, major = (
-        spec.scheduler.map_positions(partial(_distributions.sort_key, keys, word), words, (count,))
+        spec.scheduler.map_positions(partial(_distributions.sort_word, keys, word), words, (count,))
         for word in (0, 1)
     )
-    xp = words.xp
-    order = xp.argsort(minor, stable=True)
-    order = xp.take(order, xp.argsort(xp.take(major, order, axis=0), stable=True), axis=0)
+    xp, order = words.xp, sorted_order(words, minor, 0, False)
+    order = xp.take(order, sorted_order(words, xp.take(major, order, axis=0), 0, False), axis=0)
     return new(spec.cast(order), spec)

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from math import inf
+
 from rawt import _dtypes
-from rawt._core.base import RawTensor, TensorLike
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
+from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
+from rawt._typing import Array
 from rawt.ops.elementwise.choosing import maximum, minimum, where
+from rawt.shapes._basic import blocks
 
 
 def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
@@ -41,12 +49,38 @@ def closeness(
     return close | (first.isnan() & second.isnan()) if equal_nan else close
 
 
+def _in_blocks(first: RawTensor, second: RawTensor) -> Iterator[tuple[RawTensor, RawTensor]]:
+    """Parts of two tensors of one shape, so that temporaries are small and a test can end early."""
+    limit = first._spec.scheduler.block_cells(first._spec)
+    if limit is None or first.size <= limit:
+        return iter([(first, second)])
+    order = first._spec.backend.memory_order(first._array)
+    first, second = first.permute_dims(order), second.permute_dims(order)
+    return ((first[key], second[key]) for key in blocks(first.shape, limit))
+
+
+def _largest_excess(first: RawTensor, second: RawTensor, spec: Spec, rtol: float = 0) -> float:
+    """The largest `abs(a - b) - rtol * abs(b)`, worked in `spec`, if that is quick; else NaN."""
+    own = first._spec
+    if own.dtype.kind != "f" or second._spec is not own or not own.backend.can_read(first._array):
+        return math.nan
+    xp, a, b = spec.xp, spec.cast(first._array), spec.cast(second._array)
+    with spec.quiet():
+        excess = xp.abs(a - b) - xp.abs(b) * rtol if rtol else xp.abs(a - b)
+        return float(spec.backend.item(xp.max(excess))) if first.size else 0.0
+
+
+@Kernel
+def all_equal(spec: Spec, first: Array, second: Array) -> bool:
+    return all((a == b).all() for a, b in _in_blocks(new(first, spec), new(second, spec)))
+
+
 def equals(a: TensorLike, b: TensorLike, /) -> bool:
     """Whether shape, dtype and every value are equal. NaN equals nothing."""
     first, second = _pair("equals", a, b)
-    return (first.shape, first.dtype) == (second.shape, second.dtype) and bool(
-        (first == second).all()
-    )
+    if (first.shape, first.dtype) != (second.shape, second.dtype):
+        return False
+    return all_equal(first._spec, first._array, second._array)
 
 
 def allclose(
@@ -69,7 +103,12 @@ def allclose(
         raise ValueError(f"allclose: rtol={rtol} and atol={atol} must both be 0 or more")
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
-    return bool(closeness(first, second, rtol, atol, equal_nan).all())
+    return all(
+        # With room to spare, the rounding of the quick form cannot matter.
+        _largest_excess(a, b, a._spec.widest, rtol * 0.999) <= atol * 0.999 < inf
+        or closeness(a, b, rtol, atol, equal_nan).all()
+        for a, b in _in_blocks(first, second)
+    )
 
 
 def max_difference(a: TensorLike, b: TensorLike, /) -> float:
@@ -83,4 +122,11 @@ def max_difference(a: TensorLike, b: TensorLike, /) -> float:
         raise ShapeError(
             f"max_difference: shapes {first.shape} and {second.shape} differ; broadcast them first"
         )
-    return float(distance(first, second).max()) if first.size else 0.0
+    largest = 0.0
+    for a, b in _in_blocks(first, second) if first.size else ():
+        if _largest_excess(a, b, a._spec.working) < largest * 0.999:
+            continue
+        if math.isnan(found := _largest_excess(a, b, a._spec.widest)):  # which inf - inf is too
+            found = float(distance(a, b).max())
+        largest = found if found > largest or math.isnan(found) else largest
+    return largest

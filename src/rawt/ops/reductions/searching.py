@@ -2,35 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor, unpack
-from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
-from rawt.ops._shared.indices import true_positions
-from rawt.ops._shared.reducing import require_cells
+from rawt.ops._shared.indices import true_positions, unravelled
+from rawt.ops._shared.reducing import orderable, require_cells
 from rawt.ops._shared.results import ValuesIndices
 from rawt.shapes._arguments import as_axis, require_rank
 from rawt.shapes._basic import reduced
 
 
-def orderable(op: str, x: TensorLike) -> tuple[Array, Spec]:
-    array, spec = unpack(op, x)
-    _dtypes.require_kind(op, spec.dtype, "biuf")
-    return spec.working.cast(array), spec
-
-
 def _position(op: str, name: str, x: TensorLike, axis: int | None, keepdims: bool) -> RawTensor:
-    array, spec = orderable(op, x)
-    shape = tuple(array.shape)
-    axes = tuple(range(len(shape))) if axis is None else (as_axis(op, axis, shape),)
+    array, spec, _ = orderable(op, x)
+    shape, indices = array.shape, spec.indices
+    axes = None if axis is None else (as_axis(op, axis, shape),)
     require_cells(op, shape, axes)
-    lanes, lane_axis = (flat(spec, array), 0) if axis is None else (array, axes[0])
-    found = spec.indices.cast(getattr(spec.xp, name)(lanes, axis=lane_axis))
-    return new(spec.xp.reshape(found, reduced(shape, axes, keepdims)), spec.indices)
+    lanes, lane_axis = (flat(spec, array), 0) if axes is None else (array, axes[0])
+    found = indices.cast(getattr(spec.xp, name)(lanes, axis=lane_axis))
+    if keepdims:
+        found = spec.xp.reshape(found, reduced(shape, axes or range(len(shape)), True))
+    return new(found, indices)
 
 
 def argmax(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> RawTensor:
@@ -66,15 +57,6 @@ def max_reduce(x: TensorLike, /, axis: int, *, keepdims: bool = False) -> Values
 def min_reduce(x: TensorLike, /, axis: int, *, keepdims: bool = False) -> ValuesIndices:
     """The smallest `values` along an axis, and their `indices`."""
     return _value_and_position("min_reduce", "argmin", x, axis, keepdims)
-
-
-def unravelled(position: Any, shape: Shape) -> tuple[Any, ...]:
-    """A row-major position, or an array of them, as one coordinate per axis."""
-    coordinates = []
-    for size in shape[:0:-1]:
-        coordinates.append(position % (size or 1))
-        position = position // (size or 1)
-    return (position, *coordinates[::-1]) if shape else ()
 
 
 def max_index(x: TensorLike, /) -> tuple[int, ...]:

@@ -4,26 +4,34 @@ from __future__ import annotations
 
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import promoted
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.indices import true_positions
+from rawt.ops._shared.ordering import sorted_order, sorted_values
 from rawt.ops._shared.results import UniqueAll, UniqueCounts, UniqueInverse
+from rawt.ops._shared.scatter import scattered
 
 
 class _Runs:
     """A flattened array in stable sorted order, seen as runs of equal values."""
 
-    def __init__(self, spec: Spec, array: Array) -> None:
-        xp, self.spec, self.shape = spec.xp, spec, tuple(array.shape)
-        cells = spec.working.cast(flat(spec, array))
-        keys = [xp.imag(cells), xp.real(cells)] if spec.dtype.kind == "c" else [cells]
-        self.order = spec.indices.cast(xp.argsort(keys[0], stable=True))
-        for key in keys[1:]:
-            finer = xp.argsort(xp.take(key, self.order, axis=0), stable=True)
-            self.order = xp.take(self.order, finer, axis=0)
-        self.cells, self.size = xp.take(cells, self.order, axis=0), cells.shape[0]
+    def __init__(self, spec: Spec, array: Array, with_order: bool) -> None:
+        working, self.spec, self.shape = spec.working, spec, tuple(array.shape)
+        xp, cells = working.xp, working.cast(flat(spec, array))
+        if spec.dtype.kind == "c":
+            order = sorted_order(spec.real, xp.imag(cells), 0, False)
+            finer = sorted_order(spec.real, xp.take(xp.real(cells), order, axis=0), 0, False)
+            self.order = xp.take(order, finer, axis=0)
+        else:
+            self.order = sorted_order(working, cells, 0, False) if with_order else None
+        if self.order is None:
+            self.cells = sorted_values(working, cells, 0, False)
+        else:
+            self.cells = xp.take(cells, self.order, axis=0)
+        self.size = cells.shape[0]
         self.is_first = spec.mask.full((min(self.size, 1),), True)
         if self.size > 1:
             self.is_first = xp.concat(
@@ -44,14 +52,13 @@ class _Runs:
     def inverse(self) -> RawTensor:
         xp, indices = self.spec.xp, self.spec.indices
         run_numbers = xp.cumulative_sum(indices.cast(self.is_first), axis=0) - 1
-        return new(
-            xp.reshape(xp.take(run_numbers, xp.argsort(self.order), axis=0), self.shape), indices
-        )
+        inverse = scattered(indices, indices.zeros((self.size,)), self.order, run_numbers, 0, None)
+        return new(xp.reshape(inverse, self.shape), indices)
 
 
-def _runs(op: str, x: TensorLike) -> tuple[_Runs, Array]:
+def _runs(op: str, x: TensorLike, with_order: bool = False) -> tuple[_Runs, Array]:
     array, spec = unpack(op, x)
-    runs = _Runs(spec, array)
+    runs = _Runs(spec, array, with_order)
     return runs, runs.starts()
 
 
@@ -69,15 +76,26 @@ def unique_counts(x: TensorLike, /) -> UniqueCounts:
 
 def unique_inverse(x: TensorLike, /) -> UniqueInverse:
     """The distinct `values`, and the `inverse_indices` into them that rebuild `x`."""
-    runs, starts = _runs("unique_inverse", x)
+    runs, starts = _runs("unique_inverse", x, with_order=True)
     return UniqueInverse(runs.values(starts), runs.inverse())
 
 
 def unique_all(x: TensorLike, /) -> UniqueAll:
     """The distinct `values`, their first flat `indices`, `inverse_indices` and `counts`."""
-    runs, starts = _runs("unique_all", x)
+    runs, starts = _runs("unique_all", x, with_order=True)
     first = new(runs.spec.xp.take(runs.order, starts, axis=0), runs.spec.indices)
     return UniqueAll(runs.values(starts), first, runs.inverse(), runs.counts(starts))
+
+
+@Kernel
+def is_member(spec: Spec, values: Array, members: Array) -> Array:
+    """Both are vectors that have cells."""
+    if spec.dtype.kind == "c":  # complex numbers cannot be searched, but their ranks can
+        ranks = _Runs(spec, spec.xp.concat([values, members]), True).inverse()._array
+        return is_member(spec.indices, ranks[: values.shape[0]], ranks[values.shape[0] :])
+    xp, members = spec.xp, sorted_values(spec, members, 0, False)
+    nearest = spec.indices.cast(xp.searchsorted(members, values)) % members.shape[0]
+    return xp.equal(xp.take(members, nearest, axis=0), values)
 
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
@@ -87,10 +105,5 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     if 0 in members.shape or 0 in shape:
         return new(spec.mask.full(shape, bool(invert)), spec.mask)
     values, members = (spec.working.cast(flat(spec, array)) for array in (values, members))
-    if spec.dtype.kind == "c":  # complex numbers cannot be searched, but their ranks can
-        ranks = _Runs(spec, xp.concat([values, members])).inverse()._array
-        values, members = ranks[: values.shape[0]], ranks[values.shape[0] :]
-    members = xp.sort(members)
-    nearest = xp.searchsorted(members, values) % members.shape[0]
-    compare = xp.not_equal if invert else xp.equal
-    return new(xp.reshape(compare(xp.take(members, nearest, axis=0), values), shape), spec.mask)
+    found = is_member(spec.working, values, members)
+    return new(xp.reshape(~found if invert else found, shape), spec.mask)

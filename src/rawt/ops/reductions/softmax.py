@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.promotion import as_floats
+from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.reducing import reduce_with
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
 
 
-def _peak_and_excess(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array]:
-    """The maximum, and how far logsumexp lies above it.
-
-    The peak's own term of 1 is left to `log1p`, which keeps terms too small to change a 1.
-    """
+def _shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
+    """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
-    peak = reduce_with("max", spec, x, axes, True)
-    at_peak = xp.equal(x, peak)
-    shifted = xp.where(at_peak, spec.constant(float("-inf")), xp.subtract(x, peak))
-    ties = reduce_with("sum", spec, spec.cast(at_peak), axes, True) - 1
-    return peak, xp.log1p(reduce_with("sum", spec, xp.exp(shifted), axes, True) + ties)
+    peak = reduce_with(xp.max, spec, x, axes, True)
+    shifted = xp.subtract(x, peak)
+
+    def total(terms: Array) -> Array:
+        return reduce_with(xp.sum, spec, terms, axes, True)
+
+    if known_finite(spec, peak) and not spec.backend.records_history(x):
+        terms = xp.exp(shifted)
+        if known_between(spec, sums := total(terms), 2):
+            return peak, shifted, xp.log(sums)
+        ones = xp.floor(terms)
+        terms = terms - ones
+    else:
+        at_peak = xp.equal(x, peak)
+        terms, ones = xp.exp(xp.where(at_peak, spec.constant(-inf), shifted)), spec.cast(at_peak)
+    # The peak's own term of 1 is left to `log1p`, which keeps terms too small to change a 1.
+    return peak, shifted, xp.log1p(total(terms) + (total(ones) - 1))
 
 
 def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
@@ -37,7 +49,8 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     if 0 in array.shape:
         return new(result.full(shape, float("-inf")), result)
     with spec.quiet():
-        total = spec.xp.add(*_peak_and_excess(spec, array, axes))
+        peak, _, excess = _shifted_by_peak(spec, array, axes)
+        total = spec.xp.add(peak, excess)
         return new(result.cast(spec.xp.reshape(total, shape)), result)
 
 
@@ -68,5 +81,5 @@ def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     if 0 in array.shape:
         return new(result.zeros(tuple(array.shape)), result)
     with spec.quiet():
-        peak, excess = _peak_and_excess(spec, array, (axis,))
-        return new(result.cast(xp.subtract(xp.subtract(array, peak), excess)), result)
+        _, shifted, excess = _shifted_by_peak(spec, array, (axis,))
+        return new(result.cast(xp.subtract(shifted, excess)), result)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from rawt import _dtypes
+from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Array
-from rawt.ops._shared.axes import along
 from rawt.ops._shared.indices import checked_indices
+from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops._shared.reducing import orderable
 from rawt.ops._shared.results import ValuesIndices
-from rawt.ops.reductions.searching import orderable
 from rawt.shapes._arguments import as_axis, as_int, require_choice, require_rank
 
 
@@ -19,25 +21,26 @@ def sort(
     x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> RawTensor:
     """A copy sorted along an axis."""
-    array, spec = orderable("sort", x)
+    array, working, spec = orderable("sort", x)
     axis = as_axis("sort", axis, array.shape)
-    values = spec.xp.sort(array, axis=axis, descending=bool(descending), stable=bool(stable))
-    return new(spec.cast(values), spec)
-
-
-def _order(op: str, x: TensorLike, axis: int, descending: bool) -> tuple[Array, int]:
-    array, spec = orderable(op, x)
-    axis = as_axis(op, axis, array.shape)
-    order = spec.xp.argsort(array, axis=axis, descending=bool(descending), stable=True)
-    return spec.indices.cast(order), axis
+    return new(spec.cast(sorted_values(working, array, axis, bool(descending))), spec)
 
 
 def argsort(
     x: TensorLike, /, *, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> RawTensor:
     """The indices that sort `x` along an axis. Always stable, so that backends agree."""
-    t = tensor("argsort", x)
-    return new(_order("argsort", t, axis, descending)[0], t._spec.indices)
+    array, working, spec = orderable("argsort", x)
+    axis = as_axis("argsort", axis, array.shape)
+    return new(sorted_order(working, array, axis, bool(descending)), spec.indices)
+
+
+@Kernel
+def best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array]:
+    """The first `count` values of a stable sort along the last axis, and their indices."""
+    axis = x.ndim - 1
+    indices = spec.backend.copy(sorted_order(spec, x, axis, largest)[..., :count])
+    return spec.xp.take_along_axis(x, indices, axis=axis), indices
 
 
 def top_k(x: TensorLike, /, k: int, *, axis: int = -1, mode: str = "largest") -> ValuesIndices:
@@ -46,14 +49,24 @@ def top_k(x: TensorLike, /, k: int, *, axis: int = -1, mode: str = "largest") ->
     >>> [part.tolist() for part in rawt.asarray([3, 9, 1, 9]).top_k(2)]
     [[9, 9], [1, 3]]
     """
-    t, count = tensor("top_k", x), as_int("top_k", "k", k, 0)
+    (array, working, spec), count = orderable("top_k", x), as_int("top_k", "k", k, 0)
     require_choice("top_k", "mode", mode, ("largest", "smallest"))
-    if count > t.shape[as_axis("top_k", axis, t.shape)]:
-        raise ShapeError(f"top_k: k={count} exceeds axis {axis} of shape {t.shape}; ask for fewer")
-    spec, (order, axis) = t._spec, _order("top_k", t, axis, mode == "largest")
-    indices = spec.backend.copy(along(order, axis, slice(0, count)))
-    values = spec.xp.take_along_axis(t._array, indices, axis=axis)
-    return ValuesIndices(new(values, spec), new(indices, spec.indices))
+    xp, shape = working.xp, tuple(array.shape)
+    place, last = as_axis("top_k", axis, shape), len(shape) - 1
+    if count > shape[place]:
+        raise ShapeError(f"top_k: k={count} exceeds axis {axis} of shape {shape}; ask for fewer")
+    lanes = array if place == last else xp.moveaxis(array, place, last)
+    values, indices = (
+        part if place == last else spec.backend.copy(xp.moveaxis(part, last, place))
+        for part in best_of_lanes(working, lanes, count, mode == "largest")
+    )
+    return ValuesIndices(new(spec.cast(values), spec), new(indices, spec.indices))
+
+
+@Kernel
+def places_in_order(spec: Spec, ordered: Array, values: Array, side: str) -> Array:
+    working = spec.working
+    return working.xp.searchsorted(working.cast(ordered), working.cast(values), side=side)
 
 
 def searchsorted(
@@ -62,9 +75,8 @@ def searchsorted(
     """Where each of `x2` would go in the ascending vector `x1`: "left" or "right" of its equals."""
     op = "searchsorted"
     require_choice(op, "side", side, ("left", "right"))
-    spec, arrays = promoted(op, tensor(op, x1), x2, numbers=True)
+    spec, (ordered, values) = promoted(op, tensor(op, x1), x2, numbers=True)
     _dtypes.require_kind(op, spec.dtype, "biuf")
-    ordered, values = map(spec.working.cast, arrays)
     require_rank(op, ordered.shape, 1, 1)
     if sorter is not None:
         order = checked_indices(op, spec, sorter, ordered.shape, 0)
@@ -73,4 +85,4 @@ def searchsorted(
                 f"{op}: sorter has shape {tuple(order.shape)}; give it x1's, {tuple(ordered.shape)}"
             )
         ordered = spec.xp.take(ordered, order, axis=0)
-    return new(spec.indices.cast(spec.xp.searchsorted(ordered, values, side=side)), spec.indices)
+    return new(spec.indices.cast(places_in_order(spec, ordered, values, side)), spec.indices)

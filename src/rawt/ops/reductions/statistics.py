@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
+from math import prod
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import number, unpack
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array, Ints, Shape
@@ -24,10 +26,16 @@ from rawt.ops._shared.scaling import (
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
 
+_FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow and cancellation
 
-def _average(spec: Spec, x: Array, axes: Shape) -> Array:
-    total = spec.xp.sum(x, axis=axes, dtype=spec.native, keepdims=True)
-    return spec.xp.divide(total, spec.constant(float(terms(x.shape, axes))))
+
+def _average(spec: Spec, axes: Shape | None, count: int, keepdims: bool, x: Array) -> Array:
+    total = spec.xp.sum(x, axis=axes, dtype=spec.native, keepdims=bool(keepdims))
+    return spec.xp.divide(total, spec.constant(float(count)))
+
+
+def _lane_means(spec: Spec, x: Array, axes: Shape) -> Array:
+    return _average(spec, axes, terms(x.shape, axes), True, x)
 
 
 def _totals(shrink: float, spec: Spec, x: Array, axes: Shape) -> list[Array]:
@@ -52,38 +60,36 @@ def _mean_of_totals(shrink: float, spec: Spec, summary: Summary) -> Array:
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """The arithmetic mean; NaN over no cells. Integers give the default float."""
     array, given = unpack("mean", x)
-    result, axes = given.floating, as_axes("mean", axis, array.shape)
-    spec, count = result.working, terms(array.shape, axes)
+    shape, result = array.shape, given.floating
+    spec, axes = result.working, as_axes("mean", axis, shape)
+    count = terms(shape, axes)
+    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
     with spec.quiet():
-        if 0 in array.shape or not axes:
-            total = reduce_with("sum", spec, array, axes, keepdims, dtype=spec.native)
-            return new(result.cast(total / float(count)), result)
-        can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
-        if spec.backend.is_lazy:  # each chunk must be read once
+        if 0 in shape or not axes:
+            total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
+            means = total / float(count)
+        elif spec.backend.is_lazy:  # each chunk must be read once
             shrink = headroom(count) if can_overflow else 1
             steps = (partial(_totals, shrink), _add_totals, partial(_mean_of_totals, shrink))
             job = ReductionJob("mean", *steps, axes, spec.dtype, makes_temporaries=False)
-            return new(result.cast(run_reduction(job, spec, array, keepdims)), result)
-
-        def average(cells: Array) -> Array:
-            total = reduce_with("sum", spec, cells, axes, keepdims, dtype=spec.native)
-            return spec.xp.divide(total, spec.constant(float(count)))
-
-        means = averaged(spec, average, array, count) if can_overflow else average(array)
-        return new(result.cast(means), result)
+            means = run_reduction(job, spec, array, keepdims)
+        else:
+            average = partial(_average, spec, None if axis is None else axes, count, keepdims)
+            means = averaged(spec, average, array, count) if can_overflow else average(array)
+        return new(means if result is spec else result.cast(means), result)
 
 
 def _about(spec: Spec, x: Array, axes: Shape, centre: Array) -> tuple[Array, Array]:
     """The mean of the deviations from `centre`, and of their squares."""
     deviations = x - centre
-    return _average(spec, deviations, axes), _average(spec, deviations * deviations, axes)
+    return _lane_means(spec, deviations, axes), _lane_means(spec, deviations * deviations, axes)
 
 
 def _moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     """A scale, and in units of it: a centre, how far the mean lies from that, and the variance."""
     xp, x, detach, top = spec.xp, spec.cast(x), spec.backend.detach, float_range(spec)[1]
     if spec.backend.can_read(x):
-        centre = _average(spec, detach(x), axes)
+        centre = _lane_means(spec, detach(x), axes)
         offset, square = _about(spec, x, axes, centre)
         is_sound = (square > 4 * offset * offset + 2.0 ** (40 - top)) & (
             square + centre * centre < 2.0 ** (top - 6)
@@ -95,8 +101,8 @@ def _moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     scale = size / xp.minimum(xp.maximum(size, least), most)
     x = x * (1 / scale)
     # A second pass moves the centre to the float nearest the mean, so that nothing cancels.
-    centre = _average(spec, detach(x), axes)
-    centre = centre + _average(spec, detach(x) - centre, axes)
+    centre = _lane_means(spec, detach(x), axes)
+    centre = centre + _lane_means(spec, detach(x) - centre, axes)
     offset, square = _about(spec, x, axes, centre)
     return [scale, centre, offset, square - offset * offset]
 
@@ -131,15 +137,40 @@ def _from_first_cell(given: Spec, spec: Spec, x: Array, axes: Shape) -> Array:
     return spec.xp.where(xp.less(x, first), -distance, distance)
 
 
+@Kernel
+def plain_spread(
+    spec: Spec, x: Array, axes: Shape, correction: float, keepdims: bool, is_std: bool
+) -> Array:
+    """By the textbook, which is enough for float32 values in float64. It has no gradient at 0."""
+    xp, deviations = spec.xp, x - _lane_means(spec, x, axes)
+    total = xp.sum(deviations * deviations, axis=axes, keepdims=keepdims)
+    variance = xp.divide(total, spec.constant(float(terms(x.shape, axes) - correction)))
+    return xp.sqrt(variance) if is_std else variance
+
+
 def _spread(
     op: str, x: TensorLike, axis: Ints | None, correction: float, keepdims: bool
 ) -> RawTensor:
     array, given = unpack(op, x)
-    result = given.to(_dtypes.real_twin(given.floating.dtype))
+    result = given.floating.real
     axes, correction = as_axes(op, axis, array.shape), number(op, "correction", correction, "bif")
     spec, xp = result.working, result.working.xp
     if 0 in array.shape or not terms(array.shape, axes) - correction > 0:
         return new(result.full(reduced(tuple(array.shape), axes, keepdims), float("nan")), result)
+    backend, wide = spec.backend, spec.widest
+    if (
+        given.dtype is _dtypes.float32
+        and wide is not spec
+        and backend.can_read(array)
+        and not backend.records_history(array)
+        and axes
+        and prod(array.shape) <= _FEW_CELLS
+    ):
+        with spec.quiet():
+            spread = plain_spread(
+                wide, wide.cast(array), axes, correction, bool(keepdims), op == "std"
+            )
+            return new(spec.cast(spread), spec)
     if given.dtype.kind in "iu" and 8 * given.dtype.itemsize > float_range(spec)[0] and axes:
         array = _from_first_cell(given, spec, array, axes)
     finish = partial(_spread_of_moments, op, correction)

@@ -6,10 +6,11 @@ from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
+from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
-from rawt._typing import Array, DTypeLike, Ints
+from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import along
-from rawt.ops._shared.reducing import reduce_with, require_cells
+from rawt.ops._shared.reducing import orderable, reduce_with, require_cells
 from rawt.ops.manipulation.joining import concat
 from rawt.shapes import _basic
 from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
@@ -19,24 +20,26 @@ from rawt.shapes._index import ascending_slice
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
     """The input, the spec that sums and products work in, and the spec of the result."""
     t = tensor(op, x)
+    result = t._spec
     if dtype is not None:
-        result = t._spec.request(op, dtype)
+        result = result.request(op, dtype)
         t = converted(op, t, result)
-    elif t.dtype.kind in "biu":
-        result = t._spec.to(_dtypes.uint64 if t.dtype.kind == "u" else _dtypes.int64)
-    else:
-        result = t._spec
+    elif result.is_plain:
+        return t._array, result, result
+    elif result.dtype.kind in "biu":
+        result = result.to(_dtypes.uint64 if result.dtype.kind == "u" else _dtypes.int64)
+    working = result.working
     # The repaired sums widen their input a little at a time.
-    array = t._array if op.endswith("sum") else result.working.cast(t._array)
-    return array, result.working, result
+    return t._array if op.endswith("sum") else working.cast(t._array), working, result
 
 
 def _total(
     op: str, x: TensorLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
 ) -> RawTensor:
     array, spec, result = _accumulator(op, x, dtype)
-    axes = as_axes(op, axis, array.shape)
-    return new(result.cast(reduce_with(op, spec, array, axes, keepdims, dtype=spec.native)), result)
+    axes = None if axis is None else as_axes(op, axis, array.shape)
+    totals = reduce_with(getattr(spec.xp, op), spec, array, axes, keepdims, spec.native)
+    return new(totals if result is spec else result.cast(totals), result)
 
 
 def sum(
@@ -47,10 +50,6 @@ def sum(
     >>> rawt.ones(3000, dtype=rawt.float16).sum().item()
     3000.0
     """
-    if axis is None and dtype is None and not keepdims and type(x) is RawTensor:
-        spec = x._spec
-        if spec.is_plain:
-            return new(spec.xp.sum(x._array), spec)
     return _total("sum", x, axis, dtype, keepdims)
 
 
@@ -127,21 +126,24 @@ def diff(
     t = tensor("diff", x)
     axis, order = as_axis("diff", axis, t.shape), as_int("diff", "n", n, 0)
     parts = [tensor("diff", part) for part in (prepend, t, append) if part is not None]
-    _basic.concatenated("diff", [part.shape for part in parts], axis)
-    array, spec = unpack("diff", concat(parts, axis=axis) if len(parts) > 1 else t)
+    array, spec = t._array, t._spec
+    if len(parts) > 1:
+        _basic.concatenated("diff", [part.shape for part in parts], axis)
+        array, spec = unpack("diff", concat(parts, axis=axis))
     subtract = spec.xp.not_equal if spec.dtype.kind == "b" else spec.xp.subtract
     for size in range(array.shape[axis], 0, -1)[:order]:
         later = along(array, axis, ascending_slice(range(1, size)))
         array = subtract(later, along(array, axis, slice(0, size - 1)))
-    return new(spec.fresh(array, t._array), spec)
+    return new(spec.backend.copy(array) if array is t._array else array, spec)
 
 
 def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
-    array, spec = unpack(op, x)
-    _dtypes.require_kind(op, spec.dtype, "biuf")
-    axes = as_axes(op, axis, array.shape)
-    require_cells(op, array.shape, axes)
-    return new(spec.cast(reduce_with(op, spec, spec.working.cast(array), axes, keepdims)), spec)
+    array, working, spec = orderable(op, x)
+    shape = array.shape
+    axes = None if axis is None else as_axes(op, axis, shape)
+    require_cells(op, shape, axes)
+    found = reduce_with(getattr(working.xp, op), working, array, axes, keepdims)
+    return new(found if working is spec else spec.cast(found), spec)
 
 
 def max(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
@@ -154,26 +156,31 @@ def min(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -
     return _extreme("min", x, axis, keepdims)
 
 
-def _over_truth(op: str, name: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
+def _test(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
     array, spec = unpack(op, x)
-    result = spec.indices if name == "sum" else spec.mask
-    flags, axes = spec.mask.cast(array), as_axes(op, axis, array.shape)
-    options = {"dtype": result.native} if name == "sum" else {}
-    return new(reduce_with(name, result, flags, axes, keepdims, **options), result)
+    mask, axes = spec.mask, None if axis is None else as_axes(op, axis, array.shape)
+    return new(reduce_with(getattr(mask.xp, op), mask, mask.cast(array), axes, keepdims), mask)
 
 
 def all(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """Whether every element is nonzero."""
-    return _over_truth("all", "all", x, axis, keepdims)
+    return _test("all", x, axis, keepdims)
 
 
 def any(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """Whether some element is nonzero."""
-    return _over_truth("any", "any", x, axis, keepdims)
+    return _test("any", x, axis, keepdims)
+
+
+@Kernel
+def count_true(spec: Spec, flags: Array, axes: Shape | None, keepdims: bool) -> Array:
+    return reduce_with(spec.xp.sum, spec, flags, axes, keepdims, spec.native)
 
 
 def count_nonzero(
     x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False
 ) -> RawTensor:
     """How many elements are nonzero."""
-    return _over_truth("count_nonzero", "sum", x, axis, keepdims)
+    array, spec = unpack("count_nonzero", x)
+    axes = None if axis is None else as_axes("count_nonzero", axis, array.shape)
+    return new(count_true(spec.indices, spec.mask.cast(array), axes, keepdims), spec.indices)

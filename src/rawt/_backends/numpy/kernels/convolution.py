@@ -11,7 +11,8 @@ from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.networks.convolution import convolve
+from rawt.ops.networks._conv_definitions import convolve
+from rawt.ops.networks._sliding import padded
 from rawt.shapes._basic import blocks
 from rawt.shapes._windows import Window
 
@@ -76,11 +77,39 @@ def _overlap(before: int, size: int, length: int, step: int) -> tuple[slice, sli
     return slice(first, first + count), slice(start, start + count * step, step)
 
 
+def _is_long_filter(job: WindowJob, kernel: Array) -> bool:
+    """Whether too few channels would share the unfolded cells to pay for copying them."""
+    axis, *others = job.window
+    is_dense = not others and axis.stride == axis.dilation == 1
+    few_outputs = len(kernel) <= 4 * job.options["groups"]
+    return is_dense and few_outputs and axis.kernel >= 64 and axis.kernel * axis.windows >= 2**16
+
+
+@np.errstate(all="ignore")
+def _filtered(spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None) -> Array:
+    result, inputs = np.zeros(job.result_shape(x.shape), spec.native), kernel.shape[1]
+    outputs, taps = len(kernel) // job.options["groups"], np.conj(kernel)  # `correlate` conjugates
+    for (part,) in blocks(result.shape[2:], _TILE_BYTES // x.itemsize):
+        cells, axis = job.window[0].for_windows(part)
+        for sample, channel in np.ndindex(x.shape[:2]):
+            signal = padded(spec, x[sample, channel, cells], (axis,), 0)
+            first = channel // inputs * outputs
+            for output in range(first, first + outputs):
+                result[sample, output, part] += np.correlate(signal, taps[output, channel % inputs])
+    if bias is not None:
+        result += bias[:, None]
+    return result
+
+
 @convolve.register(NumPyBackend)
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
-    if not spec.is_plain or not x.size or x.dtype != spec.native:
+    if not x.size or x.dtype != spec.native or spec.working is not spec:
+        return None
+    if _is_long_filter(job, kernel):
+        return [_filtered(spec, job, x, kernel, bias)]
+    if not spec.is_plain:
         return None
     groups, result = job.options["groups"], np.empty(job.result_shape(x.shape), spec.native)
     rows = kernel.reshape(groups, len(kernel) // groups, -1)

@@ -1,0 +1,199 @@
+"""The libraries' own ways to do each op, with rawt's arguments, where a name does not lead there."""
+
+import re
+from operator import attrgetter
+
+import array_api_compat.numpy
+import array_api_compat.torch
+import numpy as np
+import scipy.special
+import torch
+import torch.nn.functional as F
+
+from tests.cases import arranging
+
+
+def block(location, y):
+    return tuple(slice(start, start + size) for start, size in zip(location, y.shape))
+
+
+def numpy_scatter_into(x, indices, values, axis, reduce):
+    result, key = x.copy(), list(np.indices(indices.shape, sparse=True))
+    key[axis] = indices
+    if reduce is None:
+        result[tuple(key)] = values
+    else:  # `at` is quick only on vectors
+        cells = np.ravel_multi_index(key, x.shape).ravel()
+        arranging.FOLDS[reduce].at(result.ravel(), cells, values.ravel())
+    return result
+
+
+def numpy_scatter(x, indices, shape, axis, reduce):
+    result = np.zeros(shape, x.dtype)
+    if reduce == "max":
+        np.put_along_axis(result, indices, x, axis)
+    return numpy_scatter_into(result, indices, x, axis, reduce)
+
+
+def numpy_top_k(x, k, axis):
+    chosen = np.take(np.argpartition(-x, k, axis), range(k), axis)
+    order = np.take_along_axis(chosen, np.argsort(-np.take_along_axis(x, chosen, axis), axis), axis)
+    return np.take_along_axis(x, order, axis), order
+
+
+def numpy_with_position(function):
+    def peer(x, axis, keepdims=False):
+        indices = function(x, axis, keepdims=True)
+        results = np.take_along_axis(x, indices, axis), indices
+        return results if keepdims else tuple(result.squeeze(axis) for result in results)
+
+    return peer
+
+
+def torch_scatter_into(x, indices, values, axis, reduce, include_self=True):
+    if reduce is None:
+        return x.scatter(axis, indices, values)
+    fold = {"add": "sum", "max": "amax"}[reduce]
+    return x.scatter_reduce(axis, indices, values, fold, include_self=include_self)
+
+
+def torch_pad(x, widths, mode):
+    name = {"edge": "replicate", "wrap": "circular"}.get(mode, mode)
+    return F.pad(x[None, None], [width for pair in widths[::-1] for width in pair], name)[0, 0]
+
+
+def torch_dilate(x, factors):
+    result = x.new_zeros([(size - 1) * step + 1 for size, step in zip(x.shape, factors)])
+    result[tuple(slice(None, None, step) for step in factors)] = x
+    return result
+
+
+def torch_add_slice(x, location, y):
+    result = x.clone()
+    result[block(location, y)] += y
+    return result
+
+
+def torch_unique_all(x):
+    values, inverse, counts = x.unique(return_inverse=True, return_counts=True)
+    places = torch.arange(x.numel())
+    first = counts.scatter_reduce(0, inverse.ravel(), places, "amin", include_self=False)
+    return values, first, inverse, counts
+
+
+def torch_pool_reverse(rank):
+    def peer(x, shape, *options):
+        if rank == 1:
+            pairs = [(1, options[0]), (1, options[1]), (0, options[2])]
+            return torch_pool_reverse(2)(x[:, :, None], (*shape[:2], 1, shape[2]), *pairs)[:, :, 0]
+        backward = getattr(torch.ops.aten, f"avg_pool{rank}d_backward")
+        sizes = [size if isinstance(size, tuple) else [size] * rank for size in options]
+        return backward(x, x.new_empty(shape), *sizes, False, True, None)
+
+    return peer
+
+
+def torch_unpool(rank):
+    unpool = getattr(F, f"max_unpool{rank}d")
+    return lambda x, indices, size: unpool(x, indices, 2, output_size=size)
+
+
+def torch_convolution(name):
+    return lambda x, kernel, *options: getattr(F, name)(x, kernel, None, *options)
+
+
+def torch_extreme(function):
+    def peer(x, axis=None, keepdims=False):
+        return x.clone() if axis == () else function(x, axis or (), keepdims)
+
+    return peer
+
+
+# Where NumPy gives a view and rawt fresh memory, the peer copies too.
+SHARED = {
+    "wrap": lambda x: x[...],
+    "from_dlpack": lambda x, copy: x * 1,
+    "get_slice": lambda x, bounds: x[tuple(slice(first, last + 1) for first, last, _ in bounds)],
+    "max_difference": lambda a, b: abs(a - b).max(),
+    "sum_to": lambda x, shape: x.sum(0)[None],
+}
+NUMPY = SHARED | {
+    "add": lambda a, b, alpha: a + alpha * b,
+    "add_slice": arranging.add_slice,
+    "argsort": lambda x, axis=-1, descending=False: np.argsort(
+        -x if descending else x, axis, kind="stable"
+    ),
+    "clone": np.copy,
+    "detach": lambda x: x[...],
+    "dilate": arranging.dilate,
+    "equals": np.array_equal,
+    "flatten": np.ravel,
+    "flip": lambda x, axis: np.flip(x, axis).copy(),
+    "from_flat": lambda x, shape: x.reshape(shape).copy(),
+    "from_image": lambda x: np.moveaxis(x, -1, 0).copy(),
+    "gather": np.take_along_axis,
+    "linalg.diagonal": lambda x, offset: np.linalg.diagonal(x, offset=offset).copy(),
+    "max_index": lambda x: np.unravel_index(x.argmax(), x.shape),
+    "max_reduce": numpy_with_position(np.argmax),
+    "min_index": lambda x: np.unravel_index(x.argmin(), x.shape),
+    "min_reduce": numpy_with_position(np.argmin),
+    "relu": lambda x: np.maximum(x, 0),
+    "scatter": numpy_scatter,
+    "scatter_into": numpy_scatter_into,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "sort": lambda x, descending: np.sort(x)[..., ::-1].copy(),
+    "split": lambda x, sizes: np.split(x, np.cumsum(sizes[:-1])),
+    "top_k": numpy_top_k,
+    "undilate": lambda x, factors: x[tuple(slice(None, None, step) for step in factors)].copy(),
+}
+TORCH = SHARED | {
+    "add_slice": torch_add_slice,
+    "argsort": lambda x, axis=-1, descending=False: x.argsort(
+        dim=axis, descending=descending, stable=True
+    ),
+    "astype": lambda x, dtype: x.to(getattr(torch, dtype), copy=True),
+    "bincount": lambda x, weights=None: x.bincount(None if weights is None else weights.double()),
+    "conj": torch.clone,
+    "dilate": torch_dilate,
+    "equals": torch.equal,
+    "from_flat": lambda x, shape: x.reshape(shape).clone(),
+    "from_image": lambda x: x.movedim(-1, 0).clone(memory_format=torch.contiguous_format),
+    "gather": lambda x, indices, axis: x.gather(axis, indices),
+    "imag": torch.zeros_like,
+    "linalg.diagonal": lambda x, offset: torch.linalg.diagonal(x, offset=offset).clone(),
+    "max": torch_extreme(torch.amax),
+    "max_index": lambda x: torch.unravel_index(x.argmax(), x.shape),
+    "max_reduce": torch.max,
+    "meshgrid": lambda *xs, indexing: [x.clone() for x in torch.meshgrid(*xs, indexing=indexing)],
+    "min": torch_extreme(torch.amin),
+    "min_index": lambda x: torch.unravel_index(x.argmin(), x.shape),
+    "min_reduce": torch.min,
+    "pad": torch_pad,
+    "positive": torch.clone,
+    "scatter": lambda x, indices, shape, axis, reduce: torch_scatter_into(
+        x.new_zeros(shape), indices, x, axis, reduce, include_self=reduce == "add"
+    ),
+    "scatter_into": torch_scatter_into,
+    "top_k": lambda x, k, axis: x.topk(k, axis),
+    "undilate": lambda x, factors: x[tuple(slice(None, None, step) for step in factors)].clone(),
+    "unique_all": torch_unique_all,
+    **{f"avg_pool_reverse{rank}d": torch_pool_reverse(rank) for rank in (1, 2, 3)},
+    **{name: torch_convolution(name) for name in dir(F) if re.fullmatch(r"conv.*\dd", name)},
+    **{f"max_unpool{rank}d": torch_unpool(rank) for rank in (1, 2, 3)},
+}
+NAMESPACES = {
+    "numpy": (np, scipy.special, array_api_compat.numpy),
+    "torch": (torch, F, array_api_compat.torch),
+}
+
+
+def candidates(op, library):
+    """Functions that may do what the op does, best first. Some will not take its arguments."""
+    if op in (listed := NUMPY if library == "numpy" else TORCH):
+        yield listed[op]
+    for namespace in NAMESPACES[library]:
+        try:
+            yield attrgetter(op)(namespace)
+        except AttributeError:
+            continue

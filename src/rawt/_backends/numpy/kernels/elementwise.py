@@ -1,0 +1,67 @@
+"""NumPy's kernels for elementwise ops, and for writing their results in place."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._core.elementwise import Plan
+from rawt._tensor.writes import in_place
+from rawt._typing import Array
+from rawt.ops.elementwise.arithmetic import POW
+from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN
+from rawt.ops.elementwise.transcendental import RELU, SIGMOID
+
+
+@RELU.register(NumPyBackend)
+def _relu(spec: Spec, x: Array, out: Array | None = None) -> Array | None:
+    """`clip` has a vectorised loop for single bounds, and `maximum` has not."""
+    if not spec.is_plain:
+        return None
+    if x.size < 2**10:
+        return np.maximum(x, spec.constant(0), out=out)
+    return x.clip(spec.constant(0), spec.constant(inf), out=out)
+
+
+@in_place.register(NumPyBackend)
+@np.errstate(all="ignore")  # a warning that is set to raise would come after the write
+def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
+    function = plan.function
+    if plan.op is RELU:
+        return _relu(spec, target, target) is not None
+    if plan.op is POW and type(operands[0]) is float and operands[0] != 0.5:
+        function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
+    if type(function) is not np.ufunc:
+        return None
+    function(target, *operands, out=target)
+    return True
+
+
+@CLIP.register(NumPyBackend)
+def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array | None:
+    # With single bounds NumPy's fast loop ignores a NaN among them in some versions.
+    if low.ndim or high.ndim or not low.item() <= high.item():
+        return None
+    return x.clip(low, high)
+
+
+@SIGMOID.register(NumPyBackend)
+@np.errstate(all="ignore")
+def _sigmoid(spec: Spec, x: Array) -> Array:
+    """`where` is slow on mixed signs, and `maximum` chooses the same numerator."""
+    decay = np.exp(-np.abs(x))
+    return np.maximum(decay, x >= spec.constant(0)) / (decay + spec.constant(1))
+
+
+@FMAX.register(NumPyBackend)
+def _fmax(spec: Spec, x1: Array, x2: Array) -> Array:
+    return np.fmax(x1, x2)
+
+
+@FMIN.register(NumPyBackend)
+def _fmin(spec: Spec, x1: Array, x2: Array) -> Array:
+    return np.fmin(x1, x2)

@@ -1,0 +1,125 @@
+"""NumPy's kernels for reading and writing by index. Its rules for keys are rawt's."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._backends.strides import flat_positions
+from rawt._core.base import RawTensor
+from rawt._typing import Array
+from rawt.ops._shared.indices import known_in_range, unravelled
+from rawt.ops._shared.scatter import scatter_lanes
+from rawt.ops.indexing.assignment import put, write_cells
+from rawt.ops.indexing.counting import count_bins
+from rawt.ops.indexing.gathering import take_slices
+from rawt.ops.indexing.keys import KEY_ERRORS, Entries, bare_key
+from rawt.ops.indexing.reading import read_cells, take_cells
+from rawt.ops.indexing.scattering import scatter_in_place
+from rawt.shapes._basic import blocks
+
+_FOLDS = {"add": np.add, "multiply": np.multiply, "min": np.minimum, "max": np.maximum}
+
+
+def _in_order(spec: Spec, cells: Array) -> Array | None:
+    """Where nothing is selected, NumPy may not have checked the indices."""
+    return np.ascontiguousarray(cells, spec.native) if cells.size else None
+
+
+@read_cells.register(NumPyBackend)
+def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
+    key = bare_key(entries)
+    try:
+        return None if key is None else _in_order(spec, array[key])
+    except (*KEY_ERRORS, MemoryError):
+        return None
+
+
+@take_slices.register(NumPyBackend)
+def _take_slices(spec: Spec, array: Array, indices: RawTensor, axis: int) -> Array | None:
+    if indices._spec.dtype.kind != "i" or not indices._array.ndim:
+        return None
+    try:
+        return _in_order(spec, spec.xp.take(array, indices._array, axis=axis))
+    except (*KEY_ERRORS, MemoryError):
+        return None
+
+
+@take_cells.register(NumPyBackend)
+def _take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int) -> Array | None:
+    """Merging the axes would copy all of a strided array."""
+    if rank == 1 or not positions.ndim or array.flags.c_contiguous:
+        return None
+    coordinates = unravelled(positions, array.shape[axis : axis + rank])
+    return np.ascontiguousarray(array[(*(slice(None),) * axis, *coordinates)])
+
+
+def store(array: Array, key: Entries, source: Array) -> bool:
+    """`array[key] = source`, unless that could fail to be rawt's write."""
+    for entry in key:
+        if isinstance(entry, np.ndarray):
+            # NumPy visits indices in the order of their memory.
+            is_in_order = entry.flags.c_contiguous or entry.dtype.kind == "b"
+            if not (is_in_order and entry.size) or np.may_share_memory(entry, array):
+                return False
+    try:
+        array[key] = source.copy() if source.ndim and np.may_share_memory(source, array) else source
+    except KEY_ERRORS:
+        return False
+    return True
+
+
+@write_cells.register(NumPyBackend)
+def _write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Array | None:
+    key = bare_key(entries)
+    return array if key is not None and store(array, key, source) else None
+
+
+@put.register(NumPyBackend)
+def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
+    return store(target, unravelled(np.array(positions), target.shape[:rank]), values)
+
+
+@known_in_range.register(NumPyBackend)
+def _known_in_range(spec: Spec, indices: Array, size: int) -> bool:
+    """One pass in place of two: seen as unsigned, a negative index is huge."""
+    return bool(spec.xp.max(indices.view(np.uint64)).item() < size)
+
+
+@np.errstate(all="ignore")
+def _send(
+    spec: Spec, target: Array, indices: Array, values: Array, axis: int, reduce: str | None
+) -> None:
+    positions = flat_positions(spec, target.shape, indices, axis)
+    if target.flags.c_contiguous:
+        target = target.reshape(-1)
+    key = unravelled(positions, target.shape)
+    values = values.reshape(-1)
+    if reduce is None:
+        target[tuple(map(np.ascontiguousarray, key))] = values
+        return
+    for (part,) in blocks(values.shape, 2**16):  # `at` is slow when it has to cast
+        _FOLDS[reduce].at(target, tuple([line[part] for line in key]), spec.cast(values[part]))
+
+
+@scatter_lanes.register(NumPyBackend)
+def _scatter_lanes(
+    spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
+) -> Array:
+    result = np.array(base, spec.native, order="C")
+    _send(spec, result, indices, values, axis, reduce)
+    return result
+
+
+@scatter_in_place.register(NumPyBackend)
+def _scatter_in_place(
+    spec: Spec, target: Array, indices: Array, values: Array, axis: int, reduce: str | None
+) -> bool:
+    _send(spec, target, spec.fresh(indices, target), spec.fresh(values, target), axis, reduce)
+    return True
+
+
+@count_bins.register(NumPyBackend)
+def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
+    return np.bincount(bins, weights, length)

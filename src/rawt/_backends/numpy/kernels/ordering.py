@@ -1,0 +1,127 @@
+"""NumPy's kernels for ordering. Its unstable sorts are ten times as fast as its stable ones.
+
+So these use them, and then put ties back in their order.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rawt import _dtypes
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._typing import Array
+from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops.reductions.sets import is_member
+from rawt.ops.reductions.sorting import best_of_lanes, places_in_order
+
+_FEW_CELLS = 2**9
+
+
+def _has_fast_sort(x: Array, axis: int) -> bool:
+    """Narrow integers already have a stable radix sort."""
+    return bool(x.size > _FEW_CELLS and x.shape[axis] > 16 and x.itemsize >= 4)
+
+
+def _stable_order(x: Array, axis: int, descending: bool) -> Array:
+    if not descending:
+        return x.argsort(axis, kind="stable")
+    return x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis)
+
+
+@sorted_values.register(NumPyBackend)
+def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
+    is_float = spec.dtype.kind == "f"
+    is_fast = x.size > _FEW_CELLS and x.itemsize > 1
+    if not (is_fast or descending):
+        result = x.copy()
+        result.sort(axis, "stable")
+        return result
+    result = np.sort(x, axis, kind=None if is_fast else "stable")
+    result = np.flip(result, axis).copy() if descending else result
+    if is_float:
+        # Only zeros and NaNs can tie and yet differ.
+        source, lanes = np.moveaxis(x, axis, -1), np.moveaxis(result, axis, -1)
+        if (zeros := source == 0).any():
+            lanes[lanes == 0] = source[zeros]
+        if np.isnan(lanes[..., :1] if descending else lanes[..., -1:]).any():
+            lanes[np.isnan(lanes)] = source[np.isnan(source)]
+    return result
+
+
+def _ranks(x: Array) -> Array:
+    """Values as int64 in the same order, with equal ones equal, in fresh row-major memory."""
+    if x.dtype.kind != "f":
+        ranks = x.astype(np.int64, order="C")
+        return ranks ^ -(2**63) if x.dtype.kind == "u" else ranks
+    bits = np.ascontiguousarray(x, x.dtype.type).view(f"i{x.itemsize}")
+    greatest = np.iinfo(bits.dtype).max
+    sign = bits >> (8 * x.itemsize - 1)
+    ranks = ((bits & greatest) ^ sign) - sign
+    ranks[np.isnan(x)] = greatest
+    return ranks.astype(np.int64, copy=False)
+
+
+@sorted_order.register(NumPyBackend)
+def _sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
+    if not _has_fast_sort(x, axis):
+        return _stable_order(x, axis, descending)
+    lanes = np.moveaxis(x, axis, -1)
+    falls = np.count_nonzero(lanes[..., 1:] < lanes[..., :-1])
+    if not x.size // 64 < falls < x.size - x.size // 64:  # the stable sort merges long runs
+        return _stable_order(x, axis, descending)
+    ranks = ~_ranks(lanes) if descending else _ranks(lanes)
+    # With its position in the low bits, no key ties with another.
+    least, place_bits = int(ranks.min()), x.shape[axis].bit_length()
+    lost_bits = max((int(ranks.max()) - least).bit_length() + place_bits - 64, 0)
+    keys = (ranks - least).view(np.uint64)
+    keys >>= lost_bits
+    keys <<= place_bits
+    keys |= np.arange(x.shape[axis], dtype=np.uint64)
+    keys.sort()
+    keys &= 2**place_bits - 1
+    order = keys.view(np.int64)
+    if lost_bits:  # few can be out of order, and a stable sort is quick on that
+        ranks = np.take_along_axis(ranks, order, -1)
+        if (ranks[..., 1:] < ranks[..., :-1]).any():
+            order = np.take_along_axis(order, ranks.argsort(kind="stable"), -1)
+    return np.ascontiguousarray(np.moveaxis(order, -1, axis))
+
+
+@best_of_lanes.register(NumPyBackend)
+def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array] | None:
+    length = x.shape[-1]
+    if x.size <= _FEW_CELLS or not 0 < count <= length // 2:
+        return None
+    lanes, place = x.reshape(-1, length), length - count if largest else count - 1
+    cutoff = np.partition(lanes, place)[:, place, None]
+    if (cutoff != cutoff).any():
+        return None
+    chosen = ~(lanes < cutoff) if largest else lanes <= cutoff
+    if np.count_nonzero(chosen) > count * len(lanes):  # of those that tie, keep the first
+        ties = lanes == cutoff
+        room = count - np.count_nonzero(chosen ^ ties, axis=1, keepdims=True)
+        chosen &= ~ties | (np.cumsum(ties, 1, np.min_scalar_type(length)) <= room)
+    places = (np.flatnonzero(chosen).reshape(-1, count)) % length
+    order = sorted_order(spec, np.take_along_axis(lanes, places, 1), 1, largest)
+    indices = np.take_along_axis(places, order, 1).reshape(*x.shape[:-1], count)
+    return np.take_along_axis(x, indices, -1), indices
+
+
+@places_in_order.register(NumPyBackend)
+def _places_in_order(spec: Spec, ordered: Array, values: Array, side: str) -> Array | None:
+    """Halves and bools need not be widened first."""
+    return None if spec.dtype is _dtypes.bfloat16 else ordered.searchsorted(values, side)
+
+
+@is_member.register(NumPyBackend)
+def _is_member(spec: Spec, values: Array, members: Array) -> Array | None:
+    """It has a table for integers, and a pass per member for few."""
+    if spec.dtype.kind in "iu" or (spec.dtype.kind == "f" and members.size <= 64):
+        return np.isin(values, members)
+    if spec.dtype.kind == "c" or values.size <= _FEW_CELLS:
+        return None
+    order, members = values.argsort(), np.sort(members)  # searching in order stays in cache
+    found, values = np.empty(values.shape, bool), values[order]
+    found[order] = members.take(members.searchsorted(values), mode="clip") == values
+    return found

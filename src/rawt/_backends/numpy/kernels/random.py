@@ -1,0 +1,57 @@
+"""NumPy's kernel for Threefry, whose hundred steps cost too much as separate calls."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._typing import Array
+from rawt.ops.random._threefry import ROTATIONS, Key, injections, random_words
+
+_WORD = 2**32
+_FEW_BLOCKS = 128
+
+
+def _side_by_side(key: Key, start: int, stop: int) -> tuple[Array, Array]:
+    """Every block at once in two Python ints, which give each word 64 bits for its carries."""
+    count = stop - start
+    counters = int.from_bytes(np.arange(start, stop, dtype="<u8").tobytes(), "little")
+    ones = (2 ** (64 * count) - 1) // (2**64 - 1)
+    mask, (opening, *later) = ones * (_WORD - 1), injections(key)
+    first = (counters & mask) + ones * opening[0]
+    second = ((counters >> 32 & mask) + ones * opening[1]) & mask
+    for group, (to_first, to_second) in enumerate(later):
+        for bits in ROTATIONS[group % 2]:
+            first += second
+            second = ((second << bits | second >> (32 - bits)) ^ first) & mask
+        first += ones * to_first
+        second = (second + ones * to_second) & mask
+    both = (first & mask | second << 32).to_bytes(8 * count, "little")
+    words = np.frombuffer(both, "<u4").astype(np.uint32)
+    return words[::2], words[1::2]
+
+
+def _in_place(key: Key, start: int, stop: int) -> tuple[Array, Array]:
+    """The blocks' counters have one high word."""
+    opening, *later = injections(key)
+    first = np.arange(stop - start, dtype=np.uint32)
+    first += (start + opening[0]) % _WORD
+    second, spare = np.full_like(first, (start // _WORD + opening[1]) % _WORD), np.empty_like(first)
+    for group, (to_first, to_second) in enumerate(later):
+        for bits in ROTATIONS[group % 2]:
+            first += second
+            np.left_shift(second, bits, out=spare)
+            second >>= 32 - bits
+            second |= spare
+            second ^= first
+        first += to_first
+        second += to_second
+    return first, second
+
+
+@random_words.register(NumPyBackend)
+def words_on_host(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
+    if stop - start <= _FEW_BLOCKS:
+        return _side_by_side(key, start, stop)
+    return _in_place(key, start, stop) if start // _WORD == stop // _WORD else None

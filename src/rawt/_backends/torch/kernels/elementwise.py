@@ -1,0 +1,102 @@
+"""PyTorch's kernels for elementwise ops, and for writing their results in place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from rawt._backends.spec import Spec
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import is_untracked
+from rawt._core.elementwise import Plan
+from rawt._tensor.writes import in_place
+from rawt._typing import Array
+from rawt.ops.elementwise.arithmetic import (
+    ABS,
+    ADD,
+    CEIL,
+    DIVIDE,
+    FLOOR,
+    MULTIPLY,
+    NEGATIVE,
+    ROUND,
+    SUBTRACT,
+)
+from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN
+from rawt.ops.elementwise.comparison import GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, NOT_EQUAL
+from rawt.ops.elementwise.transcendental import (
+    ACOS,
+    ASIN,
+    ATAN,
+    COS,
+    EXP,
+    LOG,
+    LOG10,
+    RELU,
+    SIGMOID,
+    SIN,
+    SOFTPLUS,
+    TAN,
+    TANH,
+)
+
+_IN_PLACE = {
+    op: getattr(torch.Tensor, f"{op.name}_")
+    for op in (
+        *(ABS, CEIL, FLOOR, NEGATIVE, ROUND, ADD, SUBTRACT, MULTIPLY, DIVIDE),
+        *(ACOS, ASIN, ATAN, COS, EXP, LOG, LOG10, RELU, SIGMOID, SIN, TAN, TANH),
+        *(LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, NOT_EQUAL),
+    )
+}
+
+
+@in_place.register(TorchBackend)
+def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
+    method, backend = _IN_PLACE.get(plan.op), spec.backend
+    # Autograd may keep the result, which a later write would then spoil.
+    if method is None or not spec.is_plain or backend.records_history(target):
+        return None
+    for x in operands:
+        if type(x) is not float and (backend.records_history(x) or backend.may_overlap(target, x)):
+            return None
+    method(target, *operands)
+    return True
+
+
+@RELU.register(TorchBackend)
+def _relu(spec: Spec, x: Array) -> Array | None:
+    return torch.relu(x) if spec.is_plain else None
+
+
+@SIGMOID.register(TorchBackend)
+def _sigmoid(spec: Spec, x: Array) -> Array:
+    return torch.sigmoid(x)
+
+
+@SOFTPLUS.register(TorchBackend)
+def _softplus(spec: Spec, x: Array) -> Array:
+    return F.softplus(x, threshold=40)  # from there log1p(exp(x)) rounds to x in float64 too
+
+
+# At a tie, these three send the gradient elsewhere than the generic definitions do.
+
+
+@CLIP.register(TorchBackend)
+def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array | None:
+    if not spec.is_plain or not is_untracked(x, low, high):
+        return None
+    if not low.ndim and not high.ndim and (least := low.item()) <= (most := high.item()):
+        return x.clamp(least, most)  # the only form that is vectorised
+    return None
+
+
+@FMAX.register(TorchBackend)
+def _fmax(spec: Spec, x1: Array, x2: Array) -> Array | None:
+    return torch.fmax(x1, x2) if spec.is_plain and is_untracked(x1, x2) else None
+
+
+@FMIN.register(TorchBackend)
+def _fmin(spec: Spec, x1: Array, x2: Array) -> Array | None:
+    return torch.fmin(x1, x2) if spec.is_plain and is_untracked(x1, x2) else None

@@ -1,0 +1,48 @@
+"""PyTorch's kernels for rearranging cells."""
+
+from __future__ import annotations
+
+from itertools import dropwhile
+
+import torch
+import torch.nn.functional as F
+
+from rawt._backends.spec import Spec
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._typing import Array
+from rawt.ops._shared.borders import Pairs
+from rawt.ops.creation.grids import triangle
+from rawt.ops.manipulation.joining import repeat_cells
+from rawt.ops.manipulation.padding import bordered
+
+
+@repeat_cells.register(TorchBackend)
+def _repeat_cells(
+    spec: Spec, array: Array, counts: int | Array, axis: int, total: int
+) -> Array | None:
+    if isinstance(counts, int):
+        return array.repeat_interleave(counts, axis)
+    return spec.xp.take(
+        array, torch.repeat_interleave(counts.contiguous(), output_size=total), axis=axis
+    )
+
+
+@bordered.register(TorchBackend)
+def _bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> Array | None:
+    rank = len(list(dropwhile(lambda pair: not any(pair), pairs)))
+    if mode not in ("edge", "reflect") or not spec.is_plain or not 0 < rank <= 3:
+        return None
+    sizes, pairs = array.shape[-rank:], pairs[-rank:]
+    if not all(0 <= width < size for size, pair in zip(sizes, pairs) for width in pair):
+        return None
+    widths = [width for pair in pairs[::-1] for width in pair]
+    planes = F.pad(array.reshape(-1, *sizes), widths, "replicate" if mode == "edge" else mode)
+    return spec.cast(planes).reshape(array.shape[:-rank] + planes.shape[1:])
+
+
+@triangle.register(TorchBackend)
+def _triangle(spec: Spec, x: Array, k: int, is_lower: bool) -> Array | None:
+    if is_wide_unsigned(spec.dtype):
+        return None
+    return x.tril(k) if is_lower else x.triu(k)

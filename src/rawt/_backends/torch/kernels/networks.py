@@ -1,0 +1,92 @@
+"""PyTorch's kernels for convolution and pooling."""
+
+from __future__ import annotations
+
+from math import inf, prod
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from rawt._backends.scheduling.tiling import WindowJob
+from rawt._backends.spec import Spec
+from rawt._backends.summing import SAFE_RUN
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read
+from rawt._core.shortcuts import known_between, known_finite
+from rawt._typing import Array
+from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
+from rawt.ops.networks._pool_definitions import avg_pool, max_pool
+
+
+def _has_window_kernels(spec: Spec, x: Array) -> bool:
+    """Half precision accumulates in float32 on a GPU, but not everywhere on the CPU."""
+    return (spec.is_plain or (spec.dtype.kind == "f" and x.is_cuda)) and x.numel() > 0
+
+
+@convolve.register(TorchBackend)
+@convolve_transposed.register(TorchBackend)
+def _convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array] | None:
+    window = job.window
+    if not _has_window_kernels(spec, x) or any(min(axis.before, axis.after) < 0 for axis in window):
+        return None
+    padding, extra = [axis.before for axis in window], [0] * len(window)
+    if job.transposed:
+        extra = [axis.size + 2 * axis.before - axis.reach for axis in window]
+        if any(not 0 <= cells < axis.stride for cells, axis in zip(extra, window)):
+            return None
+    elif any(axis.before != axis.after for axis in window):
+        x = F.pad(x, [width for axis in window[::-1] for width in (axis.before, axis.after)])
+        padding = [0] * len(window)
+    stride, dilation = [axis.stride for axis in window], [axis.dilation for axis in window]
+    cudnn = torch.backends.cudnn
+    # The one entry point that can refuse TF32, which would round float32 to 10 bits on a GPU.
+    result = torch._convolution(
+        *(x, kernel, bias, stride, padding, dilation, job.transposed, extra, job.options["groups"]),
+        *(cudnn.benchmark, cudnn.deterministic, cudnn.enabled, False),
+    )
+    return [spec.cast(result)]  # autocast may have changed the dtype
+
+
+def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | None:
+    window = job.window
+    if not _has_window_kernels(spec, x) or any(
+        axis.before != axis.after or 2 * axis.before > axis.kernel or axis.kernel > axis.size
+        for axis in window
+    ):
+        return None
+    return {
+        "kernel_size": [axis.kernel for axis in window],
+        "stride": [axis.stride for axis in window],
+        "padding": [axis.before for axis in window],
+        "ceil_mode": any(axis.reach > axis.size + 2 * axis.before for axis in window),
+    }
+
+
+@max_pool.register(TorchBackend)
+def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
+    # On a CPU, folding an axis at a time overtakes PyTorch's kernel once the input is large.
+    is_large = x.is_cpu and len(job.window) > 1 and x.numel() > 2**17
+    if is_large and len(job.dtypes) == 1 and not x.requires_grad:
+        return None
+    arguments = _pool_arguments(spec, job, x)
+    if arguments is None or (len(job.dtypes) > 1 and not can_read(x)):
+        return None
+    pool = getattr(F, f"max_pool{len(job.window)}d")
+    arguments["dilation"] = [axis.dilation for axis in job.window]
+    if len(job.dtypes) == 1:
+        return [pool(x, **arguments)]
+    values, indices = pool(x, **arguments, return_indices=True)
+    # PyTorch points at the last NaN, and may point outside a window that holds only -inf.
+    return [values, indices] if known_between(spec, values, -inf) else None
+
+
+@avg_pool.register(TorchBackend)
+def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
+    arguments = _pool_arguments(spec, job, x)
+    if arguments is None or prod(arguments["kernel_size"]) > SAFE_RUN:
+        return None
+    means = spec.cast(getattr(F, f"avg_pool{len(job.window)}d")(x, **arguments, **job.options))
+    return None if can_read(means) and not known_finite(spec, means) else [means]  # it overflowed

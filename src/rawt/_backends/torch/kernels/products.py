@@ -1,0 +1,47 @@
+"""PyTorch's kernels for products."""
+
+from __future__ import annotations
+
+from functools import cache
+from math import prod
+
+import torch
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read
+from rawt._dtypes import DType
+from rawt._typing import Array
+from rawt.ops.linalg.products import dots, widened_product
+
+
+@cache
+def _has_fast_product(dtype: DType) -> bool:
+    """Without the processor's help, PyTorch is up to 100 times slower than widening."""
+    test = "_is_mkldnn_bf16_supported" if dtype is _dtypes.bfloat16 else "_is_mkldnn_fp16_supported"
+    return bool(torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, test)())
+
+
+@widened_product.register(TorchBackend)
+def _half_product(spec: Spec, left: Array, right: Array) -> Array | None:
+    """On the CPU its totals are kept in float32 too."""
+    if spec.dtype.kind != "f" or not can_read(left) or torch.is_autocast_enabled("cpu"):
+        return None
+    rows, columns = left.shape[-2:-1], right.shape[1:][-1:]
+    are_dots = (prod(rows) == 1 or prod(columns) == 1) and (
+        left.stride(-1) == right.stride(-min(right.ndim, 2)) == 1
+    )
+    return torch.matmul(left, right) if are_dots or _has_fast_product(spec.dtype) else None
+
+
+@dots.register(TorchBackend)
+def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
+    """A batch of matrix products would first copy lanes that have gaps."""
+    has_gaps = left.stride(-1) != 1 or right.stride(-1) != 1
+    if not (spec.is_plain and can_read(left) and has_gaps):
+        return None
+    # The products are kept, so they must be no more than one operand holds.
+    if prod(torch.broadcast_shapes(left.shape, right.shape)) > max(left.numel(), right.numel()):
+        return None
+    return (left * right).sum(-1)

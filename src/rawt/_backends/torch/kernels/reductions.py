@@ -1,0 +1,71 @@
+"""PyTorch's kernels for reductions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from rawt._backends.spec import Spec
+from rawt._backends.summing import SAFE_RUN, squares_of_rows
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.layouts import ends, memory_order
+from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._core.shortcuts import value_range
+from rawt._typing import Array, Shape
+from rawt.ops.linalg.norms import sum_of_squares
+from rawt.ops.reductions.equality import all_equal
+from rawt.ops.reductions.softmax import softmax_lanes
+from rawt.ops.reductions.statistics import plain_spread
+from rawt.ops.reductions.totals import count_true
+
+
+@softmax_lanes.register(TorchBackend)
+def _softmax(spec: Spec, x: Array, axis: int) -> Array:
+    weights = torch.softmax(x, axis)
+    if x.shape[axis] <= SAFE_RUN:
+        return weights
+    # PyTorch's total drifts along a long axis, and all of a lane is off by the same factor.
+    totals = weights.sum(axis, True)
+    return weights / totals if weights.requires_grad else weights.div_(totals)
+
+
+@plain_spread.register(TorchBackend)
+def _plain_spread(
+    spec: Spec, x: Array, axes: Shape, correction: float, keepdims: bool, is_std: bool
+) -> Array:
+    return (torch.std if is_std else torch.var)(
+        x, axes, correction=float(correction), keepdim=keepdims
+    )
+
+
+@sum_of_squares.register(TorchBackend)
+def _sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array | None:
+    if len(axes) == x.ndim:
+        if x.numel() > SAFE_RUN:
+            x = x.permute(memory_order(x))
+        if not x.is_contiguous():
+            return None
+        x = x.view(-1)
+    elif axes != (x.ndim - 1,) or x.stride(-1) != 1 or x.shape[-1] < 64:
+        return None
+    if x.numel() <= SAFE_RUN:
+        return torch.linalg.vecdot(x, x)
+    return squares_of_rows(
+        x, lambda rows: torch.linalg.vector_norm(rows, dim=-1).square(), spec.xp.sum
+    )
+
+
+@count_true.register(TorchBackend)
+def _count_true(spec: Spec, flags: Array, axes: Shape | None, keepdims: bool) -> Array | None:
+    return None if axes is not None or keepdims else torch.count_nonzero(flags)
+
+
+@value_range.register(TorchBackend)
+def _value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any] | None:
+    return None if is_wide_unsigned(spec.dtype) else ends(x)
+
+
+@all_equal.register(TorchBackend)
+def _all_equal(spec: Spec, first: Array, second: Array) -> bool | None:
+    return None if is_wide_unsigned(spec.dtype) else torch.equal(first, second)

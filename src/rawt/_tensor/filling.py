@@ -1,0 +1,79 @@
+"""In-place methods that have no op behind them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.operands import tensor
+from rawt._core.writing import assign, require_mutable, storable
+from rawt._errors import ShapeError
+from rawt.ops.indexing.slices import slice_at
+from rawt.ops.random import sampling
+from rawt.shapes._basic import blocks, require_broadcast
+
+
+def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
+    require_mutable(op, target)
+    array = storable(op, source, target._spec)
+    require_broadcast(op, tuple(array.shape), target.shape)
+    return assign(target, ..., array)
+
+
+def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
+    """Set every element to a number or a 0-d tensor, and return the tensor."""
+    if getattr(value, "ndim", 0):
+        raise ShapeError("fill_: value must be one number; use copy_ for a tensor")
+    return _overwrite("fill_", self, value)
+
+
+def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
+    """Overwrite the tensor with `source`, which may broadcast, and return it."""
+    return _overwrite("copy_", self, tensor("copy_", source))
+
+
+def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:
+    """`add_slice` in place, touching only the block. Returns the tensor."""
+    op = "add_slice_"
+    require_mutable(op, self)
+    addend = tensor(op, y)
+    key = slice_at(op, self.shape, location, addend.shape)
+    total = storable(op, self[key] + addend, self._spec)
+    self[key] = new(total, self._spec)
+    return self
+
+
+def _redraw(op: str, t: RawTensor, seed: sampling.Seed, parameters: tuple[Any, Any]) -> RawTensor:
+    spec, values = t._spec, sampling.stream(op, seed, parameters)
+    limit, start = spec.scheduler.block_cells(spec), 0
+    if limit is None or t.size <= limit or spec.backend.records_history(t._array):
+        return assign(t, ..., spec.scheduler.map_positions(values, spec, t.shape))
+    for key in blocks(t.shape, limit):
+        shape = tuple([part.stop - part.start for part in key])
+        assign(t, key, spec.xp.reshape(values(spec, start, start + prod(shape)), shape))
+        start += prod(shape)
+    return t
+
+
+def uniform_(
+    self: RawTensor, /, low: float = 0.0, high: float = 1.0, *, seed: sampling.Seed = None
+) -> RawTensor:
+    """Overwrite the tensor with `rawt.random.uniform` values, and return it."""
+    require_mutable("uniform_", self)
+    return _redraw("uniform", self, seed, sampling.uniform_parameters(self._spec, low, high))
+
+
+def normal_(
+    self: RawTensor, /, mean: float = 0.0, std: float = 1.0, *, seed: sampling.Seed = None
+) -> RawTensor:
+    """Overwrite the tensor with `rawt.random.normal` values, and return it."""
+    require_mutable("normal_", self)
+    return _redraw("normal", self, seed, sampling.normal_parameters(self._spec, mean, std))
+
+
+def integers_(self: RawTensor, /, low: int, high: int, *, seed: sampling.Seed = None) -> RawTensor:
+    """Overwrite the tensor with `rawt.random.integers` values, and return it."""
+    require_mutable("integers_", self)
+    return _redraw("integers", self, seed, sampling.integer_parameters(self._spec, low, high))

@@ -1,0 +1,131 @@
+"""`t[key] = value`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+from rawt._backends.spec import Spec
+from rawt._core.base import Operand, RawTensor
+from rawt._core.kernel import Kernel
+from rawt._core.operands import tensor
+from rawt._core.writing import require_mutable, storable
+from rawt._errors import DTypeError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.nested import contents_of
+from rawt.ops._shared.scatter import scattered
+from rawt.ops.creation.importing import asarray
+from rawt.ops.indexing.keys import (
+    KEY_ERRORS,
+    Entries,
+    entries_of,
+    flipped,
+    picked_positions,
+    plan_of,
+    view_key,
+)
+from rawt.shapes._basic import require_broadcast, with_rank
+from rawt.shapes._index import IndexPlan
+
+_OP = "assignment"
+_LISTS = (list, tuple)
+
+
+def _fitted(value: Array, shape: Shape) -> Array:
+    """`value`, which must broadcast to `shape`. As in NumPy, extra leading 1s are dropped."""
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = value[0, ...]
+    if value.ndim:
+        require_broadcast(_OP, value.shape, shape)
+    return value
+
+
+def _with_rank(spec: Spec, value: Array, rank: int) -> Array:
+    return spec.xp.reshape(value, with_rank(tuple(value.shape), rank))
+
+
+def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
+    """Assign as NumPy does. Where an index repeats, the last write wins."""
+    t = tensor(_OP, x)
+    require_mutable(_OP, t)
+    array, spec, region = t._array, t._spec, None
+    if spec.backend.refusals:
+        plain = (key, ...) if type(key) is int else view_key(array, key)
+        try:  # noqa: SIM105 (a context manager would double the time of a small write)
+            region = None if plain is None else array[plain]
+        except KEY_ERRORS:
+            pass  # the plan says what is wrong with the key
+    entries = entries_of(_OP, t, key) if region is None else ()
+    source = storable(_OP, _listed(_OP, spec, value) if isinstance(value, _LISTS) else value, spec)
+    if region is None:
+        t._array = write_cells(spec, array, entries, source)
+    else:
+        spec.backend.write(region, ..., _fitted(source, region.shape))
+
+
+@Kernel
+def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Array:
+    """Store `source`, of the spec's dtype, at any key. Gives the array that holds the result."""
+    plan = plan_of(_OP, array, entries)
+    if plan.picks:
+        source = _with_picks_written(spec, array[(*plan.key, ...)], plan, source)
+    else:
+        source = _with_rank(spec, _fitted(source, plan.sliced), len(plan.sliced))
+        source = flipped(spec, source, plan.flips)
+    if source is None or 0 in plan.sliced:
+        return array
+    sizes, shape, region = iter(source.shape), [], []
+    for entry in plan.key:  # backends are given slices alone
+        size = 1 if type(entry) is int else next(sizes)
+        if entry is not None:
+            shape.append(size)
+            region.append(entry if isinstance(entry, slice) else slice(entry, entry + 1))
+    return spec.backend.write(array, (*region, ...), spec.xp.reshape(source, tuple(shape)))
+
+
+@Kernel
+def put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
+    """Whether `values` were stored at checked row-major `positions` of the first `rank` axes."""
+    return False
+
+
+def _with_picks_written(spec: Spec, region: Array, plan: IndexPlan, source: Array) -> Array | None:
+    """The sliced region with the picked cells replaced; None if nothing is left to write."""
+    xp, first, kept, picked = spec.xp, plan.picks[0], plan.kept_axes, plan.picked_axes
+    if len(plan.picks) == 1 and first.is_mask and prod(source.shape) == 1 and first.array.size:
+        # One value under one mask needs no positions, so it stays lazy and can be traced.
+        sizes = tuple(size if axis in picked else 1 for axis, size in enumerate(plan.sliced))
+        return xp.where(xp.reshape(first.array._array, sizes), xp.reshape(source, ()), region)
+    positions = picked_positions(_OP, spec, plan)
+    shape = plan.result(tuple(positions.shape))
+    values = _with_rank(spec, _fitted(source, shape), len(shape))
+    values = xp.broadcast_to(flipped(spec, values, plan.flips_after(positions.ndim)), shape)
+    if 0 in shape:
+        return None
+    positions = flat(spec, positions)
+    values = xp.moveaxis(xp.reshape(values, plan.result(positions.shape)), plan.position, 0)
+    region = xp.permute_dims(region, (*picked, *kept))
+    if put(spec, region, positions, len(picked), values):
+        return None
+    cells = xp.reshape(region, (prod(region.shape[: len(picked)]), *values.shape[1:]))
+    positions = xp.reshape(positions, (positions.shape[0], *(1,) * len(kept)))
+    cells = scattered(spec, cells, xp.broadcast_to(positions, tuple(values.shape)), values, 0, None)
+    order = [*picked, *kept]
+    return xp.permute_dims(
+        xp.reshape(cells, tuple(region.shape)), tuple(map(order.index, range(len(order))))
+    )
+
+
+def _listed(op: str, spec: Spec, values: Sequence[Any]) -> RawTensor:
+    """Nested sequences as a tensor. Like one number, each must be held exactly by an integer."""
+    if contents_of(op, values).has_arrays:
+        return asarray(values, dtype=spec.dtype if spec.dtype.kind == "f" else None)
+    if spec.dtype.kind in "biu":
+        kept, given = (
+            asarray(values, dtype=dtype, backend="numpy") for dtype in (spec.dtype, float)
+        )
+        if not given.equals(kept.astype(float)):
+            raise DTypeError(f"{op}: {spec.dtype} cannot hold every value in the list; round them")
+    return asarray(values, dtype=spec.dtype, backend=spec.backend.name, device=spec.device)

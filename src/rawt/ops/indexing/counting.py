@@ -1,0 +1,54 @@
+"""Counting how often each integer occurs."""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import tensor, unpack
+from rawt._core.promotion import same_place
+from rawt._errors import ShapeError
+from rawt._typing import Array
+from rawt.ops._shared.scatter import scattered
+from rawt.shapes._arguments import as_int, require_rank
+
+
+@Kernel
+def count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
+    """`bins` has cells, all from 0 to `length - 1`."""
+    if weights is None:
+        weights = spec.xp.broadcast_to(spec.constant(1), tuple(bins.shape))
+    return scattered(spec, spec.zeros((length,)), bins, weights, 0, "add")
+
+
+def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:
+    """How often each non-negative integer occurs in a vector, or the sum of its `weights`.
+
+    As in NumPy, counts are int64 and sums of weights are float64.
+
+    >>> rawt.asarray([1, 3, 1]).bincount().tolist()
+    [0, 2, 0, 1]
+    """
+    op = "bincount"
+    t, length = tensor(op, x), as_int(op, "minlength", minlength, 0)
+    _dtypes.require_kind(op, t.dtype, "biu")
+    require_rank(op, t.shape, 1, 1)
+    spec, values = t._spec.indices, None
+    if weights is not None:
+        values, given = unpack(op, weights)
+        _dtypes.require_kind(op, given.dtype, "biuf", "weights")
+        spec = same_place(op, spec, given).to(_dtypes.float64)
+        if tuple(values.shape) != t.shape:
+            raise ShapeError(
+                f"{op}: weights have shape {tuple(values.shape)}; give them x's, {t.shape}"
+            )
+        values = spec.cast(values)
+    if t.size:
+        if t.min().item() < 0:
+            raise ValueError(f"{op}: x has a negative value; shift it so that the least is 0")
+        length = max(length, t.max().item() + 1)
+    spec.require_room(op, (length,))
+    if not t.size:
+        return new(spec.zeros((length,)), spec)
+    return new(count_bins(spec, spec.indices.cast(t._array), values, length), spec)

@@ -1,0 +1,67 @@
+"""`t[key]`."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, new, view
+from rawt._core.kernel import Kernel
+from rawt._core.operands import tensor
+from rawt._typing import Array
+from rawt.ops.indexing.gathering import take_flat
+from rawt.ops.indexing.keys import (
+    KEY_ERRORS,
+    Entries,
+    entries_of,
+    flipped,
+    picked_positions,
+    plan_of,
+    view_key,
+)
+
+
+@Kernel
+def take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int) -> Array:
+    """The cells at checked row-major `positions` of `rank` axes, of which the first is `axis`."""
+    shape = tuple(array.shape)
+    merged = (*shape[:axis], prod(shape[axis : axis + rank]), *shape[axis + rank :])
+    return take_flat(spec, spec.xp.reshape(array, merged), positions, axis)
+
+
+@Kernel
+def read_cells(spec: Spec, array: Array, entries: Entries) -> Array:
+    """In fresh memory, what a key with index arrays or masks selects."""
+    op = "index"
+    plan = plan_of(op, array, entries)
+    positions, kept, picked = picked_positions(op, spec, plan), plan.kept_axes, plan.picked_axes
+    order = (*kept[: plan.position], *picked, *kept[plan.position :])
+    cells = spec.xp.permute_dims(array[(*plan.key, ...)], order)
+    cells = take_cells(spec, cells, positions, plan.position, len(picked))
+    if plan.flips:
+        cells = spec.fresh(flipped(spec, cells, plan.flips_after(positions.ndim)), cells)
+    return spec.fresh(cells, array)
+
+
+def getitem(x: RawTensor, key: Any, /) -> RawTensor:
+    """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
+    if type(x) is not RawTensor:
+        x = tensor("index", x)
+    array, spec = x._array, x._spec
+    if spec.backend.refusals:
+        plain = (key, ...) if type(key) is int else view_key(array, key)
+        if plain is not None:
+            try:
+                return new(array[plain], spec, x._access)
+            except KEY_ERRORS:
+                pass  # the plan says what is wrong with the key
+    entries = entries_of("index", x, key)
+    for entry in entries:
+        if isinstance(entry, RawTensor):
+            return new(read_cells(spec, array, entries), spec)
+    plan = plan_of("index", array, entries)
+    cells = array[(*plan.key, ...)]
+    if plan.flips:
+        return new(spec.fresh(flipped(spec, cells, plan.flips), array), spec)
+    return view(x, cells)
