@@ -32,6 +32,7 @@ class Backend:
     """One array library, bound once."""
 
     kernels: ClassVar[dict[Any, Callable[..., Any]]] = {}  # filled by `Kernel.register`
+    array_type: type | None = None  # the usual one, which spares it a slower test
     scheduler = Scheduler()
     shares_memory = True  # views alias their source, and writes happen in place
     is_lazy = False
@@ -179,6 +180,11 @@ class Backend:
         """The function that is `spec.constant`."""
         return partial(spec.full, ())
 
+    def cast_maker(self, spec: Spec) -> Callable[[Array], Array]:
+        """The primitive `astype` to the dtype of `spec`, with no warning of overflow."""
+        cast: Callable[[Array], Array] = self.quiet()(spec.cast)
+        return cast
+
     def copy(self, array: Array) -> Array:
         """In row-major order, where the library has layouts."""
         return self.library.asarray(array, copy=True)
@@ -187,7 +193,7 @@ class Backend:
         return self.copy(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
-        """Store `value` at a key of slices, and return the array that holds the result."""
+        """Store `value` at a key of ints and slices, and return the array that holds the result."""
         array[key] = self.copy(value) if self.may_overlap(array, value) else value
         return array
 

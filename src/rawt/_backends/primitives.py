@@ -4,8 +4,10 @@ They have the standard's meaning, for the arguments declared here and for input 
 made ready:
 
 - Operands have one dtype, which is the spec's, or a bool or index dtype.
-- Axes are in range, and a tuple of them is not empty. Shapes are tuples and have no -1.
+- Axes are in range, and a tuple of them is not empty. Shapes are tuples.
 - Indices are in range, not negative, and of the index dtype.
+
+Where the backend has `refusals`, shapes may not have been validated, and `reshape` may get a -1.
 
 Beyond these, an op may read `shape` and `ndim`, and index with ints, ascending slices, None and
 `...`. Operators bypass the repairs, so they are only for real floats, bools and indices.

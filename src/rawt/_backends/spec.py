@@ -20,14 +20,15 @@ class Spec:
     """What an op needs to know of an array apart from its shape, and how to make more like it."""
 
     __slots__ = (
-        "_siblings", "backend", "constant", "device", "dtype", "is_plain", "kernels", "native",
-        "quiet", "scheduler", "xp",
+        "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain", "kernels",
+        "native", "quiet", "scheduler", "xp",
     )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
         self.backend = backend
         self.dtype = dtype
         self.device = device
+        self.array_type = backend.array_type
         self.native = backend.native_dtype(dtype)
         self.xp = backend.primitives_for(dtype, device)
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet

@@ -28,7 +28,6 @@ Operand: TypeAlias = TensorLike | Scalar
 
 _Class = TypeVar("_Class", bound=type)
 _allocate = object.__new__
-_NumPyScalar = np.generic
 
 
 def completing(methods: _Class) -> _Class:
@@ -42,7 +41,9 @@ def completing(methods: _Class) -> _Class:
 def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     """The one constructor. `array` must already be as `spec` says."""
     tensor = _allocate(RawTensor)
-    tensor._array = np.asarray(array) if isinstance(array, _NumPyScalar) else array
+    if type(array) is not spec.array_type and isinstance(array, np.generic):
+        array = np.asarray(array)
+    tensor._array = array
     tensor._spec = spec
     tensor._access = access
     return tensor

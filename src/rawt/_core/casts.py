@@ -8,8 +8,8 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, new
-from rawt._core.deferred import call_or_record
+from rawt._core.base import RawTensor
+from rawt._core.deferred import call_on
 from rawt._core.shortcuts import known_between
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
@@ -31,9 +31,9 @@ def _prepared(dtype: DType, spec: Spec) -> Callable[[Array], Array]:
     target = spec.to(dtype)
     if spec.dtype.kind == "f" and dtype.kind in "iu":
         return partial(_float_to_integer, spec.working, target, *_dtypes.limits(dtype))
-    may_warn = spec.dtype.kind in "fc" or dtype is _dtypes.float16
-    cast: Callable[[Array], Array] = spec.quiet()(target.cast) if may_warn else target.cast
-    return cast
+    if dtype.kind == "b" and spec.dtype.kind == "c":
+        return target.cast
+    return spec.backend.cast_maker(target)
 
 
 @cache  # bounded by the number of devices and dtypes
@@ -56,10 +56,7 @@ def converted(op: str, t: RawTensor, spec: Spec) -> RawTensor:
         return t
     if source.dtype.kind == "c":
         require_castable(op, source, spec)
-    if type(t) is not RawTensor:
-        return call_or_record(op, caster(source, spec), spec, [t._array])
-    spec.require_room(op, t._array.shape)
-    return new(caster(source, spec)(t._array), spec)
+    return call_on(op, caster(source, spec), spec, t)
 
 
 def saturated(value: Any, dtype: DType) -> Scalar:

@@ -9,6 +9,7 @@ from typing import Any
 
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, RawTensor, new
+from rawt._errors import explaining
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import broadcast
 
@@ -67,3 +68,16 @@ def not_fusable(op: str) -> ValueError:
         f"fuse: {op} is not an elementwise op that makes a new tensor, so it cannot be fused; "
         "move it out of the fused function, and use where in place of a branch on values"
     )
+
+
+def call_on(op: str, function: Callable[[Array], Array], spec: Spec, t: RawTensor) -> RawTensor:
+    """`call_or_record` for one tensor, where only the size of the result can be wrong."""
+    refusals = spec.backend.refusals
+    if type(t) is not RawTensor or not refusals:
+        return call_or_record(op, function, spec, [t._array])
+    try:
+        return new(function(t._array), spec)
+    except refusals:
+        with explaining():
+            spec.require_room(op, t.shape)
+        raise

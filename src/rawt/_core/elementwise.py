@@ -5,14 +5,14 @@ All that an op decides from dtypes and places it decides once, in a plan for tho
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._config import settings
+from rawt._config import overridden, settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import call_or_record, require_result
 from rawt._core.kernel import Kernel
@@ -58,13 +58,13 @@ class Plan:
     refusals: tuple[type[Exception], ...]
 
 
-class Elementwise(Kernel[..., Array]):
+class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     """`definitions` maps kinds of dtype to generic definitions, which get halves as float32.
 
     Other kinds use the primitive of the op's name. An op's parameters are among its operands.
     """
 
-    __slots__ = ("_definitions", "_functions", "_plans", "op", "rule")
+    __slots__ = ("_definitions", "_functions", "_plans", "binary", "op", "rule")
     first_is_tensor = False  # as the only operand always is
     unpromoted = 0  # how many leading operands have no say in the dtype
 
@@ -79,6 +79,7 @@ class Elementwise(Kernel[..., Array]):
         # Both are bounded by the number of devices and dtypes: no key holds a shape or a value.
         self._functions: dict[Spec, Function] = {}
         self._plans: dict[tuple[Any, ...], Plan] = {}
+        self.binary = self.as_binary(self.validated)
 
     # `unary` and `binary` are `apply` with its loop unrolled.
 
@@ -87,33 +88,45 @@ class Elementwise(Kernel[..., Array]):
             plan = self._plans.get((x._spec,)) or self.find_plan(x._spec)
             if plan is not None:
                 return new(plan.call(x._array), plan.result)
-        return self._validated(x)
+        return self.validated(x)
 
-    def binary(self, x1: Any, x2: Any) -> RawTensor:
-        first, second = x1, x2
-        key1: Any = type(x1)
-        key2: Any = type(x2)
-        if key1 is RawTensor:
-            first, key1 = x1._array, x1._spec
-        if key2 is RawTensor:
-            second, key2 = x2._array, x2._spec
-        plan = self._plans.get((key1, key2)) or self.find_plan(key1, key2)
-        if plan is not None:
-            try:
-                return new(plan.call(first, second), plan.result)
-            except OverflowError:
-                pass  # from a reader, before any work: some ops can use such a number
-            except plan.refusals:
-                with explaining():
-                    require_result(self.op, plan.result, (first, second))
-                raise
-        return self._validated(x1, x2)
+    def as_binary(
+        self, otherwise: Callable[[Any, Any], RawTensor]
+    ) -> Callable[[Any, Any], RawTensor]:
+        """The op as a plain function, which leaves operands that have no plan to `otherwise`."""
+        planned = self._plans.get
+
+        def binary(x1: Any, x2: Any, /) -> RawTensor:
+            first, second = x1, x2
+            key1: Any = type(x1)
+            key2: Any = type(x2)
+            if key1 is RawTensor:
+                first, key1 = x1._array, x1._spec
+            if key2 is RawTensor:
+                second, key2 = x2._array, x2._spec
+            plan = planned((key1, key2)) or self.find_plan(key1, key2)
+            if plan is not None:
+                try:
+                    return new(plan.call(first, second), plan.result)
+                except OverflowError:
+                    pass  # from a reader, before any work: some ops can use such a number
+                except plan.refusals:
+                    with explaining():
+                        require_result(self.op, plan.result, (first, second))
+                    raise
+            return otherwise(x1, x2)
+
+        return binary
 
     def apply(self, *operands: Any) -> RawTensor:
-        arrays, keys = split_operands(operands)
-        plan = self.find_plan(*keys)
+        arrays, keys = [], []
+        for x in operands:
+            is_tensor = type(x) is RawTensor
+            arrays.append(x._array if is_tensor else x)
+            keys.append(x._spec if is_tensor else type(x))
+        plan = self._plans.get(tuple(keys)) or self.find_plan(*keys)
         if plan is None:
-            return self._validated(*operands)
+            return self.validated(*operands)
         try:
             return new(plan.call(*arrays), plan.result)
         except plan.refusals:
@@ -124,7 +137,7 @@ class Elementwise(Kernel[..., Array]):
     def find_plan(self, *keys: Spec | type) -> Plan | None:
         return self._plans.get(keys) or self._plans.get((*keys, settings().default_float))
 
-    def _validated(self, *values: Any) -> RawTensor:
+    def validated(self, *values: Any) -> RawTensor:
         """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
         op = self.op
         operands = [operand_or_scalar(op, value) for value in values]
@@ -171,10 +184,14 @@ class Elementwise(Kernel[..., Array]):
         if isinstance(key, Spec):
             return widener(self.op, key, spec)
         if place and self.rule.python_floats and spec.is_plain and key is not bool:
-            return None if key is float else partial(_as_float, self.op)
+            return None if key is float else self._as_float
         if key is float and spec.dtype.kind == "f":
             return spec.constant
         return partial(as_constant, self.op, spec)
+
+    def _as_float(self, number: int) -> Any:
+        is_small = -(2**29) < number < 2**29
+        return float(number) if is_small else _dtypes.fit_scalar(self.op, number, _dtypes.float64)
 
     def _result(self, spec: Spec) -> Spec:
         if self.rule.result == "same":
@@ -203,35 +220,23 @@ class Elementwise(Kernel[..., Array]):
             working = spec.to(_dtypes.uint8)
         elif kind == "f" and kind in self._definitions:
             working = spec.working
-        if self in spec.kernels or kind not in self._definitions:
-            function = partial(self, working)
-        else:
-            function = spec.quiet()(partial(self._definitions[kind], working))
-        if working is spec:
-            return lambda *arrays: finish(function(*arrays))
-        return lambda *arrays: finish(function(*map(working.cast, arrays)))
+        definition, kernels = self._definitions.get(kind), working.kernels
+        generic = (
+            spec.quiet()(partial(definition, working))
+            if definition
+            else getattr(working.xp, self.op)
+        )
+
+        def call(*arrays: Array) -> Array:
+            native = kernels.get(self)
+            values = native(working, *arrays) if native and settings().native_kernels else None
+            return finish(generic(*arrays) if values is None else values)
+
+        return call if working is spec else lambda *arrays: call(*map(working.cast, arrays))
 
     def _generic(self, spec: Spec, *arrays: Array) -> Array:
-        definition = self._definitions.get(spec.dtype.kind)
-        if definition is None:
-            return getattr(spec.xp, self.op)(*arrays)
-        with spec.quiet():
-            return definition(spec, *arrays)
-
-
-def split_operands(operands: Sequence[Any]) -> tuple[list[Any], list[Spec | type]]:
-    """Each tensor as its array and its spec, and anything else as itself and its type."""
-    arrays: list[Any] = []
-    keys: list[Spec | type] = []
-    for x in operands:
-        is_tensor = type(x) is RawTensor
-        arrays.append(x._array if is_tensor else x)
-        keys.append(x._spec if is_tensor else type(x))
-    return arrays, keys
-
-
-def _as_float(op: str, number: int) -> Any:
-    return _dtypes.fit_scalar(op, number, _dtypes.float64)
+        with overridden({"native_kernels": False}):
+            return self.prepared(spec)(*arrays)
 
 
 def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:

@@ -3,51 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from rawt._backends.base import Backend
 from rawt._backends.spec import Spec
 from rawt._config import settings
 
-P = ParamSpec("P")
 R = TypeVar("R")
+Args = TypeVarTuple("Args")
 
-KERNELS: dict[str, Kernel[..., Any]] = {}
+KERNELS: dict[str, Kernel[Any, *tuple[Any, ...]]] = {}
 
 
-class Kernel(Generic[P, R]):
+class Kernel(Generic[R, *Args]):
     """Decorates the generic definition, which gives the step its signature and its meaning.
 
-    A native function takes the same arguments, already validated, and gives the same answer, or
-    None to decline.
+    A native function takes the same arguments and gives the same answer, or None to decline.
     """
 
     __slots__ = ("generic", "name")
 
-    def __init__(self, generic: Callable[Concatenate[Spec, P], R], name: str = "") -> None:
+    def __init__(self, generic: Callable[[Spec, *Args], R], name: str = "") -> None:
         self.generic = generic
         self.name: str = name or generic.__name__
         if KERNELS.setdefault(self.name, self) is not self:
             raise ValueError(f"there are two kernels named {self.name}")
 
-    def __call__(self, spec: Spec, /, *args: P.args, **options: P.kwargs) -> R:
+    def __call__(self, spec: Spec, /, *args: *Args) -> R:
         native = spec.kernels.get(self)
         if native is not None and settings().native_kernels:
-            result: R | None = native(spec, *args, **options)
+            result: R | None = native(spec, *args)
             if result is not None:
                 return result
-        return self.generic(spec, *args, **options)
+        return self.generic(spec, *args)
 
     def register(
         self, backend: type[Backend]
-    ) -> Callable[
-        [Callable[Concatenate[Spec, P], R | None]], Callable[Concatenate[Spec, P], R | None]
-    ]:
+    ) -> Callable[[Callable[[Spec, *Args], R | None]], Callable[[Spec, *Args], R | None]]:
         """A decorator for a backend's native function."""
 
-        def add(
-            native: Callable[Concatenate[Spec, P], R | None],
-        ) -> Callable[Concatenate[Spec, P], R | None]:
+        def add(native: Callable[[Spec, *Args], R | None]) -> Callable[[Spec, *Args], R | None]:
             backend.kernels[self] = native
             return native
 
@@ -58,5 +53,5 @@ class Kernel(Generic[P, R]):
         return _named, (self.name,)
 
 
-def _named(name: str) -> Kernel[..., Any]:
+def _named(name: str) -> Any:
     return KERNELS[name]

@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from rawt._backends.spec import Spec
-from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing
+from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new
+from rawt._core.elementwise import Elementwise
 from rawt._core.operands import is_operand, tensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
@@ -40,6 +41,10 @@ def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
             return NotImplemented
 
     return method
+
+
+def _planned_operator(op: Elementwise) -> Callable[[RawTensor, Operand], RawTensor]:
+    return op.as_binary(_operator(op.validated))
 
 
 def _reflected(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
@@ -127,9 +132,12 @@ class RawTensor:
     @property
     def T(self) -> RawTensor:
         """The transpose of a matrix, as a view."""
-        if self._array.ndim != 2:
+        array, spec = self._array, self._spec
+        if array.ndim != 2:
             raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
-        return reshaping.matrix_transpose(self)
+        if type(self) is not RawTensor:
+            return self.mT
+        return new(spec.xp.matrix_transpose(array), spec, self._access)
 
     @property
     def mT(self) -> RawTensor:
@@ -414,22 +422,22 @@ class RawTensor:
     normal_ = filling.normal_
     uniform_ = filling.uniform_
 
-    __add__ = _operator(arithmetic.ADD.binary)
+    __add__ = _planned_operator(arithmetic.ADD)
     __radd__ = _reflected(arithmetic.ADD.binary)
     __iadd__ = add_
-    __sub__ = _operator(arithmetic.SUBTRACT.binary)
+    __sub__ = _planned_operator(arithmetic.SUBTRACT)
     __rsub__ = _reflected(arithmetic.SUBTRACT.binary)
     __isub__ = subtract_
-    __mul__ = _operator(arithmetic.MULTIPLY.binary)
+    __mul__ = _planned_operator(arithmetic.MULTIPLY)
     __rmul__ = _reflected(arithmetic.MULTIPLY.binary)
     __imul__ = multiply_
-    __truediv__ = _operator(arithmetic.DIVIDE.binary)
+    __truediv__ = _planned_operator(arithmetic.DIVIDE)
     __rtruediv__ = _reflected(arithmetic.DIVIDE.binary)
     __itruediv__ = divide_
-    __floordiv__ = _operator(arithmetic.FLOOR_DIVIDE.binary)
+    __floordiv__ = _planned_operator(arithmetic.FLOOR_DIVIDE)
     __rfloordiv__ = _reflected(arithmetic.FLOOR_DIVIDE.binary)
     __ifloordiv__ = twin(floor_divide, arithmetic.FLOOR_DIVIDE)
-    __mod__ = _operator(arithmetic.REMAINDER.binary)
+    __mod__ = _planned_operator(arithmetic.REMAINDER)
     __rmod__ = _reflected(arithmetic.REMAINDER.binary)
     __imod__ = twin(remainder, arithmetic.REMAINDER)
     __pow__ = _operator(pow)
@@ -438,27 +446,27 @@ class RawTensor:
     __matmul__ = _operator(matmul)
     __rmatmul__ = _reflected(matmul)
     __imatmul__ = matmul_
-    __lshift__ = _operator(bitwise.BITWISE_LEFT_SHIFT.binary)
+    __lshift__ = _planned_operator(bitwise.BITWISE_LEFT_SHIFT)
     __rlshift__ = _reflected(bitwise.BITWISE_LEFT_SHIFT.binary)
     __ilshift__ = twin(bitwise_left_shift, bitwise.BITWISE_LEFT_SHIFT)
-    __rshift__ = _operator(bitwise.BITWISE_RIGHT_SHIFT.binary)
+    __rshift__ = _planned_operator(bitwise.BITWISE_RIGHT_SHIFT)
     __rrshift__ = _reflected(bitwise.BITWISE_RIGHT_SHIFT.binary)
     __irshift__ = twin(bitwise_right_shift, bitwise.BITWISE_RIGHT_SHIFT)
-    __xor__ = _operator(bitwise.BITWISE_XOR.binary)
+    __xor__ = _planned_operator(bitwise.BITWISE_XOR)
     __rxor__ = _reflected(bitwise.BITWISE_XOR.binary)
     __ixor__ = twin(bitwise_xor, bitwise.BITWISE_XOR)
-    __and__ = _operator(bitwise.BITWISE_AND.binary)
+    __and__ = _planned_operator(bitwise.BITWISE_AND)
     __rand__ = _reflected(bitwise.BITWISE_AND.binary)
     __iand__ = twin(bitwise_and, bitwise.BITWISE_AND)
-    __or__ = _operator(bitwise.BITWISE_OR.binary)
+    __or__ = _planned_operator(bitwise.BITWISE_OR)
     __ror__ = _reflected(bitwise.BITWISE_OR.binary)
     __ior__ = twin(bitwise_or, bitwise.BITWISE_OR)
-    __eq__ = _operator(comparison.EQUAL.binary)  # type: ignore[assignment]
-    __ne__ = _operator(comparison.NOT_EQUAL.binary)  # type: ignore[assignment]
-    __lt__ = _operator(comparison.LESS.binary)
-    __le__ = _operator(comparison.LESS_EQUAL.binary)
-    __gt__ = _operator(comparison.GREATER.binary)
-    __ge__ = _operator(comparison.GREATER_EQUAL.binary)
+    __eq__ = _planned_operator(comparison.EQUAL)  # type: ignore[assignment]
+    __ne__ = _planned_operator(comparison.NOT_EQUAL)  # type: ignore[assignment]
+    __lt__ = _planned_operator(comparison.LESS)
+    __le__ = _planned_operator(comparison.LESS_EQUAL)
+    __gt__ = _planned_operator(comparison.GREATER)
+    __ge__ = _planned_operator(comparison.GREATER_EQUAL)
     __abs__ = abs
     __invert__ = bitwise_invert
     __neg__ = negative

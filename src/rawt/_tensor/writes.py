@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec
 
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, view
-from rawt._core.elementwise import Elementwise, Plan, split_operands
+from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
@@ -57,23 +57,27 @@ def in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
 
 
 def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any, ...]) -> bool:
-    spec, array, (operands, keys) = target._spec, target._array, split_operands(args)
-    plan = op.find_plan(spec, *keys)
-    if plan is None or plan.spec is not spec:
-        return False
-    if plan.result is not spec and plan.result.dtype.kind != "b":
-        return False
-    for place, key in enumerate(keys):
-        if key is spec:
-            require_broadcast(name, operands[place].shape, array.shape)
-        elif isinstance(key, Spec):
-            return False
-        elif (read := plan.readers[place + 1]) is not None:
+    """For an op of one or two operands."""
+    spec, array = target._spec, target._array
+    if not args:
+        plan = op.find_plan(spec)
+    elif type(other := args[0]) is not RawTensor:
+        plan = op.find_plan(spec, type(other))
+        if plan is not None and (read := plan.readers[1]) is not None:
             try:
-                operands[place] = read(operands[place])
+                args = (read(other),)
             except OverflowError:  # the op itself says whether it can use such a number
                 return False
-    return in_place(spec, plan, array, *operands)
+    elif other._spec is spec:
+        plan, args = op.find_plan(spec, spec), (other._array,)
+        shape, own = other._array.shape, array.shape
+        if len(shape) != len(own) or shape != own:
+            require_broadcast(name, shape, own)
+    else:
+        return False
+    if plan is None or plan.spec is not spec:
+        return False
+    return (plan.result is spec or plan.result is spec.mask) and in_place(spec, plan, array, *args)
 
 
 def _run_in_blocks(
@@ -110,13 +114,18 @@ def _run_in_blocks(
 def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     """The in-place method for `op`, with the object behind it if it is elementwise."""
     name = f"{op.__name__}_"
-    operands = op.__code__.co_argcount - 1
+    # Ops with options, or more operands, have no native way.
+    native_count = op.__code__.co_argcount - 1 if op.__code__.co_argcount <= 2 else None
 
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
         require_mutable(name, self)
         if elementwise is not None and (
-            (not options and len(args) == operands and _run_natively(name, elementwise, self, args))
+            (
+                not options
+                and len(args) == native_count
+                and _run_natively(name, elementwise, self, args)
+            )
             or _run_in_blocks(name, op, self, args, options)
         ):
             return self

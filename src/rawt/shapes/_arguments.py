@@ -67,8 +67,8 @@ def as_axes(op: str, value: Any, shape: Shape, added: int = 0) -> tuple[int, ...
     """Distinct axes in the order given; None means all."""
     if value is None:
         return _EVERY_AXIS[len(shape)]
-    if type(value) is int:
-        return (as_axis(op, value, shape, added),)
+    if type(value) is int and -(rank := len(shape) + added) <= value < rank:
+        return (value % rank,)
     axes: tuple[int, ...] = ()
     for axis in as_ints(op, "axis", value):
         axes += (as_axis(op, axis, shape, added),)

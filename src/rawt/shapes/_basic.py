@@ -36,7 +36,8 @@ def broadcast(op: str, *shapes: Shape) -> Shape:
 
 def require_broadcast(op: str, shape: Shape, target: Shape) -> None:
     """`shape` must stretch to `target` and leave it unchanged."""
-    if not shape or shape == target[-len(shape) :]:
+    rank = len(shape)
+    if not rank or shape == (target if rank == len(target) else target[-rank:]):
         return
     if len(shape) > len(target) or any(
         size not in (1, wanted) for size, wanted in zip(shape[::-1], target[::-1])

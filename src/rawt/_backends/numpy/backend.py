@@ -11,6 +11,7 @@ import numpy as np
 from rawt import _dtypes
 from rawt._backends.base import Backend, HostArray
 from rawt._backends.numpy import repairs
+from rawt._backends.numpy.quiet import ignoring
 from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.scheduling.threads import run_shared
@@ -51,6 +52,7 @@ class _InThreads(Scheduler):
 
 
 class NumPyBackend(NumPyLikeBackend):
+    array_type = np.ndarray
     scheduler = _InThreads()
     refusals = (ValueError, IndexError, TypeError, MemoryError)
 
@@ -90,9 +92,13 @@ class NumPyBackend(NumPyLikeBackend):
 
         return constant
 
+    def cast_maker(self, spec: Spec) -> Callable[[Array], Array]:
+        return lambda array: ignoring().run(array.astype, spec.native)
+
     def copy(self, array: Array) -> Array:
-        dtype = array.dtype
-        return np.array(array, dtype if dtype.isnative else dtype.newbyteorder("="), order="C")
+        if type(array) is np.ndarray and array.dtype.isnative:
+            return array.copy()
+        return np.array(array, array.dtype.newbyteorder("="), order="C")
 
     def copy_as_laid_out(self, array: Array) -> Array:
         return np.array(array, array.dtype.newbyteorder("="))

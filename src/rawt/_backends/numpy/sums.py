@@ -33,8 +33,8 @@ def total(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False)
     result, axes = x.dtype if dtype is None else dtype, axes_of(axis, x.ndim)
     count = terms(x.shape, axes)
     is_one_lane = x.flags.c_contiguous and min(axes) + len(axes) == x.ndim
-    is_safe = is_one_lane or result in _DOUBLES
-    if result.kind not in "fc" or count <= (_PAIRWISE_RUN if is_safe else SAFE_RUN):
+    longest_run = _PAIRWISE_RUN if is_one_lane or result in _DOUBLES else SAFE_RUN
+    if result.kind not in "fc" or count <= longest_run:
         return _add(x, axis, dtype, None, keepdims)
     if x.size <= _SMALL or x.dtype != result:  # a cast goes through buffers in any case
         return _add(x, axis, double_of(result), None, keepdims).astype(result)
@@ -107,12 +107,7 @@ def running_total(x: Array, axis: int = 0, dtype: Any = None, start: Array = Non
     place = order.index(axis)
     first, last = ((*(slice(None),) * place, end) for end in (slice(1), slice(-1, None)))
     length, inner = x.shape[axis], prod(source.shape[place + 1 :])
-    accumulated: Callable[[Array, int], Array] = np.add.accumulate
-    width = max(_BLOCK_CELLS // length, inner)
-    if inner == 1 and length > _LONG_LANE:
-        accumulated = _lane_by_lane
-    elif inner >= 32 and starts.size >= _BLOCK_LANES // 2:
-        accumulated, width = _row_by_row, _BLOCK_LANES
+    accumulated, width = _way_to_accumulate(length, inner, starts.size)
     for lanes in blocks(starts.shape, width):
         carried = starts[lanes]
         for (part,) in blocks((length,), _BLOCK_CELLS // carried.size):
@@ -123,6 +118,14 @@ def running_total(x: Array, axis: int = 0, dtype: Any = None, start: Array = Non
             block = accumulated(block, place)
             target[key], carried = block, block[last]
     return totals
+
+
+def _way_to_accumulate(length: int, inner: int, lanes: int) -> tuple[Callable[..., Array], int]:
+    """The quickest for a block, and how many lanes to give it. `inner` lanes lie side by side."""
+    if inner >= 32 and lanes >= _BLOCK_LANES // 2:
+        return _row_by_row, _BLOCK_LANES
+    is_long = inner == 1 and length > _LONG_LANE
+    return _lane_by_lane if is_long else np.add.accumulate, max(_BLOCK_CELLS // length, inner)
 
 
 def _lane_by_lane(block: Array, axis: int) -> Array:

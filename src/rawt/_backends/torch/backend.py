@@ -46,6 +46,7 @@ _NEVER_WARNS = _NeverWarns()
 
 
 class TorchBackend(Backend):
+    array_type = torch.Tensor
     scheduler = _InBlocks()
     refusals = (RuntimeError, IndexError, TypeError, ValueError)
 

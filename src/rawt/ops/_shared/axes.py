@@ -9,7 +9,7 @@ from rawt._typing import Array
 
 
 def flat(spec: Spec, array: Array) -> Array:
-    return spec.xp.reshape(array, (prod(array.shape),))
+    return array if array.ndim == 1 else spec.xp.reshape(array, (prod(array.shape),))
 
 
 def along(array: Array, axis: int, part: int | slice) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.scheduling.reducing import ReductionJob
 from rawt._backends.spec import Spec
-from rawt._core.base import TensorLike
+from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import unpack
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
@@ -54,9 +54,9 @@ def require_cells(op: str, shape: Shape, axes: Shape | None) -> None:
 
 def orderable(op: str, x: TensorLike) -> tuple[Array, Spec, Spec]:
     """The input in a dtype that every library can order, the spec of that, and its own."""
+    if type(x) is RawTensor and x._spec.is_plain:
+        return x._array, x._spec, x._spec
     array, spec = unpack(op, x)
-    if spec.is_plain:
-        return array, spec, spec
     _dtypes.require_kind(op, spec.dtype, "biuf")
     working = spec.to(_dtypes.uint8) if spec.dtype.kind == "b" else spec.working
     return working.cast(array), working, spec

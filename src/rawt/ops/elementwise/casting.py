@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike, new, view
+from rawt._core.base import RawTensor, TensorLike, view
 from rawt._core.casts import converted
-from rawt._core.deferred import Deferred, call_or_record
+from rawt._core.deferred import Deferred, call_on, call_or_record
 from rawt._core.operands import operand
 from rawt._typing import Array, Device, DTypeLike
 
@@ -24,18 +24,14 @@ def astype(
     moved = t if device is None else t.to_device(device)
     result = converted("astype", moved, moved._spec.request("astype", dtype))
     if copy and result is t:
-        return call_or_record("astype", t._spec.backend.copy_as_laid_out, t._spec, [t._array])
+        return call_on("astype", t._spec.backend.copy_as_laid_out, t._spec, t)
     return result
 
 
 def clone(x: TensorLike, /) -> RawTensor:
     """A mutable copy in fresh, row-major memory."""
     t = operand("clone", x)
-    array, spec = t._array, t._spec
-    if type(t) is not RawTensor:
-        return call_or_record("clone", spec.backend.copy, spec, [array])
-    spec.require_room("clone", array.shape)
-    return new(spec.backend.copy(array), spec)
+    return call_on("clone", t._spec.backend.copy, t._spec, t)
 
 
 def detach(x: TensorLike, /) -> RawTensor:

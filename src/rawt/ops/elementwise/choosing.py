@@ -30,7 +30,8 @@ def _minimum(spec: Spec, x1: Array, x2: Array) -> Array:
     return spec.xp.minimum(x1, x2)
 
 
-def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array:
+def _clip(spec: Spec, x: Array, *bounds: Any) -> Array:
+    low, high = (spec.constant(bound) if type(bound) is float else bound for bound in bounds)
     return spec.xp.minimum(spec.xp.maximum(x, low), high)
 
 
@@ -50,9 +51,17 @@ class _Clip(Elementwise):
         return spec
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
-        if isinstance(key, Spec) or (key is float and spec.dtype.kind == "f"):
+        if isinstance(key, Spec):
             return super()._reader(place, key, spec)
-        return lambda bound: spec.constant(saturated(bound, spec.dtype))
+        if not spec.is_plain:
+            return lambda bound: spec.constant(saturated(bound, spec.dtype))
+
+        def as_float(bound: Any) -> Any:
+            if -_dtypes.SAFE_MAGNITUDE < bound < _dtypes.SAFE_MAGNITUDE:
+                return float(bound)
+            return _dtypes.rounded(saturated(bound, spec.dtype), spec.dtype)
+
+        return as_float
 
 
 class _Where(Elementwise):
@@ -112,20 +121,20 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
     [50, 100, 200]
     """
-    t = operand("clip", x)
+    t, numbers = operand("clip", x), _dtypes.SCALAR_KINDS
     if min is None or max is None:
         only = max if min is None else min
         if getattr(only, "ndim", 0):  # for one number, the two-sided kernels are quicker
             return (_CAP if min is None else _FLOOR).binary(t, _clip_bound(only, t._spec))
         least, greatest = _dtypes.extremes(t.dtype)
         min, max = least if min is None else min, greatest if max is None else max
-    return CLIP.apply(t, _clip_bound(min, t._spec), _clip_bound(max, t._spec))
+    if type(min) not in numbers or type(max) not in numbers:
+        min, max = _clip_bound(min, t._spec), _clip_bound(max, t._spec)
+    return CLIP.apply(t, min, max)
 
 
 def _clip_bound(value: Any, spec: Spec) -> Any:
     """A number as it is; a tensor of any real dtype, saturated to that of `spec`."""
-    if type(value) in _dtypes.SCALAR_KINDS:
-        return value
     bound = operand_or_scalar("clip", value)
     if not isinstance(bound, RawTensor) or bound._spec is spec or spec.dtype.kind == "c":
         return bound

@@ -56,7 +56,7 @@ class _Comparison(Elementwise):
 
         return read
 
-    def _validated(self, *values: Any) -> RawTensor:
+    def validated(self, *values: Any) -> RawTensor:
         op = self.op
         first, second = operands = [operand_or_scalar(op, value) for value in values]
         spec = self._promoted(operands)
@@ -72,8 +72,8 @@ class _Comparison(Elementwise):
                     continue
                 # No 64-bit type holds both here, but a negative value is below any unsigned one.
                 unsigned = [this.astype(_dtypes.uint32) if x is this else x for x in operands]
-                return where(this < 0, holds_below, super()._validated(*unsigned))
-        return super()._validated(first, second)
+                return where(this < 0, holds_below, super().validated(*unsigned))
+        return super().validated(first, second)
 
     def _across_gap(
         self, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool

@@ -48,21 +48,25 @@ def _with_rank(spec: Spec, value: Array, rank: int) -> Array:
 
 def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     """Assign as NumPy does. Where an index repeats, the last write wins."""
-    t = tensor(_OP, x)
+    t = x if type(x) is RawTensor else tensor(_OP, x)
     require_mutable(_OP, t)
-    array, spec, region = t._array, t._spec, None
+    array, spec = t._array, t._spec
+    plain = None
     if spec.backend.refusals:
-        plain = (key, ...) if type(key) is int else view_key(array, key)
-        try:  # noqa: SIM105 (a context manager would double the time of a small write)
-            region = None if plain is None else array[plain]
-        except KEY_ERRORS:
-            pass  # the plan says what is wrong with the key
-    entries = entries_of(_OP, t, key) if region is None else ()
+        plain = key if type(key) is int and array.ndim > 1 else view_key(array, key)
+    entries = entries_of(_OP, t, key) if plain is None else ()
     source = storable(_OP, _listed(_OP, spec, value) if isinstance(value, _LISTS) else value, spec)
-    if region is None:
-        t._array = write_cells(spec, array, entries, source)
-    else:
-        spec.backend.write(region, ..., _fitted(source, region.shape))
+    if plain is not None:
+        try:
+            if source.ndim:
+                region = array[plain]
+                spec.backend.write(region, ..., _fitted(source, region.shape))
+            else:
+                spec.backend.write(array, plain, source)
+            return
+        except KEY_ERRORS:  # the plan says what is wrong
+            entries = entries_of(_OP, t, key)
+    t._array = write_cells(spec, array, entries, source)
 
 
 @Kernel

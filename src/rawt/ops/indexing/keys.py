@@ -26,7 +26,8 @@ from rawt.shapes._index import (
 
 def _entry(op: str, t: RawTensor, entry: Any) -> Any:
     if type(entry) is RawTensor:
-        same_place(op, t._spec, entry._spec)
+        if entry._spec.backend is not t._spec.backend or entry._spec.device is not t._spec.device:
+            same_place(op, t._spec, entry._spec)
         return entry
     if is_basic(entry):
         return entry
@@ -61,14 +62,16 @@ def entries_of(op: str, t: RawTensor, key: Any) -> Entries:
     return tuple([_entry(op, t, entry) for entry in key])
 
 
-def view_key(array: Array, key: Any) -> Entries | None:
+def view_key(array: Array, key: Any) -> Any:
     """`key` for the library, if it selects a view in a way that every library reads alike.
 
-    The library checks the bounds. A `...` keeps a 0-d result a view.
+    None otherwise. The library checks the bounds. A `...` keeps a 0-d result a view.
     """
-    entries, has_ellipsis = key if type(key) is tuple else (key,), False
+    entries, has_ellipsis, keeps_axis = key if type(key) is tuple else (key,), False, False
     for entry in entries:
         kind = type(entry)
+        if kind is int:
+            continue
         if kind is slice:
             start, stop, step = entry.start, entry.stop, entry.step
             if not (  # PyTorch warns of absurd bounds
@@ -77,12 +80,14 @@ def view_key(array: Array, key: Any) -> Entries | None:
                 and (step is None or (type(step) is int and 0 < step < _FAR))
             ):
                 return None
-        elif kind is not int:
-            if entry is Ellipsis and not has_ellipsis:
-                has_ellipsis = True
-            elif entry is not None or array.ndim + len(entries) > MAX_AXES:
-                return None
-    return entries if has_ellipsis else (*entries, ...)
+            keeps_axis = True
+        elif entry is Ellipsis and not has_ellipsis:
+            has_ellipsis = True
+        elif entry is None and array.ndim + len(entries) <= MAX_AXES:
+            keeps_axis = True
+        else:
+            return None
+    return entries if keeps_axis or has_ellipsis else (*entries, ...)
 
 
 def bare_key(entries: Entries) -> Entries | None:

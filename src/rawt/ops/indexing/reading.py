@@ -50,7 +50,7 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
         x = tensor("index", x)
     array, spec = x._array, x._spec
     if spec.backend.refusals:
-        plain = (key, ...) if type(key) is int else view_key(array, key)
+        plain = key if type(key) is int and array.ndim > 1 else view_key(array, key)
         if plain is not None:
             try:
                 return new(array[plain], spec, x._access)

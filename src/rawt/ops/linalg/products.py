@@ -25,7 +25,7 @@ def widened_product(spec: Spec, left: Array, right: Array) -> Array:
 
 
 def _product(spec: Spec, left: Array, right: Array) -> Array:
-    if spec.working is not spec:
+    if not spec.is_plain and spec.working is not spec:
         return widened_product(spec, left, right)
     return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
 

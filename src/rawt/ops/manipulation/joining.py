@@ -12,7 +12,7 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import promoted, same_place
-from rawt._errors import ShapeError
+from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import along, flat
 from rawt.shapes import _basic
@@ -32,18 +32,33 @@ def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
     return promoted(op, *arrays)
 
 
+def _joined_shape(spec: Spec, parts: list[Array], axis: int | None) -> Shape:
+    shape = _basic.concatenated("concat", [part.shape for part in parts], axis)
+    spec.require_room("concat", shape)
+    return shape
+
+
 def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTensor:
     """Join tensors along an existing axis; `axis=None` flattens them first."""
     spec, parts = _members("concat", arrays)
-    shape = _basic.concatenated("concat", [part.shape for part in parts], axis)
-    spec.require_room("concat", shape)
+    rank, refusals = parts[0].ndim, spec.backend.refusals
+    if refusals and type(axis) is int and -rank <= axis < rank:
+        for part in parts:
+            if part.ndim != rank:  # PyTorch would pass over an empty vector
+                break
+        else:
+            try:
+                return new(spec.xp.concat(parts, axis=axis % rank), spec)
+            except refusals:
+                with explaining():
+                    _joined_shape(spec, parts, axis)
+                raise
+    shape = _joined_shape(spec, parts, axis)
     if axis is None:
         parts, axis = [flat(spec, part) for part in parts], 0
     joined = spec.xp.concat(parts, axis=as_axis("concat", axis, shape))
-    for part in parts:
-        if joined is part:  # a library may hand back the only part that has any cells
-            joined = spec.backend.copy(joined)
-    return new(joined, spec)
+    # A library may hand back the only part that has any cells.
+    return new(spec.backend.copy(joined) if any(joined is part for part in parts) else joined, spec)
 
 
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:

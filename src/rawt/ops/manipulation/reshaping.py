@@ -9,7 +9,7 @@ from math import prod
 from rawt._core.base import BROADCAST, RawTensor, TensorLike, new, view
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
-from rawt._errors import ShapeError
+from rawt._errors import ShapeError, explaining
 from rawt._typing import Ints, Shape
 from rawt.ops._shared.axes import along
 from rawt.shapes import _basic
@@ -41,6 +41,17 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     """
     t = tensor("reshape", x)
     array, spec = t._array, t._spec
+    if copy is None and type(shape) is tuple and len(shape) <= MAX_AXES and spec.backend.refusals:
+        for size in shape:
+            if type(size) is not int or (size < 1 and size != -1):
+                break
+        else:
+            try:
+                return new(spec.xp.reshape(array, shape), spec, t._access)
+            except spec.backend.refusals:
+                with explaining():
+                    _basic.reshaped("reshape", t.shape, shape)
+                raise
     sizes = _basic.reshaped("reshape", array.shape, shape)
     if 0 in sizes or len(sizes) > MAX_AXES:  # beside a 0, the other sizes could be anything
         spec.require_room("reshape", sizes)

@@ -14,14 +14,14 @@ from rawt.shapes._basic import reduced
 
 def _position(op: str, name: str, x: TensorLike, axis: int | None, keepdims: bool) -> RawTensor:
     array, spec, _ = orderable(op, x)
-    shape, indices = array.shape, spec.indices
+    shape, indices, find = array.shape, spec.indices, getattr(spec.xp, name)
     axes = None if axis is None else (as_axis(op, axis, shape),)
-    require_cells(op, shape, axes)
-    lanes, lane_axis = (flat(spec, array), 0) if axes is None else (array, axes[0])
-    found = indices.cast(getattr(spec.xp, name)(lanes, axis=lane_axis))
+    if 0 in shape:
+        require_cells(op, shape, axes)
+    found = find(flat(spec, array), axis=0) if axes is None else find(array, axis=axes[0])
     if keepdims:
         found = spec.xp.reshape(found, reduced(shape, axes or range(len(shape)), True))
-    return new(found, indices)
+    return new(indices.cast(found), indices)
 
 
 def argmax(x: TensorLike, /, *, axis: int | None = None, keepdims: bool = False) -> RawTensor:

@@ -19,13 +19,13 @@ from rawt.shapes._index import ascending_slice
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
     """The input, the spec that sums and products work in, and the spec of the result."""
+    if type(x) is RawTensor and dtype is None and x._spec.is_plain:
+        return x._array, x._spec, x._spec
     t = tensor(op, x)
     result = t._spec
     if dtype is not None:
         result = result.request(op, dtype)
         t = converted(op, t, result)
-    elif result.is_plain:
-        return t._array, result, result
     elif result.dtype.kind in "biu":
         result = result.to(_dtypes.uint64 if result.dtype.kind == "u" else _dtypes.int64)
     working = result.working

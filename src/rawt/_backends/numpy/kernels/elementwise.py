@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.quiet import ignoring
 from rawt._backends.spec import Spec
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
@@ -28,23 +29,30 @@ def _relu(spec: Spec, x: Array, out: Array | None = None) -> Array | None:
 
 
 @in_place.register(NumPyBackend)
-@np.errstate(all="ignore")  # a warning that is set to raise would come after the write
 def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
     function = plan.function
-    if plan.op is RELU:
-        return _relu(spec, target, target) is not None
-    if plan.op is POW and type(operands[0]) is float and operands[0] != 0.5:
-        function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
     if type(function) is not np.ufunc:
-        return None
-    function(target, *operands, out=target)
+        if plan.op is RELU:
+            return _relu(spec, target, target) is not None
+        if plan.op is not POW or type(operands[0]) is not float or operands[0] == 0.5:
+            return None
+        function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
+    # A warning that is set to raise would come after the write.
+    ignoring().run(function, target, *operands, target)
     return True
 
 
+@POW.register(NumPyBackend)
+def _pow(spec: Spec, x1: Array, x2: Any) -> Array | None:
+    if type(x2) is not float or x2 == 0.5:
+        return None
+    return ignoring().run(np.square, x1) if x2 == 2 else ignoring().run(np.power, x1, x2)
+
+
 @CLIP.register(NumPyBackend)
-def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array | None:
+def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
     # With single bounds NumPy's fast loop ignores a NaN among them in some versions.
-    if low.ndim or high.ndim or not low.item() <= high.item():
+    if getattr(low, "ndim", 0) or getattr(high, "ndim", 0) or not low <= high:
         return None
     return x.clip(low, high)
 

@@ -57,14 +57,19 @@ def _take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int
 
 def store(array: Array, key: Entries, source: Array) -> bool:
     """`array[key] = source`, unless that could fail to be rawt's write."""
-    for entry in key:
+    entries = list(key)
+    for place, entry in enumerate(key):
         if isinstance(entry, np.ndarray):
-            # NumPy visits indices in the order of their memory.
+            if not entry.size:
+                return False  # NumPy may not check the other indices
+            # It visits indices in the order of their memory.
             is_in_order = entry.flags.c_contiguous or entry.dtype.kind == "b"
-            if not (is_in_order and entry.size) or np.may_share_memory(entry, array):
-                return False
+            if not is_in_order or np.may_share_memory(entry, array):
+                entries[place] = entry.copy()
     try:
-        array[key] = source.copy() if source.ndim and np.may_share_memory(source, array) else source
+        array[tuple(entries)] = (
+            source.copy() if source.ndim and np.may_share_memory(source, array) else source
+        )
     except KEY_ERRORS:
         return False
     return True
@@ -78,7 +83,7 @@ def _write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> A
 
 @put.register(NumPyBackend)
 def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
-    return store(target, unravelled(np.array(positions), target.shape[:rank]), values)
+    return store(target, unravelled(positions, target.shape[:rank]), values)
 
 
 @known_in_range.register(NumPyBackend)

@@ -84,12 +84,9 @@ def _softplus(spec: Spec, x: Array) -> Array:
 
 
 @CLIP.register(TorchBackend)
-def _clip(spec: Spec, x: Array, low: Array, high: Array) -> Array | None:
-    if not spec.is_plain or not is_untracked(x, low, high):
-        return None
-    if not low.ndim and not high.ndim and (least := low.item()) <= (most := high.item()):
-        return x.clamp(least, most)  # the only form that is vectorised
-    return None
+def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
+    are_numbers = type(low) is float and type(high) is float
+    return x.clamp(low, high) if are_numbers and low <= high and is_untracked(x) else None
 
 
 @FMAX.register(TorchBackend)

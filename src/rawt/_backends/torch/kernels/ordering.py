@@ -15,6 +15,15 @@ from rawt.ops.reductions.sets import is_member
 from rawt.ops.reductions.sorting import best_of_lanes, places_in_order
 
 
+def _with_first_ties(cells: Array, cutoff: Array, places: Array) -> Array:
+    """Of the cells that tie at the cutoff, the first take the places that `topk` gave to any."""
+    ties = (cells == cutoff) | (cells.isnan() & cutoff.isnan())
+    earliness = torch.arange(cells.shape[-1], 0, -1, dtype=torch.int32, device=cells.device)
+    first_ties, is_tie = (ties * earliness).topk(places.shape[-1]).indices, ties.gather(-1, places)
+    turn = (is_tie.cumsum(-1) - 1).clamp(min=0)
+    return torch.where(is_tie, first_ties.gather(-1, turn), places)
+
+
 @best_of_lanes.register(TorchBackend)
 def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array] | None:
     """`topk` breaks ties as it likes."""
@@ -23,16 +32,12 @@ def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arr
         return None
     cells = x.detach()
     best, places = cells.topk(count + 1, largest=largest)
-    if not (can_read(x) and (best[..., -2] - best[..., -1]).abs().gt(0).all()):
-        cutoff = best[..., count - 1, None]
-        ties = (cells == cutoff) | (cells.isnan() & cutoff.isnan())
-        # Of the cells that tie at the cutoff, the first take the places that `topk` gave to any.
-        earliness = torch.arange(length, 0, -1, dtype=torch.int32, device=x.device)
-        first_ties = (ties * earliness).topk(count).indices
-        is_tie = ties.gather(-1, places[..., :count])
-        turn = (is_tie.cumsum(-1) - 1).clamp(min=0)
-        places = torch.where(is_tie, first_ties.gather(-1, turn), places[..., :count])
-    places = places[..., :count].sort().values
+    cutoff, places = best[..., count - 1, None], places[..., :count].contiguous()
+    if not can_read(x):
+        places = _with_first_ties(cells, cutoff, places)
+    elif (has_tie := ~(best[..., -2] - best[..., -1]).abs().gt(0)).any():
+        places[has_tie] = _with_first_ties(cells[has_tie], cutoff[has_tie], places[has_tie])
+    places = places.sort().values
     order = cells.gather(-1, places).argsort(dim=-1, descending=largest, stable=True)
     places = places.gather(-1, order)
     return x.gather(-1, places), places
