@@ -38,7 +38,8 @@ HEADINGS = {
     "counting": "Writing by index",
     "products": "Products",
     "convolution": "Convolution",
-    "pooling": "Pooling",
+    "avg_pooling": "Pooling",
+    "max_pooling": "Pooling",
 }
 INTRODUCTION = """# Reference
 
@@ -54,7 +55,8 @@ apart from creation functions, dtype queries, `where` and those that take many t
 
 def entry(name, member):
     signature = ""
-    if callable(member) and not (isinstance(member, type) and issubclass(member, Exception)):
+    is_called = not (isinstance(member, type) and issubclass(member, Exception | rawt.DType))
+    if callable(member) and is_called:
         full = inspect.signature(member)
         hidden = (
             "self",
@@ -83,7 +85,7 @@ def class_entries(cls, prefix):
 def family(name):
     member = getattr(rawt, name)
     if isinstance(member, type):
-        return "Errors"
+        return "Errors" if issubclass(member, Exception) else "Dtypes"
     return HEADINGS.get(member.__module__.rpartition(".")[2], "Settings and library authors")
 
 

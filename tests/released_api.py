@@ -8,7 +8,8 @@ from importlib import import_module
 
 import rawt
 
-MODULES = "rawt rawt.linalg rawt.fft rawt.random rawt.shapes rawt.testing rawt.testing.plugin"
+MODULES = """rawt rawt.linalg rawt.fft rawt.random rawt.shapes rawt.testing rawt.testing.plugin
+    rawt.typing"""
 
 
 def signature_text(function):
@@ -22,7 +23,8 @@ def describe(value):
         return "bases " + " ".join(base.__name__ for base in value.__mro__[1:-3])
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return "fields " + " ".join(value._fields)
-    if inspect.isfunction(value) or inspect.ismethod(value) or isinstance(value, type):
+    is_made_by_users = isinstance(value, type) and value not in (rawt.DType, rawt.typing.Portable)
+    if inspect.isfunction(value) or inspect.ismethod(value) or is_made_by_users:
         return signature_text(value)
     return "exists"
 
@@ -58,7 +60,8 @@ def current():
         for name in module.__all__:
             path, value = f"{module.__name__}.{name}", getattr(module, name)
             found[path] = value
-            if isinstance(value, type) and not issubclass(value, Exception):
+            is_class = isinstance(value, type) and not issubclass(value, Exception)
+            if is_class and module is not rawt.typing:
                 found.update(members(path, value))
     return {path: describe(value) for path, value in found.items()}
 

@@ -1,18 +1,18 @@
 """One tensor type over NumPy, PyTorch, CuPy, JAX and Dask, with the same answer on each.
 
-The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.shapes` and
-`rawt.testing`. All others are private.
+The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.shapes`,
+`rawt.testing` and `rawt.typing`. All others are private.
 """
 
 # ruff: noqa: I001, RUF022
 # fmt: off
 from math import e, inf, nan, pi
 
-from rawt import fft, linalg, random, shapes, testing
+from rawt import fft, linalg, random, shapes, testing, typing
 from rawt._core.settings import config, set_defaults
 from rawt._dtypes import (
-    bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32, int64,
-    int8, uint16, uint32, uint64, uint8,
+    DType, bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32,
+    int64, int8, uint16, uint32, uint64, uint8,
 )
 from rawt._errors import (
     BackendError, DTypeError, ImmutableError, LinAlgError, RawtError, ShapeError,
@@ -59,11 +59,13 @@ from rawt.ops.manipulation.reshaping import (
     broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
     moveaxis, permute_dims, reshape, split, squeeze, swapaxes, unstack,
 )
+from rawt.ops.networks.avg_pooling import (
+    avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
+)
 from rawt.ops.networks.convolution import (
     conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d,
 )
-from rawt.ops.networks.pooling import (
-    avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
+from rawt.ops.networks.max_pooling import (
     max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
 )
 from rawt.ops.reductions.equality import allclose, equals, max_difference
@@ -82,18 +84,18 @@ __array_api_version__ = "2025.12"
 newaxis = None
 
 __all__ = [
-    "BackendError", "DTypeError", "ImmutableError", "LinAlgError", "RawTensor", "RawtError",
-    "ShapeError", "__array_api_version__", "__array_namespace_info__", "__version__", "abs", "acos",
-    "acosh", "add", "add_slice", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort",
-    "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "avg_pool1d", "avg_pool2d",
-    "avg_pool3d", "avg_pool_reverse1d", "avg_pool_reverse2d", "avg_pool_reverse3d", "bfloat16",
-    "bincount", "bitwise_and", "bitwise_invert", "bitwise_left_shift", "bitwise_or",
-    "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_shapes",
-    "broadcast_to", "can_cast", "ceil", "clip", "clone", "complex128", "complex64", "compute_hash",
-    "concat", "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
-    "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero",
-    "cumulative_prod", "cumulative_sum", "detach", "diff", "dilate", "divide", "e", "empty",
-    "empty_like", "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo",
+    "BackendError", "DType", "DTypeError", "ImmutableError", "LinAlgError", "RawTensor",
+    "RawtError", "ShapeError", "__array_api_version__", "__array_namespace_info__", "__version__",
+    "abs", "acos", "acosh", "add", "add_slice", "all", "allclose", "any", "arange", "argmax",
+    "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh",
+    "avg_pool1d", "avg_pool2d", "avg_pool3d", "avg_pool_reverse1d", "avg_pool_reverse2d",
+    "avg_pool_reverse3d", "bfloat16", "bincount", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool",
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil", "clip", "clone",
+    "complex128", "complex64", "compute_hash", "concat", "config", "conj", "conv1d", "conv2d",
+    "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh",
+    "count_nonzero", "cumulative_prod", "cumulative_sum", "detach", "diff", "dilate", "divide", "e",
+    "empty", "empty_like", "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo",
     "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin",
     "from_dlpack", "from_flat", "from_image", "full", "full_like", "fuse", "gather", "get_slice",
     "greater", "greater_equal", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
@@ -109,7 +111,7 @@ __all__ = [
     "set_defaults", "shapes", "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "softplus",
     "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to",
     "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k",
-    "tril", "triu", "trunc", "uint16", "uint32", "uint64", "uint8", "undilate", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot", "where", "wrap",
-    "zeros", "zeros_like",
+    "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot",
+    "where", "wrap", "zeros", "zeros_like",
 ]

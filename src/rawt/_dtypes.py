@@ -13,7 +13,10 @@ from rawt._typing import Scalar
 
 
 class DType:
-    """A data type, the same object on every backend. `kind` and `itemsize` are as in NumPy."""
+    """The class of `rawt.float32` and the other dtypes, for annotations and `isinstance`.
+
+    Each is one object on every backend. `name`, `kind` and `itemsize` are as in NumPy.
+    """
 
     __slots__ = ("_hash", "itemsize", "kind", "name")
 

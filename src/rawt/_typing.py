@@ -23,4 +23,8 @@ Scalar: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = tuple[int, ...]
 Ints: TypeAlias = int | Sequence[int]
 Reduce: TypeAlias = Literal["add", "multiply", "min", "max"]
-Padding: TypeAlias = int | str | Sequence[int] | Sequence[Sequence[int]]
+Padding: TypeAlias = (
+    int | Literal["valid", "same", "same_lower"] | Sequence[int] | Sequence[Sequence[int]]
+)
+PadMode: TypeAlias = Literal["constant", "edge", "reflect", "wrap"]
+Norm: TypeAlias = Literal["backward", "ortho", "forward"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
 from typing import Any
 
 from rawt import _dtypes
@@ -44,7 +43,7 @@ def config(
     native_kernels: bool | None = None,
     check_values: bool | None = None,
     threads: int | None = None,
-) -> AbstractContextManager[None]:
+) -> overridden:
     """Override the settings of `set_defaults` in this thread or task, for a `with` block.
 
     The result may be entered many times, and may decorate a function.

@@ -23,7 +23,7 @@ from rawt.ops.elementwise import arithmetic, bitwise, casting, choosing, compari
 from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
 from rawt.ops.linalg import factorisations, products
 from rawt.ops.manipulation import joining, padding, reshaping
-from rawt.ops.networks import convolution, pooling
+from rawt.ops.networks import avg_pooling, convolution, max_pooling
 from rawt.ops.reductions import equality, searching, sets, sorting, statistics, totals
 from rawt.ops.reductions import softmax as softmaxes
 from rawt.shapes._arguments import require_choice
@@ -278,18 +278,18 @@ class RawTensor:
 
     pad = padding.pad
 
-    avg_pool1d = pooling.avg_pool1d
-    avg_pool2d = pooling.avg_pool2d
-    avg_pool3d = pooling.avg_pool3d
-    avg_pool_reverse1d = pooling.avg_pool_reverse1d
-    avg_pool_reverse2d = pooling.avg_pool_reverse2d
-    avg_pool_reverse3d = pooling.avg_pool_reverse3d
-    max_pool1d = pooling.max_pool1d
-    max_pool2d = pooling.max_pool2d
-    max_pool3d = pooling.max_pool3d
-    max_unpool1d = pooling.max_unpool1d
-    max_unpool2d = pooling.max_unpool2d
-    max_unpool3d = pooling.max_unpool3d
+    avg_pool1d = avg_pooling.avg_pool1d
+    avg_pool2d = avg_pooling.avg_pool2d
+    avg_pool3d = avg_pooling.avg_pool3d
+    avg_pool_reverse1d = avg_pooling.avg_pool_reverse1d
+    avg_pool_reverse2d = avg_pooling.avg_pool_reverse2d
+    avg_pool_reverse3d = avg_pooling.avg_pool_reverse3d
+    max_pool1d = max_pooling.max_pool1d
+    max_pool2d = max_pooling.max_pool2d
+    max_pool3d = max_pooling.max_pool3d
+    max_unpool1d = max_pooling.max_unpool1d
+    max_unpool2d = max_pooling.max_unpool2d
+    max_unpool3d = max_pooling.max_unpool3d
 
     matmul = products.matmul
     tensordot = products.tensordot

@@ -40,7 +40,8 @@ def _run_whole(
     if any(t is not None and t._spec.backend.records_history(t._array) for t in tensors):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
         given = [x if t is None else t.clone() for x, t in zip(given, tensors)]
-    return _store(name, target, _call(op, given, options))
+    with target._spec.quiet():
+        return _store(name, target, _call(op, given, options))
 
 
 def _call(op: Any, values: list[Any], options: dict[str, Any]) -> RawTensor:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
 from rawt._core.operands import find_tensor, tensor
-from rawt._transforms.portable import map_nested
+from rawt._transforms.nesting import map_nested
 from rawt._typing import Array
 from rawt.shapes._basic import block_of, blocks
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class Step(NamedTuple):
@@ -83,7 +86,7 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     return results
 
 
-def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+def fuse(function: Callable[P, R]) -> Callable[P, R]:
     """Run an elementwise function of tensors and scalars in one pass, with the unfused result.
 
     On the CPU it runs in cache-sized blocks on several threads, with no full-size temporaries.

@@ -70,7 +70,11 @@ def namespace(backend: BackendLike) -> ModuleType:
     name = backend_named("namespace", backend).name
     if name not in _namespaces:
         module = _pinned_module(sys.modules["rawt"], f"rawt.on_{name}", name)
-        vars(module)["__array_namespace_info__"] = lambda: NamespaceInfo(name)
+
+        def info() -> NamespaceInfo:
+            return NamespaceInfo(name)
+
+        vars(module)["__array_namespace_info__"] = info
         _namespaces.setdefault(name, module)
     return _namespaces[name]
 

@@ -2,34 +2,78 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, Protocol, overload
 
 from rawt._config import overridden
-from rawt._core.base import RawTensor
+from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
+from rawt._transforms.nesting import map_nested
+
+P = ParamSpec("P")
+Q = ParamSpec("Q")
 
 
-def map_nested(function: Callable[[Any], Any], value: Any) -> Any:
-    """Apply `function` to the leaves of tuples, lists and dicts, rebuilding only what changes."""
-    if not isinstance(value, tuple | list | dict):
-        return function(value)
-    old = list(value.values() if isinstance(value, dict) else value)
-    new = [map_nested(function, item) for item in old]
-    if all(after is before for after, before in zip(new, old)):
-        return value
-    if isinstance(value, dict):
-        rebuilt = copy.copy(value)
-        for key, item in zip(value, new):
-            rebuilt[key] = item
-        return rebuilt
-    return getattr(type(value), "_make", type(value))(new)
+class Portable(Protocol[P]):
+    """What `portable` gives a type checker: a function with the same parameters.
+
+    Up to four leading RawTensor parameters also take bare arrays.
+    """
+
+    __name__: str
+
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any: ...
+    @overload
+    def __call__(
+        self: Portable[Concatenate[RawTensor, Q]],
+        x1: TensorLike,
+        /,
+        *args: Q.args,
+        **kwargs: Q.kwargs,
+    ) -> Any: ...
+    @overload
+    def __call__(
+        self: Portable[Concatenate[RawTensor, RawTensor, Q]],
+        x1: TensorLike,
+        x2: TensorLike,
+        /,
+        *args: Q.args,
+        **kwargs: Q.kwargs,
+    ) -> Any: ...
+    @overload
+    def __call__(
+        self: Portable[Concatenate[RawTensor, RawTensor, RawTensor, Q]],
+        x1: TensorLike,
+        x2: TensorLike,
+        x3: TensorLike,
+        /,
+        *args: Q.args,
+        **kwargs: Q.kwargs,
+    ) -> Any: ...
+    @overload
+    def __call__(
+        self: Portable[Concatenate[RawTensor, RawTensor, RawTensor, RawTensor, Q]],
+        x1: TensorLike,
+        x2: TensorLike,
+        x3: TensorLike,
+        x4: TensorLike,
+        /,
+        *args: Q.args,
+        **kwargs: Q.kwargs,
+    ) -> Any: ...
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None, /) -> Portable[P]: ...
+    @overload
+    def __get__(
+        self: Portable[Concatenate[Any, Q]], instance: object, owner: type | None = None, /
+    ) -> Portable[Q]: ...
 
 
-def portable(function: Callable[..., Any]) -> Callable[..., Any]:
+def portable(function: Callable[P, Any]) -> Portable[P]:
     """Let a function written for RawTensors take any library's arrays and return the same kind.
 
     Arrays among the arguments, in tuples, lists and dicts too, are wrapped as immutable, and
@@ -63,7 +107,7 @@ def portable(function: Callable[..., Any]) -> Callable[..., Any]:
             result = function(*args, **kwargs)
         return result if keep_wrapped else map_nested(_unwrapped, result)
 
-    return call
+    return call  # type: ignore[return-value]
 
 
 def _unwrapped(value: Any) -> Any:

@@ -6,8 +6,8 @@ from math import gcd, prod
 from typing import Any, NamedTuple
 
 from rawt._errors import ShapeError
-from rawt._typing import Shape
-from rawt.shapes._arguments import as_int, as_ints, as_pairs, is_sequence, require_choice
+from rawt._typing import Ints, Shape
+from rawt.shapes._arguments import as_int, as_ints, as_pairs, as_shape, is_sequence, require_choice
 
 
 class Axis(NamedTuple):
@@ -307,3 +307,15 @@ def _require_channels(op: str, input: Shape, kernel: Shape, wanted: int, groups:
         )
     if kernel[0] % groups:
         raise ShapeError(f"{op}: the first axis of kernel {kernel} must divide by groups={groups}")
+
+
+def unpooled_shape(op: str, rank: int, pooled: Shape, name: str, given: Ints) -> Shape:
+    require_layout(op, pooled, rank)
+    sizes = as_shape(op, given, name)
+    shape = (*pooled[:-rank], *sizes[-rank:])
+    if len(sizes) < rank or sizes not in (shape, shape[-rank:]):
+        raise ShapeError(
+            f"{op}: {name} {sizes} does not suit an input of shape {pooled}; give {rank} spatial "
+            "sizes, or the full shape with the same batch and channels"
+        )
+    return shape

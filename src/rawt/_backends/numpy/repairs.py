@@ -28,6 +28,19 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
     return np.ascontiguousarray(x[(*(slice(None),) * axis, indices)])
 
 
+def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """array-api-compat would reverse the order of -0 and 0 in a descending sort."""
+    result = (_flip(x, (axis,)) if descending else x).copy("K")
+    result.sort(axis, "stable" if stable else None)
+    return _flip(result, (axis,)).copy() if descending else result
+
+
+def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    if not descending:
+        return x.argsort(axis, "stable")
+    return x.shape[axis] - 1 - _flip(_flip(x, (axis,)).argsort(axis, "stable"), (axis,))
+
+
 def _flip(x: Array, axis: Shape) -> Array:
     key = [slice(None)] * x.ndim
     for one in axis:
@@ -67,6 +80,8 @@ def repaired(library: Any) -> Primitives:
         reshape=lambda x, shape: x.reshape(shape),
         permute_dims=lambda x, axes: x.transpose(axes),
         matrix_transpose=attrgetter("mT"),
+        sort=_sort,
+        argsort=_argsort,
         flip=_flip,
         stack=_stack,
         nonzero=lambda vector: vector.nonzero(),

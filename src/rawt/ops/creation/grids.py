@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
@@ -93,7 +93,7 @@ def triu(
 
 def meshgrid(
     *arrays: TensorLike,
-    indexing: str = "xy",
+    indexing: Literal["xy", "ij"] = "xy",
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends import Spec, backend_of, host
@@ -171,7 +171,7 @@ def from_flat(
     values: Any,
     shape: Ints,
     *,
-    order: str = "C",
+    order: Literal["C", "F"] = "C",
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,

@@ -27,7 +27,13 @@ def _require_reduce(op: str, spec: Spec, reduce: str | None) -> None:
 
 
 def scatter(
-    x: TensorLike, /, indices: TensorLike, shape: Ints, *, axis: int = 0, reduce: str | None = None
+    x: TensorLike,
+    /,
+    indices: TensorLike,
+    shape: Ints,
+    *,
+    axis: int = 0,
+    reduce: Reduce | None = None,
 ) -> RawTensor:
     """For axis 0, `result[indices[i, j], j] = x[i, j]` in a new tensor; cells sent nothing are 0.
 
@@ -92,7 +98,7 @@ def scatter_into(
     values: Operand,
     *,
     axis: int = -1,
-    reduce: str | None = None,
+    reduce: Reduce | None = None,
 ) -> RawTensor:
     """A copy of `x` with `values` written at `indices` along an axis.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends import Spec
@@ -127,7 +127,7 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
     return lower.mT if upper else lower
 
 
-def qr(x: TensorLike, /, *, mode: str = "reduced") -> QR:
+def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
     """Orthonormal `Q` and upper triangular `R`; `Q` is square if `mode` is "complete"."""
     require_choice("qr", "mode", mode, ("reduced", "complete"))
     m = _Matrices("qr", x, square=False)

@@ -14,7 +14,7 @@ from rawt._core.operands import number, tensor
 from rawt._core.placement import creation_spec
 from rawt._core.promotion import as_floats
 from rawt._errors import ShapeError
-from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints
+from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Norm
 from rawt.ops.manipulation.joining import roll
 from rawt.shapes._arguments import as_axes, as_int, as_ints, require_choice
 
@@ -66,42 +66,42 @@ def _along(op: str, x: TensorLike, n: int | None, axis: int, norm: str) -> RawTe
 
 
 def fft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The transform along an axis, which is first cut or zero-padded to `n` points."""
     return _along("fft", x, n, axis, norm)
 
 
 def ifft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The inverse of `fft`."""
     return _along("ifft", x, n, axis, norm)
 
 
 def rfft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The transform of real input: the `n // 2 + 1` terms of non-negative frequency."""
     return _along("rfft", x, n, axis, norm)
 
 
 def irfft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The inverse of `rfft`: `n` real points, by default `2 * (terms - 1)`."""
     return _along("irfft", x, n, axis, norm)
 
 
 def hfft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The real transform of a Hermitian signal given by its first half."""
     return _along("hfft", x, n, axis, norm)
 
 
 def ihfft(
-    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: str = "backward"
+    x: TensorLike, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward"
 ) -> RawTensor:
     """The inverse of `hfft`."""
     return _along("ihfft", x, n, axis, norm)
@@ -113,7 +113,7 @@ def fftn(
     *,
     s: Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
-    norm: str = "backward",
+    norm: Norm = "backward",
 ) -> RawTensor:
     """The transform over several axes, by default all, cut or zero-padded to lengths `s`."""
     return _transform("fftn", x, s, axes, norm)
@@ -125,7 +125,7 @@ def ifftn(
     *,
     s: Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
-    norm: str = "backward",
+    norm: Norm = "backward",
 ) -> RawTensor:
     """The inverse of `fftn`."""
     return _transform("ifftn", x, s, axes, norm)
@@ -137,7 +137,7 @@ def rfftn(
     *,
     s: Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
-    norm: str = "backward",
+    norm: Norm = "backward",
 ) -> RawTensor:
     """`fftn` of real input, keeping the non-negative frequencies of the last axis named."""
     return _transform("rfftn", x, s, axes, norm)
@@ -149,7 +149,7 @@ def irfftn(
     *,
     s: Sequence[int] | None = None,
     axes: Sequence[int] | None = None,
-    norm: str = "backward",
+    norm: Norm = "backward",
 ) -> RawTensor:
     """The inverse of `rfftn`."""
     return _transform("irfftn", x, s, axes, norm)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
+from typing import Literal
 
 from rawt._backends import Spec
 from rawt._backends.scheduling.reducing import ReductionJob, Summary
@@ -134,7 +135,11 @@ def vector_norm(
 
 
 def matrix_norm(
-    x: TensorLike, /, *, keepdims: bool = False, ord: int | float | str | None = "fro"
+    x: TensorLike,
+    /,
+    *,
+    keepdims: bool = False,
+    ord: int | float | Literal["fro", "nuc"] | None = "fro",
 ) -> RawTensor:
     """The "fro" or "nuc" norm, or the largest column sum (1), singular value (2) or row sum (inf).
 

@@ -10,7 +10,7 @@ from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.writing import storable
 from rawt._errors import ShapeError
-from rawt._typing import Array, Scalar
+from rawt._typing import Array, PadMode, Scalar
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.borders import Pairs, cropped, pad_constant
 from rawt.shapes._arguments import require_choice
@@ -70,7 +70,12 @@ def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> 
 
 
 def pad(
-    x: TensorLike, /, widths: Sequence[Sequence[int]], *, mode: str = "constant", value: Scalar = 0
+    x: TensorLike,
+    /,
+    widths: Sequence[Sequence[int]],
+    *,
+    mode: PadMode = "constant",
+    value: Scalar = 0,
 ) -> RawTensor:
     """Pad the trailing axes, with one (before, after) pair each in axis order.
 

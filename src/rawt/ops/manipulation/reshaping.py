@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
+from typing import Literal
 
 from rawt._core.base import BROADCAST, RawTensor, TensorLike, new, view
 from rawt._core.operands import tensor, unpack
@@ -70,7 +71,7 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     return result
 
 
-def flatten(x: TensorLike, /, start_axis: int = 0, *, order: str = "C") -> RawTensor:
+def flatten(x: TensorLike, /, start_axis: int = 0, *, order: Literal["C", "F"] = "C") -> RawTensor:
     """Merge the axes from `start_axis` on, row-major ("C") or column-major ("F").
 
     >>> rawt.asarray([[1, 2], [3, 4]]).flatten(order="F").tolist()

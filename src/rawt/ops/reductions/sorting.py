@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
@@ -43,7 +45,9 @@ def best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arra
     return spec.xp.take_along_axis(x, indices, axis=axis), indices
 
 
-def top_k(x: TensorLike, /, k: int, *, axis: int = -1, mode: str = "largest") -> ValuesIndices:
+def top_k(
+    x: TensorLike, /, k: int, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
+) -> ValuesIndices:
     """The `k` "largest" or "smallest" `values` along an axis, best first, and their `indices`.
 
     >>> [part.tolist() for part in rawt.asarray([3, 9, 1, 9]).top_k(2)]
@@ -70,7 +74,12 @@ def places_in_order(spec: Spec, ordered: Array, values: Array, side: str) -> Arr
 
 
 def searchsorted(
-    x1: TensorLike, x2: Operand, /, *, side: str = "left", sorter: TensorLike | None = None
+    x1: TensorLike,
+    x2: Operand,
+    /,
+    *,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike | None = None,
 ) -> RawTensor:
     """Where each of `x2` would go in the ascending vector `x1`: "left" or "right" of its equals."""
     op = "searchsorted"

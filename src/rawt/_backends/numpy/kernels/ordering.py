@@ -23,23 +23,12 @@ def _has_fast_sort(x: Array, axis: int) -> bool:
     return bool(x.size > _FEW_CELLS and x.shape[axis] > 16 and x.itemsize >= 4)
 
 
-def _stable_order(x: Array, axis: int, descending: bool) -> Array:
-    if not descending:
-        return x.argsort(axis, kind="stable")
-    return x.shape[axis] - 1 - np.flip(np.flip(x, axis).argsort(axis, kind="stable"), axis)
-
-
 @sorted_values.register(NumPyBackend)
-def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
-    is_float = spec.dtype.kind == "f"
-    is_fast = x.size > _FEW_CELLS and x.itemsize > 1
-    if not (is_fast or descending):
-        result = x.copy()
-        result.sort(axis, "stable")
-        return result
-    result = np.sort(x, axis, kind=None if is_fast else "stable")
-    result = np.flip(result, axis).copy() if descending else result
-    if is_float:
+def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
+    if x.size <= _FEW_CELLS or x.itemsize == 1:
+        return None
+    result = np.flip(np.sort(x, axis), axis).copy() if descending else np.sort(x, axis)
+    if spec.dtype.kind == "f":
         # Only zeros and NaNs can tie and yet differ.
         source, lanes = np.moveaxis(x, axis, -1), np.moveaxis(result, axis, -1)
         if (zeros := source == 0).any():
@@ -63,13 +52,13 @@ def _ranks(x: Array) -> Array:
 
 
 @sorted_order.register(NumPyBackend)
-def _sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
+def _sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
     if not _has_fast_sort(x, axis):
-        return _stable_order(x, axis, descending)
+        return None
     lanes = np.moveaxis(x, axis, -1)
     falls = np.count_nonzero(lanes[..., 1:] < lanes[..., :-1])
     if not x.size // 64 < falls < x.size - x.size // 64:  # the stable sort merges long runs
-        return _stable_order(x, axis, descending)
+        return None
     ranks = ~_ranks(lanes) if descending else _ranks(lanes)
     # With its position in the low bits, no key ties with another.
     least, place_bits = int(ranks.min()), x.shape[axis].bit_length()

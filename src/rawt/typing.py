@@ -1,0 +1,36 @@
+"""Names for annotating code that is written on rawt."""
+
+from rawt._core.base import Operand, TensorLike
+from rawt._transforms.portable import Portable
+from rawt._typing import (
+    BackendLike,
+    Device,
+    DTypeLike,
+    Ints,
+    Norm,
+    Padding,
+    PadMode,
+    Reduce,
+    Scalar,
+    Shape,
+)
+from rawt.ops._shared.results import ValuesIndices
+from rawt.ops.random.sampling import Seed
+
+__all__ = [
+    "BackendLike",
+    "DTypeLike",
+    "Device",
+    "Ints",
+    "Norm",
+    "Operand",
+    "PadMode",
+    "Padding",
+    "Portable",
+    "Reduce",
+    "Scalar",
+    "Seed",
+    "Shape",
+    "TensorLike",
+    "ValuesIndices",
+]
