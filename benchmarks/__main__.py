@@ -7,10 +7,13 @@ from importlib.metadata import version
 
 import rawt
 
-from . import accuracy, harness, memory, networks, wrapper
+from . import accuracy, harness, kernels, large_calls, memory, networks, small_calls, wrapper
 
 GROUPS = {
-    "small": wrapper.small,
+    "small": small_calls.sweep,
+    "draws": small_calls.small_draws,
+    "wrappers": wrapper.other_wrappers,
+    "sweep": large_calls.sweep,
     "large": wrapper.large,
     "extra-passes": wrapper.extra_passes,
     "sums": accuracy.sums,
@@ -19,7 +22,7 @@ GROUPS = {
     "resnet": networks.resnet,
     "windows": networks.windows,
     "compiled": networks.compiled,
-    "kernels": networks.kernels,
+    "kernels": kernels.kernels,
     "scaling": memory.scaling,
 }
 
@@ -30,12 +33,8 @@ def draw_chart(rows, path):
     figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 1), layout="constrained")
     labels = [f"{row.name} / {row.peer_name}".replace("`", "") for row in rows]
     axes.barh(labels, [row.ratio for row in rows], color="#4878a8")
-    axes.scatter(
-        [row.target for row in rows], labels, marker="|", s=200, color="#c44", label="target"
-    )
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set(xlabel="rawt's time over the peer's (lower is faster)", ylim=(len(rows) - 0.4, -0.6))
-    axes.legend()
     figure.savefig(path)
 
 
@@ -58,6 +57,8 @@ def main():
         f"{name} {version(name)}" for name in ("numpy", "torch", "array-api-compat")
     )
     print(f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores")
+    if held := [name for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE") if name in os.environ]:
+        print(f"Warning: unset {' and '.join(held)}, or NumPy's products may use an older kernel")
     charted = []
     for backend in args.backend:
         print(f"\n### rawt on {backend}\n\n{harness.HEADER}")
@@ -66,9 +67,7 @@ def main():
                 for row in GROUPS[group](backend, max(args.rounds, 2)):
                     print(row, flush=True)
                     is_main = group in ("additions", "resnet", "windows") or "geometric" in row.name
-                    charted += (
-                        [row] if is_main and row.target and backend == args.backend[0] else []
-                    )
+                    charted += [row] if is_main and backend == args.backend[0] else []
             if backend == "numpy" and "memory" in args.only:
                 print("", *memory.table(), sep="\n")
     if args.chart:

@@ -21,11 +21,11 @@ LAYOUTS = {
 }
 
 
-def race(name, backend, ours, peer, target=None):
+def race(name, backend, ours, peer):
     """The library's own long sums are off by as much as a tenth."""
     if backend == "dask":
         ours, peer = (lambda f=ours: f().to_numpy()), (lambda f=peer: f().compute())
-    return Race(name, backend, ours, peer, target, 0.25, same_library=True)
+    return Race(name, backend, ours, peer, 0.25, same_library=True)
 
 
 def stored(t):
@@ -42,13 +42,13 @@ def sums(backend, rounds):
         t = t.T if is_transposed else t
         a = t.unwrap()
         pair = (lambda t=t, axes=axes: t.sum(axis=axes), lambda a=a, axes=axes: a.sum(axes))
-        yield run(race(f"`sum`, {name}", backend, *pair, 1.2), rounds)
+        yield run(race(f"`sum`, {name}", backend, *pair), rounds)
         if len(axes) == 1:
             pair = (
                 lambda t=t, axis=axes[0]: t.cumulative_sum(axis=axis),
                 lambda a=a, axis=axes[0]: a.cumsum(axis),
             )
-            yield run(race(f"`cumulative_sum`, {name}", backend, *pair, 2), rounds)
+            yield run(race(f"`cumulative_sum`, {name}", backend, *pair), rounds)
 
 
 def repairs(backend, rounds):

@@ -47,7 +47,9 @@ def find_peer(case, library, arguments, expected):
     """The first of the library's functions that takes the arguments and gives the result."""
     args, options = arguments
     if "dtype" in options:
-        options = options | {"dtype": getattr(np if library == "numpy" else torch, options["dtype"])}
+        options = options | {
+            "dtype": getattr(np if library == "numpy" else torch, options["dtype"])
+        }
     for function in candidates(case.op, library):
         try:
             result = as_tuple(function(*args, **options))
@@ -186,4 +188,6 @@ def sweep(backend, rounds):
                 rows.append(timed(name, rival, ours, peer, rounds // 2 + 2))
     yield from summary(f"{len(rows)} large calls", rows, worst=0)
     above = sorted(filter(is_above, rows), key=lambda row: -row.ratio)
-    yield from (Row(f"Above 3: {row.name}", row.peer_name, row.ratios, row.seconds) for row in above)
+    yield from (
+        Row(f"Above 3: {row.name}", row.peer_name, row.ratios, row.seconds) for row in above
+    )

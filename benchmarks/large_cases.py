@@ -98,11 +98,13 @@ def window_rows(cells):
         yield row_of(f"max_pool{rank}d", x, 3, 2, 1, return_indices=True, kinds="f")
         yield row_of(f"avg_pool{rank}d", x, 3, 2, 1, kinds="f")
         yield row_of(f"avg_pool_reverse{rank}d", half, x.shape, 3, 2, 1, kinds="f")
-        yield row_of(f"max_unpool{rank}d", half, offsets + np.zeros(half.shape, int), size, kinds="f")
+        yield row_of(
+            f"max_unpool{rank}d", half, offsets + np.zeros(half.shape, int), size, kinds="f"
+        )
 
 
 def grown(case, cells):
-    """The case with every size above 1 multiplied alike; None if it has no cells to multiply."""
+    """The case with every size above 1 multiplied alike; None if it has no such size."""
     shapes = [data.shape for data in leaves((case.args, case.options), Data)]
     if not shapes or any(0 in shape for shape in shapes) or max(map(math.prod, shapes)) == 1:
         return None

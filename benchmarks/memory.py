@@ -72,7 +72,6 @@ def scaling(backend, rounds):
                 lambda op=op: op(large),
                 ten_calls,
                 None,
-                None,
             ),
             rounds,
         )

@@ -10,14 +10,14 @@ from examples import resnet18 as example
 
 from .harness import Race, random, run, to_torch, with_settings
 
-# name, op, input, kernel, stride, padding, groups, target on NumPy
+# name, op, input, kernel, stride, padding, groups
 LAYERS = [
-    ("1-D (Whisper's second layer)", "conv1d", (4, 384, 3000), (384, 384, 3), 2, 1, 1, 2.5),
-    ("1-D (wav2vec 2.0's first layer)", "conv1d", (4, 1, 32000), (512, 1, 10), 5, 0, 1, 2.5),
-    ("3-D (R3D-18's first stage)", "conv3d", (1, 64, 16, 56, 56), (64, 64, 3, 3, 3), 1, 1, 1, 2.5),
-    ("Transposed (DCGAN)", "conv_transpose2d", (16, 256, 16, 16), (256, 128, 4, 4), 2, 1, 1, 2.5),
-    ("Transposed (U-Net)", "conv_transpose2d", (2, 128, 128, 128), (128, 64, 2, 2), 2, 0, 1, 2.5),
-    ("Depthwise (MobileNetV2)", "conv2d", (8, 144, 56, 56), (144, 1, 3, 3), 1, 1, 144, 5.0),
+    ("1-D (Whisper's second layer)", "conv1d", (4, 384, 3000), (384, 384, 3), 2, 1, 1),
+    ("1-D (wav2vec 2.0's first layer)", "conv1d", (4, 1, 32000), (512, 1, 10), 5, 0, 1),
+    ("3-D (R3D-18's first stage)", "conv3d", (1, 64, 16, 56, 56), (64, 64, 3, 3, 3), 1, 1, 1),
+    ("Transposed (DCGAN)", "conv_transpose2d", (16, 256, 16, 16), (256, 128, 4, 4), 2, 1, 1),
+    ("Transposed (U-Net)", "conv_transpose2d", (2, 128, 128, 128), (128, 64, 2, 2), 2, 0, 1),
+    ("Depthwise (MobileNetV2)", "conv2d", (8, 144, 56, 56), (144, 1, 3, 3), 1, 1, 144),
     (
         "Depthwise, stride 2 (MobileNetV2)",
         "conv2d",
@@ -26,18 +26,17 @@ LAYERS = [
         2,
         1,
         96,
-        5.0,
     ),
 ]
 
 
-def plain_resnet18(x, layers):
+def plain_resnet18(x, layers, max_pool=F.max_pool2d):
     """The example's network in PyTorch alone: the same folded weights and in-place ops."""
 
     def conv(name, x, stride=1):
         return F.conv2d(x, *layers[name], stride, layers[name][0].shape[-1] // 2)
 
-    x = F.max_pool2d(conv("conv1", x, 2).relu_(), 3, 2, 1)
+    x = max_pool(conv("conv1", x, 2).relu_(), 3, 2, 1)
     for stage in range(1, 5):
         for block in (f"layer{stage}.0", f"layer{stage}.1"):
             stride = 2 if stage > 1 and block.endswith("0") else 1
@@ -51,44 +50,40 @@ def resnet(backend, rounds):
     ours = partial(example.resnet18, x, layers)
     plain = {name: tuple(map(to_torch, pair)) for name, pair in layers.items()}
     peer = partial(plain_resnet18, to_torch(x), plain)
-    yield run(
-        Race(
-            "ResNet-18, batch 8", "torch", ours, peer, {"numpy": 1.25, "torch": 1.05}.get(backend)
-        ),
-        2 * rounds,
-    )
+    yield run(Race("ResNet-18, batch 8", "torch", ours, peer), 2 * rounds)
     generic = with_settings(ours, native_kernels=False)
-    yield run(
-        Race("ResNet-18, native kernels off", "torch", generic, peer, {"numpy": 2.0}.get(backend)),
-        rounds,
-    )
+    yield run(Race("ResNet-18, native kernels off", "torch", generic, peer), rounds)
+    if backend == "torch":
+        with_our_pool = partial(
+            peer, max_pool=lambda x, *options: rawt.max_pool2d(x, *options).unwrap()
+        )
+        yield run(
+            Race("ResNet-18, batch 8", "torch with rawt's pool", ours, with_our_pool), 2 * rounds
+        )
 
 
 def windows(backend, rounds):
     races = []
-    for name, op, shape, kernel_shape, stride, padding, groups, target in LAYERS:
+    for name, op, shape, kernel_shape, stride, padding, groups in LAYERS:
         x, kernel = random(*shape), random(*kernel_shape, seed=1) - 1
         options = {"stride": stride, "padding": padding, "groups": groups}
         ours, peer = (
             partial(getattr(x, op), kernel, **options),
             partial(getattr(F, op), to_torch(x), to_torch(kernel), **options),
         )
-        races.append(Race(name, "torch", ours, peer, target))
+        races.append(Race(name, "torch", ours, peer))
     x = random(8, 64, 112, 112)
-    for name, op, options, target in [
-        ("Max pool", "max_pool2d", {}, 0.6),
-        ("Average pool", "avg_pool2d", {}, 1.0),
-        ("Max pool with indices", "max_pool2d", {"return_indices": True}, 2.5),
+    for name, op, options in [
+        ("Max pool", "max_pool2d", {}),
+        ("Average pool", "avg_pool2d", {}),
+        ("Max pool with indices", "max_pool2d", {"return_indices": True}),
     ]:
         ours, peer = (
             partial(getattr(x, op), 3, 2, 1, **options),
             partial(getattr(F, op), to_torch(x), 3, 2, 1, **options),
         )
-        races.append(
-            Race(f"{name}, 3x3 stride 2", "torch", ours, peer, target, 1e-6 * (not options))
-        )
+        races.append(Race(f"{name}, 3x3 stride 2", "torch", ours, peer, 1e-6 * (not options)))
     for race in races:
-        race.target = race.target if backend == "numpy" else None
         yield run(race, rounds)
 
 
@@ -121,39 +116,6 @@ def compiled(backend, rounds):
                 "`jax.lax`",
                 lambda f=ours, a=arrays: rawt.wrap(f(*a)),
                 partial(peer, *arrays),
-                1.2,
-            ),
-            rounds,
-        )
-
-
-def kernels(backend, rounds):
-    """Each native kernel against the generic definition that it stands in for."""
-    x, kernel, flat = random(8, 64, 56, 56), random(64, 64, 3, 3), random(2**20)
-    indices, target = rawt.random.integers(2**20, 0, 2**20, seed=0), random(2**20)
-    calls = {
-        "conv": lambda: x.conv2d(kernel, 1, 1),
-        "conv_transpose": lambda: x.conv_transpose2d(kernel, 2, 1),
-        "max_pool": lambda: x.max_pool2d(3, 2, 1, return_indices=True),
-        "avg_pool": lambda: x.avg_pool2d(7),
-        "scatter": lambda: flat.scatter(indices, flat.shape, reduce="add"),
-        "put": lambda: target.__setitem__(indices[:1000], flat[:1000]) or target,
-        "in_place": lambda: target.multiply_(1.0),
-        "clip": lambda: flat.clip(0.7, 1.2),
-        "relu": flat.relu,
-        "sigmoid": flat.sigmoid,
-        "softplus": flat.softplus,
-        "softmax": x.softmax,
-        "in_range": lambda: flat.take(indices[:1000]),
-    }
-    for name in sorted(x._spec.backend.kernels):
-        yield run(
-            Race(
-                f"Kernel `{name}`",
-                "generic",
-                calls[name],
-                with_settings(calls[name], native_kernels=False),
-                1.0,
             ),
             rounds,
         )

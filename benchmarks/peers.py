@@ -1,4 +1,4 @@
-"""The libraries' own ways to do each op, with rawt's arguments, where a name does not lead there."""
+"""The libraries' own ways to do each op. Only those that its name does not find are listed."""
 
 import re
 from operator import attrgetter

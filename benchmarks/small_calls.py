@@ -8,7 +8,7 @@ import torch
 
 import rawt
 
-from .harness import Row, require_same, summary
+from .harness import Race, Row, require_same, run, summary
 
 # rawt's spelling, then NumPy's and PyTorch's where they differ from the one before.
 # `xp` is the library, `i` an index vector, `k` a mask, `v` a vector, `s` 0-d and `n` integers.
@@ -130,7 +130,8 @@ def outcome(statement, inputs):
     return names["a"]
 
 
-def race(line, backend, turns):
+def checked_sides(line, backend):
+    """The statement and its inputs, for rawt and for the library, which must agree."""
     spellings = line.split(" ; ")
     library, place = (np, 1) if backend == "numpy" else (torch, 2)
     sides = [
@@ -138,10 +139,15 @@ def race(line, backend, turns):
         (spellings[: place + 1][-1], inputs_for(library, library.asarray)),
     ]
     require_same(*(outcome(*side) for side in sides), 1e-5, check_dtype=False)
+    return sides
+
+
+def race(line, backend, turns):
+    sides = checked_sides(line, backend)
     timers = [timeit.Timer(code, SETUP, globals={"inputs": inputs}) for code, inputs in sides]
     times = [[timer.timeit(500) / 500 for timer in timers] for _ in range(turns + 1)][1:]
     ratios = [ours / peer for ours, peer in times]
-    return Row(f"`{spellings[0]}`", backend, ratios, statistics.median(t for t, _ in times))
+    return Row(f"`{sides[0][0]}`", backend, ratios, statistics.median(t for t, _ in times))
 
 
 def sweep(backend, rounds):
@@ -151,3 +157,16 @@ def sweep(backend, rounds):
         rows = [race(line, backend, 4 * rounds) for line in table.strip().splitlines()]
         yield from rows
         yield from summary(f"{len(rows)} {name} small calls", rows)
+
+
+def small_draws(backend, rounds):
+    """Sixteen random numbers, against NumPy's generator."""
+    ours, theirs = rawt.random.Generator(0), np.random.default_rng(0)
+    pairs = {
+        "uniform": (lambda: ours.uniform(16), lambda: theirs.random(16, "f4")),
+        "normal": (lambda: ours.normal(16), lambda: theirs.standard_normal(16, "f4")),
+        "integers": (lambda: ours.integers(16, 0, 10), lambda: theirs.integers(0, 10, 16)),
+        "permutation": (lambda: ours.permutation(16), lambda: theirs.permutation(16)),
+    }
+    for name, pair in pairs.items():
+        yield run(Race(f"16 values of `{name}`", "`default_rng`", *pair, None, True), rounds)

@@ -1,6 +1,5 @@
 """What the wrapper costs over the bare library, on tiny and on large arrays."""
 
-import statistics
 
 import array_api_compat
 import eagerpy
@@ -9,19 +8,17 @@ import numpy as np
 
 import rawt
 
-from .harness import Race, Row, random, run
+from .harness import Race, random, run
 
 LARGE = 2**24
 
 
-def small(backend, rounds):
+def other_wrappers(backend, rounds):
+    """Five small calls, against two other ways to serve several libraries."""
     t, u = random(4, 4), random(4, 4, seed=1)
-    a, b = t.unwrap(), u.unwrap()
-    library, namespace = __import__(backend), array_api_compat.array_namespace
-    exp = library.numpy.exp if backend == "jax" else library.exp
+    a, b, namespace = t.unwrap(), u.unwrap(), array_api_compat.array_namespace
     ours = [lambda: t + u, lambda: t * 2.0, lambda: t.exp(), lambda: t.sum(), lambda: t @ u]
     peers = {
-        backend: [lambda: a + b, lambda: a * 2.0, lambda: exp(a), lambda: a.sum(), lambda: a @ b],
         "array_namespace": [
             lambda: namespace(a).add(a, b),
             lambda: namespace(a).multiply(a, 2.0),
@@ -41,17 +38,8 @@ def small(backend, rounds):
         ]
     names = ["add", "scalar multiply", "exp", "sum", "matmul"]
     for peer, calls in peers.items():
-        target = None if peer == backend else 1.0
-        rows = [
-            run(Race(f"16-element {name}", peer, *pair, target, same_library=True), rounds)
-            for name, *pair in zip(names, ours, calls)
-        ]
-        yield from rows
-        if peer == backend:
-            means = [statistics.geometric_mean(turn) for turn in zip(*(row.ratios for row in rows))]
-            yield Row(
-                "16 elements, geometric mean", peer, means, {"numpy": 2.0, "torch": 1.5}.get(peer)
-            )
+        for name, *pair in zip(names, ours, calls):
+            yield run(Race(f"16-element {name}", peer, *pair, same_library=True), rounds)
 
 
 def large(backend, rounds):
@@ -77,7 +65,7 @@ def large(backend, rounds):
     for name, pair in pairs.items():
         if backend != "jax" or "_" not in name:
             mine[...] = rawt.wrap(theirs)
-            yield run(Race(f"16M {name}", backend, *pair, 1.05, same_library=True), rounds)
+            yield run(Race(f"16M {name}", backend, *pair, same_library=True), rounds)
 
 
 def extra_passes(backend, rounds):
@@ -101,7 +89,7 @@ def extra_passes(backend, rounds):
 
 def additions(backend, rounds):
     """Scatter, random numbers and fusion, against NumPy's tools for them."""
-    is_numpy, rng = backend == "numpy", np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     values, indices = random(2**22), rawt.random.integers(2**22, 0, 10**5, seed=0)
     host_values, host_indices = values.to_numpy(), indices.to_numpy()
 
@@ -122,14 +110,12 @@ def additions(backend, rounds):
             "`np.add.at`",
             lambda: values.scatter(indices, (10**5,), reduce="add"),
             add_at,
-            1.5,
         ),
         Race(
             "8M seeded uniform values",
             "`default_rng`",
             lambda: rawt.random.uniform(2**23, seed=0),
             lambda: rng.random(2**23, np.float32),
-            4.0,
             None,
         ),
         Race(
@@ -137,16 +123,13 @@ def additions(backend, rounds):
             "numpy",
             lambda: fused(*tensors),
             lambda: chain(**hosts),
-            0.6,
         ),
         Race(
             "Fused chain of 7 ops, 16M",
             "numexpr",
             lambda: fused(*tensors),
             lambda: numexpr.evaluate(formula, hosts),
-            1.0,
         ),
     ]
     for race in races:
-        race.target = race.target if is_numpy else None
         yield run(race, rounds)

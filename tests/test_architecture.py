@@ -126,6 +126,30 @@ def test_imports_run_one_way(path):
             assert layer_of(name.split(".")[1:]) >= own, name
 
 
+def test_families_share_only_public_ops():
+    """A helper that two of them need belongs in `ops/_shared` or `_core`."""
+    crossings = [
+        name
+        for path in (SOURCE / "ops").glob("*/*.py")
+        for name in imports_of(path)
+        if name.startswith("rawt.ops.") and name.split(".")[2] not in ("_shared", path.parent.name)
+    ]
+    assert crossings
+    assert [name for name in crossings if name.split(".")[-1] not in rawt.__all__] == []
+
+
+def test_no_handler_takes_every_exception():
+    blankets = {
+        path.name
+        for path in SOURCE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ExceptHandler)
+        and (node.type is None or ast.unparse(node.type) in ("Exception", "BaseException"))
+    }
+    # One prints what it caught, and the other raises it again in the caller's thread.
+    assert blankets == {"__main__.py", "threads.py"}
+
+
 def test_importing_rawt_imports_no_other_array_library():
     script = "import sys, rawt; rawt.ones(2).exp(); rawt.testing.assert_close; print(*sys.modules)"
     loaded = subprocess.run(

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import tracemalloc
 
 import big_image
 import dask
@@ -159,3 +160,27 @@ def test_the_cluster_example_survives_losing_a_worker():
         result = client.compute(pending).result(timeout=120)
         assert victim not in client.scheduler_info()["workers"]
     assert_values(result, blurred.reshape(128, 8, 128, 8).max(axis=(1, 3)))
+
+
+def test_masking_grows_linearly_with_the_chunks():
+    x = np.sin(np.arange(3000, dtype="f4")).reshape(300, 10)
+    t = rawt.wrap(da.from_array(x, chunks=(1, 10)))
+    for key in (lambda a: a > 0, lambda a: (a[:, 0] > 0, slice(2, 7))):
+        selected = t[key(t)]
+        assert len(selected.unwrap().dask) < 10 * 300
+        assert_values(selected, x[key(x)])
+
+
+def test_bincount_and_top_k_never_hold_the_whole_array():
+    """Of 16 MiB, in chunks of half of one."""
+    t = rawt.wrap(da.arange(2**21, chunks=2**16) % 1000)
+    for call, expected in [
+        (t.bincount, np.bincount(np.arange(2**21) % 1000)),
+        (lambda: t.top_k(3).indices, [999, 1999, 2999]),
+    ]:
+        tracemalloc.start()
+        result = call().to_numpy()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert_values(result, expected)
+        assert peak < 6 * 2**20

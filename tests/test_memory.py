@@ -1,5 +1,6 @@
 """Ops that work in tiles or blocks make no full-size temporary."""
 
+import pickle
 import tracemalloc
 from functools import partial
 from itertools import accumulate
@@ -7,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 import pytest
 import torch
+from cases.table import leaves
 
 import rawt
 
@@ -39,7 +41,7 @@ def working_memory(backend, call, x):
             result, peak = (torch_peak if backend.name == "torch" else numpy_peak)(lambda: call(x))
     finally:
         torch.set_num_threads(before)
-    results = result if isinstance(result, tuple) else [result]
+    results = leaves(list(result) if isinstance(result, tuple) else result, rawt.RawTensor)
     return (peak - sum(t.size * t.dtype.itemsize for t in results if t is not x)) / MIB
 
 
@@ -98,3 +100,25 @@ def test_sums_widen_a_little_at_a_time(dtype, axis, backend):
 def test_running_sums_widen_a_little_at_a_time(shape, axis, backend):
     x = rawt.wrap(backend.array(np.ones(2**23, np.float32))).reshape(shape)
     assert working_memory(backend, lambda x: x.cumulative_sum(axis=axis), x) < 2
+
+
+FRUGAL = {
+    "allclose": lambda x: x.allclose(x),
+    "max_difference": lambda x: x.max_difference(x),
+    "global max pool": lambda x: x.reshape((1, 2048, 4096)).max_pool2d(
+        (2048, 4096), return_indices=True
+    ),
+    "arange": lambda x: rawt.arange(0.5, x.size),
+    "uniform_": lambda x: x.uniform_(seed=0),
+    "scatter_into_": lambda x: x.scatter_into_(rawt.arange(3), 2.0, reduce="add"),
+    "read": lambda x: x.mT[..., :400][:, :, rawt.arange(4), rawt.arange(4)],
+    "read with unsigned indices": lambda x: x.mT[..., rawt.arange(4, dtype="uint8"), ::-1],
+    "write": lambda x: x.mT.__setitem__((0, slice(None, None, -1), rawt.arange(4)), 0),
+    "searchsorted": lambda x: x.flatten().searchsorted(1.0),
+    "pickle": lambda x: pickle.dumps(x, 5, buffer_callback=[].append),
+}
+
+
+@pytest.mark.parametrize("name", FRUGAL)
+def test_no_temporary_is_as_large_as_the_input(name, backend):
+    assert working_memory(backend, FRUGAL[name], images()) < 16

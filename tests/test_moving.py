@@ -221,6 +221,22 @@ def stored_objects():
     }
 
 
+@pytest.mark.rawt_backends(skip=["dask", "jax-x64"])
+@pytest.mark.parametrize("is_mutable", [True, False])
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_protocol_5_gives_a_tensor_of_its_own(is_mutable, shape, backend):
+    for dtype in filter(backend.supports, ("bool", "int16", "bfloat16", "complex64")):
+        t, buffers = backend.tensor(np.ones(shape), dtype).set_mutable(is_mutable), []
+        t = t.T if shape == (2, 3) and dtype == "int16" else t
+        apart = pickle.dumps(t, 5, buffer_callback=buffers.append)
+        assert [bytes(buffer) for buffer in buffers] == [bytes(t)]
+        assert is_mutable or memoryview(buffers[0]).readonly
+        for twin in (pickle.loads(pickle.dumps(t, 5)), pickle.loads(apart, buffers=buffers)):
+            assert_tensor(twin, np.ones(t.shape), dtype, backend)
+            twin.fill_(0)
+        assert_tensor(t, np.ones(t.shape), dtype, backend)
+
+
 def test_pickles_name_no_private_module():
     words = [
         word

@@ -49,10 +49,14 @@ def reference_keys(seed, name):
     return words[:2], words[2:]
 
 
-def test_counters_carry_into_the_high_word(backend):
-    words = random_words(rawt.zeros(0)._spec, (1, 2), 2**32 - 1, 2**32 + 1)
+@pytest.mark.parametrize(
+    "numbers",
+    [range(2**32 - 1, 2**32 + 1), range(2**32 - 99, 2**32 + 99), range(2**33 + 5, 2**33 + 205)],
+)
+def test_counters_carry_into_the_high_word(numbers, backend):
+    words = random_words(rawt.zeros(0)._spec, (2**32 - 1, 2), numbers.start, numbers.stop)
     got = np.transpose([rawt.wrap(word).tolist() for word in words]).tolist()
-    assert got == [reference_block((1, 2), number) for number in (2**32 - 1, 2**32)]
+    assert got == [reference_block((2**32 - 1, 2), number) for number in numbers]
 
 
 @pytest.mark.parametrize(
@@ -238,3 +242,14 @@ def test_twins_and_defaults(backend):
 def test_bad_arguments(call, error):
     with pytest.raises(error, match=r"^(uniform|normal|integers|permutation):"):
         call()
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_a_large_draw_in_place_has_the_values_of_the_stream(backend):
+    t = rawt.zeros((701, 3, 301)).permute_dims((2, 1, 0))
+    key = reference_keys(5, b"uniform")[0]
+    t.uniform_(seed=5)
+    for position in (0, 2**16 + 1, 400_003, t.size - 1):
+        word = reference_block(key, position // 2)[position % 2]
+        assert t.item(*np.unravel_index(position, t.shape)) == (word >> 8) / 2**24
+    assert t.equals(rawt.random.uniform(t.shape, seed=5))

@@ -34,6 +34,7 @@ CASES = [
         Case("fft.rfftfreq", 6, kinds="f"),
     ),
     Case("zeros_like", X),
+    Case("ones_like", X),
     Case("ones_like", Data()),
     Case("empty_like", X, check=blank).with_traits("tame"),
     Case("full_like", X, 1),

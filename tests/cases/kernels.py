@@ -1,0 +1,61 @@
+"""For each kernel, a call that it takes. The tests and the benchmark both use these."""
+
+import numpy as np
+
+import rawt
+
+
+def kernel_calls(n):
+    """By the kernel's name, on the default backend. The inputs have about n * n cells."""
+    rng = np.random.default_rng(0)
+    x = rawt.asarray(rng.uniform(0.5, 1.5, (n, n)), like=rawt.zeros(0))
+    image, weights = x.reshape((1, 16, n // 4, n // 4)), x.flatten()[:2304].reshape((16, 16, 3, 3))
+    at = rawt.asarray(rng.integers(n, size=(n, n)), like=rawt.arange(0))
+    few, mask, target, small = at[0, :32], x > 1, x.clone(), x[:4, :4].clone()
+    ordered, unsigned, flipped = x.flatten().sort(), few.astype("uint8"), x.T
+    narrow = x.astype("float16") if x.backend == "torch" else mask
+
+    def written(key):
+        target[key] = x[0]
+        return target
+
+    return {
+        "all_equal": lambda: rawt.asarray(x.equals(target)),
+        "avg_pool": lambda: image.avg_pool2d(7),
+        "best_of_lanes": lambda: x.top_k(5).indices,
+        "bordered": lambda: (flipped if x.backend == "numpy" else x).pad([(1, 2)] * 2, mode="edge"),
+        "clip": lambda: x.clip(0.7, 1.2),
+        "convolve": lambda: image.conv2d(weights, 1, 1),
+        "convolve_transposed": lambda: image.conv_transpose2d(weights, 2, 1),
+        "count_bins": lambda: at.flatten().bincount(),
+        "count_true": mask.count_nonzero,
+        "dots": lambda: x.vecdot(x, axis=0),
+        "fmax": lambda: x.fmax(x[0]),
+        "fmin": lambda: x.fmin(x[0]),
+        "in_place": lambda: target.multiply_(1.0),
+        "is_member": lambda: at.isin(few[:8]),
+        "known_in_range": lambda: x.gather(at[:1]),
+        "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,
+        "places_in_order": lambda: ordered.searchsorted(small),
+        "plain_spread": small.var,
+        "pow": lambda: small**2,
+        "put": lambda: written(unsigned),
+        "random_words": lambda: rawt.random.uniform((n, n), seed=0),
+        "read_cells": lambda: x[mask],
+        "relu": x.relu,
+        "repeat_cells": lambda: x.repeat(2, axis=1),
+        "scatter_in_place": lambda: target.scatter_into_(at[:, :1], 1.0),
+        "scatter_lanes": lambda: x.scatter_into(at, x, reduce="add"),
+        "sigmoid": x.sigmoid,
+        "softmax_lanes": x.softmax,
+        "softplus": x.softplus,
+        "sorted_order": x.argsort,
+        "sorted_values": x.sort,
+        "sum_of_squares": lambda: rawt.linalg.vector_norm(x),
+        "take_cells": lambda: flipped[unsigned, unsigned],
+        "take_slices": lambda: x.take(few, axis=0),
+        "triangle": lambda: rawt.tril(x),
+        "value_range": lambda: small.astype("int32"),
+        "widened_product": lambda: narrow[:1] @ narrow.T,
+        "write_cells": lambda: written(few),
+    }

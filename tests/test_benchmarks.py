@@ -1,0 +1,28 @@
+"""The sweeps reach every op, and compare it with something that gives the same result."""
+
+import pytest
+from cases import CASES
+
+import rawt
+from benchmarks import large_calls, small_calls
+from benchmarks.large_cases import large_cases
+
+
+@pytest.mark.filterwarnings("ignore")  # the peers'
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_the_large_sweep_has_a_peer_for_every_op(library):
+    cases = large_cases(2**12)
+    assert {case.op for case in cases} >= {case.op for case in CASES}
+    with rawt.config(backend=library):
+        races = list(large_calls.all_races(library, cases))
+    assert len(races) > 3 * len({case.op for case in CASES})
+    assert [name for name, _, _, peer in races if peer is None] == []
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_small_calls_agree_with_the_library(library):
+    lines = (small_calls.CORE.strip() + small_calls.OTHERS).strip().splitlines()
+    assert len(lines) > 90
+    with rawt.config(backend=library):
+        for line in lines:
+            small_calls.checked_sides(line, library)
