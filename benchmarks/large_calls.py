@@ -100,6 +100,10 @@ a[j, j] = v[: len(j)]
 a[k] = 0
 a[...] = b
 a += b
+a.fill_(0.5) ; a.fill(0.5) ; a.fill_(0.5)
+a.sigmoid_() ; np.reciprocal(np.exp(-a) + 1, out=a) ; a.sigmoid_()
+a.clip_(0.2, 0.8) ; a.clip(0.2, 0.8, out=a) ; a.clip_(0.2, 0.8)
+a.add_(b, alpha=2) ; np.add(a, 2 * b, out=a) ; a.add_(b, alpha=2)
 u[i] = 7 ; u[i] = 7 ; u.view(torch.int16)[i] = 7
 a.scatter_into_(at, 1.0) ; np.put_along_axis(a, at, 1.0, 1) ; a.scatter_(1, at, 1.0)
 xp.searchsorted(ordered, ordered[7:8])
@@ -147,7 +151,7 @@ def statement_races(library):
                 theirs["a"][...] = ours["a"].unwrap()
                 calls[0](), calls[1]()
                 if "j, j" not in line:  # PyTorch lets any writer win
-                    require_same((ours["a"], ours["u"]), (theirs["a"], theirs["u"]), 0)
+                    require_same((ours["a"], ours["u"]), (theirs["a"], theirs["u"]), 1e-6)
             else:
                 require_same(calls[0](), calls[1](), 2e-3)
             yield f"`{spellings[0]}`, {layout}", library, *calls

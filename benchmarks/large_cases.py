@@ -24,7 +24,7 @@ def own_rows(cells):
         *[row_of(name, (n, n)) for name in ("zeros", "ones", "empty")],
         row_of("full", (n, n), 1),
         row_of("eye", n),
-        row_of("arange", cells),
+        row_of("arange", cells, kinds="if"),
         row_of("linspace", 0, 8, cells, kinds="f"),
         *[row_of(name, cells, kinds="f") for name in ("fft.fftfreq", "fft.rfftfreq")],
     )
@@ -42,7 +42,7 @@ def own_rows(cells):
     yield row_of("sum_to", plane, (1, n))
     yield row_of("diff", plane)
     yield row_of("isin", ties, Data(n, then=lambda x: np.round(x * 10)))
-    yield row_of("searchsorted", Data(cells, then=np.sort), plane)
+    yield row_of("searchsorted", Data(cells, then=np.sort), plane, kinds="if")
     yield row_of("bincount", at.ravel(), kinds="i")
     yield row_of("bincount", at.ravel(), row, kinds="f")
     for name in ("unique_values", "unique_counts", "unique_inverse", "unique_all"):

@@ -100,6 +100,7 @@ a[:, 0] = v
 a[k] = 0.5
 a[i] = b[:4]
 a *= 1.0
+n += 1
 xp.ones_like(a)
 xp.full_like(a, 2.0)
 xp.zeros((4, 4), dtype=xp.float32)
@@ -110,7 +111,16 @@ a @ v
 xp.linalg.inv(b)
 float(s)
 a.tolist()
-"""
+a % 2
+xp.sign(a)
+a.log_softmax() ; (d := a - a.max(-1)[:, None]) - xp.log(xp.exp(d).sum(-1))[:, None] ; a.log_softmax(1)
+a.top_k(2)[0] ; xp.sort(a)[:, :-3:-1] ; a.topk(2)[0]
+xp.nonzero(k)[0] ; xp.nonzero(k)[0] ; k.nonzero(as_tuple=True)[0]
+a[::-1] ; a[::-1].copy() ; a.flip(0)
+a.pad([(1, 1), (1, 1)]) ; xp.pad(a, 1) ; xp.nn.functional.pad(a, (1, 1, 1, 1))
+xp.linspace(0, 1, 5)
+xp.vecdot(v, v) ; xp.vecdot(v, v) ; v.dot(v)
+"""  # noqa: E501
 SETUP = "xp, a, b, i, k, v, s, n = inputs()"
 
 
@@ -122,12 +132,12 @@ def inputs_for(xp, convert):
 
 
 def outcome(statement, inputs):
-    """The value of an expression, or what a write leaves in `a`."""
+    """The value of an expression, or what a write leaves in its target."""
     names = {"inputs": inputs}
     exec(SETUP, names)
     is_write = any(f" {sign}= " in statement for sign in ("", "+", "*"))
     exec(statement if is_write else f"a = {statement}", names)
-    return names["a"]
+    return names[statement[0] if is_write else "a"]
 
 
 def checked_sides(line, backend):

@@ -1,6 +1,5 @@
 """What the wrapper costs over the bare library, on tiny and on large arrays."""
 
-
 import array_api_compat
 import eagerpy
 import numexpr

@@ -168,3 +168,9 @@ def test_caches_do_not_grow_with_numbers_or_shapes(backend):
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 300_000  # keeping something for each would take twice that
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_rounding_back_to_a_half_is_quiet(backend):
+    t = backend.tensor([300], "float16")
+    assert (t**t).tolist() == (t**2).tolist() == [np.inf]

@@ -67,7 +67,7 @@ CALLS = {name: [elementwise_call(name)] for name in primitives.ELEMENTWISE} | {
     "linalg.solve": [call(SQUARE, X)],
     "linalg.diagonal": [call(X, offset=1)],
     "linalg.qr": [call(X.T, mode=mode) for mode in ("reduced", "complete")],
-    "linalg.svd": [call(X, full_matrices=full) for full in (True, False)],
+    "linalg.svd": [call(X[None], full_matrices=full) for full in (True, False)],
     **{
         f"fft.{name}": [
             call(X if name in ("rfft", "rfftn", "ihfft") else Z, norm="ortho", **extent)

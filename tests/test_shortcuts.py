@@ -57,7 +57,7 @@ def test_top_k_gives_the_first_of_those_that_tie(mode, nans, backend):
 
 
 def test_top_k_under_vmap_cannot_look_for_ties():
-    x = torch.tensor(np.round(np.random.default_rng(0).normal(size=(3, 50))))
+    x = torch.tensor(np.round(np.random.default_rng(0).normal(size=(3, 600))))
     indices = torch.vmap(rawt.portable(lambda row: row.top_k(9).indices))(x)
     np.testing.assert_array_equal(indices, stable_order(x.numpy(), 1, True)[:, :9])
 

@@ -13,6 +13,7 @@ def kernel_calls(n):
     at = rawt.asarray(rng.integers(n, size=(n, n)), like=rawt.arange(0))
     few, mask, target, small = at[0, :32], x > 1, x.clone(), x[:4, :4].clone()
     ordered, unsigned, flipped = x.flatten().sort(), few.astype("uint8"), x.T
+    waves = x * (1 + 2j)
     narrow = x.astype("float16") if x.backend == "torch" else mask
 
     def written(key):
@@ -29,16 +30,20 @@ def kernel_calls(n):
         "convolve_transposed": lambda: image.conv_transpose2d(weights, 2, 1),
         "count_bins": lambda: at.flatten().bincount(),
         "count_true": mask.count_nonzero,
-        "dots": lambda: x.vecdot(x, axis=0),
+        "diagonal_ones": lambda: rawt.eye(4),
+        "dots": lambda: x[0].vecdot(x[1]),
         "fmax": lambda: x.fmax(x[0]),
         "fmin": lambda: x.fmin(x[0]),
+        "from_parts": waves.round,
         "in_place": lambda: target.multiply_(1.0),
         "is_member": lambda: at.isin(few[:8]),
         "known_in_range": lambda: x.gather(at[:1]),
+        "log_softmax_lanes": small.log_softmax,
         "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,
         "places_in_order": lambda: ordered.searchsorted(small),
         "plain_spread": small.var,
         "pow": lambda: small**2,
+        "progression_terms": lambda: rawt.linspace(0, 1, 9),
         "put": lambda: written(unsigned),
         "random_words": lambda: rawt.random.uniform((n, n), seed=0),
         "read_cells": lambda: x[mask],

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._config import overridden, settings
+from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import call_or_record, require_result
 from rawt._core.kernel import Kernel
@@ -32,6 +32,7 @@ class Rule(NamedTuple):
     kinds: str
     to_float: bool = False  # integers and bools become the default float first
     on_bools: bool = False  # the primitive takes bools as they are
+    on_halves: bool = False  # the definitions round nothing, so they take halves as they are
     result: Literal["same", "bool", "real"] = "same"
     python_floats: bool = False  # every library treats a Python float on the right as rawt does
     checked_kinds: str = ""  # the kinds for which the op reads values to validate them
@@ -71,7 +72,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     def __init__(
         self, op: str, rule: Rule, definitions: dict[str, Definition] | None = None, form: str = ""
     ) -> None:
-        super().__init__(self._generic, f"{op} {form}".strip())
+        super().__init__(lambda spec, *arrays: self._defined(spec)(*arrays), f"{op} {form}".strip())
         self.op, self.rule = op, rule
         self._definitions = {
             kind: definition for kinds, definition in (definitions or {}).items() for kind in kinds
@@ -81,7 +82,8 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self.binary = self.as_binary(self.validated)
 
-    # `unary` and `binary` are `apply` with its loop unrolled.
+    # `unary` and `binary` are `apply` with its loop unrolled. None has to validate: only a call
+    # that passed has left a plan, and the plan or the library checks the shapes.
 
     def unary(self, x: Any) -> RawTensor:
         if type(x) is RawTensor:
@@ -218,25 +220,26 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         kind, working, finish = spec.dtype.kind, spec, self._result(spec).cast
         if kind == "b" and not self.rule.on_bools:
             working = spec.to(_dtypes.uint8)
-        elif kind == "f" and kind in self._definitions:
+        elif kind == "f" and kind in self._definitions and not self.rule.on_halves:
             working = spec.working
-        definition, kernels = self._definitions.get(kind), working.kernels
-        generic = (
-            spec.quiet()(partial(definition, working))
-            if definition
-            else getattr(working.xp, self.op)
-        )
+        generic, kernels = self._defined(working), working.kernels
 
         def call(*arrays: Array) -> Array:
             native = kernels.get(self)
             values = native(working, *arrays) if native and settings().native_kernels else None
             return finish(generic(*arrays) if values is None else values)
 
-        return call if working is spec else lambda *arrays: call(*map(working.cast, arrays))
+        if working is spec:
+            return call
+        widened: Function = spec.quiet()(lambda *arrays: call(*map(working.cast, arrays)))
+        return widened
 
-    def _generic(self, spec: Spec, *arrays: Array) -> Array:
-        with overridden({"native_kernels": False}):
-            return self.prepared(spec)(*arrays)
+    def _defined(self, spec: Spec) -> Function:
+        definition = self._definitions.get(spec.dtype.kind)
+        function: Function = (
+            spec.quiet()(partial(definition, spec)) if definition else getattr(spec.xp, self.op)
+        )
+        return function
 
 
 def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:

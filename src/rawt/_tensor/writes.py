@@ -16,7 +16,7 @@ from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops.elementwise.arithmetic import checked_exponent
-from rawt.shapes._basic import block_of, blocks, require_broadcast
+from rawt.shapes._basic import block_of, blocks_in_order, require_broadcast
 
 P = ParamSpec("P")
 Op = Callable[Concatenate[Any, P], RawTensor]
@@ -58,24 +58,18 @@ def in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
 
 
 def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any, ...]) -> bool:
-    """For an op of one or two operands."""
+    """For one tensor of the target's spec, or else for numbers."""
     spec, array = target._spec, target._array
-    if not args:
-        plan = op.find_plan(spec)
-    elif type(other := args[0]) is not RawTensor:
-        plan = op.find_plan(spec, type(other))
-        if plan is not None and (read := plan.readers[1]) is not None:
-            try:
-                args = (read(other),)
-            except OverflowError:  # the op itself says whether it can use such a number
-                return False
-    elif other._spec is spec:
+    if len(args) == 1 and type(other := args[0]) is RawTensor and other._spec is spec:
         plan, args = op.find_plan(spec, spec), (other._array,)
         shape, own = other._array.shape, array.shape
         if len(shape) != len(own) or shape != own:
             require_broadcast(name, shape, own)
-    else:
-        return False
+    elif plan := op.find_plan(spec, *map(type, args)):
+        try:
+            args = tuple([read(x) if read else x for x, read in zip(args, plan.readers[1:])])
+        except OverflowError:  # the op itself says whether it can use such a number
+            return False
     if plan is None or plan.spec is not spec:
         return False
     return (plan.result is spec or plan.result is spec.mask) and in_place(spec, plan, array, *args)
@@ -103,7 +97,7 @@ def _run_in_blocks(
             if name == "pow_" and target.dtype.kind in "iu":  # no later block may fail
                 checked_exponent(name, item._spec, item._array)
     with target._spec.quiet():
-        for key in blocks(target.shape, limit):
+        for key in blocks_in_order(target.shape, limit, backend.memory_order(target._array)):
             parts = [
                 view(x, block_of(x._array, key)) if isinstance(x, RawTensor) else x for x in values
             ]
@@ -115,18 +109,12 @@ def _run_in_blocks(
 def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     """The in-place method for `op`, with the object behind it if it is elementwise."""
     name = f"{op.__name__}_"
-    # Ops with options, or more operands, have no native way.
-    native_count = op.__code__.co_argcount - 1 if op.__code__.co_argcount <= 2 else None
 
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
         require_mutable(name, self)
         if elementwise is not None and (
-            (
-                not options
-                and len(args) == native_count
-                and _run_natively(name, elementwise, self, args)
-            )
+            (not options and _run_natively(name, elementwise, self, args))
             or _run_in_blocks(name, op, self, args, options)
         ):
             return self

@@ -142,3 +142,10 @@ def block_of(array: Any, key: tuple[slice, ...]) -> Any:
     return array[
         (*(slice(None) if size == 1 else part for size, part in zip(array.shape, parts)), ...)
     ]
+
+
+def blocks_in_order(shape: Shape, limit: int, order: Sequence[int]) -> Iterator[tuple[slice, ...]]:
+    """`blocks` for an array whose axes lie in memory in `order`, outermost first."""
+    places = [order.index(axis) for axis in range(len(shape))]
+    for key in blocks(tuple([shape[axis] for axis in order]), limit):
+        yield tuple([key[place] for place in places])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -34,9 +35,11 @@ def _count_chunk(flags: Array) -> Array:
 def _masked(spec: Spec, array: Array, entries: Entries) -> Array | None:
     """Indexing by positions would tie every chunk of them to every chunk of the array."""
     plan = plan_of("index", array, entries)
-    pick, *others = plan.picks
+    if len(plan.picks) != 1:
+        return None
+    (pick,) = plan.picks
     axis, rank, mask = pick.axes[0], len(pick.axes), pick.array._array
-    if others or not pick.is_mask or plan.flips or plan.position != axis:
+    if not pick.is_mask or plan.flips or plan.position != axis:
         return None
     if 0 in plan.sliced or not mask.size:
         return None
@@ -61,6 +64,11 @@ def _bins_of_chunk(length: int, bins: Array, weights: Array | None = None) -> Ar
     return np.bincount(bins, weights, length)[None]
 
 
+@np.errstate(all="ignore")
+def _add_bins(counts: Array, axis: Any, keepdims: bool) -> Array:
+    return counts.sum(axis, keepdims=keepdims)
+
+
 @count_bins.register(DaskBackend)
 def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
     bins = without_empty_chunks(bins)
@@ -73,7 +81,7 @@ def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> 
         meta=meta(2, spec.native),
         token="bincount",
     )
-    return spec.xp.sum(counts, axis=0)
+    return da.reduction(counts, _add_bins, _add_bins, 0, dtype=spec.native, name="bincount")
 
 
 def _best_of_chunk(count: int, largest: bool, spec: Spec, values: Array, places: Array) -> Array:

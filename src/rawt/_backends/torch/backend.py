@@ -63,7 +63,7 @@ class TorchBackend(Backend):
 
     def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
         """Made anew each time, as a kept one would carry the mode that it was made under."""
-        if not spec.is_plain:
+        if not (spec.is_plain or spec.dtype.kind == "i"):
             return super().constant_maker(spec)
 
         def constant(value: Scalar) -> Array:

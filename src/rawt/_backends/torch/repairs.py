@@ -174,6 +174,7 @@ def repaired(library: Any) -> Primitives:
         stack=lambda arrays, axis=0: torch.stack(arrays, axis),
         flip=lambda x, axis: x.flip(axis),
         matrix_transpose=attrgetter("mT"),
+        moveaxis=torch.movedim,
         permute_dims=torch.permute,
         astype=lambda x, dtype: x.to(dtype=dtype),
         zeros=torch.zeros,
@@ -194,7 +195,8 @@ def _on_parts(function: Any) -> Callable[..., Array]:
         if not arrays[0].is_complex():
             return function(*arrays)
         parts = [torch.view_as_real(z.resolve_conj()) for z in arrays]
-        return torch.view_as_complex(function(*parts).contiguous())
+        result = function(*parts)
+        return torch.view_as_complex(result if result.stride(-1) == 1 else result.contiguous())
 
     return call
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from rawt._backends.spec import Spec
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 
 
 def flat(spec: Spec, array: Array) -> Array:
@@ -15,3 +15,8 @@ def flat(spec: Spec, array: Array) -> Array:
 def along(array: Array, axis: int, part: int | slice) -> Array:
     """`array` indexed on one axis. The trailing `...` keeps a 0-d result a view."""
     return array[(*(slice(None),) * axis, part, ...)]
+
+
+def stretched(spec: Spec, array: Array, shape: Shape) -> Array:
+    """`array` broadcast to `shape`, which it often has already."""
+    return array if array.shape == shape else spec.xp.broadcast_to(array, shape)

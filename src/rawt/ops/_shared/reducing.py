@@ -29,7 +29,8 @@ def reduce_with(
     None means all axes.
     """
     if axes == ():
-        return spec.backend.copy_as_laid_out(spec.cast(array))
+        cells = spec.cast(array)
+        return spec.backend.copy_as_laid_out(cells) if cells is array else cells
     if dtype is None:
         return function(array, axis=axes, keepdims=bool(keepdims))
     return function(array, axis=axes, dtype=dtype, keepdims=bool(keepdims))

@@ -23,6 +23,17 @@ def diagonal_offsets(spec: Spec, rows: int, columns: int, k: int) -> tuple[Array
     return spec.xp.reshape(shifted, (rows, 1)), spec.indices.arange(columns)
 
 
+@Kernel
+def diagonal_ones(spec: Spec, height: int, width: int, k: int) -> Array:
+    if not spec.backend.shares_memory:
+        return spec.cast(spec.xp.equal(*diagonal_offsets(spec, height, width, k)))
+    cells, rows = spec.zeros((height * width,)), range(max(-k, 0), min(height, width - k))
+    if rows:
+        diagonal = slice(rows[0] * (width + 1) + k, rows[-1] * (width + 1) + k + 1, width + 1)
+        cells = spec.backend.write(cells, (diagonal,), spec.constant(1))
+    return spec.xp.reshape(cells, (height, width))
+
+
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -38,14 +49,7 @@ def eye(
     shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     spec = creation_spec("eye", dtype, device, backend, like, _dtypes.default_float())
     spec.require_room("eye", shape)
-    (height, width), k = shape, as_int("eye", "k", k)
-    if not spec.backend.shares_memory:
-        return new(spec.cast(spec.xp.equal(*diagonal_offsets(spec, height, width, k))), spec)
-    cells, rows = spec.zeros((height * width,)), range(max(-k, 0), min(height, width - k))
-    if rows:
-        diagonal = slice(rows[0] * (width + 1) + k, rows[-1] * (width + 1) + k + 1, width + 1)
-        cells = spec.backend.write(cells, (diagonal,), spec.constant(1))
-    return new(spec.xp.reshape(cells, shape), spec)
+    return new(diagonal_ones(spec, shape[0], shape[1], as_int("eye", "k", k)), spec)
 
 
 @Kernel

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, require_castable
+from rawt._core.kernel import Kernel
 from rawt._core.operands import number
 from rawt._core.placement import creation_spec
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
@@ -71,10 +71,20 @@ def _whole_numbers(op: str, spec: Spec, count: int, first: int, stride: int) -> 
     return spec.xp.add(values, spec.constant(first)) if count and first else values
 
 
-def _terms(
-    count: int, first: Any, step: Any, last: Any, spec: Spec, start: int, stop: int
-) -> Array:
+class Progression(NamedTuple):
+    size: int
+    first: Any
+    step: Any
+    last: Any  # None unless the last term is given
+
+    def terms(self, spec: Spec, start: int, stop: int) -> Array:
+        return progression_terms(spec, self, start, stop)
+
+
+@Kernel
+def progression_terms(spec: Spec, progression: Progression, start: int, stop: int) -> Array:
     """Terms `start:stop` of a progression, worked in the widest float and rounded once."""
+    count, first, step, last = progression
     wide = spec.to(_dtypes.complex128 if complex in (type(first), type(step)) else _dtypes.float64)
     positions = wide.real.arange(stop - start)
     positions = wide.cast(positions + start if start else positions)
@@ -96,7 +106,7 @@ def _progression(
 ) -> RawTensor:
     if complex in (type(first), type(step)):
         require_castable(op, spec.to(_dtypes.complex128), spec)
-    terms = partial(_terms, count, first, step, last)
+    terms = Progression(count, first, step, last).terms
     return new(spec.scheduler.map_positions(terms, spec, (count,)), spec)
 
 

@@ -6,12 +6,14 @@ from math import inf, nan
 
 from rawt import _dtypes
 from rawt._backends import Spec, extended
+from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 
 
-def _join(spec: Spec, real: Array, imag: Array) -> Array:
+@Kernel
+def from_parts(spec: Spec, real: Array, imag: Array) -> Array:
     """`real + 1j * imag`, keeping signed zeros, and an inf or NaN within its own part."""
     xp = spec.xp
     left, below = xp.signbit(real), xp.signbit(imag)
@@ -26,7 +28,7 @@ def _join(spec: Spec, real: Array, imag: Array) -> Array:
 
 def round(spec: Spec, z: Array) -> Array:
     xp = spec.xp
-    return _join(spec, xp.round(xp.real(z)), xp.round(xp.imag(z)))
+    return from_parts(spec, xp.round(xp.real(z)), xp.round(xp.imag(z)))
 
 
 def _larger_part(spec: Spec, z: Array) -> Array:
@@ -48,7 +50,7 @@ def sign(spec: Spec, z: Array) -> Array:
     z = xp.where(is_zero, spec.constant(1), _shrunk(spec, z, _is_huge(spec, z)))
     length = xp.abs(z)
     length = xp.where(xp.isnan(z), spec.real.constant(nan), length)
-    unit = _join(spec, xp.real(z) / length, xp.imag(z) / length)
+    unit = from_parts(spec, xp.real(z) / length, xp.imag(z) / length)
     return xp.where(is_zero, spec.constant(0), unit)
 
 
@@ -95,20 +97,20 @@ def expm1(spec: Spec, z: Array) -> Array:
     half_sine = xp.sin(y * 0.5)
     real = xp.expm1(x) * xp.cos(y) - 2 * half_sine * half_sine
     real = xp.where(z == 0, real + xp.abs(spec.backend.detach(real)), real)  # +0, not -0
-    return xp.where(is_near, _join(spec, real, xp.exp(x) * xp.sin(y)), result)
+    return xp.where(is_near, from_parts(spec, real, xp.exp(x) * xp.sin(y)), result)
 
 
 def log1p(spec: Spec, z: Array) -> Array:
     xp, is_near = spec.xp, spec.xp.abs(z) < 0.5
-    far = xp.log(_join(spec, 1 + xp.real(z), xp.imag(z)))
+    far = xp.log(from_parts(spec, 1 + xp.real(z), xp.imag(z)))
     z = xp.where(is_near, z, spec.constant(0))  # or an overflow here would spoil the gradient
     x, y = xp.real(z), xp.imag(z)
-    near = _join(spec, xp.log1p(x * (2 + x) + y * y) / 2, xp.atan2(y, 1 + x))
+    near = from_parts(spec, xp.log1p(x * (2 + x) + y * y) / 2, xp.atan2(y, 1 + x))
     return xp.where(is_near, near, far)
 
 
 def tanh(spec: Spec, z: Array) -> Array:
     xp, x, y = spec.xp, spec.xp.real(z), spec.xp.imag(z)
     one, zero = spec.real.constant(1), spec.real.constant(0)
-    limit = _join(spec, xp.copysign(one, x), xp.copysign(zero, y))
+    limit = from_parts(spec, xp.copysign(one, x), xp.copysign(zero, y))
     return xp.where(xp.isinf(x), limit, xp.tanh(z))

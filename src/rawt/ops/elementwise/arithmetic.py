@@ -106,7 +106,7 @@ def _zeros(spec: Spec, x: Array) -> Array:
 
 _SUM = ANY._replace(python_floats=True)
 _DIFFERENCE = NUMERIC._replace(python_floats=True)
-_PART = ANY._replace(result="real")
+_PART = ANY._replace(result="real", on_bools=True, on_halves=True)
 
 ADD = Elementwise("add", _SUM)
 SUBTRACT = Elementwise("subtract", _DIFFERENCE)
@@ -124,7 +124,7 @@ POW = Elementwise(
     {"iu": _integer_pow, "f": _float_pow, "c": _complex.pow},
 )
 NEGATIVE = Elementwise("negative", NUMERIC)
-POSITIVE = Elementwise("positive", NUMERIC, {"iufc": _copy})
+POSITIVE = Elementwise("positive", NUMERIC._replace(on_halves=True), {"iufc": _copy})
 ABS = Elementwise("abs", NUMERIC._replace(result="real"))
 SQUARE = Elementwise("square", NUMERIC)
 RECIPROCAL = Elementwise("reciprocal", FLOATING)
@@ -135,7 +135,7 @@ CEIL = Elementwise("ceil", REAL, {"biu": _copy})
 FLOOR = Elementwise("floor", REAL, {"biu": _copy})
 TRUNC = Elementwise("trunc", REAL, {"biu": _copy})
 ROUND = Elementwise("round", ANY, {"biu": _copy, "c": _complex.round})
-CONJ = Elementwise("conj", ANY, {"biuf": _copy})
+CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": _copy})
 _REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": _copy})
 _IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})
 _ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled}, "scaled")

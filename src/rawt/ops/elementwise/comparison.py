@@ -98,7 +98,7 @@ GREATER_EQUAL = _Comparison("greater_equal", _ORDER)
 ISNAN = Elementwise("isnan", _TEST, {"biu": _never})
 ISINF = Elementwise("isinf", _TEST, {"biu": _never})
 ISFINITE = Elementwise("isfinite", _TEST, {"biu": _always})
-SIGNBIT = Elementwise("signbit", _ORDER, {"biu": _below_zero})
+SIGNBIT = Elementwise("signbit", _ORDER._replace(on_bools=True), {"bu": _never, "i": _below_zero})
 _NEVER = Elementwise("equal", _TEST, {"biufc": _never}, "never")
 _ALWAYS = Elementwise("not_equal", _TEST, {"biufc": _always}, "always")
 

@@ -62,7 +62,7 @@ ATANH = Elementwise("atanh", FLOATING)
 ATAN2 = Elementwise("atan2", REAL_FLOATING)
 HYPOT = Elementwise("hypot", REAL_FLOATING)
 LOGADDEXP = Elementwise("logaddexp", REAL_FLOATING, {"f": _logaddexp})
-RELU = Elementwise("relu", REAL_NUMERIC, {"iuf": _relu})
+RELU = Elementwise("relu", REAL_NUMERIC._replace(on_halves=True), {"iuf": _relu})
 SIGMOID = Elementwise("sigmoid", REAL_FLOATING, {"f": _sigmoid})
 SOFTPLUS = Elementwise("softplus", REAL_FLOATING, {"f": _softplus})
 

@@ -9,7 +9,7 @@ from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
-from rawt.ops._shared.axes import flat
+from rawt.ops._shared.axes import flat, stretched
 from rawt.ops._shared.indices import checked_indices
 from rawt.shapes._arguments import as_axis
 from rawt.shapes._basic import broadcast, replaced
@@ -60,8 +60,8 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     others = broadcast(op, replaced(shape, axis, 1), replaced(wanted, axis, 1))
     spec.require_room(op, replaced(others, axis, wanted[axis]))
     xp, positions = spec.xp, checked_indices(op, spec, indices, shape, axis)
-    array = xp.broadcast_to(array, replaced(others, axis, shape[axis]))
-    positions = xp.broadcast_to(positions, replaced(others, axis, wanted[axis]))
+    array = stretched(spec, array, replaced(others, axis, shape[axis]))
+    positions = stretched(spec, positions, replaced(others, axis, wanted[axis]))
     return new(xp.take_along_axis(array, positions, axis=axis), spec)
 
 

@@ -90,6 +90,10 @@ def view_key(array: Array, key: Any) -> Any:
     return entries if keeps_axis or has_ellipsis else (*entries, ...)
 
 
+def is_reversing(entry: Any) -> bool:
+    return type(entry) is slice and type(entry.step) is int and entry.step < 0
+
+
 def bare_key(entries: Entries) -> Entries | None:
     """For kernels: entries that pick cells by masks or signed indices, with bare arrays."""
     key, picks = [], False

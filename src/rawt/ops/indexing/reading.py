@@ -16,6 +16,7 @@ from rawt.ops.indexing.keys import (
     Entries,
     entries_of,
     flipped,
+    is_reversing,
     picked_positions,
     plan_of,
     view_key,
@@ -32,9 +33,11 @@ def take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int)
 
 @Kernel
 def read_cells(spec: Spec, array: Array, entries: Entries) -> Array:
-    """In fresh memory, what a key with index arrays or masks selects."""
+    """In fresh memory, what a key with index arrays, masks or negative steps selects."""
     op = "index"
     plan = plan_of(op, array, entries)
+    if not plan.picks:
+        return spec.fresh(flipped(spec, array[(*plan.key, ...)], plan.flips), array)
     positions, kept, picked = picked_positions(op, spec, plan), plan.kept_axes, plan.picked_axes
     order = (*kept[: plan.position], *picked, *kept[plan.position :])
     cells = spec.xp.permute_dims(array[(*plan.key, ...)], order)
@@ -58,10 +61,9 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
                 pass  # the plan says what is wrong with the key
     entries = entries_of("index", x, key)
     for entry in entries:
-        if isinstance(entry, RawTensor):
+        if isinstance(entry, RawTensor) or is_reversing(entry):
             return new(read_cells(spec, array, entries), spec)
     plan = plan_of("index", array, entries)
-    cells = array[(*plan.key, ...)]
-    if plan.flips:
-        return new(spec.fresh(flipped(spec, cells, plan.flips), array), spec)
-    return view(x, cells)
+    if plan.flips:  # by a step that is not a Python int
+        return new(read_cells(spec, array, entries), spec)
+    return view(x, array[(*plan.key, ...)])

@@ -12,6 +12,7 @@ from rawt._core.operands import find_tensor, tensor, unpack
 from rawt._core.promotion import promoted
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._typing import Array, Ints, Reduce
+from rawt.ops._shared.axes import stretched
 from rawt.ops._shared.borders import pad_constant
 from rawt.ops._shared.indices import checked_indices
 from rawt.ops._shared.scatter import FOLDS, folding_spec, scattered
@@ -84,10 +85,8 @@ def _checked_writes(
     given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])
     require_broadcast(op, given, sent)
-    positions, source = (
-        part if part.shape == sent else spec.xp.broadcast_to(part, sent)
-        for part in (checked_indices(op, spec, indices, shape, axis), source)
-    )
+    positions = stretched(spec, checked_indices(op, spec, indices, shape, axis), sent)
+    source = stretched(spec, source, sent)
     return _Writes(spec, array, positions, source, axis)
 
 

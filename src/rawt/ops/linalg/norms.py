@@ -102,7 +102,7 @@ def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTe
     if order == 2 and t._spec is spec is real and axes and spec.backend.can_read(array) and t.size:
         total = sum_of_squares(spec, array, axes)
         if known_between(spec, total, _least_sound_total(spec, terms(array.shape, axes)), inf):
-            return new(spec.xp.sqrt(total), spec)
+            return new(spec.cast(total**0.5), spec)
     if t.size and 1 <= abs(order) < inf and order != 1:
         steps = (partial(_scaled_norm, order), partial(_merge_norms, order), _only_array)
         job = ReductionJob(op, *steps, axes, real.dtype)

@@ -14,7 +14,7 @@ from rawt._core.promotion import promoted
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
-from rawt.shapes._basic import broadcast, reduced
+from rawt.shapes._basic import broadcast, reduced, replaced
 
 
 @Kernel
@@ -99,14 +99,15 @@ def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, 
     """Both operands with the shared axis last, and that axis counted from the end."""
     spec, (left, right) = promoted(op, x1, x2)
     first, second = tuple(left.shape), tuple(right.shape)
-    rank = max(len(first), len(second))
-    axis = as_axis(op, axis, first if len(first) == rank else second) - rank
-    as_axis(op, axis, second if len(first) == rank else first)
+    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
+    axis = as_axis(op, axis, longer) - len(longer)
+    as_axis(op, axis, shorter)
     if first[axis] != second[axis]:
         raise ShapeError(f"{op}: shapes {first} and {second} must have equal sizes on axis {axis}")
     shape = broadcast(op, first, second)
-    spec.require_room(op, reduced(shape, (rank + axis,), False))
-    left, right = (spec.xp.moveaxis(x, x.ndim + axis, x.ndim - 1) for x in (left, right))
+    spec.require_room(op, replaced(shape, len(shape) + axis))
+    if axis != -1:
+        left, right = (spec.xp.moveaxis(x, x.ndim + axis, x.ndim - 1) for x in (left, right))
     return spec, left, right, axis
 
 

@@ -60,7 +60,8 @@ def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> 
     if mode == "constant":
         return pad_constant(spec, array, pairs, fill)
     array, left = cropped(array, pairs)
-    if spec.backend.shares_memory and not spec.backend.records_history(array):
+    backend = spec.backend
+    if backend.shares_memory and backend.can_read(array) and not backend.records_history(array):
         return _bordered_in_place(spec, array, left, mode)
     for axis, (before, after) in enumerate(left):
         parts = [_border(spec, array, axis, before, mode, True)] if before else []

@@ -16,7 +16,7 @@ from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops.elementwise.choosing import maximum, minimum, where
-from rawt.shapes._basic import blocks
+from rawt.shapes._basic import blocks_in_order
 
 
 def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
@@ -55,8 +55,7 @@ def _in_blocks(first: RawTensor, second: RawTensor) -> Iterator[tuple[RawTensor,
     if limit is None or first.size <= limit:
         return iter([(first, second)])
     order = first._spec.backend.memory_order(first._array)
-    first, second = first.permute_dims(order), second.permute_dims(order)
-    return ((first[key], second[key]) for key in blocks(first.shape, limit))
+    return ((first[key], second[key]) for key in blocks_in_order(first.shape, limit, order))
 
 
 def _largest_excess(first: RawTensor, second: RawTensor, spec: Spec, rtol: float = 0) -> float:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from math import inf
 
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.base import RawTensor, TensorLike
 from rawt._core.kernel import Kernel
-from rawt._core.promotion import as_floats
+from rawt._core.operands import tensor
+from rawt._core.promotion import in_floats
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.reducing import reduce_with
@@ -37,25 +38,29 @@ def _shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, A
     return peak, shifted, xp.log1p(total(terms) + (total(ones) - 1))
 
 
+def _log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
+    shape = reduced(tuple(x.shape), axes, keepdims)
+    if 0 in x.shape:
+        return spec.full(shape, -inf)
+    peak, _, excess = _shifted_by_peak(spec, x, axes)
+    return spec.xp.reshape(spec.xp.add(peak, excess), shape)
+
+
 def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """`log(sum(exp(x)))`, accurate over the whole range; -inf over no cells.
 
     >>> rawt.asarray([1000.0, -rawt.inf]).logsumexp().item()
     1000.0
     """
-    array, spec, result = as_floats("logsumexp", x, "biuf")
-    axes = as_axes("logsumexp", axis, array.shape)
-    shape = reduced(tuple(array.shape), axes, keepdims)
-    if 0 in array.shape:
-        return new(result.full(shape, float("-inf")), result)
-    with spec.quiet():
-        peak, _, excess = _shifted_by_peak(spec, array, axes)
-        total = spec.xp.add(peak, excess)
-        return new(result.cast(spec.xp.reshape(total, shape)), result)
+    t = tensor("logsumexp", x)
+    axes = as_axes("logsumexp", axis, t.shape)
+    return in_floats("logsumexp", "biuf", _log_total, [t], axes, keepdims)
 
 
 @Kernel
 def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
+    if 0 in x.shape:
+        return spec.zeros(tuple(x.shape))
     xp = spec.xp
     weights = xp.exp(xp.subtract(x, xp.max(x, axis=axis, keepdims=True)))
     return xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
@@ -67,19 +72,20 @@ def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     >>> rawt.asarray([1000.0, 1000.0]).softmax().tolist()
     [0.5, 0.5]
     """
-    array, spec, result = as_floats("softmax", x, "biuf")
-    axis = as_axis("softmax", axis, array.shape)
-    with spec.quiet():
-        values = spec.backend.copy(array) if 0 in array.shape else softmax_lanes(spec, array, axis)
-        return new(result.cast(values), result)
+    t = tensor("softmax", x)
+    return in_floats("softmax", "biuf", softmax_lanes, [t], as_axis("softmax", axis, t.shape))
+
+
+@Kernel
+def log_softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
+    if 0 in x.shape:
+        return spec.zeros(tuple(x.shape))
+    _, shifted, excess = _shifted_by_peak(spec, x, (axis,))
+    return spec.xp.subtract(shifted, excess)
 
 
 def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """`x - logsumexp(x)` along an axis."""
-    array, spec, result = as_floats("log_softmax", x, "biuf")
-    xp, axis = spec.xp, as_axis("log_softmax", axis, array.shape)
-    if 0 in array.shape:
-        return new(result.zeros(tuple(array.shape)), result)
-    with spec.quiet():
-        _, shifted, excess = _shifted_by_peak(spec, array, (axis,))
-        return new(result.cast(xp.subtract(shifted, excess)), result)
+    t = tensor("log_softmax", x)
+    axis = as_axis("log_softmax", axis, t.shape)
+    return in_floats("log_softmax", "biuf", log_softmax_lanes, [t], axis)

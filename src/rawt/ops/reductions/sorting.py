@@ -60,10 +60,11 @@ def top_k(
     if count > shape[place]:
         raise ShapeError(f"top_k: k={count} exceeds axis {axis} of shape {shape}; ask for fewer")
     lanes = array if place == last else xp.moveaxis(array, place, last)
-    values, indices = (
-        part if place == last else spec.backend.copy(xp.moveaxis(part, last, place))
-        for part in best_of_lanes(working, lanes, count, mode == "largest")
-    )
+    values, indices = best_of_lanes(working, lanes, count, mode == "largest")
+    if place != last:
+        values, indices = (
+            spec.backend.copy(xp.moveaxis(x, last, place)) for x in (values, indices)
+        )
     return ValuesIndices(new(spec.cast(values), spec), new(indices, spec.indices))
 
 

@@ -13,6 +13,7 @@ from rawt._backends.spec import Spec
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
+from rawt.ops.elementwise._complex import from_parts
 from rawt.ops.elementwise.arithmetic import POW
 from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN
 from rawt.ops.elementwise.transcendental import RELU, SIGMOID
@@ -34,6 +35,11 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
     if type(function) is not np.ufunc:
         if plan.op is RELU:
             return _relu(spec, target, target) is not None
+        if plan.op is CLIP:
+            return (
+                spec.working is spec
+                and _clip(spec, target, operands[0], operands[1], target) is not None
+            )
         if plan.op is not POW or type(operands[0]) is not float or operands[0] == 0.5:
             return None
         function, operands = (np.square, ()) if operands[0] == 2 else (np.power, operands)
@@ -50,11 +56,11 @@ def _pow(spec: Spec, x1: Array, x2: Any) -> Array | None:
 
 
 @CLIP.register(NumPyBackend)
-def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
+def _clip(spec: Spec, x: Array, low: Any, high: Any, out: Array = None) -> Array | None:
     # With single bounds NumPy's fast loop ignores a NaN among them in some versions.
     if getattr(low, "ndim", 0) or getattr(high, "ndim", 0) or not low <= high:
         return None
-    return x.clip(low, high)
+    return x.clip(low, high, out)
 
 
 @SIGMOID.register(NumPyBackend)
@@ -73,3 +79,10 @@ def _fmax(spec: Spec, x1: Array, x2: Array) -> Array:
 @FMIN.register(NumPyBackend)
 def _fmin(spec: Spec, x1: Array, x2: Array) -> Array:
     return np.fmin(x1, x2)
+
+
+@from_parts.register(NumPyBackend)
+def _from_parts(spec: Spec, real: Array, imag: Array) -> Array:
+    z = np.empty_like(real, spec.native)
+    z.real, z.imag = real, imag
+    return z

@@ -18,6 +18,7 @@ from rawt.ops.indexing.keys import KEY_ERRORS, Entries, bare_key
 from rawt.ops.indexing.reading import read_cells, take_cells
 from rawt.ops.indexing.scattering import scatter_in_place
 from rawt.shapes._basic import blocks
+from rawt.shapes._index import is_basic
 
 _FOLDS = {"add": np.add, "multiply": np.multiply, "min": np.minimum, "max": np.maximum}
 
@@ -31,7 +32,9 @@ def _in_order(spec: Spec, cells: Array) -> Array | None:
 def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
     key = bare_key(entries)
     try:
-        return None if key is None else _in_order(spec, array[key])
+        if key is not None:
+            return _in_order(spec, array[key])
+        return spec.backend.copy(array[entries]) if all(map(is_basic, entries)) else None
     except (*KEY_ERRORS, MemoryError):
         return None
 

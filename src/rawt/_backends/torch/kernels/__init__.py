@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 from rawt._backends.torch.kernels import (
+    creation,
     elementwise,
     indexing,
     manipulation,

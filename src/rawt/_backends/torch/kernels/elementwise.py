@@ -9,10 +9,11 @@ import torch.nn.functional as F
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import is_untracked
+from rawt._backends.torch.reading import can_read, is_untracked
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
+from rawt.ops.elementwise._complex import from_parts
 from rawt.ops.elementwise.arithmetic import (
     ABS,
     ADD,
@@ -45,7 +46,7 @@ from rawt.ops.elementwise.transcendental import (
 _IN_PLACE = {
     op: getattr(torch.Tensor, f"{op.name}_")
     for op in (
-        *(ABS, CEIL, FLOOR, NEGATIVE, ROUND, ADD, SUBTRACT, MULTIPLY, DIVIDE),
+        *(ABS, CEIL, CLIP, FLOOR, NEGATIVE, ROUND, ADD, SUBTRACT, MULTIPLY, DIVIDE),
         *(ACOS, ASIN, ATAN, COS, EXP, LOG, LOG10, RELU, SIGMOID, SIN, TAN, TANH),
         *(LESS, LESS_EQUAL, GREATER, GREATER_EQUAL, NOT_EQUAL),
     )
@@ -55,8 +56,11 @@ _IN_PLACE = {
 @in_place.register(TorchBackend)
 def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
     method, backend = _IN_PLACE.get(plan.op), spec.backend
+    is_taken = spec.is_plain or (spec.dtype.kind == "i" and plan.op in (ADD, SUBTRACT, MULTIPLY))
     # Autograd may keep the result, which a later write would then spoil.
-    if method is None or not spec.is_plain or backend.records_history(target):
+    if method is None or not is_taken or backend.records_history(target):
+        return None
+    if plan.op is CLIP and not operands[0] <= operands[1]:  # as for a NaN
         return None
     for x in operands:
         if type(x) is not float and (backend.records_history(x) or backend.may_overlap(target, x)):
@@ -67,7 +71,7 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
 
 @RELU.register(TorchBackend)
 def _relu(spec: Spec, x: Array) -> Array | None:
-    return torch.relu(x) if spec.is_plain else None
+    return torch.relu(x) if spec.dtype.kind == "f" else None
 
 
 @SIGMOID.register(TorchBackend)
@@ -85,8 +89,11 @@ def _softplus(spec: Spec, x: Array) -> Array:
 
 @CLIP.register(TorchBackend)
 def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
-    are_numbers = type(low) is float and type(high) is float
-    return x.clamp(low, high) if are_numbers and low <= high and is_untracked(x) else None
+    if spec.dtype.kind == "i" and can_read(x) and not low.ndim and not high.ndim:
+        low, high = low.item(), high.item()
+    elif type(low) is not float or type(high) is not float or not is_untracked(x):
+        return None
+    return x.clamp(low, high) if low <= high else None
 
 
 @FMAX.register(TorchBackend)
@@ -97,3 +104,8 @@ def _fmax(spec: Spec, x1: Array, x2: Array) -> Array | None:
 @FMIN.register(TorchBackend)
 def _fmin(spec: Spec, x1: Array, x2: Array) -> Array | None:
     return torch.fmin(x1, x2) if spec.is_plain and is_untracked(x1, x2) else None
+
+
+@from_parts.register(TorchBackend)
+def _from_parts(spec: Spec, real: Array, imag: Array) -> Array:
+    return torch.complex(real, imag)

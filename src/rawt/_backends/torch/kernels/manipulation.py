@@ -9,10 +9,9 @@ import torch.nn.functional as F
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._backends.torch.reading import is_untracked
 from rawt._typing import Array
 from rawt.ops._shared.borders import Pairs
-from rawt.ops.creation.grids import triangle
 from rawt.ops.manipulation.joining import repeat_cells
 from rawt.ops.manipulation.padding import bordered
 
@@ -30,8 +29,15 @@ def _repeat_cells(
 
 @bordered.register(TorchBackend)
 def _bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> Array | None:
+    if mode == "constant":
+        if (
+            not (spec.is_plain and is_untracked(array, fill))
+            or min(map(min, pairs), default=-1) < 0
+        ):
+            return None
+        return F.pad(array, [width for pair in pairs[::-1] for width in pair], value=fill.item())
     rank = len(list(dropwhile(lambda pair: not any(pair), pairs)))
-    if mode not in ("edge", "reflect") or not spec.is_plain or not 0 < rank <= 3:
+    if mode == "wrap" or not spec.is_plain or not 0 < rank <= 3:
         return None
     sizes, pairs = array.shape[-rank:], pairs[-rank:]
     if not all(0 <= width < size for size, pair in zip(sizes, pairs) for width in pair):
@@ -39,10 +45,3 @@ def _bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) ->
     widths = [width for pair in pairs[::-1] for width in pair]
     planes = F.pad(array.reshape(-1, *sizes), widths, "replicate" if mode == "edge" else mode)
     return spec.cast(planes).reshape(array.shape[:-rank] + planes.shape[1:])
-
-
-@triangle.register(TorchBackend)
-def _triangle(spec: Spec, x: Array, k: int, is_lower: bool) -> Array | None:
-    if is_wide_unsigned(spec.dtype):
-        return None
-    return x.tril(k) if is_lower else x.triu(k)

@@ -28,7 +28,12 @@ def _with_first_ties(cells: Array, cutoff: Array, places: Array) -> Array:
 def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array] | None:
     """`topk` breaks ties as it likes."""
     length = x.shape[-1]
-    if is_wide_unsigned(spec.dtype) or not 0 < count <= length // 2 or length >= 2**31:
+    if (
+        is_wide_unsigned(spec.dtype)
+        or not 0 < count <= length // 2
+        or length >= 2**31
+        or x.numel() <= 2**9
+    ):
         return None
     cells = x.detach()
     best, places = cells.topk(count + 1, largest=largest)

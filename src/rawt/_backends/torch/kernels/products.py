@@ -37,11 +37,13 @@ def _half_product(spec: Spec, left: Array, right: Array) -> Array | None:
 
 @dots.register(TorchBackend)
 def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
-    """A batch of matrix products would first copy lanes that have gaps."""
+    """A batch of matrix products is slow on integers, and first copies lanes that have gaps."""
+    if spec.is_plain and left.ndim == 1 == right.ndim and not torch.is_autocast_enabled("cpu"):
+        return left.dot(right) if left.is_cpu else None
     has_gaps = left.stride(-1) != 1 or right.stride(-1) != 1
-    if not (spec.is_plain and can_read(left) and has_gaps):
+    if not ((spec.is_plain and has_gaps) or spec.dtype.kind == "i") or not can_read(left):
         return None
     # The products are kept, so they must be no more than one operand holds.
     if prod(torch.broadcast_shapes(left.shape, right.shape)) > max(left.numel(), right.numel()):
         return None
-    return (left * right).sum(-1)
+    return (left * right).sum(-1, dtype=spec.native)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
 import torch
@@ -10,12 +11,13 @@ from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN, squares_of_rows
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import ends, memory_order
+from rawt._backends.torch.reading import can_read
 from rawt._backends.torch.unsigned import is_wide_unsigned
-from rawt._core.shortcuts import value_range
+from rawt._core.shortcuts import known_between, value_range
 from rawt._typing import Array, Shape
 from rawt.ops.linalg.norms import sum_of_squares
 from rawt.ops.reductions.equality import all_equal
-from rawt.ops.reductions.softmax import softmax_lanes
+from rawt.ops.reductions.softmax import log_softmax_lanes, softmax_lanes
 from rawt.ops.reductions.statistics import plain_spread
 from rawt.ops.reductions.totals import count_true
 
@@ -41,6 +43,8 @@ def _plain_spread(
 
 @sum_of_squares.register(TorchBackend)
 def _sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array | None:
+    if torch.is_autocast_enabled("cpu"):
+        return None
     if len(axes) == x.ndim:
         if x.numel() > SAFE_RUN:
             x = x.permute(memory_order(x))
@@ -50,7 +54,7 @@ def _sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array | None:
     elif axes != (x.ndim - 1,) or x.stride(-1) != 1 or x.shape[-1] < 64:
         return None
     if x.numel() <= SAFE_RUN:
-        return torch.linalg.vecdot(x, x)
+        return x.dot(x) if x.ndim == 1 else None
     return squares_of_rows(
         x, lambda rows: torch.linalg.vector_norm(rows, dim=-1).square(), spec.xp.sum
     )
@@ -69,3 +73,12 @@ def _value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any] 
 @all_equal.register(TorchBackend)
 def _all_equal(spec: Spec, first: Array, second: Array) -> bool | None:
     return None if is_wide_unsigned(spec.dtype) else torch.equal(first, second)
+
+
+@log_softmax_lanes.register(TorchBackend)
+def _log_softmax(spec: Spec, x: Array, axis: int) -> Array | None:
+    """Its own drifts along a long axis, and loses what the others take from a dominant cell."""
+    if x.shape[axis] > SAFE_RUN or not can_read(x):
+        return None
+    logarithms = torch.log_softmax(x, axis)
+    return logarithms if known_between(spec, logarithms, -inf, -0.125) else None
