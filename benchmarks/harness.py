@@ -105,7 +105,8 @@ def run(race, rounds):
     once = min(seconds_per_call(race.ours, 1) for _ in range(2))
     calls, turns = max(round(SAMPLE / once), 1), rounds
     if race.same_library:
-        calls, turns = (2000, 4 * rounds) if once < 1e-4 else (1, 8 * rounds)
+        slower = max(once, min(seconds_per_call(race.peer, 1) for _ in range(2)))
+        calls, turns = (2000, 4 * rounds) if slower < 1e-4 else (1, 8 * rounds)
     times = {race.ours: [], race.peer: []}
     for turn in range(turns):
         for function in list(times)[:: 1 if turn % 2 else -1]:

@@ -38,3 +38,16 @@ def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (path.parent / target).exists(), f"{path.name}: {target}"
+
+
+def test_the_walk_through_shows_code_that_exists():
+    code = "".join(
+        path.read_text()
+        for folder in ("src", "tests/cases")
+        for path in (ROOT / folder).rglob("*.py")
+    )
+    blocks = re.findall(r"(?s)```python\n(.*?) *```", PAGES[ROOT / "docs" / "contributing.md"])
+    assert len(blocks) > 5
+    assert [
+        line for block in blocks for line in block.splitlines() if line.strip() not in code
+    ] == []

@@ -174,3 +174,11 @@ def test_caches_do_not_grow_with_numbers_or_shapes(backend):
 def test_rounding_back_to_a_half_is_quiet(backend):
     t = backend.tensor([300], "float16")
     assert (t**t).tolist() == (t**2).tolist() == [np.inf]
+
+
+def test_a_tensor_can_still_be_resized_after_an_indexed_write_or_a_search():
+    arrays = [torch.arange(40.0), torch.tensor([3]), torch.tensor([3.5])]
+    t, at, value = map(rawt.asarray, arrays)
+    t[at] = value
+    assert t.searchsorted(value).tolist() == [3]
+    assert [len(array.resize_(100)) for array in arrays] == [100] * 3

@@ -1,15 +1,19 @@
 """For each kernel, a call that it takes. The tests and the benchmark both use these."""
 
+import math
+
 import numpy as np
 
 import rawt
 
 
 def kernel_calls(n):
-    """By the kernel's name, on the default backend. The inputs have about n * n cells."""
+    """By the kernel's name, on the default backend. The inputs have n * n cells."""
     rng = np.random.default_rng(0)
     x = rawt.asarray(rng.uniform(0.5, 1.5, (n, n)), like=rawt.zeros(0))
-    image, weights = x.reshape((1, 16, n // 4, n // 4)), x.flatten()[:2304].reshape((16, 16, 3, 3))
+    channels, side = n // 16, 2 * math.isqrt(n)
+    image = x.reshape((4, channels, side, side))
+    weights = x.flatten()[: 9 * channels**2].reshape((channels, channels, 3, 3))
     at = rawt.asarray(rng.integers(n, size=(n, n)), like=rawt.arange(0))
     few, mask, target, small = at[0, :32], x > 1, x.clone(), x[:4, :4].clone()
     ordered, unsigned, flipped = x.flatten().sort(), few.astype("uint8"), x.T
@@ -46,7 +50,7 @@ def kernel_calls(n):
         "progression_terms": lambda: rawt.linspace(0, 1, 9),
         "put": lambda: written(unsigned),
         "random_words": lambda: rawt.random.uniform((n, n), seed=0),
-        "read_cells": lambda: x[mask],
+        "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
         "relu": x.relu,
         "repeat_cells": lambda: x.repeat(2, axis=1),
         "scatter_in_place": lambda: target.scatter_into_(at[:, :1], 1.0),

@@ -8,6 +8,7 @@ from rawt import _dtypes
 from rawt._backends.numpy.kernels.indexing import store
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.reading import can_read, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
@@ -23,6 +24,7 @@ from rawt.ops.indexing.scattering import scatter_in_place
 from rawt.shapes._arguments import MAX_AXES
 
 _FOLDS = {"multiply": "prod", "min": "amin", "max": "amax"}
+_INDEX_DTYPES = {getattr(torch, d.name): d for d in (_dtypes.bool_, *_dtypes.SIGNED.values())}
 
 
 def _scatter_add(spec: Spec, axis: int, base: Array, indices: Array, values: Array) -> Array:
@@ -83,14 +85,17 @@ def _scatter_in_place(
 
 def _stored_on_host(spec: Spec, target: Array, key: Entries, values: Array) -> bool:
     """PyTorch's own write may stop half way at a bad index, and lets any writer win."""
-    if not is_untracked(target, values) or not spec.backend.is_in_memory(target):
+    backend, indices = spec.backend, [x for x in key if isinstance(x, torch.Tensor)]
+    if not is_untracked(target, values, *indices):
         return False
     if target.is_inference() and not torch.is_inference_mode_enabled():
         return False
-    if spec.dtype is _dtypes.bfloat16:
-        target, values = target.view(torch.int16), values.resolve_neg().view(torch.int16)
-    key = tuple([x.numpy() if isinstance(x, torch.Tensor) else x for x in key])
-    if not store(target.numpy(), key, values.numpy(force=True)):
+    if not all(x.numel() and backend.is_in_memory(x) for x in (target, values, *indices)):
+        return False
+    key = tuple(
+        [borrowed(x, _INDEX_DTYPES[x.dtype]) if isinstance(x, torch.Tensor) else x for x in key]
+    )
+    if not store(borrowed(target, spec.dtype), key, borrowed(values, spec.dtype)):
         return False
     torch.autograd.graph.increment_version(target)  # so that autograd sees the write
     return True

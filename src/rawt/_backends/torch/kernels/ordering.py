@@ -8,6 +8,7 @@ import torch
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.reading import can_read
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._typing import Array
@@ -53,9 +54,10 @@ def _places_in_order(spec: Spec, ordered: Array, values: Array, side: str) -> Ar
     """The repair for NaN and for unsigned integers would read all of `ordered`."""
     if not (can_read(ordered) and can_read(values) and ordered.numel()):
         return None
-    is_few = values.numel() < len(ordered) // 16
+    is_few = 0 < values.numel() < len(ordered) // 16
     if is_few and spec.dtype is not _dtypes.bfloat16:
-        found = ordered.numpy(force=True).searchsorted(values.numpy(force=True), side)
+        line, sought = (borrowed(x.resolve_neg(), spec.dtype) for x in (ordered, values))
+        found = line.searchsorted(sought, side)
         return torch.from_numpy(np.asarray(found))
     if is_wide_unsigned(spec.dtype) or spec.dtype.kind == "b" or ordered[-1].isnan():
         return None
