@@ -17,7 +17,7 @@ def kernel_calls(n):
     at = rawt.asarray(rng.integers(n, size=(n, n)), like=rawt.arange(0))
     few, mask, target, small = at[0, :32], x > 1, x.clone(), x[:4, :4].clone()
     ordered, unsigned, flipped = x.flatten().sort(), few.astype("uint8"), x.T
-    waves = x * (1 + 2j)
+    waves, counts = x * (1 + 2j), at.flatten() % 3
     narrow = x.astype("float16") if x.backend == "torch" else mask
 
     def written(key):
@@ -52,7 +52,7 @@ def kernel_calls(n):
         "random_words": lambda: rawt.random.uniform((n, n), seed=0),
         "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
         "relu": x.relu,
-        "repeat_cells": lambda: x.repeat(2, axis=1),
+        "repeat_cells": lambda: x.repeat(counts),
         "scatter_in_place": lambda: target.scatter_into_(at[:, :1], 1.0),
         "scatter_lanes": lambda: x.scatter_into(at, x, reduce="add"),
         "sigmoid": x.sigmoid,

@@ -15,8 +15,8 @@ _CAST_CELLS = 2**19
 
 
 def total(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
-    if axis is None and not keepdims and dtype in (None, x.dtype) and x.is_contiguous():
-        return x.sum(dtype=dtype)
+    if axis is None and not keepdims and (dtype is None or dtype == x.dtype) and x.is_contiguous():
+        return x.sum() if dtype is None else x.sum(dtype=dtype)
     if x.numel() <= SAFE_RUN:
         return x.sum(axis, keepdims, dtype=dtype)
     axes = axes_of(axis, x.ndim)

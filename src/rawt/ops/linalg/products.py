@@ -45,7 +45,10 @@ def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    spec, (left, right) = promoted("matmul", x1, x2)
+    if type(x1) is RawTensor is type(x2) and x1._spec is x2._spec:
+        spec, left, right = x1._spec, x1._array, x2._array
+    else:
+        spec, (left, right) = promoted("matmul", x1, x2)
     if not (spec.backend.refusals and left.ndim and right.ndim):
         shape = _product_shape(spec, left, right)
         left = left if left.ndim > 1 else left[None, :]

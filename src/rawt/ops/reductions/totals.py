@@ -19,10 +19,10 @@ from rawt.shapes._index import ascending_slice
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
     """The input, the spec that sums and products work in, and the spec of the result."""
-    if type(x) is RawTensor and dtype is None and x._spec.is_plain:
-        return x._array, x._spec, x._spec
-    t = tensor(op, x)
+    t = x if type(x) is RawTensor else tensor(op, x)
     result = t._spec
+    if dtype is None and result.is_plain:
+        return t._array, result, result
     if dtype is not None:
         result = result.request(op, dtype)
         t = converted(op, t, result)
@@ -36,6 +36,9 @@ def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec,
 def _total(
     op: str, x: TensorLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
 ) -> RawTensor:
+    if axis is None and dtype is None and type(x) is RawTensor and x._spec.is_plain:
+        # Nothing is left to check or cast.
+        return new(getattr(x._spec.xp, op)(x._array, keepdims=bool(keepdims)), x._spec)
     array, spec, result = _accumulator(op, x, dtype)
     axes = None if axis is None else as_axes(op, axis, array.shape)
     totals = reduce_with(getattr(spec.xp, op), spec, array, axes, keepdims, spec.native)

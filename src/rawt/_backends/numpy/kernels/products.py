@@ -1,4 +1,4 @@
-"""NumPy's kernels for products."""
+"""NumPy's kernel for products of bools."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.linalg.products import dots, widened_product
+from rawt.ops.linalg.products import widened_product
 
 
 @widened_product.register(NumPyBackend)
@@ -17,8 +17,3 @@ def _bool_product(spec: Spec, left: Array, right: Array) -> Array | None:
         return None
     share = np.count_nonzero(left) / left.size * np.count_nonzero(right) / right.size
     return np.matmul(left, right) if share > 0.1 else None
-
-
-@dots.register(NumPyBackend)
-def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
-    return np.vecdot(left, right) if spec.is_plain else None

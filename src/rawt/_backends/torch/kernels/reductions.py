@@ -78,7 +78,9 @@ def _all_equal(spec: Spec, first: Array, second: Array) -> bool | None:
 @log_softmax_lanes.register(TorchBackend)
 def _log_softmax(spec: Spec, x: Array, axis: int) -> Array | None:
     """Its own drifts along a long axis, and loses what the others take from a dominant cell."""
-    if x.shape[axis] > SAFE_RUN or not can_read(x):
+    if not can_read(x):
         return None
+    if x.shape[axis] > SAFE_RUN:  # a maximum is vectorised only without gaps
+        return log_softmax_lanes.generic(spec, x.clone(), axis) if min(x.stride()) > 1 else None
     logarithms = torch.log_softmax(x, axis)
     return logarithms if known_between(spec, logarithms, -inf, -0.125) else None
