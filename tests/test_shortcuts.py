@@ -99,7 +99,7 @@ def test_inf_reaches_only_its_own_cells_of_a_transposed_convolution(backend, nat
     assert np.flatnonzero(~np.isfinite(values(result))).tolist() == list(range(16, 36))
 
 
-@pytest.mark.parametrize("size", [(2, 18), (6, 40), (5, 37)])
+@pytest.mark.parametrize("size", [(2, 18), (3, 20), (6, 40), (5, 37)])
 def test_windows_that_lie_side_by_side(size, backend):
     x = np.round(np.random.default_rng(0).normal(size=(2, 3, 6, 40))).astype("f4")
     with rawt.config(native_kernels=False):

@@ -182,4 +182,13 @@ def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
 
 
 def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
-    return job.in_tiles(_avg_pool_reverse_tile, spec, x)
+    window, result = job.window, spec.to(job.dtypes[0])
+    if not (_is_cut_into_blocks(window) and all(axis.reach == axis.size for axis in window)):
+        return job.in_tiles(_avg_pool_reverse_tile, spec, x)
+    # Each cell lies in one window, so its share need only be copied there.
+    xp, working, grid = result.xp, result.working, [(a.windows, a.kernel) for a in window]
+    with spec.quiet():
+        shares = result.cast(working.xp.divide(working.cast(x), _divisors(working, job)))
+    shares = shares[(..., *(slice(None), None) * len(window))]
+    cells = xp.broadcast_to(shares, (*x.shape[:2], *(size for pair in grid for size in pair)))
+    return [xp.reshape(spec.backend.copy(cells), job.result_shape(x.shape))]
