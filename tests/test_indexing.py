@@ -1,5 +1,7 @@
 """Reads and writes with any key, against NumPy's own indexing."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from cases.table import map_leaves
@@ -69,6 +71,21 @@ def test_any_key_reads_and_writes_as_in_numpy(backend, native_kernels, thorough)
         except Exception as error:
             error.add_note(f"with seed {seed}")
             raise
+
+
+def test_picked_axes_land_where_numpy_puts_them(backend, native_kernels):
+    """Even an ellipsis that stands for no axis separates two picks, which then come first."""
+    rows, mask = np.array([2, 0], np.int32), np.array([True, False, True])
+    pairs = [(rows, rows), (rows, mask), (1, rows), (rows, 1)]
+    for (first, last), between in product(pairs, [(), (...,), (None,), (slice(None),)]):
+        key = (slice(None), first, *between, last)
+        shape = (4, 3, 5, 3) if between == (slice(None),) else (4, 3, 3)
+        host = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        t, native_key = backend.tensor(host), map_leaves(backend.array, key, np.ndarray)
+        assert_tensor(t[native_key], host[key], "float32", backend)
+        source = -host[key]
+        host[key], t[native_key] = source, backend.array(source)
+        assert_tensor(t, host, "float32", backend)
 
 
 def test_repeated_indices_keep_the_last_write_at_scale(backend, native_kernels):

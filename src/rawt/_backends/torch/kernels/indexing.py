@@ -143,6 +143,8 @@ def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
         view_key(array, tuple(basic)) is None
         # PyTorch applies ints first, which moves the picked axes if anything lies between.
         or 0 < sum(type(entry) is int for entry in basic) < len(basic)
+        # Nor does it count an ellipsis of no axes as lying between.
+        or any(entry is ... for entry in entries[1:-1])
     ):
         return None
     try:
