@@ -76,6 +76,7 @@ REFUSED = {
     "index, a float bound": (IndexError, lambda a: a[:1.0]),
     "index, a vector": (IndexError, lambda a: a[[0, 2]].tolist()),
     "index, nothing selected": (IndexError, lambda a: a[[0, 2], :0].tolist()),
+    "assignment, no cells": (IndexError, lambda a: a.__setitem__(([0, 2], slice(0)), 1)),
     "take": (IndexError, lambda a: a.take(rawt.asarray([3]), axis=1).tolist()),
     "assignment": (rawt.ShapeError, lambda a: a.__setitem__(0, a[:, 0])),
     "assignment, one row": (IndexError, lambda a: a.__setitem__(2, 0)),

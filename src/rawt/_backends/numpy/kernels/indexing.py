@@ -28,12 +28,25 @@ def _in_order(spec: Spec, cells: Array) -> Array | None:
     return np.ascontiguousarray(cells, spec.native) if cells.size else None
 
 
+def _leaves_cells(array: Array, key: Entries) -> bool:
+    """Whether the key's slices leave any. If not, NumPy 2.0 only warns of a bad index."""
+    if len(key) > 1:
+        sliced: list[object] = []
+        for entry in key:
+            if isinstance(entry, np.ndarray):
+                sliced += [slice(None)] * (entry.ndim if entry.dtype.kind == "b" else 1)
+            else:
+                sliced.append(entry)
+        array = array[tuple(sliced)]
+    return bool(array.size)
+
+
 @read_cells.register(NumPyBackend)
 def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
     key = bare_key(entries)
     try:
         if key is not None:
-            return _in_order(spec, array[key])
+            return _in_order(spec, array[key]) if _leaves_cells(array, key) else None
         return spec.backend.copy(array[entries]) if all(map(is_basic, entries)) else None
     except (*KEY_ERRORS, MemoryError):
         return None
@@ -70,6 +83,8 @@ def store(array: Array, key: Entries, source: Array) -> bool:
             if not is_in_order or np.may_share_memory(entry, array):
                 entries[place] = entry.copy()
     try:
+        if not _leaves_cells(array, key):
+            return False
         array[tuple(entries)] = (
             source.copy() if source.ndim and np.may_share_memory(source, array) else source
         )

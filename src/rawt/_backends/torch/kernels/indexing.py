@@ -139,12 +139,15 @@ def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
     if key is None or not can_read(array):  # on a GPU, a bad index is fatal
         return None
     basic = [entry for entry in entries if type(entry) is not RawTensor]
-    if basic and (
-        view_key(array, tuple(basic)) is None
-        # PyTorch applies ints first, which moves the picked axes if anything lies between.
-        or 0 < sum(type(entry) is int for entry in basic) < len(basic)
-        # Nor does it count an ellipsis of no axes as lying between.
-        or any(entry is ... for entry in entries[1:-1])
+    if (
+        basic
+        and (
+            view_key(array, tuple(basic)) is None
+            # PyTorch applies ints first, which moves the picked axes if anything lies between.
+            or 0 < sum(type(entry) is int for entry in basic) < len(basic)
+            # Nor does it count an ellipsis of no axes as lying between.
+            or any(entry is ... for entry in entries[1:-1])
+        )
     ):
         return None
     try:
