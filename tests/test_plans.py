@@ -183,3 +183,14 @@ def test_a_tensor_can_still_be_resized_after_an_indexed_write_or_a_search():
     t[at] = value
     assert t.searchsorted(value).tolist() == [3]
     assert [len(array.resize_(100)) for array in arrays] == [100] * 3
+
+
+def test_top_k_exports_with_a_dynamic_batch():
+    class Best(torch.nn.Module):
+        def forward(self, x):
+            return rawt.wrap(x).top_k(2).values.unwrap()
+
+    batch = {"x": {0: torch.export.Dim("batch")}}
+    program = torch.export.export(Best(), (torch.rand(3, 6),), dynamic_shapes=batch)
+    x = torch.rand(200, 6)
+    assert torch.equal(program.module()(x), x.topk(2).values)

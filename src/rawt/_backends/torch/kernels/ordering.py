@@ -33,7 +33,7 @@ def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arr
         is_wide_unsigned(spec.dtype)
         or not 0 < count <= length // 2
         or length >= 2**31
-        or x.numel() <= 2**9
+        or (isinstance(x.numel(), int) and x.numel() <= 2**9)  # a symbolic size must stay free
     ):
         return None
     cells = x.detach()
