@@ -1,5 +1,7 @@
 """rawt's exceptions. Each names `rawt` as its module, so tracebacks and pickles do too."""
 
+import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -47,3 +49,11 @@ def explaining() -> Iterator[None]:
         yield
     except ShapeError as error:
         raise error from None
+
+
+def warn(message: str) -> None:
+    """A UserWarning that points at the code that called rawt."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rawt."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

@@ -164,6 +164,10 @@ class Backend:
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return array_api_compat.to_device(array, self.public_device(device), stream=stream)
 
+    def brought(self, number: Array, device: Device) -> Array:
+        """A 0-d array that stands for a number, where operands on `device` can use it."""
+        return number if self.device_of(number) in (None, device) else self.move(number, device)
+
     def exportable(self, array: Array) -> Array:
         """An array with the same values whose `__dlpack__` any consumer can take."""
         return array
@@ -232,8 +236,21 @@ class Backend:
         """Whether the values could be fetched, at any cost, to be printed or validated."""
         return True
 
-    def is_compiling(self) -> bool:
+    def is_weak(self, array: Array) -> bool:
+        """Whether a trace made the array out of a Python number."""
         return False
+
+    def is_opaque(self, array: Array) -> bool:
+        """Whether the array holds no numbers, and is only to be passed on."""
+        return False
+
+    def is_compiling(self) -> bool:
+        """Whether calls are being recorded, to be made again with other values."""
+        return False
+
+    def is_traced(self) -> bool:
+        """Whether a compiler or a transform looks on, for which results are made in one piece."""
+        return self.is_compiling()
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         """`array`, provided that no element of `bad` is true."""

@@ -11,6 +11,7 @@ from rawt._dtypes import DType
 from rawt._errors import DTypeError, ShapeError
 from rawt._typing import Array, Device, Scalar, Shape
 from rawt.shapes._arguments import MAX_AXES, require_few_axes
+from rawt.shapes._sizes import SYMBOLS, is_symbolic
 
 if TYPE_CHECKING:
     from rawt._backends.base import Backend
@@ -131,15 +132,24 @@ class Spec:
     def arange(self, count: int) -> Array:
         return self.xp.arange(count, dtype=self.native, device=self.device)
 
+    def count(self, size: int) -> Array:
+        """`constant` for a size, which may be a compiler's symbol."""
+        if not is_symbolic(size):
+            return self.constant(size)
+        return self.cast(self.backend.brought(SYMBOLS[type(size)].as_array(size), self.device))
+
     def fresh(self, array: Array, source: Array) -> Array:
         """`array`, copied if it may share memory with `source`."""
         return self.backend.copy(array) if self.backend.may_overlap(array, source) else array
 
     def require_room(self, op: str, shape: Shape, remedy: str | None = None) -> None:
         cells = prod(shape)
-        if 0 < cells * self.dtype.itemsize <= self.backend.byte_limit and len(shape) <= MAX_AXES:
+        is_usual = type(cells) is int and 0 < cells * self.dtype.itemsize <= self.backend.byte_limit
+        if is_usual and len(shape) <= MAX_AXES:
             return
         require_few_axes(op, len(shape))
+        if any(map(is_symbolic, shape)):
+            return
         size = prod([size or 1 for size in shape]) * self.dtype.itemsize
         if cells or size > 2**62:
             raise ShapeError(

@@ -18,6 +18,7 @@ from rawt._core.deferred import call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import operand, operand_or_scalar
 from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
+from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._errors import explaining
 from rawt._typing import Array, Scalar
 
@@ -145,6 +146,8 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         operands = [operand_or_scalar(op, value) for value in values]
         if self.first_is_tensor or len(values) == 1:
             operands[0] = operand(op, values[0])
+        if WeakTensor in map(type, operands):
+            return self._with_weak(operands)
         keys = tuple([x._spec if isinstance(x, RawTensor) else type(x) for x in operands])
         plan, arrays = self.find_plan(*keys) or self._planned(operands, keys), []
         for item, reader in zip(operands, plan.readers):
@@ -157,6 +160,22 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
                 arrays.append(call_or_record(op, reader, plan.spec, [item._array], checks)._array)
         checks = plan.spec.dtype.kind in self.rule.checked_kinds
         return call_or_record(op, plan.function, plan.result, arrays, checks)
+
+    def _with_weak(self, operands: list[Any]) -> RawTensor:
+        """Give each weak operand the dtype that a number would get in its place."""
+        stand_ins = list(map(stand_in, operands))
+        if self.first_is_tensor and type(first := operands[0]) is WeakTensor:
+            return self.validated(settled(self.op, first, first._spec), *operands[1:])
+        if not any(isinstance(x, RawTensor) for x in stand_ins):  # numbers give a number
+            alone = [settled(self.op, x, x._spec) if type(x) is WeakTensor else x for x in operands]
+            return weakened(self.validated(*alone))
+        spec = self._promoted(stand_ins)
+        return self.validated(
+            *[self._settled(x, spec) if type(x) is WeakTensor else x for x in operands]
+        )
+
+    def _settled(self, weak: RawTensor, spec: Spec) -> RawTensor:
+        return settled(self.op, weak, spec)
 
     def _planned(self, operands: list[RawTensor | Scalar], keys: tuple[Any, ...]) -> Plan:
         spec, specs = self._promoted(operands), [key for key in keys if isinstance(key, Spec)]

@@ -11,9 +11,11 @@ from rawt._backends import backend_of
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, RawTensor, new
 from rawt._core.deferred import DeferredTensor, not_fusable
+from rawt._core.weak import WeakTensor, weakened
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar
 from rawt.shapes._arguments import require_few_axes
+from rawt.shapes._sizes import SYMBOLS, is_symbolic
 
 
 def find_tensor(op: str, value: object) -> RawTensor | None:
@@ -28,7 +30,7 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
         return None
     found = new(value, backend.spec_of(op, value), FROZEN)
     require_few_axes(op, found._array.ndim)
-    return found
+    return weakened(found) if backend.is_weak(value) else found
 
 
 def operand(op: str, value: object) -> RawTensor:
@@ -60,16 +62,23 @@ def unpack(op: str, value: object) -> tuple[Array, Spec]:
     return found._array, found._spec
 
 
+def _from_symbol(op: str, symbol: object) -> RawTensor:
+    return weakened(operand(op, SYMBOLS[type(symbol)].as_array(symbol)))
+
+
 def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
     if isinstance(value, RawTensor):
         return value
     scalar = _dtypes.as_scalar(value)
+    if scalar is None and is_symbolic(value):
+        return _from_symbol(op, value)
     return operand(op, value) if scalar is None else scalar
 
 
 def is_operand(value: object) -> bool:
     return (
         isinstance(value, RawTensor | int | float | complex)
+        or is_symbolic(value)
         or backend_of("operator", value) is not None
     )
 
@@ -77,9 +86,23 @@ def is_operand(value: object) -> bool:
 def number(op: str, name: str, value: Any, kinds: str = "bifc") -> Any:
     """A Python number from a scalar or a 0-d tensor."""
     scalar = _dtypes.as_scalar(value)
+    if scalar is None and is_symbolic(value):
+        scalar = SYMBOLS[type(value)].number_type(value)
     if scalar is None and getattr(value, "shape", None) == ():
         scalar = tensor(op, value).item()
     if scalar is None or _dtypes.SCALAR_KINDS[type(scalar)] not in kinds:
         wanted = "a number" if "c" in kinds else "a real number"
         raise ValueError(f"{op}: {name} must be {wanted}, not {value!r}")
     return scalar
+
+
+def traced_number(op: str, value: object) -> RawTensor | None:
+    """`value` as a 0-d tensor, if it is one number that a trace does not let rawt read."""
+    if type(value) in _dtypes.SCALAR_KINDS:
+        return None
+    t = _from_symbol(op, value) if is_symbolic(value) else find_tensor(op, value)
+    if t is None or t.ndim or type(t) is DeferredTensor:
+        return None
+    backend = t._spec.backend
+    is_at_hand = backend.is_lazy or backend.has_values(t._array)
+    return None if is_at_hand and type(t) is not WeakTensor else t

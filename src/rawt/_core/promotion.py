@@ -10,7 +10,8 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import operand_or_scalar, tensor, unpack
+from rawt._core.weak import WeakTensor, settled, stand_in
 from rawt._errors import BackendError, DTypeError
 from rawt._typing import Array, Scalar
 
@@ -94,15 +95,18 @@ def promoted(op: str, *values: object, numbers: bool = False) -> tuple[Spec, lis
             arrays.append(value._array)
         else:
             return spec, arrays
-    scalars = [_dtypes.as_scalar(value) if numbers else None for value in values]
-    operands = [tensor(op, x) if scalar is None else scalar for x, scalar in zip(values, scalars)]
-    spec = common_spec(op, operands)
+    operands = [operand_or_scalar(op, x) if numbers else tensor(op, x) for x in values]
+    operands = [tensor(op, x) if isinstance(x, RawTensor) else x for x in operands]
+    stand_ins = list(map(stand_in, operands))
+    spec = common_spec(op, stand_ins if RawTensor in map(type, stand_ins) else operands)
     return spec, [_as_array(op, item, spec) for item in operands]
 
 
 def _as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
     if not isinstance(item, RawTensor):
         return as_constant(op, spec, item)
+    if type(item) is WeakTensor:
+        return settled(op, item, spec)._array
     widen = widener(op, item._spec, spec)
     if widen is None:
         return item._array

@@ -10,6 +10,7 @@ from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
+from rawt._core.weak import WeakTensor, settled
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
 
@@ -44,6 +45,8 @@ def storable(op: str, value: object, spec: Spec) -> Array:
     if type(value) is float and dtype.kind == "f":
         return spec.constant(value)
     item, rank = operand_or_scalar(op, value), _dtypes.KIND_RANK[dtype.kind]
+    if type(item) is WeakTensor:
+        item = settled(op, item, spec.to(item.dtype))
     if isinstance(item, RawTensor):
         array, source = unpack(op, item)
         same_place(op, spec, source)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.operands import tensor
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt.ops.indexing.slices import slice_at
-from rawt.ops.random import sampling
+from rawt.ops.random._drawing import drawn, stream
+from rawt.ops.random._parameters import CHECKS
+from rawt.ops.random.sampling import Seed, keys_of
 from rawt.shapes._basic import blocks, require_broadcast
+from rawt.shapes._sizes import exceeds
 
 
 def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
@@ -45,11 +47,18 @@ def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> Ra
     return self
 
 
-def _redraw(op: str, t: RawTensor, seed: sampling.Seed, parameters: tuple[Any, Any]) -> RawTensor:
-    spec, values = t._spec, sampling.stream(op, seed, parameters)
-    limit, start = spec.scheduler.block_cells(spec), 0
-    if limit is None or t.size <= limit or spec.backend.records_history(t._array):
-        return assign(t, ..., spec.scheduler.map_positions(values, spec, t.shape))
+def _redraw(op: str, t: RawTensor, seed: Seed, step: object, *given: object) -> RawTensor:
+    require_mutable(f"{op}_", t)
+    spec, parameters = t._spec, CHECKS[op](t._spec, t.shape, *given)
+    keys, limit = keys_of(op, spec, seed, step), spec.scheduler.block_cells(spec)
+    if (
+        limit is None
+        or not exceeds(t.size, limit)
+        or isinstance(parameters[0], RawTensor)
+        or spec.backend.records_history(t._array)
+    ):
+        return assign(t, ..., drawn(op, spec, t.shape, keys, parameters))
+    values, start = stream(op, keys, parameters), 0
     for key in blocks(t.shape, limit):
         shape = tuple([part.stop - part.start for part in key])
         assign(t, key, spec.xp.reshape(values(spec, start, start + prod(shape)), shape))
@@ -58,22 +67,39 @@ def _redraw(op: str, t: RawTensor, seed: sampling.Seed, parameters: tuple[Any, A
 
 
 def uniform_(
-    self: RawTensor, /, low: float = 0.0, high: float = 1.0, *, seed: sampling.Seed = None
+    self: RawTensor,
+    /,
+    low: float | TensorLike = 0.0,
+    high: float | TensorLike = 1.0,
+    *,
+    seed: Seed = None,
+    step: int | TensorLike | None = None,
 ) -> RawTensor:
     """Overwrite the tensor with `rawt.random.uniform` values, and return it."""
-    require_mutable("uniform_", self)
-    return _redraw("uniform", self, seed, sampling.uniform_parameters(self._spec, low, high))
+    return _redraw("uniform", self, seed, step, low, high)
 
 
 def normal_(
-    self: RawTensor, /, mean: float = 0.0, std: float = 1.0, *, seed: sampling.Seed = None
+    self: RawTensor,
+    /,
+    mean: float | TensorLike = 0.0,
+    std: float | TensorLike = 1.0,
+    *,
+    seed: Seed = None,
+    step: int | TensorLike | None = None,
 ) -> RawTensor:
     """Overwrite the tensor with `rawt.random.normal` values, and return it."""
-    require_mutable("normal_", self)
-    return _redraw("normal", self, seed, sampling.normal_parameters(self._spec, mean, std))
+    return _redraw("normal", self, seed, step, mean, std)
 
 
-def integers_(self: RawTensor, /, low: int, high: int, *, seed: sampling.Seed = None) -> RawTensor:
+def integers_(
+    self: RawTensor,
+    /,
+    low: int | TensorLike,
+    high: int | TensorLike,
+    *,
+    seed: Seed = None,
+    step: int | TensorLike | None = None,
+) -> RawTensor:
     """Overwrite the tensor with `rawt.random.integers` values, and return it."""
-    require_mutable("integers_", self)
-    return _redraw("integers", self, seed, sampling.integer_parameters(self._spec, low, high))
+    return _redraw("integers", self, seed, step, low, high)

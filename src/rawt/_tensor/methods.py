@@ -27,6 +27,7 @@ from rawt.ops.networks import avg_pooling, convolution, max_pooling
 from rawt.ops.reductions import equality, searching, sets, sorting, statistics, totals
 from rawt.ops.reductions import softmax as softmaxes
 from rawt.shapes._arguments import require_choice
+from rawt.shapes._sizes import is_symbolic
 
 _Binary = Callable[[Any, Any], "RawTensor"]
 
@@ -95,7 +96,8 @@ class RawTensor:
     @property
     def size(self) -> int:
         """The number of elements."""
-        return int(prod(self._array.shape))
+        count: int = prod(self._array.shape)
+        return count if is_symbolic(count) else int(count)
 
     @property
     def dtype(self) -> DType:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import warnings
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +12,7 @@ from rawt._backends import host
 from rawt._core.base import RawTensor
 from rawt._core.operands import is_operand, unpack
 from rawt._core.writing import require_mutable
-from rawt._errors import BackendError
+from rawt._errors import BackendError, warn
 from rawt.ops.creation.moving import require_on_host
 from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, transcendental
 from rawt.ops.linalg import products
@@ -35,17 +33,6 @@ _QUERIES = {
 }
 
 
-def _warn_of_lost_gradient() -> None:
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals is globals():
-        level, frame = level + 1, frame.f_back
-    warnings.warn(
-        "numpy.asarray: this tensor requires grad, and no gradient flows through NumPy or SciPy; "
-        "use rawt's ops, or call detach() or to_numpy() to leave the gradient behind",
-        stacklevel=level,
-    )
-
-
 def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any:
     require_on_host("numpy.asarray", x)
     array, spec = unpack("to_numpy", x)
@@ -55,7 +42,10 @@ def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any
             "pass copy=None"
         )
     if spec.backend.records_history(array):
-        _warn_of_lost_gradient()
+        warn(
+            "numpy.asarray: this tensor requires grad, and no gradient flows through NumPy or "
+            "SciPy; use rawt's ops, or call detach() or to_numpy() to leave the gradient behind"
+        )
     return np.asarray(x.to_numpy(), dtype=dtype, copy=copy)
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from rawt._errors import ShapeError
 from rawt._typing import Shape
+from rawt.shapes._sizes import is_symbolic_int
 
 MAX_AXES = 64  # NumPy's limit, and so every backend's
 _EVERY_AXIS = [tuple(range(rank)) for rank in range(MAX_AXES + 1)]
@@ -25,22 +26,35 @@ def as_int(op: str, name: str, value: Any, least: int | None = None) -> int:
     return number
 
 
+def as_size(op: str, name: str, value: Any, least: int | None = None) -> int:
+    """As `as_int`, but a compiler's symbol stays one."""
+    if is_symbolic_int(value) and (least is None or value >= least):
+        return value  # type: ignore[no-any-return]
+    return as_int(op, name, value, least)
+
+
 def is_sequence(value: Any) -> bool:
     return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
-def as_ints(op: str, name: str, value: Any, least: int | None = None) -> tuple[int, ...]:
+def as_ints(
+    op: str, name: str, value: Any, least: int | None = None, read: Callable[..., int] = as_int
+) -> tuple[int, ...]:
     """One int or any sequence of ints, as a tuple."""
     if type(value) is not tuple:
         value = tuple(value) if type(value) is not int and is_sequence(value) else (value,)
     for item in value:
         if type(item) is not int or (least is not None and item < least):
-            return tuple([as_int(op, name, item, least) for item in value])
+            return tuple([read(op, name, item, least) for item in value])
     return value  # type: ignore[no-any-return]
 
 
+def as_sizes(op: str, name: str, value: Any, least: int | None = None) -> tuple[int, ...]:
+    return as_ints(op, name, value, least, as_size)
+
+
 def as_shape(op: str, value: Any, name: str = "shape") -> Shape:
-    shape = as_ints(op, name, value)
+    shape = as_ints(op, name, value, None, as_size)
     for size in shape:
         if size < 0:
             raise ShapeError(f"{op}: {name} {shape} has a negative size; sizes must be 0 or more")
@@ -48,7 +62,7 @@ def as_shape(op: str, value: Any, name: str = "shape") -> Shape:
 
 
 def as_pairs(op: str, name: str, value: Any, least: int | None = None) -> list[tuple[int, int]]:
-    pairs = [as_ints(op, name, pair, least) for pair in value] if is_sequence(value) else [()]
+    pairs = [as_sizes(op, name, pair, least) for pair in value] if is_sequence(value) else [()]
     if any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"{op}: {name} must be (before, after) pairs like [(1, 2)], not {value!r}")
     return [(before, after) for before, after in pairs]

@@ -9,7 +9,7 @@ from typing import Any
 
 from rawt._errors import ShapeError
 from rawt._typing import Shape
-from rawt.shapes._arguments import as_axis, as_ints, as_pairs
+from rawt.shapes._arguments import as_axis, as_pairs, as_sizes
 
 
 def broadcast(op: str, *shapes: Shape) -> Shape:
@@ -65,7 +65,7 @@ def reduced(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
 
 
 def reshaped(op: str, shape: Shape, new: Any) -> Shape:
-    sizes, count, known, unknown = as_ints(op, "shape", new), prod(shape), 1, 0
+    sizes, count, known, unknown = as_sizes(op, "shape", new), prod(shape), 1, 0
     for size in sizes:
         if size >= 0:
             known *= size
@@ -73,8 +73,8 @@ def reshaped(op: str, shape: Shape, new: Any) -> Shape:
             unknown += 1 if size == -1 else 2
     if not unknown and known == count:
         return sizes
-    if unknown == 1 and known and not count % known:
-        return replaced(sizes, sizes.index(-1), count // known)
+    if unknown == 1 and known != 0 and count % known == 0:
+        return tuple([size if size >= 0 else count // known for size in sizes])
     raise ShapeError(
         f"{op}: shape {tuple(shape)} has {count} elements, which cannot fill {sizes}; "
         "give sizes with that product, at most one of them -1"
@@ -102,7 +102,7 @@ def concatenated(op: str, shapes: Sequence[Shape], axis: int | None) -> Shape:
 
 def tile_factors(op: str, shape: Shape, repetitions: Any) -> list[tuple[int, int]]:
     """A (repetitions, size) pair for each axis of the result."""
-    counts = as_ints(op, "repetitions", repetitions, 0)
+    counts = as_sizes(op, "repetitions", repetitions, 0)
     rank = max(len(shape), len(counts))
     return list(zip(with_rank(counts, rank), with_rank(shape, rank)))
 
@@ -120,7 +120,7 @@ def pad_widths(op: str, shape: Shape, widths: Any) -> tuple[list[tuple[int, int]
         )
     pairs = [(0, 0)] * (len(shape) - len(given)) + given
     result = tuple(size + before + after for size, (before, after) in zip(shape, pairs))
-    if min(result, default=0) < 0:
+    if any(size < 0 for size in result):
         raise ShapeError(f"{op}: widths {given} crop more than shape {shape} holds; crop less")
     return pairs, result
 

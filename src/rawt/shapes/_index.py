@@ -8,6 +8,14 @@ from typing import Any, NamedTuple
 from rawt._errors import ShapeError
 from rawt._typing import Shape
 from rawt.shapes._basic import broadcast
+from rawt.shapes._sizes import (
+    greater_of,
+    is_symbolic,
+    is_symbolic_int,
+    is_within,
+    lesser_of,
+    steps_between,
+)
 
 
 class Pick(NamedTuple):
@@ -62,16 +70,15 @@ def plan_index(op: str, shape: Shape, entries: tuple[Any, ...]) -> IndexPlan:
     axis = 0
     for place, entry in enumerate(entries if ellipses else (*entries, Ellipsis)):
         sizes = shape[axis : axis + (spare if entry is Ellipsis else _axes_consumed(entry))]
-        if type(entry) is int:
+        if is_position(entry):
             advanced.append((place, len(sliced)))
             key.append(_position(op, entry, axis, shape))
         elif type(entry) is slice:
-            cells = _cells(op, entry, sizes[0])
-            if cells.step < 0:
+            cells, count, is_reversed = ascending_cells(op, entry, sizes[0])
+            if is_reversed:
                 flips.append(len(sliced))
-                cells = cells[::-1]
-            key.append(ascending_slice(cells))
-            sliced.append(len(cells))
+            key.append(cells)
+            sliced.append(count)
         else:
             adds_axis = not sizes and entry is not Ellipsis
             if entry is not None and entry is not Ellipsis:
@@ -92,10 +99,20 @@ def picked_shape(op: str, shapes: list[Shape]) -> Shape:
         raise IndexError(str(error).replace("shapes", "index shapes", 1)) from None
 
 
-def ascending_slice(cells: range) -> slice:
-    if not cells:
-        return slice(0, 0, 1)
-    return slice(cells[0], cells[-1] + 1, cells.step if len(cells) > 1 else 1)
+def span(start: int, stop: int) -> slice:
+    """For `start <= stop`. Not every library takes an empty slice that starts at the end."""
+    return slice(0, 0, 1) if is_within(stop - start, 0) else slice(start, stop, 1)
+
+
+def ascending_cells(op: str, entry: slice, size: int) -> tuple[slice, int, bool]:
+    """What `entry` selects as a slice in range with a positive step, how many cells that is, and
+    whether they are then to be reversed."""
+    start, stop, step = _bounds(op, entry, size)
+    count = greater_of(steps_between(start, stop, step), 0)
+    first = start if step > 0 else start + (count - 1) * step
+    if is_within(count, 1) or abs(step) == 1:
+        return span(first, first + count), count, step < 0
+    return slice(first, first + (count - 1) * abs(step) + 1, abs(step)), count, step < 0
 
 
 def is_mask(array: Any) -> bool:
@@ -105,26 +122,42 @@ def is_mask(array: Any) -> bool:
 def _axes_consumed(entry: Any) -> int:
     if entry is None or entry is Ellipsis:
         return 0
-    return 1 if type(entry) in (int, slice) or not is_mask(entry) else len(entry.shape)
+    return 1 if is_basic(entry) or not is_mask(entry) else len(entry.shape)
 
 
-def _position(op: str, index: int, axis: int, shape: Shape) -> int:
+def _position(op: str, index: Any, axis: int, shape: Shape) -> int:
     size = shape[axis]
     if not -size <= index < size:
         remedy = f"use {-size} to {size - 1}" if size else "that axis is empty"
         raise IndexError(
             f"{op}: index {index} is out of range for axis {axis} of shape {shape}; {remedy}"
         )
-    return index % size
+    position: int = index + size if index < 0 else index
+    return position
 
 
-def _cells(op: str, entry: slice, size: int) -> range:
+def _bounds(op: str, entry: slice, size: int) -> tuple[int, int, int]:
+    """`entry.indices(size)`, which would tie a compiler's symbols to their present values."""
     try:
-        return range(size)[entry]
+        if not any(map(is_symbolic, (size, entry.start, entry.stop))):
+            return entry.indices(size)
+        step = slice(None, None, entry.step).indices(0)[2]
+        start, stop = (
+            bound if bound is None or is_symbolic_int(bound) else operator.index(bound)
+            for bound in (entry.start, entry.stop)
+        )
     except TypeError:
         raise IndexError(f"{op}: the bounds of {entry} must be ints or None") from None
     except ValueError:
         raise ValueError(f"{op}: the step of {entry} is 0; use a nonzero step") from None
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def placed(bound: int | None, default: int) -> int:
+        if bound is None:
+            return default
+        return greater_of(bound + size, low) if bound < 0 else lesser_of(bound, high)
+
+    return placed(start, low if step > 0 else high), placed(stop, high if step > 0 else low), step
 
 
 def _pick(op: str, array: Any, sizes: Shape, first_axis: int) -> Pick:
@@ -140,8 +173,12 @@ def _pick(op: str, array: Any, sizes: Shape, first_axis: int) -> Pick:
     return Pick(array, mask, tuple(range(first_axis, first_axis + max(len(sizes), 1))))
 
 
+def is_position(entry: Any) -> bool:
+    return type(entry) is int or is_symbolic_int(entry)
+
+
 def is_basic(entry: Any) -> bool:
-    return entry is None or entry is Ellipsis or type(entry) in (int, slice)
+    return entry is None or entry is Ellipsis or type(entry) is slice or is_position(entry)
 
 
 def as_position(op: str, entry: Any) -> int:

@@ -313,7 +313,7 @@ def unpooled_shape(op: str, rank: int, pooled: Shape, name: str, given: Ints) ->
     require_layout(op, pooled, rank)
     sizes = as_shape(op, given, name)
     shape = (*pooled[:-rank], *sizes[-rank:])
-    if len(sizes) < rank or sizes not in (shape, shape[-rank:]):
+    if len(sizes) not in (rank, len(shape)) or sizes != shape[-len(sizes) :]:
         raise ShapeError(
             f"{op}: {name} {sizes} does not suit an input of shape {pooled}; give {rank} spatial "
             "sizes, or the full shape with the same batch and channels"

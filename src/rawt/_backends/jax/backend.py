@@ -99,5 +99,11 @@ class JaxBackend(Backend):
     def can_read(self, array: Array) -> bool:
         return tracing.can_read(array)
 
+    def is_weak(self, array: Array) -> bool:
+        return not tracing.is_concrete(array) and not array.ndim and bool(array.weak_type)
+
+    def is_opaque(self, array: Array) -> bool:
+        return bool(jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key))
+
     def is_compiling(self) -> bool:
         return tracing.is_compiling()

@@ -44,7 +44,7 @@ def _scatter(
 ) -> Array | None:
     if reduce == "multiply":  # JAX cannot differentiate it where indices repeat
         return None
-    key = list(jnp.indices(indices.shape, sparse=True))
+    key = list(jnp.ix_(*map(jnp.arange, indices.shape)))
     order, key[axis] = key[axis], indices
     if reduce is not None:
         return getattr(base.at[tuple(key)], reduce)(spec.cast(values))

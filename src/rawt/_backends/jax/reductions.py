@@ -13,13 +13,14 @@ from rawt._backends.jax.tracing import can_read
 from rawt._backends.summing import SAFE_RUN, axes_of, terms
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
+from rawt.shapes._sizes import is_symbolic
 
 
 def _total(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
     """Only a sum over neighbouring axes is added in a cascade."""
     axes = tuple(sorted(axes_of(axis, x.ndim)))
     are_neighbours = not axes or axes[-1] - axes[0] < len(axes)
-    if are_neighbours or not isinstance(x.size, int) or terms(x.shape, axes) <= SAFE_RUN:
+    if are_neighbours or is_symbolic(x.size) or terms(x.shape, axes) <= SAFE_RUN:
         return jnp.sum(x, axis, dtype, keepdims=keepdims)
     return _run_by_run(x, axes, dtype, keepdims)
 

@@ -16,6 +16,7 @@ from rawt._backends.linalg_errors import singular
 from rawt._backends.primitives import LinearAlgebra, Primitives, bound, primitives
 from rawt._config import settings
 from rawt._typing import Array
+from rawt.shapes._sizes import is_symbolic
 
 
 @jax.jit  # type: ignore[untyped-decorator]
@@ -46,6 +47,17 @@ _float_remainder = gradients.with_slopes(
 
 def _remainder(dividend: Array, divisor: Array) -> Array:
     return (jnp.remainder if dividend.dtype.kind in "iu" else _float_remainder)(dividend, divisor)
+
+
+def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
+    if not is_symbolic(ordered.shape[0]):
+        return jnp.searchsorted(ordered, values, side=side)
+    # JAX's search must know the length, so sort both together and count.
+    parts = [ordered, values.reshape(values.size)][:: 1 if side == "right" else -1]
+    order = jnp.argsort(jnp.concat(parts), stable=True)
+    first = parts[0].shape[0]
+    counts = jnp.cumsum(order < first if side == "right" else order >= first)[jnp.argsort(order)]
+    return (counts[first:] if side == "right" else counts[:first]).reshape(values.shape)
 
 
 def _pivot_checked(name: str) -> Callable[..., Array]:
@@ -87,6 +99,7 @@ def repaired(library: Any) -> Primitives:
         **gradients.FUNCTIONS,
         **reductions.FUNCTIONS,
         pow=_pow,
+        searchsorted=_searchsorted,
         remainder=_remainder,
         matmul=lambda left, right: jnp.matmul(left, right, precision="highest"),
         # A bare Python int is read as int32 first, and may overflow.

@@ -1,12 +1,16 @@
-"""When the values of a JAX array may be looked at."""
+"""What may be looked at while JAX traces: values and sizes."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import export
 
 from rawt._typing import Array
+from rawt.shapes._sizes import SYMBOLS, Symbols
 
 
 def is_concrete(array: Array) -> bool:
@@ -23,3 +27,15 @@ def can_read(array: Array) -> bool:
         and all(device.platform == "cpu" for device in array.devices())
         and not is_compiling()
     )
+
+
+def _is_at_most(first: Any, second: Any) -> bool:
+    try:
+        return bool(first <= second)
+    except jax.errors.InconclusiveDimensionOperation:
+        return False
+
+
+def register_symbols() -> None:
+    (size,) = export.symbolic_shape("size")
+    SYMBOLS[type(size)] = Symbols(int, _is_at_most, jax.core.min_dim, jnp.asarray)

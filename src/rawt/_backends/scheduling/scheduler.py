@@ -11,6 +11,7 @@ from rawt._backends.scheduling.tiling import LARGEST_TILE_BYTES, WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import blocks
+from rawt.shapes._sizes import exceeds
 
 _CPU_TILE_BYTES = 8 * 2**20  # stays in cache
 
@@ -39,7 +40,7 @@ class Scheduler:
     def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
         """An array whose row-major cells `start:stop` are `function(spec, start, stop)`."""
         count, limit = prod(shape), self.block_cells(spec) or 2**30
-        if count <= limit:
+        if not exceeds(count, limit):
             return spec.xp.reshape(function(spec, 0, count), shape)
         flat = spec.empty((count,))
         for (part,) in blocks((count,), limit):

@@ -17,7 +17,14 @@ from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._backends.torch import repairs, unsigned
 from rawt._backends.torch.layouts import memory_order
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import (
+    batched_like,
+    can_read,
+    has_memory,
+    has_values,
+    is_compiling,
+    is_traced,
+)
 from rawt._dtypes import DType
 from rawt._errors import BackendError
 from rawt._typing import Array, Device, Scalar
@@ -28,7 +35,10 @@ _CPU = torch.device("cpu")
 class _InBlocks(Scheduler):
     def block_cells(self, spec: Spec) -> int | None:
         # PyTorch spreads each block over its own threads.
-        return 2**17 * torch.get_num_threads() if spec.device == _CPU else None
+        return 2**17 * torch.get_num_threads() if spec.device == _CPU and not is_traced() else None
+
+    def tile_bytes(self, spec: Spec) -> int | None:
+        return None if is_traced() else super().tile_bytes(spec)
 
 
 class _NeverWarns:
@@ -43,6 +53,10 @@ class _NeverWarns:
 
 
 _NEVER_WARNS = _NeverWarns()
+
+
+def _has_aliases(array: Array) -> bool:
+    return bool(array._is_view() or array._use_count() > 1)  # a view holds on to its base
 
 
 class TorchBackend(Backend):
@@ -93,6 +107,8 @@ class TorchBackend(Backend):
     def find_device(self, wanted: Device) -> Device | None:
         if not isinstance(wanted, str | torch.device):
             return None
+        if wanted == _CPU:
+            return _CPU
         try:
             return torch.empty(0, device=wanted).device
         except (RuntimeError, AssertionError, ImportError):  # as PyTorch reports a missing device
@@ -136,12 +152,21 @@ class TorchBackend(Backend):
             array.is_contiguous() or not repeats_cells(array.shape, array.stride(), 1)
         )
 
-    def may_overlap(self, first: Array, second: Array) -> bool:
+    def write(self, array: Array, key: Any, value: Array) -> Array:
         try:
-            one, other = first.untyped_storage(), second.untyped_storage()
-            gap = other.data_ptr() - one.data_ptr()
-        except RuntimeError:  # under torch.func, tensors have no storage
+            return super().write(array, key, value)
+        except RuntimeError as error:
+            # `vmap` cannot store a batch in a tensor that has none. One that nothing else
+            # looks into can be replaced by a batch of copies.
+            if not str(error).startswith("vmap: inplace") or _has_aliases(array):
+                raise
+        return super().write(batched_like(array, value), key, value)
+
+    def may_overlap(self, first: Array, second: Array) -> bool:
+        if not (has_memory(first) and has_memory(second)):
             return True
+        one, other = first.untyped_storage(), second.untyped_storage()
+        gap = other.data_ptr() - one.data_ptr()
         return bool(gap == 0 or -other.nbytes() < gap < one.nbytes())
 
     def records_history(self, array: Array) -> bool:
@@ -154,7 +179,10 @@ class TorchBackend(Backend):
         return can_read(array)
 
     def is_compiling(self) -> bool:
-        return bool(torch.compiler.is_compiling())
+        return is_compiling()
+
+    def is_traced(self) -> bool:
+        return is_traced()
 
     def has_values(self, array: Array) -> bool:
-        return not array.is_meta
+        return has_values(array)

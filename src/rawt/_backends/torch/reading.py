@@ -3,11 +3,35 @@
 from __future__ import annotations
 
 import torch
+from torch._subclasses.fake_tensor import is_fake
 from torch.autograd import forward_ad
 
 from rawt._typing import Array
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def is_compiling() -> bool:
+    """Under `torch.compile`, `torch.export`, `make_fx` or `torch.jit.trace`."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    )
+
+
+def is_traced() -> bool:
+    return is_compiling() or bool(torch._C._are_functorch_transforms_active())
+
+
+def has_memory(x: Array) -> bool:
+    """Whether `x` is its own storage, on any device, and not a stand-in for another tensor."""
+    return type(x) in _PLAIN_TYPES and not torch._C._functorch.is_functorch_wrapped_tensor(x)
+
+
+def has_values(x: Array) -> bool:
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(x)
+    return not (x.is_meta or is_wrapped or is_compiling() or is_fake(x))
 
 
 def can_read(x: Array) -> bool:
@@ -29,3 +53,8 @@ def is_untracked(first: Array, *others: Array) -> bool:
         if type(x) not in _PLAIN_TYPES or x.requires_grad:
             return False
     return can_read(first) and not first.requires_grad and forward_ad._current_level < 0
+
+
+def batched_like(x: Array, other: Array) -> Array:
+    """A copy of `x` that has every batch that `vmap` has given to `other`."""
+    return torch.where(other.new_ones((), dtype=torch.bool), x, x)

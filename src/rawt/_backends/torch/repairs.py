@@ -13,7 +13,7 @@ from rawt._backends.linalg_errors import translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
 from rawt._backends.torch import accuracy, sums
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import batched_like, can_read, has_memory, has_values
 from rawt._config import settings
 from rawt._typing import Array
 
@@ -88,11 +88,13 @@ def _integer_matmul(left: Array, right: Array) -> Array:
 def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
     """PyTorch's search goes astray when it meets a NaN."""
     ordered, values = ordered.detach().contiguous(), values.detach().contiguous()
+    if not has_memory(ordered):  # or `vmap` stretches the values, and warns of their layout
+        values = batched_like(values, ordered)
     if not ordered.is_floating_point():
         return torch.searchsorted(ordered, values, side=side)
     numbers = (~ordered.isnan()).sum()
     found = torch.searchsorted(torch.where(ordered.isnan(), torch.inf, ordered), values, side=side)
-    for_nan = numbers if side == "left" else len(ordered)
+    for_nan = numbers if side == "left" else ordered.shape[0]
     return torch.where(values.isnan(), for_nan, torch.minimum(found, numbers))
 
 
@@ -132,7 +134,12 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
 def _checked(name: str) -> Callable[..., Array]:
     """The `_ex` forms skip the check, and with it the wait for the GPU."""
     function = getattr(torch.linalg, f"{name}_ex")
-    return lambda *arrays: function(*arrays, check_errors=settings().check_values)[0]
+
+    def call(matrix: Array, *others: Array) -> Array:
+        checks = settings().check_values and has_values(matrix)
+        return function(matrix, *others, check_errors=checks)[0]
+
+    return call
 
 
 def _solve(matrix: Array, right: Array) -> Array:

@@ -8,8 +8,10 @@ import torch
 
 from rawt._backends.summing import SAFE_RUN, axes_of, memory_runs, terms
 from rawt._backends.torch.layouts import memory_order
+from rawt._backends.torch.reading import is_compiling
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
+from rawt.shapes._sizes import exceeds, is_within
 
 _CAST_CELLS = 2**19
 
@@ -17,7 +19,7 @@ _CAST_CELLS = 2**19
 def total(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
     if axis is None and not keepdims and (dtype is None or dtype == x.dtype) and x.is_contiguous():
         return x.sum() if dtype is None else x.sum(dtype=dtype)
-    if x.numel() <= SAFE_RUN:
+    if not exceeds(x.numel(), SAFE_RUN) or is_compiling():  # which lays it out as it likes
         return x.sum(axis, keepdims, dtype=dtype)
     axes = axes_of(axis, x.ndim)
     totals = _total(x, axes, dtype or x.dtype)
@@ -46,6 +48,10 @@ def _whole(x: Array, axes: Shape, dtype: Any) -> Array:
 def running_total(x: Array, axis: int = 0, dtype: Any = None) -> Array:
     """The CPU keeps a 64-bit total already; CUDA does not."""
     dtype = dtype or x.dtype
-    if x.is_cuda and dtype in (torch.float32, torch.complex64) and x.shape[axis] > SAFE_RUN:
+    if (
+        x.is_cuda
+        and dtype in (torch.float32, torch.complex64)
+        and not is_within(x.shape[axis], SAFE_RUN)
+    ):
         return x.cumsum(axis, dtype=torch.promote_types(dtype, torch.float64)).to(dtype)
     return x.cumsum(axis, dtype=dtype)

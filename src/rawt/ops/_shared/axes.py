@@ -19,4 +19,5 @@ def along(array: Array, axis: int, part: int | slice) -> Array:
 
 def stretched(spec: Spec, array: Array, shape: Shape) -> Array:
     """`array` broadcast to `shape`, which it often has already."""
-    return array if array.shape == shape else spec.xp.broadcast_to(array, shape)
+    is_whole = array.ndim == len(shape) and array.shape == shape
+    return array if is_whole else spec.xp.broadcast_to(array, shape)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from rawt._backends.spec import Spec
 from rawt._typing import Array
 from rawt.shapes._basic import replaced
-from rawt.shapes._index import ascending_slice
+from rawt.shapes._index import span
+from rawt.shapes._sizes import clamped, greater_of, is_within, lesser_of
 
 Pairs = Sequence[tuple[int, int]]
 
@@ -16,11 +17,14 @@ def cropped(array: Array, pairs: Pairs) -> tuple[Array, Pairs]:
     """Apply the negative widths, and give what is left to add."""
     key, left = [], []
     for size, (before, after) in zip(array.shape, pairs):
-        cells = range(max(-before, 0), min(size + after, size))
-        total = size + before + after
-        lead = min(max(before, 0), total)
-        key.append(ascending_slice(cells))
-        left.append((lead, total - lead - len(cells)))
+        if before >= 0 and after >= 0:
+            key.append(slice(None))
+            left.append((before, after))
+            continue
+        start, total = lesser_of(greater_of(-before, 0), size), size + before + after
+        stop, lead = clamped(size + after, start, size), clamped(before, 0, total)
+        key.append(span(start, stop))
+        left.append((lead, total - lead - (stop - start)))
     return array[(*key, ...)], left
 
 
@@ -28,9 +32,9 @@ def pad_constant(spec: Spec, array: Array, pairs: Pairs, fill: Array) -> Array:
     """One pair per axis, and a 0-d `fill`. The result is a view if nothing is added."""
     array, pairs = cropped(array, pairs)
     xp, backend = spec.xp, spec.backend
-    if not any(map(any, pairs)):
+    if all(is_within(before + after, 0) for before, after in pairs):
         return array
-    if backend.shares_memory:  # one pass, where joining takes one per axis
+    if backend.shares_memory and not backend.is_traced():  # joining takes a pass for each axis
         shape = tuple(size + sum(pair) for size, pair in zip(array.shape, pairs))
         result = spec.empty(shape)
         for axis, (size, (before, after)) in enumerate(zip(shape, pairs)):
@@ -43,7 +47,7 @@ def pad_constant(spec: Spec, array: Array, pairs: Pairs, fill: Array) -> Array:
             ] = array
         return result
     for axis, pair in enumerate(pairs):
-        if any(pair):
+        if not is_within(sum(pair), 0):
             before, after = (
                 xp.broadcast_to(fill, replaced(tuple(array.shape), axis, n)) for n in pair
             )

@@ -13,6 +13,7 @@ from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
+from rawt.shapes._sizes import is_symbolic
 
 
 def true_positions(spec: Spec, mask: Array) -> Array:
@@ -40,7 +41,7 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     if size == 0:
         raise error
     least = xp.min(array)
-    if settings().check_values:
+    if settings().check_values and not is_symbolic(size):
         # An unsigned index that turned negative in the cast was far too large.
         lowest = 0 if given.dtype.kind == "u" else -size
         array = spec.backend.guard(array, (least < lowest) | (xp.max(array) >= size), error)
@@ -51,6 +52,6 @@ def unravelled(position: Any, shape: Shape) -> tuple[Any, ...]:
     """A row-major position, or an array of them, as one coordinate per axis."""
     coordinates = []
     for size in shape[:0:-1]:
-        rest, position = position, position // (size or 1)
+        rest, position = position, position // (size if size != 0 else 1)
         coordinates.append(rest - position * size)  # `%` is several times slower
     return (position, *coordinates[::-1]) if shape else ()

@@ -8,6 +8,7 @@ from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.shortcuts import known_finite
 from rawt._typing import Array
+from rawt.shapes._sizes import is_symbolic
 
 
 def float_range(spec: Spec) -> tuple[int, int]:
@@ -41,7 +42,7 @@ def with_gradient_of(spec: Spec, source: Array, values: Array) -> Array:
 
 def headroom(count: int) -> float:
     """A power of two that shrinks any `count` floats until their sum fits."""
-    return 0.5 ** (count.bit_length() + 1)
+    return 0.5 ** ((63 if is_symbolic(count) else count.bit_length()) + 1)
 
 
 def may_have_overflowed(spec: Spec, totals: Array) -> bool:

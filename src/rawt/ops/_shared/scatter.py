@@ -12,22 +12,29 @@ from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
+from rawt.shapes._sizes import is_symbolic, is_within
 
 FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
+_LONGEST_RUN = 2**31  # that a symbolic size is taken to allow
 
 
-def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array) -> Array:
+def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array, longest: int) -> Array:
     """Leave each run's total in its last cell, doubling the reach at every pass.
 
     Runs never mix, so a large value in one cannot cost another its precision.
     """
     xp, fold, reach = spec.xp, getattr(spec.xp, FOLDS[reduce]), 1
-    while reach < keys.shape[0]:
-        same_run = keys[reach:] == keys[:-reach]
-        if not may_hold_true(spec, same_run):
+    while not is_within(longest, reach) and reach < _LONGEST_RUN:
+        if is_symbolic(keys.shape[0]):  # so it may be too short to slice
+            places = spec.indices.arange(keys.shape[0]) - reach
+            earlier = xp.maximum(places, spec.indices.constant(0))
+            same_run = (xp.take(keys, earlier, axis=0) == keys) & (places >= 0)
+            values = xp.where(same_run, fold(xp.take(values, earlier, axis=0), values), values)
+        elif may_hold_true(spec, same_run := keys[reach:] == keys[:-reach]):
+            folded = xp.where(same_run, fold(values[:-reach], values[reach:]), values[reach:])
+            values = xp.concat([values[:reach], folded])
+        else:
             break
-        folded = xp.where(same_run, fold(values[:-reach], values[reach:]), values[reach:])
-        values = xp.concat([values[:reach], folded])
         reach *= 2
     return values
 
@@ -52,7 +59,9 @@ def scatter_lanes(
         spec.indices.cast(xp.searchsorted(keys, cells, side="right")) - 1, spec.indices.constant(0)
     )
     with spec.quiet():
-        sent = xp.take(_fold_runs(spec, reduce, keys, values) if reduce else values, last, axis=0)
+        if reduce:
+            values = _fold_runs(spec, reduce, keys, values, indices.shape[axis])
+        sent = xp.take(values, last, axis=0)
         sent = getattr(xp, FOLDS[reduce])(base, sent) if reduce else sent
     return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
 
@@ -63,7 +72,8 @@ def _in_lanes(reduce: str | None, spec: Spec, axis: int, *arrays: Array) -> Arra
 
 
 def folding_spec(spec: Spec, base: Array, indices: Array, axis: int, reduce: str | None) -> Spec:
-    meet_often = indices.shape[axis] > max(SAFE_RUN, base.shape[axis])
+    writes = indices.shape[axis]
+    meet_often = not (is_within(writes, SAFE_RUN) or is_within(writes, base.shape[axis]))
     if reduce == "add" and spec.dtype.kind in "fc" and meet_often:
         return spec.widest  # the kernels keep one running total for each cell
     return spec.working if reduce else spec

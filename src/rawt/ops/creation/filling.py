@@ -7,11 +7,13 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.casts import saturated
-from rawt._core.operands import number, operand
+from rawt._core.casts import converted, saturated
+from rawt._core.operands import number, operand, traced_number
 from rawt._core.placement import creation_spec
+from rawt._core.weak import settled
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape
 from rawt.shapes._arguments import as_shape
+from rawt.shapes._sizes import is_symbolic
 
 
 def natural_dtype(*values: Scalar) -> _dtypes.DType:
@@ -20,10 +22,18 @@ def natural_dtype(*values: Scalar) -> _dtypes.DType:
     return _dtypes.default_of_kind(kind)
 
 
+def _fill_value(op: str, value: Any) -> RawTensor | Scalar:
+    traced = traced_number(op, value)
+    return number(op, "fill_value", value) if traced is None else traced
+
+
 def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
     spec.require_room(op, shape)
     if value is None:
         return new(spec.empty(shape), spec)
+    if isinstance(value, RawTensor):
+        cell = converted(op, settled(op, value, spec.to(value.dtype)), spec)._array
+        return new(spec.backend.copy(spec.xp.broadcast_to(cell, shape)), spec)
     if type(value) is int and value == 0:
         return new(spec.zeros(shape), spec)
     if type(value) is complex and spec.dtype.kind != "b":
@@ -136,8 +146,13 @@ def full(
     >>> rawt.full((2,), 7)
     RawTensor([7, 7], dtype=int64, backend='numpy')
     """
-    value = number("full", "fill_value", fill_value)
-    spec = creation_spec("full", dtype, device, backend, like, natural_dtype(value))
+    value = _fill_value("full", fill_value)
+    if isinstance(value, RawTensor):
+        natural = _dtypes.default_of_kind(value.dtype.kind.replace("u", "i"))
+        source = None if is_symbolic(fill_value) else value._spec
+    else:
+        natural, source = natural_dtype(value), None
+    spec = creation_spec("full", dtype, device, backend, like, natural, source)
     return _filled("full", spec, as_shape("full", shape), value)
 
 
@@ -152,5 +167,5 @@ def full_like(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """One value, in the shape of `x` and by default its dtype and place."""
-    value = number("full_like", "fill_value", fill_value)
+    value = _fill_value("full_like", fill_value)
     return _blank_like("full_like", x, value, (dtype, device, backend, like))

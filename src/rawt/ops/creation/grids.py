@@ -13,19 +13,22 @@ from rawt._core.placement import creation_spec
 from rawt._core.promotion import same_place
 from rawt._typing import Array, BackendLike, Device, DTypeLike
 from rawt.ops.creation.importing import asarray
-from rawt.shapes._arguments import as_int, as_shape, require_choice, require_rank
+from rawt.shapes._arguments import as_shape, as_size, require_choice, require_rank
 from rawt.shapes._basic import replaced
+from rawt.shapes._sizes import clamped, is_symbolic
+
+_FAR = 2**62  # past any matrix, and within what libraries take
 
 
 def diagonal_offsets(spec: Spec, rows: int, columns: int, k: int) -> tuple[Array, Array]:
     """Row numbers moved by `k`, and column numbers: they are equal on the k-th diagonal."""
-    shifted = spec.indices.arange(rows) + max(min(k, columns), -rows)
+    shifted = spec.indices.arange(rows) + spec.indices.count(clamped(k, -rows, columns))
     return spec.xp.reshape(shifted, (rows, 1)), spec.indices.arange(columns)
 
 
 @Kernel
 def diagonal_ones(spec: Spec, height: int, width: int, k: int) -> Array:
-    if not spec.backend.shares_memory:
+    if not spec.backend.shares_memory or spec.backend.is_traced():
         return spec.cast(spec.xp.equal(*diagonal_offsets(spec, height, width, k)))
     cells, rows = spec.zeros((height * width,)), range(max(-k, 0), min(height, width - k))
     if rows:
@@ -46,10 +49,10 @@ def eye(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """A matrix with ones on the k-th diagonal and zeros elsewhere."""
-    shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     spec = creation_spec("eye", dtype, device, backend, like, _dtypes.default_float())
+    shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     spec.require_room("eye", shape)
-    return new(diagonal_ones(spec, shape[0], shape[1], as_int("eye", "k", k)), spec)
+    return new(diagonal_ones(spec, shape[0], shape[1], as_size("eye", "k", k)), spec)
 
 
 @Kernel
@@ -63,7 +66,8 @@ def _triangle(op: str, x: TensorLike, k: int, keywords: tuple[Any, Any, Any, Any
     t = asarray(t, dtype=dtype, device=device, backend=backend, like=like)
     array, shape = t._array, t._array.shape
     require_rank(op, shape, 2)
-    k = max(min(as_int(op, "k", k), shape[-1]), -shape[-2])
+    k = as_size(op, "k", k)
+    k = k if is_symbolic(k) else max(min(k, _FAR), -_FAR)
     return new(triangle(t._spec, array, k, op == "tril"), t._spec)
 
 

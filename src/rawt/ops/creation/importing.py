@@ -8,9 +8,10 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_of, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
-from rawt._core.operands import find_tensor, operand, tensor
+from rawt._core.operands import find_tensor, operand, tensor, traced_number
 from rawt._core.placement import creation_spec
 from rawt._core.promotion import common_spec
+from rawt._core.weak import WeakTensor, settled, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
@@ -21,6 +22,7 @@ from rawt.ops.manipulation.joining import concat, stack
 from rawt.ops.manipulation.reshaping import permute_dims, reshape
 from rawt.shapes._arguments import require_choice, require_rank
 from rawt.shapes._basic import reshaped
+from rawt.shapes._sizes import is_symbolic
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 _PYTHON_DATA = (list, tuple, float, int, bool)
@@ -35,7 +37,9 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
     """
     source = tensor("wrap", array)
     result = new(source._array, source._spec, max(source._access, FROZEN))
-    return unlocked("wrap", result) if mutable else result
+    if mutable:
+        return unlocked("wrap", result)
+    return weakened(result) if type(source) is WeakTensor else result
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
@@ -132,7 +136,15 @@ def _imported(
 ) -> RawTensor:
     dtype, device, backend, like = keywords
     if type(obj) not in _PYTHON_DATA:
-        if (t := find_tensor(op, obj)) is not None:
+        t = traced_number(op, obj) if is_symbolic(obj) else find_tensor(op, obj)
+        if type(t) is WeakTensor:
+            natural, source = (
+                _dtypes.default_of_kind(t.dtype.kind),
+                None if is_symbolic(obj) else t._spec,
+            )
+            spec = creation_spec(op, *keywords, natural, source)
+            return clone(converted(op, settled(op, t, spec.to(t.dtype)), spec))
+        if t is not None:
             t = t if t is obj else _as_writable_as_memory(t)
             return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
         if (buffer := host.from_buffer(obj)) is not None:

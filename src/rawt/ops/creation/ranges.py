@@ -15,7 +15,9 @@ from rawt._core.operands import number
 from rawt._core.placement import creation_spec
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
 from rawt.ops.creation.filling import natural_dtype
-from rawt.shapes._arguments import as_int
+from rawt.shapes._arguments import as_int, as_size
+from rawt.shapes._index import is_position
+from rawt.shapes._sizes import greater_of, is_symbolic, steps_between
 
 
 def arange(
@@ -35,6 +37,10 @@ def arange(
     [1, 4, 7]
     """
     op = "arange"
+    bounds = (0, start) if stop is None else (start, stop)
+    if any(map(is_symbolic, bounds)) and all(map(is_position, bounds)) and is_position(step):
+        spec = creation_spec(op, dtype, device, backend, like, _dtypes.int64)
+        return _between_sizes(op, spec, *bounds, as_int(op, "step", step))
     first = 0 if stop is None else number(op, "start", start, "bif")
     end = number(op, "stop", start if stop is None else stop, "bif")
     stride = number(op, "step", step, "bif")
@@ -57,6 +63,15 @@ def arange(
                 values = values * float(stride) + float(first)
             return new(values, spec)
     return _progression(op, spec, count, first, stride)
+
+
+def _between_sizes(op: str, spec: Spec, first: Any, end: Any, stride: int) -> RawTensor:
+    """For ints, of which a compiler has left one free."""
+    _dtypes.require_kind(op, spec.dtype, "iufc", "the dtype")
+    if not stride:
+        raise ValueError(f"{op}: the step is 0; use a nonzero step")
+    indices, count = spec.indices, greater_of(steps_between(first, end, stride), 0)
+    return new(spec.cast(indices.arange(count) * stride + indices.count(first)), spec)
 
 
 def _whole_numbers(op: str, spec: Spec, count: int, first: int, stride: int) -> Array:
@@ -110,6 +125,16 @@ def _progression(
     return new(spec.scheduler.map_positions(terms, spec, (count,)), spec)
 
 
+def _free_many(op: str, spec: Spec, first: Any, end: Any, count: int, endpoint: bool) -> RawTensor:
+    """`linspace` for a count that a compiler has left free."""
+    wide = spec.to(_dtypes.complex128 if complex in (type(first), type(end)) else _dtypes.float64)
+    intervals = wide.real.count(greater_of(count - 1 if endpoint else count, 1))
+    positions = wide.real.arange(count)
+    values = wide.cast(positions) * (wide.constant(end - first) / intervals) + wide.constant(first)
+    values = wide.xp.where(positions == intervals, wide.constant(end), values)
+    return converted(op, new(values, wide), spec)
+
+
 def linspace(
     start: Scalar,
     stop: Scalar,
@@ -129,9 +154,11 @@ def linspace(
     """
     op = "linspace"
     first, end = number(op, "start", start) * 1.0, number(op, "stop", stop) * 1.0
-    count = as_int(op, "num", num, 0)
     spec = creation_spec(op, dtype, device, backend, like, natural_dtype(first, end))
+    count = as_size(op, "num", num, 0)
     spec.require_room(op, (count,))
+    if is_symbolic(count):
+        return _free_many(op, spec, first, end, count, endpoint)
     intervals = max(count - 1 if endpoint else count, 1)
     step = (end - first) / intervals
     if math.isinf(abs(step)):

@@ -19,9 +19,10 @@ from rawt._core.elementwise import (
     REAL_NUMERIC,
     Elementwise,
 )
-from rawt._core.operands import operand, operand_or_scalar
+from rawt._core.operands import operand, operand_or_scalar, traced_number
 from rawt._core.promotion import as_constant, common_spec
 from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
 from rawt.ops.elementwise import _complex
 
@@ -156,6 +157,8 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     if alpha is _UNSCALED:
         return ADD.binary(x1, x2)
     scale = _dtypes.as_scalar(alpha)
+    if scale is None and type(weak := traced_number("add", alpha)) is WeakTensor:
+        return ADD.binary(x1, MULTIPLY.binary(x2, weak))
     if scale is None:
         raise ValueError(f"add: alpha must be a number, not {alpha!r}; use multiply for tensors")
     first, second = (operand_or_scalar("add", x) for x in (x1, x2))

@@ -11,6 +11,7 @@ from rawt._core.casts import caster, converted, saturated
 from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
 from rawt._core.operands import operand, operand_or_scalar
 from rawt._core.promotion import common_place, common_spec, same_place
+from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
 
 
@@ -136,6 +137,8 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
 def _clip_bound(value: Any, spec: Spec) -> Any:
     """A number as it is; a tensor of any real dtype, saturated to that of `spec`."""
     bound = operand_or_scalar("clip", value)
+    if type(bound) is WeakTensor:
+        bound = settled("clip", bound, spec.to(bound.dtype))
     if not isinstance(bound, RawTensor) or bound._spec is spec or spec.dtype.kind == "c":
         return bound
     _dtypes.require_kind("clip", bound.dtype, "biuf", "a bound")

@@ -10,6 +10,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
 from rawt._core.operands import operand_or_scalar
 from rawt._core.promotion import as_constant, is_stand_in
+from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise.choosing import where
@@ -59,6 +60,8 @@ class _Comparison(Elementwise):
     def validated(self, *values: Any) -> RawTensor:
         op = self.op
         first, second = operands = [operand_or_scalar(op, value) for value in values]
+        if WeakTensor in map(type, operands):
+            return self._with_weak(operands)
         spec = self._promoted(operands)
         for this, other in ((first, second), (second, first)):
             if not isinstance(this, RawTensor):
@@ -74,6 +77,10 @@ class _Comparison(Elementwise):
                 unsigned = [this.astype(_dtypes.uint32) if x is this else x for x in operands]
                 return where(this < 0, holds_below, super().validated(*unsigned))
         return super().validated(first, second)
+
+    def _settled(self, weak: RawTensor, spec: Spec) -> RawTensor:
+        could_wrap = spec.dtype.kind in "iu" and spec.dtype is not _dtypes.uint64
+        return super()._settled(weak, spec.to(weak.dtype) if could_wrap else spec)
 
     def _across_gap(
         self, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool

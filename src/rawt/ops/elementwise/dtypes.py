@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from rawt import _dtypes
 from rawt._backends import backend_of
 from rawt._core.base import RawTensor
-from rawt._core.operands import find_tensor, operand
+from rawt._core.operands import find_tensor, operand, traced_number
+from rawt._core.weak import stand_in
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
-from rawt._typing import DTypeLike
+from rawt._typing import DTypeLike, Scalar
 from rawt.shapes._arguments import require_choice
 
 KIND_NAMES = {
@@ -30,6 +31,11 @@ def _dtype_of(op: str, value: Any) -> DType:
     return _dtypes.as_dtype(op, value)
 
 
+def _as_number(op: str, value: Any) -> Scalar | None:
+    traced = traced_number(op, value)
+    return _dtypes.as_scalar(value if traced is None else stand_in(traced))
+
+
 def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype that tensors, dtypes and scalars promote to.
 
@@ -37,7 +43,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     (rawt.float32, rawt.int16)
     """
     op = "result_type"
-    scalars = [_dtypes.as_scalar(item) for item in arrays_and_dtypes]
+    scalars = [_as_number(op, item) for item in arrays_and_dtypes]
     others = [item for item, scalar in zip(arrays_and_dtypes, scalars) if scalar is None]
     if not others:
         raise ValueError(f"{op}: pass at least one tensor or dtype")

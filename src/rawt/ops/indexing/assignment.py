@@ -27,7 +27,7 @@ from rawt.ops.indexing.keys import (
     view_key,
 )
 from rawt.shapes._basic import require_broadcast, with_rank
-from rawt.shapes._index import IndexPlan
+from rawt.shapes._index import IndexPlan, is_position
 
 _OP = "assignment"
 _LISTS = (list, tuple)
@@ -58,11 +58,8 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     source = storable(_OP, _listed(_OP, spec, value) if isinstance(value, _LISTS) else value, spec)
     if plain is not None:
         try:
-            if source.ndim:
-                region = array[plain]
-                spec.backend.write(region, ..., _fitted(source, region.shape))
-            else:
-                spec.backend.write(array, plain, source)
+            fitted = _fitted(source, array[plain].shape) if source.ndim else source
+            t._array = spec.backend.write(array, plain, fitted)
             return
         except KEY_ERRORS:  # the plan says what is wrong
             entries = entries_of(_OP, t, key)
@@ -82,7 +79,7 @@ def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Ar
         return array
     sizes, shape, region = iter(source.shape), [], []
     for entry in plan.key:  # backends are given slices alone
-        size = 1 if type(entry) is int else next(sizes)
+        size = 1 if is_position(entry) else next(sizes)
         if entry is not None:
             shape.append(size)
             region.append(entry if isinstance(entry, slice) else slice(entry, entry + 1))
@@ -98,7 +95,7 @@ def put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -
 def _with_picks_written(spec: Spec, region: Array, plan: IndexPlan, source: Array) -> Array | None:
     """The sliced region with the picked cells replaced; None if nothing is left to write."""
     xp, first, kept, picked = spec.xp, plan.picks[0], plan.kept_axes, plan.picked_axes
-    if len(plan.picks) == 1 and first.is_mask and prod(source.shape) == 1 and first.array.size:
+    if len(plan.picks) == 1 and first.is_mask and prod(source.shape) == 1 and first.array.size != 0:
         # One value under one mask needs no positions, so it stays lazy and can be traced.
         sizes = tuple(size if axis in picked else 1 for axis, size in enumerate(plan.sliced))
         return xp.where(xp.reshape(first.array._array, sizes), xp.reshape(source, ()), region)

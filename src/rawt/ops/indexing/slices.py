@@ -11,9 +11,9 @@ from rawt._errors import ShapeError
 from rawt._typing import Shape
 from rawt.ops.indexing.assignment import setitem
 from rawt.ops.indexing.reading import getitem
-from rawt.shapes._arguments import as_ints, is_sequence
+from rawt.shapes._arguments import as_sizes, is_sequence
 from rawt.shapes._basic import with_rank
-from rawt.shapes._index import ascending_slice
+from rawt.shapes._index import span
 
 
 def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
@@ -24,28 +24,28 @@ def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
     """
     op = "get_slice"
     t = tensor(op, x)
-    triples = [as_ints(op, "bounds", row) for row in bounds] if is_sequence(bounds) else [()]
+    triples = [as_sizes(op, "bounds", row) for row in bounds] if is_sequence(bounds) else [()]
     if len(triples) != t.ndim or any(len(triple) != 3 for triple in triples):
         raise ShapeError(
             f"{op}: bounds {bounds} for shape {t.shape}; give one (start, end, drop) per axis"
         )
     key: list[int | slice] = []
     for size, (start, end, drop) in zip(t.shape, triples):
-        cells = range(start + size if start < 0 else start, (end + size if end < 0 else end) + 1)
-        if not 0 <= cells.start <= cells.stop <= size:
+        first, stop = start + size if start < 0 else start, (end + size if end < 0 else end) + 1
+        if not 0 <= first <= stop <= size:
             raise IndexError(
                 f"{op}: bounds {bounds} are out of range for shape {t.shape}; the end is inclusive"
             )
-        if drop and len(cells) != 1:
+        if drop and stop - first != 1:
             raise ShapeError(
-                f"{op}: bounds {bounds} drop an axis of size {len(cells)}; make start equal end"
+                f"{op}: bounds {bounds} drop an axis of size {stop - first}; make start equal end"
             )
-        key.append(cells.start if drop else ascending_slice(cells))
+        key.append(first if drop else span(first, stop))
     return view(t, t._array[(*key, ...)])
 
 
 def slice_at(op: str, shape: Shape, location: Sequence[int], part: Shape) -> tuple[slice, ...]:
-    starts = as_ints(op, "location", location)
+    starts = as_sizes(op, "location", location)
     if len(starts) != len(shape) or len(part) > len(shape):
         raise ShapeError(
             f"{op}: location {starts} and shape {part} for shape {shape}; give one start per axis"

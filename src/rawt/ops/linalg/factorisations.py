@@ -19,6 +19,7 @@ from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
 from rawt.shapes._arguments import as_int, require_choice, require_rank
 from rawt.shapes._basic import broadcast
+from rawt.shapes._sizes import greater_of
 
 
 class _Matrices:
@@ -200,7 +201,9 @@ def eigvals(x: TensorLike, /) -> RawTensor:
 
 def _significant(op: str, values: RawTensor, shape: Shape, rtol: Any) -> RawTensor:
     """Which singular values exceed `rtol` times the largest."""
-    scale = operand_or_scalar(op, max(shape[-2:]) * finfo(values).eps if rtol is None else rtol)
+    if rtol is None:
+        rtol = new(values._spec.count(greater_of(*shape[-2:])), values._spec) * finfo(values).eps
+    scale = operand_or_scalar(op, rtol)
     if isinstance(scale, RawTensor):
         broadcast(op, shape[:-2], scale.shape)
         scale = scale[..., None]

@@ -16,7 +16,8 @@ from rawt._core.promotion import as_floats
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Norm
 from rawt.ops.manipulation.joining import roll
-from rawt.shapes._arguments import as_axes, as_int, as_ints, require_choice
+from rawt.shapes._arguments import as_axes, as_int, as_size, as_sizes, require_choice
+from rawt.shapes._sizes import is_symbolic
 
 _FROM_REAL = ("rfft", "rfftn", "ihfft")
 _TO_REAL = ("irfft", "irfftn", "hfft")
@@ -29,7 +30,7 @@ def _transform(op: str, x: TensorLike, lengths: Any, axes: Any, norm: str) -> Ra
     source, result = real if op in _FROM_REAL else full, real if op in _TO_REAL else full
     shape = list(array.shape)
     if lengths is not None:
-        lengths = as_ints(op, "the length", lengths)
+        lengths = as_sizes(op, "the length", lengths)
         axes = range(-len(lengths), 0) if axes is None else axes
     axes = as_axes(op, axes, array.shape)
     natural = [shape[axis] for axis in axes]
@@ -41,7 +42,7 @@ def _transform(op: str, x: TensorLike, lengths: Any, axes: Any, norm: str) -> Ra
         shape[axis] if n == -1 and op.endswith("n") else n
         for axis, n in zip(axes, lengths or natural)
     ]
-    if min(sizes, default=0) < 1:
+    if not sizes or any(size < 1 for size in sizes):
         raise ShapeError(
             f"{op}: cannot transform {sizes} points on axes {axes} of shape {tuple(shape)}; "
             "every length must be at least 1"
@@ -61,7 +62,7 @@ def _transform(op: str, x: TensorLike, lengths: Any, axes: Any, norm: str) -> Ra
 
 def _along(op: str, x: TensorLike, n: int | None, axis: int, norm: str) -> RawTensor:
     return _transform(
-        op, x, None if n is None else as_int(op, "n", n), as_int(op, "axis", axis), norm
+        op, x, None if n is None else as_size(op, "n", n), as_int(op, "axis", axis), norm
     )
 
 
@@ -156,25 +157,24 @@ def irfftn(
 
 
 def _frequency_terms(
-    first_negative: int, count: int, period: float, spec: Spec, start: int, stop: int
+    first_negative: int, count: int, spacing: float, spec: Spec, start: int, stop: int
 ) -> Array:
-    wide = spec.widest
-    middle = min(max(first_negative, start), stop)
-    ranges = (range(start, middle), range(middle - count, stop - count))
-    parts = [wide.arange(len(cells)) + cells.start for cells in ranges if cells]
-    cycles = wide.xp.concat(parts) if len(parts) > 1 else parts[0]
-    return converted("cast", new(cycles, wide) / period, spec)._array
+    wide, indices = spec.widest, spec.indices
+    cycles = indices.arange(stop - start) + start
+    cycles = spec.xp.where(cycles < first_negative, cycles, cycles - count)
+    period = wide.count(count) * spacing if is_symbolic(count) else wide.constant(count * spacing)
+    return converted("cast", new(wide.cast(cycles), wide) / new(period, wide), spec)._array
 
 
 def _frequencies(op: str, n: int, d: float, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
     spec = creation_spec(op, *keywords, _dtypes.default_float())
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    count, spacing = as_int(op, "n", n, 1), number(op, "d", d, "bif")
+    count, spacing = as_size(op, "n", n, 1), number(op, "d", d, "bif")
     if spacing == 0:
         raise ValueError(f"{op}: the spacing d is 0; pass the distance between samples")
     spec.require_room(op, (count,))
     size, first_negative = (count, (count + 1) // 2) if op == "fftfreq" else (count // 2 + 1, count)
-    terms = partial(_frequency_terms, first_negative, count, count * spacing)
+    terms = partial(_frequency_terms, first_negative, count, spacing)
     return new(spec.scheduler.map_positions(terms, spec, (size,)), spec)
 
 

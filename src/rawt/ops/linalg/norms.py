@@ -22,13 +22,15 @@ from rawt.ops._shared.scaling import float_range, root
 from rawt.ops.linalg.factorisations import singular_values
 from rawt.shapes._arguments import as_axes, as_int, require_choice, require_rank
 from rawt.shapes._basic import reduced
+from rawt.shapes._sizes import exceeds
 
 
 def diagonal(x: TensorLike, /, *, offset: int = 0) -> RawTensor:
     """A copy of each matrix's diagonal, `offset` places above the main one."""
     array, spec = unpack("diagonal", x)
     require_rank("diagonal", array.shape, 2)
-    offset = max(min(as_int("diagonal", "offset", offset), array.shape[-1]), -array.shape[-2])
+    offset, (rows, columns) = as_int("diagonal", "offset", offset), array.shape[-2:]
+    offset = columns if exceeds(offset, columns) else -rows if exceeds(-offset, rows) else offset
     return new(spec.backend.copy(spec.xp.linalg.diagonal(array, offset=offset)), spec)
 
 

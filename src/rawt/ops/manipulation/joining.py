@@ -16,8 +16,9 @@ from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import along, flat
 from rawt.shapes import _basic
-from rawt.shapes._arguments import as_axes, as_axis, as_int, as_ints
-from rawt.shapes._index import ascending_slice
+from rawt.shapes._arguments import as_axes, as_axis, as_ints, as_size, as_sizes
+from rawt.shapes._index import ascending_cells
+from rawt.shapes._sizes import greater_of, is_symbolic, is_within
 
 
 def _members(op: str, arrays: Any) -> tuple[Spec, list[Array]]:
@@ -90,12 +91,15 @@ def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTenso
         as_axis("roll", i, array.shape)
         for i in as_ints("roll", "axis", 0 if axis is None else axis)
     ]
-    shifts = as_ints("roll", "shift", shift)
+    shifts = as_sizes("roll", "shift", shift)
     if len(shifts) not in (1, len(axes)):
         raise ValueError(f"roll: give one shift, or one for each axis, not {shift} for axis {axis}")
     for i, distance in zip(axes, shifts * len(axes)):
         size = array.shape[i]
-        if size and (cut := -distance % size):
+        if is_symbolic(size) or is_symbolic(distance):  # so where the cut falls is not known
+            places = spec.indices.arange(size) - spec.indices.count(distance)
+            array = spec.xp.take(array, places % spec.indices.count(size), axis=i)
+        elif size and (cut := -distance % size):
             ends = [along(array, i, slice(cut, size)), along(array, i, slice(0, cut))]
             array = spec.xp.concat(ends, axis=i)
     if array is cells:
@@ -129,7 +133,7 @@ def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
 def repeat_cells(spec: Spec, array: Array, counts: int | Array, axis: int, total: int) -> Array:
     """By one count, or by a vector of them. `total` is the length that they give the axis."""
     xp, shape = spec.xp, tuple(array.shape)
-    if isinstance(counts, int):
+    if not hasattr(counts, "ndim"):
         sizes, wide = (_basic.replaced(shape, axis, shape[axis], n) for n in (1, counts))
         return _stretched(spec, array, sizes, wide, _basic.replaced(shape, axis, total))
     ends = xp.cumulative_sum(counts, axis=0)
@@ -162,10 +166,10 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     array = flat(spec, array) if axis is None else array
     shape = tuple(array.shape)
     axis = as_axis(op, 0 if axis is None else axis, shape)
-    if _dtypes.as_scalar(repeats) is None:
+    if _dtypes.as_scalar(repeats) is None and not is_symbolic(repeats):
         counts, total = _checked_counts(op, spec, repeats, shape[axis])
     else:
-        counts = as_int(op, "repeats", repeats, 0)
+        counts = as_size(op, "repeats", repeats, 0)
         total = counts * shape[axis]
     shape = _basic.replaced(shape, axis, total)
     spec.require_room(op, shape)
@@ -178,7 +182,9 @@ def _steps(op: str, shape: Shape, factors: Sequence[int]) -> tuple[slice, ...]:
     steps = as_ints(op, "factors", factors, 1)
     if len(steps) != len(shape):
         raise ShapeError(f"{op}: {len(steps)} factors for shape {shape}; give one per axis")
-    return tuple(slice(None, None, step if size > 1 else 1) for size, step in zip(shape, steps))
+    return tuple(
+        slice(None, None, 1 if is_within(size, 1) else step) for size, step in zip(shape, steps)
+    )
 
 
 def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
@@ -189,7 +195,7 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     """
     array, spec = unpack("dilate", x)
     key = _steps("dilate", tuple(array.shape), factors)
-    shape = tuple(max((size - 1) * part.step + 1, 0) for size, part in zip(array.shape, key))
+    shape = tuple(greater_of((size - 1) * part.step + 1, 0) for size, part in zip(array.shape, key))
     spec.require_room("dilate", shape)
     return new(spec.backend.write(spec.zeros(shape), (*key, ...), array), spec)
 
@@ -198,5 +204,5 @@ def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     """Copy every `factor`-th cell of each axis, undoing `dilate`."""
     array, spec = unpack("undilate", x)
     steps = _steps("undilate", tuple(array.shape), factors)
-    cells = [ascending_slice(range(size)[step]) for size, step in zip(array.shape, steps)]
+    cells = [ascending_cells("undilate", step, size)[0] for size, step in zip(array.shape, steps)]
     return new(spec.backend.copy(array[(*cells, ...)]), spec)

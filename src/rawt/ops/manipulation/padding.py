@@ -15,6 +15,7 @@ from rawt.ops._shared.axes import along
 from rawt.ops._shared.borders import Pairs, cropped, pad_constant
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._basic import pad_widths, replaced
+from rawt.shapes._sizes import is_symbolic, is_within
 
 
 def _border(spec: Spec, array: Array, axis: int, width: int, mode: str, leading: bool) -> Array:
@@ -42,6 +43,17 @@ def _border(spec: Spec, array: Array, axis: int, width: int, mode: str, leading:
     return along(period, axis, slice(start, start + width))
 
 
+def _sources(indices: Spec, size: int, before: int, after: int, mode: str) -> Array:
+    """The cell that each cell of a padded axis repeats. Slices could not follow a symbolic size."""
+    xp, last = indices.xp, indices.count(size - 1)
+    places = indices.arange(before + size + after) - indices.count(before)
+    if mode == "edge":
+        return xp.minimum(xp.maximum(places, indices.constant(0)), last)
+    if mode == "wrap":
+        return places % (last + 1)
+    return last - xp.abs(places % xp.maximum(2 * last, indices.constant(1)) - last)
+
+
 def _bordered_in_place(spec: Spec, array: Array, pairs: Pairs, mode: str) -> Array:
     """One pass over the cells, where joining takes one per axis."""
     result = pad_constant(spec, array, pairs, spec.constant(0))
@@ -64,6 +76,10 @@ def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> 
     if backend.shares_memory and backend.can_read(array) and not backend.records_history(array):
         return _bordered_in_place(spec, array, left, mode)
     for axis, (before, after) in enumerate(left):
+        sizes = (array.shape[axis], before, after)
+        if any(map(is_symbolic, sizes)) and not is_within(before + after, 0):
+            array = spec.xp.take(array, _sources(spec.indices, *sizes, mode), axis=axis)
+            continue
         parts = [_border(spec, array, axis, before, mode, True)] if before else []
         parts += [array, _border(spec, array, axis, after, mode, False)] if after else [array]
         array = spec.xp.concat(parts, axis=axis) if before or after else array

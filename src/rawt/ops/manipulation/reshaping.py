@@ -24,7 +24,7 @@ from rawt.shapes._arguments import (
     require_few_axes,
     require_rank,
 )
-from rawt.shapes._index import ascending_slice
+from rawt.shapes._index import span
 
 
 def _with_shape(t: RawTensor, shape: Shape) -> RawTensor:
@@ -209,8 +209,5 @@ def split(x: TensorLike, /, sizes: Sequence[int], *, axis: int = 0) -> tuple[Raw
             f"split: sizes {lengths} must add up to {t.shape[axis]}, the size of axis {axis} "
             f"of shape {t.shape}; they are the sizes of the pieces, not cut points"
         )
-    parts = [
-        ascending_slice(range(end - length, end))
-        for length, end in zip(lengths, accumulate(lengths))
-    ]
+    parts = [span(end - length, end) for length, end in zip(lengths, accumulate(lengths))]
     return tuple(view(t, along(t._array, axis, part)) for part in parts)

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._typing import Array
 from rawt.ops.random._threefry import Key, random_words
+from rawt.shapes._sizes import is_symbolic
 
 Keys = tuple[Key, Key]
 
@@ -29,12 +31,15 @@ def _double(floats: Spec, first: Array, second: Array) -> Array:
 def _in_pairs(spec: Spec, start: int, stop: int, pairs: Callable[[int, int], list[Array]]) -> Array:
     """Positions 2i and 2i + 1 take the two values of block i."""
     both = spec.xp.stack(pairs(start // 2, (stop + 1) // 2), axis=1)
-    return spec.xp.reshape(both, (2 * both.shape[0],))[start % 2 : start % 2 + stop - start]
+    values = spec.xp.reshape(both, (2 * both.shape[0],))
+    if is_symbolic(stop):  # a compiler cannot tell that the slice would fit
+        return spec.xp.take(values, spec.indices.arange(stop), axis=0)
+    return values[start % 2 : start % 2 + stop - start]
 
 
 def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: int) -> Array:
     """`low` and `high` are values of the dtype."""
-    xp, floats, digits = spec.xp, spec.working, _dtypes.FLOAT_FORMATS[spec.dtype][0]
+    floats, digits = spec.working, _dtypes.FLOAT_FORMATS[spec.dtype][0]
     if spec.dtype is _dtypes.float64:
         unit = _double(floats, *random_words(spec, keys[0], start, stop))
     else:
@@ -46,13 +51,18 @@ def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: i
                 _top_bits(floats, word, digits) for word in random_words(spec, keys[0], *blocks)
             ],
         )
-    if (low, high) == (0, 1):
-        return spec.cast(unit)
+    return spec.cast(unit) if (low, high) == (0, 1) else between(spec, unit, low, high)
+
+
+def between(spec: Spec, unit: Array, low: Any, high: Any) -> Array:
+    """Fractions stretched to bounds. All are in the working dtype, or the bounds are floats."""
     with spec.quiet():
         half = unit * (high / 2 - low / 2)  # the whole width may overflow
-        values = spec.cast(half + low + half)
-        below_high = xp.nextafter(spec.constant(high), spec.constant(low))
-        return xp.minimum(values, below_high)
+        ends = (
+            spec.constant(end) if type(end) is float else spec.cast(spec.backend.detach(end))
+            for end in (high, low)
+        )
+        return spec.xp.minimum(spec.cast(half + low + half), spec.xp.nextafter(*ends))
 
 
 def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
@@ -74,25 +84,34 @@ def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: in
         return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
 
 
-def _scaled_limbs(words: Spec, fraction: list[Array], span: int) -> list[Array]:
-    """The integer part of `span` times a binary fraction, in 16-bit limbs, least first.
-
-    Long multiplication in half words cannot overflow, so it needs no 64-bit type.
-    """
-    xp, mask, width = words.xp, words.constant(0xFFFF), words.constant(16)
-    limbs = [
-        half
-        for word in fraction
-        for half in (xp.bitwise_and(word, mask), xp.bitwise_right_shift(word, width))
+def _limbs(words: Spec, word: Array) -> list[Array]:
+    xp = words.xp
+    return [
+        xp.bitwise_and(word, words.constant(0xFFFF)),
+        xp.bitwise_right_shift(word, words.constant(16)),
     ]
-    total = [words.constant(0)] * len(limbs)
-    for place in range(-(-span.bit_length() // 16)):
-        digit, carry = words.constant(span >> 16 * place & 0xFFFF), words.constant(0)
+
+
+def _offsets(bits: Spec, fraction: list[Array], reach: list[Array]) -> Array:
+    """The integer part of `reach + 1` times a binary fraction, in the unsigned spec `bits`.
+
+    The fraction has 32-bit words and `reach` has 16-bit limbs, both least first. Long
+    multiplication in half words cannot overflow, so it needs no 64-bit type.
+    """
+    words = bits.to(_dtypes.uint32)
+    xp, limbs = words.xp, [limb for word in fraction for limb in _limbs(words, word)]
+    total = list(limbs)
+    for place, digit in enumerate(reach):
+        carry = words.constant(0)
         for i, limb in enumerate(limbs, place):
-            column = xp.add(xp.add(xp.multiply(limb, digit), total[i]), carry)
-            total[i], carry = xp.bitwise_and(column, mask), xp.bitwise_right_shift(column, width)
+            total[i], carry = _limbs(
+                words, xp.add(xp.add(xp.multiply(limb, digit), total[i]), carry)
+            )
         total.append(carry)
-    return total[len(limbs) :]
+    xp, offsets = bits.xp, bits.constant(0)
+    for limb in reversed(total[len(limbs) :]):
+        offsets = xp.bitwise_or(xp.bitwise_left_shift(offsets, bits.constant(16)), bits.cast(limb))
+    return offsets
 
 
 def integers(keys: Keys, low: int, high: int, spec: Spec, start: int, stop: int) -> Array:
@@ -107,16 +126,29 @@ def integers(keys: Keys, low: int, high: int, spec: Spec, start: int, stop: int)
         minor, major = map(spec.indices.cast, fraction)  # no product of these can overflow
         return spec.cast(((major * span + ((minor * span) >> 32)) >> 32) + low)
     size = 4 if -(2**31) <= low and high <= (2**31 if low < 0 else 2**32) else 8
-    bits = spec.to(_dtypes.UNSIGNED[size])
-    xp, offset = bits.xp, bits.constant(0)
-    for limb in reversed(_scaled_limbs(spec.to(_dtypes.uint32), fraction, span)):
-        offset = xp.bitwise_or(xp.bitwise_left_shift(offset, bits.constant(16)), bits.cast(limb))
-    values = xp.add(offset, bits.constant(_dtypes.wrapped(low, bits.dtype)))
+    bits, words = spec.to(_dtypes.UNSIGNED[size]), spec.to(_dtypes.uint32)
+    reach = [words.constant(span - 1 >> at & 0xFFFF) for at in range(0, span.bit_length(), 16)]
+    offsets = _offsets(bits, fraction, reach)
+    values = bits.xp.add(offsets, bits.constant(_dtypes.wrapped(low, bits.dtype)))
     return spec.cast(spec.to(_dtypes.SIGNED[size]).cast(values) if low < 0 else values)
 
 
-def sort_word(keys: Keys, word: int, spec: Spec, start: int, stop: int) -> Array:
-    return random_words(spec, keys[0], start, stop)[word]
+def integers_within(bits: Spec, fraction: list[Array], first: Array, last: Array) -> Array:
+    """`integers` for arrays of inclusive bounds, which come and go as the unsigned `bits`."""
+    xp, words, reach = bits.xp, bits.to(_dtypes.uint32), bits.xp.subtract(last, first)
+    limbs = _limbs(words, words.cast(reach))
+    if bits is not words:
+        upper = words.cast(xp.bitwise_right_shift(reach, bits.constant(32)))
+        is_wide, zero = words.mask.cast(upper), words.constant(0)
+        limbs += _limbs(words, upper)
+        # A narrow range takes the first key's words alone, so they move to the top.
+        narrow = [zero, zero, *fraction[:2]]
+        fraction = [words.xp.where(is_wide, *pair) for pair in zip(fraction, narrow)]
+    return xp.add(_offsets(bits, fraction, limbs), first)
+
+
+def one_word(key: Key, word: int, spec: Spec, start: int, stop: int) -> Array:
+    return random_words(spec, key, start, stop)[word]
 
 
 def sort_key(keys: Keys, spec: Spec, start: int, stop: int) -> Array:

@@ -5,16 +5,22 @@ It needs only 32-bit add, xor and shifts, so every backend gives the same bits.
 
 from __future__ import annotations
 
+from typing import Any
+
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.kernel import Kernel
 from rawt._typing import Array
 
-Key = tuple[int, int]
+Key = tuple[Any, Any]  # two ints, or two 0-d arrays of uint32
 
 ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = 0x1BD11BDA
 _WORD = 2**32
+
+
+def is_known(key: Key) -> bool:
+    return type(key[0]) is int
 
 
 def injections(key: Key) -> list[tuple[int, int]]:
@@ -23,13 +29,18 @@ def injections(key: Key) -> list[tuple[int, int]]:
     return [(schedule[n % 3], (schedule[(n + 1) % 3] + n) % _WORD) for n in range(6)]
 
 
+def _injected_arrays(words: Spec, key: Key) -> list[tuple[Array, Array]]:
+    if is_known(key):
+        return [(words.constant(a), words.constant(b)) for a, b in injections(key)]
+    xp = words.xp
+    schedule = (*key, xp.bitwise_xor(xp.bitwise_xor(*key), words.constant(_KEY_PARITY)))
+    return [(schedule[n % 3], xp.add(schedule[(n + 1) % 3], words.constant(n))) for n in range(6)]
+
+
 def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
     """Encrypt counters, given as two arrays of the uint32 spec `words`."""
-    xp, (opening, *later) = words.xp, injections(key)
-    first, second = (
-        xp.add(low, words.constant(opening[0])),
-        xp.add(high, words.constant(opening[1])),
-    )
+    xp, (opening, *later) = words.xp, _injected_arrays(words, key)
+    first, second = xp.add(low, opening[0]), xp.add(high, opening[1])
     shifts = {n: words.constant(n) for group in ROTATIONS for r in group for n in (r, 32 - r)}
     for group, (to_first, to_second) in enumerate(later):
         for bits in ROTATIONS[group % 2]:
@@ -39,8 +50,8 @@ def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Arr
                 xp.bitwise_right_shift(second, shifts[32 - bits]),
             )
             second = xp.bitwise_xor(rotated, first)
-        first = xp.add(first, words.constant(to_first))
-        second = xp.add(second, words.constant(to_second))
+        first = xp.add(first, to_first)
+        second = xp.add(second, to_second)
     return first, second
 
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import secrets
 import struct
 import threading
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import number
 from rawt._core.placement import creation_spec
-from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints
-from rawt.ops._shared.ordering import sorted_order
+from rawt._errors import warn
+from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random import _distributions
-from rawt.shapes._arguments import as_int, as_shape
+from rawt.ops.random._drawing import drawn, shuffled
+from rawt.ops.random._parameters import CHECKS, leading_spec, require_whole_numbers
+from rawt.ops.random._steps import checked_step, stepped
+from rawt.shapes._arguments import as_int, as_shape, as_size
 
 
 def _derive(*parts: bytes) -> bytes:
@@ -86,9 +85,10 @@ class Generator:
     def uniform(
         self,
         shape: Ints,
-        low: float = 0.0,
-        high: float = 1.0,
+        low: float | TensorLike = 0.0,
+        high: float | TensorLike = 1.0,
         *,
+        step: int | TensorLike | None = None,
         dtype: DTypeLike = None,
         device: Device = None,
         backend: BackendLike = None,
@@ -96,15 +96,24 @@ class Generator:
     ) -> RawTensor:
         """The next draw, as `rawt.random.uniform`."""
         return uniform(
-            shape, low, high, seed=self, dtype=dtype, device=device, backend=backend, like=like
+            shape,
+            low,
+            high,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
         )
 
     def normal(
         self,
         shape: Ints,
-        mean: float = 0.0,
-        std: float = 1.0,
+        mean: float | TensorLike = 0.0,
+        std: float | TensorLike = 1.0,
         *,
+        step: int | TensorLike | None = None,
         dtype: DTypeLike = None,
         device: Device = None,
         backend: BackendLike = None,
@@ -112,15 +121,24 @@ class Generator:
     ) -> RawTensor:
         """The next draw, as `rawt.random.normal`."""
         return normal(
-            shape, mean, std, seed=self, dtype=dtype, device=device, backend=backend, like=like
+            shape,
+            mean,
+            std,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
         )
 
     def integers(
         self,
         shape: Ints,
-        low: int,
-        high: int,
+        low: int | TensorLike,
+        high: int | TensorLike,
         *,
+        step: int | TensorLike | None = None,
         dtype: DTypeLike = None,
         device: Device = None,
         backend: BackendLike = None,
@@ -128,77 +146,79 @@ class Generator:
     ) -> RawTensor:
         """The next draw, as `rawt.random.integers`."""
         return integers(
-            shape, low, high, seed=self, dtype=dtype, device=device, backend=backend, like=like
+            shape,
+            low,
+            high,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
         )
 
     def permutation(
         self,
         n: int,
         *,
+        step: int | TensorLike | None = None,
         dtype: DTypeLike = None,
         device: Device = None,
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
         """The next draw, as `rawt.random.permutation`."""
-        return permutation(n, seed=self, dtype=dtype, device=device, backend=backend, like=like)
+        return permutation(
+            n, seed=self, step=step, dtype=dtype, device=device, backend=backend, like=like
+        )
 
 
 Seed = int | Generator | None
 
 
-def _keys(op: str, seed: Seed) -> _distributions.Keys:
+def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:
     """Called after validation, so that a failed call does not advance a generator."""
+    checked = checked_step(op, spec, step)
+    if (
+        checked is None
+        and (seed is None or isinstance(seed, Generator))
+        and spec.backend.is_compiling()
+    ):
+        warn(
+            f"{op}: this draw is being traced, so the compiled function will give the same values "
+            "at every call; pass step=, a tensor that changes, or an int seed to mean that"
+        )
     if not isinstance(seed, Generator):
         seed = Generator(None if seed is None else as_int(op, "seed", seed, 0))
-    return seed._next_keys(op)
+    if checked is None:
+        return seed._next_keys(op)
+    first, second = seed._next_keys(f"{op} step")
+    return stepped(first, checked), stepped(second, checked)
 
 
-def stream(op: str, seed: Seed, parameters: tuple[Any, Any]) -> Callable[[Spec, int, int], Array]:
-    """The next draw, as a function that gives its row-major cells `start:stop`."""
-    return partial(getattr(_distributions, op), _keys(op, seed), *parameters)
-
-
-def _draw(op: str, spec: Spec, shape: Ints, seed: Seed, parameters: tuple[Any, Any]) -> RawTensor:
+def _draw(
+    op: str,
+    shape: Ints,
+    seed: Seed,
+    step: object,
+    given: tuple[Any, Any],
+    keywords: tuple[Any, Any, Any, Any],
+) -> RawTensor:
+    default = _dtypes.int64 if op == "integers" else _dtypes.default_float()
+    spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))
     sizes = as_shape(op, shape)
+    parameters = CHECKS[op](spec, sizes, *given)
     spec.require_room(op, sizes)
-    return new(spec.scheduler.map_positions(stream(op, seed, parameters), spec, sizes), spec)
-
-
-def uniform_parameters(spec: Spec, low: float, high: float) -> tuple[float, float]:
-    op = "uniform"
-    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    first = _dtypes.rounded(float(number(op, "low", low, "bif")), spec.dtype)
-    end = _dtypes.rounded(float(number(op, "high", high, "bif")), spec.dtype)
-    if not -math.inf < first < end < math.inf:
-        raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
-    return first, end
-
-
-def normal_parameters(spec: Spec, mean: float, std: float) -> tuple[float, float]:
-    op = "normal"
-    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    centre, scale = float(number(op, "mean", mean, "bif")), float(number(op, "std", std, "bif"))
-    if not (math.isfinite(centre) and 0 <= scale < math.inf):
-        raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
-    return centre, scale
-
-
-def integer_parameters(spec: Spec, low: int, high: int) -> tuple[int, int]:
-    op = "integers"
-    first, end = as_int(op, "low", low), as_int(op, "high", high)
-    if first >= end:
-        raise ValueError(f"{op}: needs low < high, not {first} and {end}; high is left out")
-    _require_whole_numbers(op, spec, first, end)
-    return first, end
+    return new(drawn(op, spec, sizes, keys_of(op, spec, seed, step), parameters), spec)
 
 
 def uniform(
     shape: Ints,
-    low: float = 0.0,
-    high: float = 1.0,
+    low: float | TensorLike = 0.0,
+    high: float | TensorLike = 1.0,
     *,
     seed: Seed = None,
+    step: int | TensorLike | None = None,
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,
@@ -206,64 +226,53 @@ def uniform(
 ) -> RawTensor:
     """Uniform floats from `low` up to but never reaching `high`.
 
-    `seed` is an int, a Generator, or None for a fresh seed from the system.
+    `seed` is an int, a Generator, or None for a fresh seed from the system. Each `step` of a seed
+    is another stream; it is an int or a 0-d integer tensor, so it can change in compiled code.
+    `low` and `high` may be tensors that broadcast to `shape`.
 
     >>> rawt.random.uniform(5, seed=7)[:3].equals(rawt.random.uniform(3, seed=7))
     True
     """
-    spec = creation_spec("uniform", dtype, device, backend, like, _dtypes.default_float())
-    return _draw("uniform", spec, shape, seed, uniform_parameters(spec, low, high))
+    return _draw("uniform", shape, seed, step, (low, high), (dtype, device, backend, like))
 
 
 def normal(
     shape: Ints,
-    mean: float = 0.0,
-    std: float = 1.0,
+    mean: float | TensorLike = 0.0,
+    std: float | TensorLike = 1.0,
     *,
     seed: Seed = None,
+    step: int | TensorLike | None = None,
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Normally distributed floats."""
-    spec = creation_spec("normal", dtype, device, backend, like, _dtypes.default_float())
-    return _draw("normal", spec, shape, seed, normal_parameters(spec, mean, std))
-
-
-def _require_whole_numbers(op: str, spec: Spec, low: int, high: int) -> None:
-    _dtypes.require_kind(op, spec.dtype, "biuf", "the dtype")
-    least, most = _dtypes.limits(spec.dtype)
-    if spec.dtype.kind == "f":
-        most = 2 ** _dtypes.FLOAT_FORMATS[spec.dtype][0]
-        least = -most
-    if low < least or high - 1 > most:
-        raise OverflowError(
-            f"{op}: {spec.dtype} does not hold every integer from {low} to {high - 1}; "
-            "use a wider dtype"
-        )
+    """Normally distributed floats. `mean` and `std` may be tensors, and get gradients."""
+    return _draw("normal", shape, seed, step, (mean, std), (dtype, device, backend, like))
 
 
 def integers(
     shape: Ints,
-    low: int,
-    high: int,
+    low: int | TensorLike,
+    high: int | TensorLike,
     *,
     seed: Seed = None,
+    step: int | TensorLike | None = None,
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
     """Uniform whole numbers from `low` to `high - 1`, in any real dtype that holds them all."""
-    spec = creation_spec("integers", dtype, device, backend, like, _dtypes.int64)
-    return _draw("integers", spec, shape, seed, integer_parameters(spec, low, high))
+    return _draw("integers", shape, seed, step, (low, high), (dtype, device, backend, like))
 
 
 def permutation(
     n: int,
     *,
     seed: Seed = None,
+    step: int | TensorLike | None = None,
     dtype: DTypeLike = None,
     device: Device = None,
     backend: BackendLike = None,
@@ -275,22 +284,8 @@ def permutation(
     [0, 1, 2, 3]
     """
     op = "permutation"
-    count, spec = (
-        as_int(op, "n", n, 0),
-        creation_spec(op, dtype, device, backend, like, _dtypes.int64),
-    )
-    _require_whole_numbers(op, spec, 0, count)
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.int64, leading_spec(op, step))
+    count = as_size(op, "n", n, 0)
+    require_whole_numbers(op, spec, 0, count)
     spec.require_room(op, (count,))
-    keys, words, indices = _keys(op, seed), spec.to(_dtypes.uint32), spec.indices
-    if indices.dtype is _dtypes.int64:
-        numbers = spec.scheduler.map_positions(
-            partial(_distributions.sort_key, keys), indices, (count,)
-        )
-        return new(spec.cast(sorted_order(indices, numbers, 0, False)), spec)
-    minor, major = (
-        spec.scheduler.map_positions(partial(_distributions.sort_word, keys, word), words, (count,))
-        for word in (0, 1)
-    )
-    xp, order = words.xp, sorted_order(words, minor, 0, False)
-    order = xp.take(order, sorted_order(words, xp.take(major, order, axis=0), 0, False), axis=0)
-    return new(spec.cast(order), spec)
+    return new(shuffled(spec, count, keys_of(op, spec, seed, step)), spec)

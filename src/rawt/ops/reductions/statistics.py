@@ -25,13 +25,14 @@ from rawt.ops._shared.scaling import (
 )
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
+from rawt.shapes._sizes import is_symbolic
 
 _FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow and cancellation
 
 
 def _average(spec: Spec, axes: Shape | None, count: int, keepdims: bool, x: Array) -> Array:
     total = spec.xp.sum(x, axis=axes, dtype=spec.native, keepdims=bool(keepdims))
-    return spec.xp.divide(total, spec.constant(float(count)))
+    return spec.xp.divide(total, spec.count(count))
 
 
 def _lane_means(spec: Spec, x: Array, axes: Shape) -> Array:
@@ -67,7 +68,7 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
     with spec.quiet():
         if 0 in shape or not axes:
             total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
-            means = total / float(count)
+            means = total / spec.count(count)
         elif spec.backend.is_lazy:  # each chunk must be read once
             shrink = headroom(count) if can_overflow else 1
             steps = (partial(_totals, shrink), _add_totals, partial(_mean_of_totals, shrink))
@@ -125,7 +126,10 @@ def _merge_moments(spec: Spec, first: Summary, second: Summary) -> list[Array]:
 def _spread_of_moments(op: str, correction: float, spec: Spec, summary: Summary) -> Array:
     scale, _, _, variance = summary.arrays
     variance = spec.xp.where(variance <= 0, spec.constant(0), variance)
-    variance = variance * (summary.cells / (summary.cells - correction))
+    cells = spec.count(summary.cells) if is_symbolic(summary.cells) else summary.cells
+    variance = variance * (cells / (cells - correction))
+    if is_symbolic(summary.cells):
+        variance = spec.xp.where(cells > correction, variance, spec.constant(float("nan")))
     return root(spec, variance) * scale if op == "std" else variance * scale * scale
 
 
@@ -155,7 +159,8 @@ def _spread(
     result = given.floating.real
     axes, correction = as_axes(op, axis, array.shape), number(op, "correction", correction, "bif")
     spec, xp = result.working, result.working.xp
-    if 0 in array.shape or not terms(array.shape, axes) - correction > 0:
+    count = terms(array.shape, axes)
+    if 0 in array.shape or not (is_symbolic(count) or count > correction):
         return new(result.full(reduced(tuple(array.shape), axes, keepdims), float("nan")), result)
     backend, wide = spec.backend, spec.widest
     if (

@@ -14,7 +14,7 @@ from rawt.ops._shared.reducing import orderable, reduce_with, require_cells
 from rawt.ops.manipulation.joining import concat
 from rawt.shapes import _basic
 from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
-from rawt.shapes._index import ascending_slice
+from rawt.shapes._index import span
 
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
@@ -134,8 +134,10 @@ def diff(
         _basic.concatenated("diff", [part.shape for part in parts], axis)
         array, spec = unpack("diff", concat(parts, axis=axis))
     subtract = spec.xp.not_equal if spec.dtype.kind == "b" else spec.xp.subtract
-    for size in range(array.shape[axis], 0, -1)[:order]:
-        later = along(array, axis, ascending_slice(range(1, size)))
+    for _ in range(order):
+        if (size := array.shape[axis]) == 0:
+            break
+        later = along(array, axis, span(1, size))
         array = subtract(later, along(array, axis, slice(0, size - 1)))
     return new(spec.backend.copy(array) if array is t._array else array, spec)
 

@@ -7,7 +7,7 @@ import numpy as np
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.random._threefry import ROTATIONS, Key, injections, random_words
+from rawt.ops.random._threefry import ROTATIONS, Key, injections, is_known, random_words
 
 _WORD = 2**32
 _FEW_BLOCKS = 128
@@ -52,6 +52,8 @@ def _in_place(key: Key, start: int, stop: int) -> tuple[Array, Array]:
 
 @random_words.register(NumPyBackend)
 def words_on_host(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
+    if not is_known(key):
+        return None
     if stop - start <= _FEW_BLOCKS:
         return _side_by_side(key, start, stop)
     return _in_place(key, start, stop) if start // _WORD == stop // _WORD else None

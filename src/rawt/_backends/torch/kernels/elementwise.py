@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read, is_untracked
+from rawt._backends.torch.reading import can_read, is_traced, is_untracked
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
@@ -58,7 +58,7 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
     method, backend = _IN_PLACE.get(plan.op), spec.backend
     is_taken = spec.is_plain or (spec.dtype.kind == "i" and plan.op in (ADD, SUBTRACT, MULTIPLY))
     # Autograd may keep the result, which a later write would then spoil.
-    if method is None or not is_taken or backend.records_history(target):
+    if method is None or not is_taken or backend.records_history(target) or is_traced():
         return None
     if plan.op is CLIP and not operands[0] <= operands[1]:  # as for a NaN
         return None

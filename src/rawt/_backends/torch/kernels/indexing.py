@@ -55,8 +55,8 @@ def _scatter(
         return base.scatter(axis, indices, values)
     # Elsewhere any of several writers may win, and all get the gradient, so elect the last.
     order = spec.indices.arange(indices.shape[axis]).reshape([-1] + [1] * (base.ndim - axis - 1))
-    last = spec.indices.full(base.shape, -1)
-    last.scatter_reduce_(axis, indices, order.expand_as(indices), "amax")
+    nobody = spec.indices.full(base.shape, -1)
+    last = nobody.scatter_reduce(axis, indices, order.expand_as(indices), "amax")
     return torch.where(last >= 0, values.gather(axis, last.clamp(min=0)), base)
 
 

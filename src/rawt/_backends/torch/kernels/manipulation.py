@@ -14,13 +14,14 @@ from rawt._typing import Array
 from rawt.ops._shared.borders import Pairs
 from rawt.ops.manipulation.joining import repeat_cells
 from rawt.ops.manipulation.padding import bordered
+from rawt.shapes._sizes import is_within
 
 
 @repeat_cells.register(TorchBackend)
 def _repeat_cells(
     spec: Spec, array: Array, counts: int | Array, axis: int, total: int
 ) -> Array | None:
-    if isinstance(counts, int):
+    if not isinstance(counts, torch.Tensor):
         return array.repeat_interleave(counts, axis)
     return spec.xp.take(
         array, torch.repeat_interleave(counts.contiguous(), output_size=total), axis=axis
@@ -40,7 +41,11 @@ def _bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) ->
     if mode == "wrap" or not spec.is_plain or not 0 < rank <= 3:
         return None
     sizes, pairs = array.shape[-rank:], pairs[-rank:]
-    if not all(0 <= width < size for size, pair in zip(sizes, pairs) for width in pair):
+    if not all(
+        is_within(0, width) and is_within(width + 1, size)
+        for size, pair in zip(sizes, pairs)
+        for width in pair
+    ):
         return None
     widths = [width for pair in pairs[::-1] for width in pair]
     planes = F.pad(array.reshape(-1, *sizes), widths, "replicate" if mode == "edge" else mode)

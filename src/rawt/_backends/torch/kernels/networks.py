@@ -12,11 +12,12 @@ from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
 from rawt.ops.networks._pool_definitions import avg_pool, max_pool
+from rawt.shapes._sizes import exceeds
 
 
 def _has_window_kernels(spec: Spec, x: Array) -> bool:
@@ -41,10 +42,13 @@ def _convolve(
         x = F.pad(x, [width for axis in window[::-1] for width in (axis.before, axis.after)])
         padding = [0] * len(window)
     stride, dilation = [axis.stride for axis in window], [axis.dilation for axis in window]
-    cudnn = torch.backends.cudnn
+    groups, cudnn = job.options["groups"], torch.backends.cudnn
+    if is_compiling():  # compilers and exporters know only the public function
+        arguments = (stride, padding, dilation, job.transposed, extra, groups)
+        return [spec.cast(torch.convolution(x, kernel, bias, *arguments))]
     # The one entry point that can refuse TF32, which would round float32 to 10 bits on a GPU.
     result = torch._convolution(
-        *(x, kernel, bias, stride, padding, dilation, job.transposed, extra, job.options["groups"]),
+        *(x, kernel, bias, stride, padding, dilation, job.transposed, extra, groups),
         *(cudnn.benchmark, cudnn.deterministic, cudnn.enabled, False),
     )
     return [spec.cast(result)]  # autocast may have changed the dtype
@@ -68,8 +72,8 @@ def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | No
 @max_pool.register(TorchBackend)
 def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     # On a CPU, folding an axis at a time overtakes PyTorch's kernel once the input is large.
-    is_large = x.is_cpu and len(job.window) > 1 and x.numel() > 2**17
-    if is_large and len(job.dtypes) == 1 and not x.requires_grad:
+    is_large = x.is_cpu and len(job.window) > 1 and exceeds(x.numel(), 2**17)
+    if is_large and len(job.dtypes) == 1 and not x.requires_grad and not is_compiling():
         return None
     arguments = _pool_arguments(spec, job, x)
     if arguments is None or (len(job.dtypes) > 1 and not can_read(x)):

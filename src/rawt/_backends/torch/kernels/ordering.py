@@ -14,6 +14,7 @@ from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._typing import Array
 from rawt.ops.reductions.sets import is_member
 from rawt.ops.reductions.sorting import best_of_lanes, places_in_order
+from rawt.shapes._sizes import exceeds, is_within
 
 
 def _with_first_ties(cells: Array, cutoff: Array, places: Array) -> Array:
@@ -31,9 +32,10 @@ def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arr
     length = x.shape[-1]
     if (
         is_wide_unsigned(spec.dtype)
-        or not 0 < count <= length // 2
+        or not count
+        or not exceeds(length, 2 * count - 1)
         or length >= 2**31
-        or (isinstance(x.numel(), int) and x.numel() <= 2**9)  # a symbolic size must stay free
+        or is_within(x.numel(), 2**9)
     ):
         return None
     cells = x.detach()

@@ -11,7 +11,7 @@ from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN, squares_of_rows
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import ends, memory_order
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.shortcuts import known_between, value_range
 from rawt._typing import Array, Shape
@@ -20,12 +20,13 @@ from rawt.ops.reductions.equality import all_equal
 from rawt.ops.reductions.softmax import log_softmax_lanes, softmax_lanes
 from rawt.ops.reductions.statistics import plain_spread
 from rawt.ops.reductions.totals import count_true
+from rawt.shapes._sizes import is_within
 
 
 @softmax_lanes.register(TorchBackend)
 def _softmax(spec: Spec, x: Array, axis: int) -> Array:
     weights = torch.softmax(x, axis)
-    if x.shape[axis] <= SAFE_RUN:
+    if is_within(x.shape[axis], SAFE_RUN) or is_compiling():
         return weights
     # PyTorch's total drifts along a long axis, and all of a lane is off by the same factor.
     totals = weights.sum(axis, True)

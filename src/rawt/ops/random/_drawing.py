@@ -1,0 +1,67 @@
+"""A whole tensor of random values, from keys and checked parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor
+from rawt._typing import Array, Shape
+from rawt.ops._shared.ordering import sorted_order
+from rawt.ops.random import _distributions
+from rawt.ops.random._distributions import Keys
+from rawt.ops.random._parameters import Parameters
+from rawt.ops.random._threefry import Key
+
+
+def stream(op: str, keys: Keys, parameters: Parameters) -> Callable[[Spec, int, int], Array]:
+    """For parameters that are numbers: the function that gives row-major cells `start:stop`."""
+    return partial(getattr(_distributions, op), keys, *parameters)
+
+
+def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters) -> Array:
+    fill, working = spec.scheduler.map_positions, spec.working
+    if not isinstance(parameters[0], RawTensor):
+        return fill(stream(op, keys, parameters), spec, shape)
+    if op == "integers":
+        return spec.cast(_integers(shape, keys, *parameters))
+    first, second = (working.cast(t._array) for t in parameters)
+    if op == "uniform":
+        unit = working.cast(fill(stream(op, keys, (0, 1)), spec, shape))
+        return _distributions.between(spec, unit, first, second)
+    with spec.quiet():
+        return spec.cast(fill(stream(op, keys, (0, 1)), working, shape) * second + first)
+
+
+def words_of(key: Key, spec: Spec, shape: Shape) -> list[Array]:
+    """The two words of the block of each cell."""
+    words = spec.to(_dtypes.uint32)
+    return [
+        spec.scheduler.map_positions(partial(_distributions.one_word, key, word), words, shape)
+        for word in (0, 1)
+    ]
+
+
+def _integers(shape: Shape, keys: Keys, first: RawTensor, last: RawTensor) -> Array:
+    spec = last._spec
+    bits = spec.to(_dtypes.UNSIGNED[spec.dtype.itemsize])
+    fraction = [
+        word for key in keys[: spec.dtype.itemsize // 4] for word in words_of(key, spec, shape)
+    ]
+    ends = bits.cast(first._array), bits.cast(last._array)
+    return spec.cast(_distributions.integers_within(bits, fraction, *ends))
+
+
+def shuffled(spec: Spec, count: int, keys: Keys) -> Array:
+    indices, words = spec.indices, spec.to(_dtypes.uint32)
+    if indices.dtype is _dtypes.int64:
+        numbers = spec.scheduler.map_positions(
+            partial(_distributions.sort_key, keys), indices, (count,)
+        )
+        return spec.cast(sorted_order(indices, numbers, 0, False))
+    minor, major = words_of(keys[0], spec, (count,))
+    xp, order = words.xp, sorted_order(words, minor, 0, False)
+    order = xp.take(order, sorted_order(words, xp.take(major, order, axis=0), 0, False), axis=0)
+    return spec.cast(order)

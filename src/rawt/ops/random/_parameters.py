@@ -1,0 +1,154 @@
+"""Checking the parameters of the distributions, which are numbers or else tensors."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.base import RawTensor, new
+from rawt._core.casts import converted
+from rawt._core.operands import find_tensor, number, tensor, traced_number
+from rawt._core.promotion import same_place
+from rawt._core.weak import WeakTensor, settled
+from rawt._typing import Shape
+from rawt.shapes._arguments import as_int
+from rawt.shapes._basic import require_broadcast
+from rawt.shapes._sizes import exceeds, is_symbolic
+
+Parameters = tuple[Any, Any]  # two numbers, or two tensors on the result's device
+
+
+def _tensor(op: str, value: object) -> RawTensor | None:
+    """None for a number. A 0-d tensor counts as one if it can be read and has no gradient."""
+    if type(value) in _dtypes.SCALAR_KINDS:
+        return None
+    t = find_tensor(op, value)
+    if t is not None and (t.ndim or t._spec.backend.records_history(t._array)):
+        return tensor(op, t)
+    return traced_number(op, value)
+
+
+def leading_spec(op: str, step: object, *parameters: object) -> Spec | None:
+    """Where a draw goes unless it is told: with the first of its arguments that is a tensor."""
+    for value in parameters:
+        if (t := _tensor(op, value)) is not None and not is_symbolic(value):
+            return t._spec
+    return None if step is None or (t := find_tensor(op, step)) is None else t._spec
+
+
+def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: str) -> RawTensor:
+    _dtypes.require_kind(op, t.dtype, kinds, name)
+    require_broadcast(f"{op}'s {name}", t.shape, shape)
+    if type(t) is WeakTensor:
+        return settled(op, t, spec.to(t.dtype))
+    same_place(op, spec, t._spec)
+    return t
+
+
+def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
+    """Numbers; or, if any is a tensor, tensors of `spec`."""
+    tensors = [_tensor(op, value) for value in given.values()]
+    values = [
+        float(number(op, name, value, "bif"))
+        if t is None
+        else converted(op, _placed(op, name, t, spec, shape, "biuf"), spec)
+        for (name, value), t in zip(given.items(), tensors)
+    ]
+    if all(t is None for t in tensors):
+        return values
+    return [new(spec.full((), x), spec) if isinstance(x, float) else x for x in values]
+
+
+def _require(t: RawTensor, holds: RawTensor, error: Exception) -> RawTensor:
+    if not settings().check_values:
+        return t
+    return new(t._spec.backend.guard(t._array, (~holds)._array, error), t._spec)
+
+
+def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameters:
+    op = "uniform"
+    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
+    first, end = _floats(op, spec, shape, low=low, high=high)
+    if isinstance(first, RawTensor):
+        error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
+        return _require(first, first.isfinite() & (first < end) & end.isfinite(), error), end
+    first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
+    if not -math.inf < first < end < math.inf:
+        raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
+    return first, end
+
+
+def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters:
+    op = "normal"
+    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
+    centre, scale = _floats(op, spec.working, shape, mean=mean, std=std)
+    if isinstance(centre, RawTensor):
+        error = ValueError(f"{op}: needs a finite mean and a finite std >= 0, in every cell")
+        return _require(centre, centre.isfinite() & (scale >= 0) & scale.isfinite(), error), scale
+    if not (math.isfinite(centre) and 0 <= scale < math.inf):
+        raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
+    return centre, scale
+
+
+def _whole_range(op: str, spec: Spec) -> tuple[int, int]:
+    """The ends of the run of integers that a dtype holds."""
+    _dtypes.require_kind(op, spec.dtype, "biuf", "the dtype")
+    if spec.dtype.kind == "f":
+        most = 2 ** _dtypes.FLOAT_FORMATS[spec.dtype][0]
+        return -most, most
+    least, most = _dtypes.limits(spec.dtype)
+    return int(least), int(most)
+
+
+def require_whole_numbers(op: str, spec: Spec, low: int, high: int) -> None:
+    least, most = _whole_range(op, spec)
+    if low < least or exceeds(high - 1, most):
+        raise OverflowError(
+            f"{op}: {spec.dtype} does not hold every integer from {low} to {high - 1}; "
+            "use a wider dtype"
+        )
+
+
+def of_integers(spec: Spec, shape: Shape, low: object, high: object) -> Parameters:
+    """As tensors they are the first and the last value, in an integer dtype of 32 or 64 bits."""
+    op = "integers"
+    first, end = (
+        as_int(op, name, value)
+        if (t := _tensor(op, value)) is None
+        else _placed(op, name, t, spec, shape, "iu")
+        for name, value in (("low", low), ("high", high))
+    )
+    if isinstance(first, RawTensor) or isinstance(end, RawTensor):
+        return _inclusive_bounds(op, spec, first, end)
+    if first >= end:
+        raise ValueError(f"{op}: needs low < high, not {first} and {end}; high is left out")
+    require_whole_numbers(op, spec, first, end)
+    return first, end
+
+
+def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
+    least, most = _whole_range(op, spec)
+    family = _dtypes.UNSIGNED if spec.dtype.kind == "u" else _dtypes.SIGNED
+    working = spec.to(family[max(spec.dtype.itemsize, 4)])
+
+    def held(bound: Any, less: int) -> RawTensor:
+        if isinstance(bound, RawTensor):
+            return converted(op, bound, working) - less
+        require_whole_numbers(op, spec, bound - less, bound - less + 1)
+        return new(working.constant(bound - less), working)
+
+    first, last = held(low, 0), held(high, 1)
+    unheld = OverflowError(
+        f"{op}: {spec.dtype} does not hold every integer from low to high - 1; use a wider dtype"
+    )
+    for bound, less in ((low, 0), (high, 1)):
+        if isinstance(bound, RawTensor):
+            first = _require(first, (bound >= least + less) & (bound <= most + less), unheld)
+    error = ValueError(f"{op}: needs low < high in every cell; high is left out")
+    return _require(first, first <= last, error), last
+
+
+CHECKS = {"uniform": of_uniform, "normal": of_normal, "integers": of_integers}

@@ -1,0 +1,48 @@
+"""`step=`, which turns the keys of one draw into those of many."""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends.host import host_spec
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.base import RawTensor
+from rawt._core.operands import find_tensor, traced_number
+from rawt._core.weak import settled
+from rawt._errors import ShapeError
+from rawt.ops.random._threefry import Key, random_words, threefry
+from rawt.shapes._arguments import as_int
+
+Step = int | RawTensor | None  # checked; a tensor is 0-d and could not be read
+
+
+def checked_step(op: str, spec: Spec, step: object) -> Step:
+    if step is None:
+        return None
+    t = traced_number(op, step)
+    if t is None and (t := find_tensor(op, step)) is None:
+        number = as_int(op, "step", step, 0)
+        if number >= 2**63:
+            raise ValueError(f"{op}: step must be below 2**63, not {number}")
+        return number
+    _dtypes.require_kind(op, t.dtype, "iu", "step")
+    if t.ndim:
+        raise ShapeError(f"{op}: step has shape {t.shape}; pass an int or a 0-d tensor")
+    backend = t._spec.backend
+    stays_on_device = t._spec.mask is spec.mask and t.device_type != "cpu"
+    if backend.is_lazy or (backend.has_values(t._array) and not stays_on_device):
+        return checked_step(op, spec, t.item())
+    if settings().check_values and backend.has_values(t._array):
+        checked_step(op, spec, t.item())
+    return settled(op, t, spec.indices)
+
+
+def stepped(key: Key, step: int | RawTensor) -> Key:
+    """Block number `step` of `key`, as another key."""
+    if not isinstance(step, RawTensor):
+        first, second = random_words(host_spec(_dtypes.uint32), key, step, step + 1)
+        return int(first[0]), int(second[0])
+    words = step._spec.to(_dtypes.uint32)
+    is_wide = step.dtype is _dtypes.int64
+    high = words.cast(step._array >> 32) if is_wide else words.constant(0)
+    return threefry(words, key, words.cast(step._array), high)
