@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 from cases.table import leaves, map_leaves
@@ -32,9 +33,31 @@ def arguments_with(case, arrays, dtype=None):
     return map_leaves(lambda _: next(remaining), template, np.ndarray)
 
 
+class _Slot:
+    def __init__(self, place):
+        self.place = place
+
+
+def as_call(case, dtype=None):
+    """The case as a function of all its tensors, indices included."""
+    slots = map(_Slot, range(len(arrays_of(case, dtype))))
+    template, op = arguments_with(case, slots, dtype), attrgetter(case.op)(rawt)
+
+    def call(*tensors):
+        args, options = map_leaves(lambda slot: tensors[slot.place], template, _Slot)
+        result = op(*args, **options)
+        return list(result) if isinstance(result, tuple) else [result]
+
+    return call
+
+
 def as_portable(case, dtype=None):
-    """The case as a portable function of all its arrays, indices included."""
-    return rawt.portable(lambda *arrays: case.call(*arguments_with(case, arrays, dtype)))
+    return rawt.portable(as_call(case, dtype))
+
+
+def as_wrapping(case, dtype=None):
+    call = as_call(case, dtype)
+    return lambda *arrays: [t.unwrap() for t in call(*[rawt.wrap(array) for array in arrays])]
 
 
 def assert_case(case, results, arrays, dtype=None):

@@ -8,7 +8,7 @@ The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.s
 # fmt: off
 from math import e, inf, nan, pi
 
-from rawt import fft, linalg, random, shapes, testing, typing
+from rawt import _dynamo, fft, linalg, random, shapes, testing, typing
 from rawt._core.settings import config, set_defaults
 from rawt._dtypes import (
     DType, bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32,
@@ -21,6 +21,7 @@ from rawt._tensor.methods import RawTensor
 from rawt._transforms.fuse import fuse
 from rawt._transforms.namespace import __array_namespace_info__, namespace
 from rawt._transforms.portable import portable
+from rawt._transforms.pytree import register_jax_pytree
 from rawt._version import __version__
 from rawt.ops._shared.results import _restore_result as _restore_result
 from rawt.ops.creation.filling import (
@@ -106,12 +107,15 @@ __all__ = [
     "max_unpool2d", "max_unpool3d", "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce",
     "minimum", "moveaxis", "multiply", "namespace", "nan", "negative", "newaxis", "nextafter",
     "nonzero", "not_equal", "ones", "ones_like", "pad", "permute_dims", "pi", "portable",
-    "positive", "pow", "prod", "random", "real", "reciprocal", "relu", "remainder", "repeat",
-    "reshape", "result_type", "roll", "round", "scatter", "scatter_into", "searchsorted",
-    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "sin", "sinh", "softmax", "softplus",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to",
-    "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k",
-    "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate",
-    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var", "vecdot",
-    "where", "wrap", "zeros", "zeros_like",
+    "positive", "pow", "prod", "random", "real", "reciprocal", "register_jax_pytree", "relu",
+    "remainder", "repeat", "reshape", "result_type", "roll", "round", "scatter", "scatter_into",
+    "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "sin", "sinh",
+    "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract",
+    "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing",
+    "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8",
+    "undilate", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var",
+    "vecdot", "where", "wrap", "zeros", "zeros_like",
 ]
+
+
+_dynamo.give_twins(globals(), vars(fft), vars(linalg), vars(random), vars(shapes))

@@ -55,6 +55,25 @@ class overridden(ContextDecorator):
             _current.set(scoped.outer)
 
 
+class resumed:
+    """Around each step of a generator: its blocks are open while it runs, and only then."""
+
+    def __init__(self, outermost: overridden) -> None:
+        self._blocks = [outermost]
+
+    def __enter__(self) -> None:
+        self._outer = settings()
+        for block in self._blocks:
+            block.__enter__()
+
+    def __exit__(self, *exception: object) -> None:
+        scoped, self._blocks = settings(), []
+        while scoped is not self._outer and scoped.block is not None:
+            self._blocks.insert(0, scoped.block)
+            scoped = scoped.outer
+        _current.set(self._outer)
+
+
 def snapshot() -> dict[str, Any]:
     """The settings that an op must carry to work it runs later or on another thread."""
     return {

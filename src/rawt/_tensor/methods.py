@@ -15,6 +15,7 @@ from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import BackendError, ShapeError
 from rawt._tensor import filling, pickling, protocols
+from rawt._tensor.torch_functions import torch_function
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
@@ -486,5 +487,6 @@ class RawTensor:
     __array__ = protocols.to_ndarray
     __array_function__ = protocols.array_function
     __array_ufunc__ = protocols.array_ufunc
+    __torch_function__ = classmethod(torch_function)
     __dlpack__ = protocols.export_dlpack
     __dlpack_device__ = protocols.dlpack_device

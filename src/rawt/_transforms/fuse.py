@@ -11,9 +11,12 @@ from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
 from rawt._core.operands import find_tensor, tensor
+from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested
+from rawt._transforms.wrapping import with_own_code
 from rawt._typing import Array
 from rawt.shapes._basic import block_of, blocks
+from rawt.shapes._sizes import exceeds
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -71,7 +74,11 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     spec, shape = outputs[0]._spec, outputs[0].shape
     backend, limit = spec.backend, spec.scheduler.block_cells(spec)
     arrays = [item for item in inputs if hasattr(item, "shape")]
-    if limit is None or prod(shape) <= limit or any(map(backend.records_history, arrays)):
+    if (
+        limit is None
+        or not exceeds(prod(shape), limit)
+        or any(map(backend.records_history, arrays))
+    ):
         return (
             program(*inputs) if program.checks_values else spec.scheduler.run_fused(program, inputs)
         )
@@ -84,6 +91,46 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
 
     spec.scheduler.run_all(run_block, list(blocks(shape, limit)))
     return results
+
+
+def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if fusing.get():  # the outer fused function records this one too
+        return function(*args, **kwargs)
+    finished: dict[int, RawTensor] = {}
+
+    def placeholder(value: Any) -> Any:
+        t = find_tensor("fuse", value)
+        if t is None:
+            return value
+        if type(t) is WeakTensor:  # a number is no placeholder either
+            return t
+        node = Deferred(None, [tensor("fuse", t)._array], t.shape)
+        placeholders.append(node)
+        finished[id(node)] = t
+        return defer(node, t._spec)
+
+    placeholders: list[Deferred] = []  # keeps their ids from being reused
+    args, kwargs = map_nested(placeholder, (args, kwargs))
+    token = fusing.set(True)
+    try:
+        returned = function(*args, **kwargs)
+    finally:
+        fusing.reset(token)
+    groups: dict[Any, dict[int, RawTensor]] = {}
+
+    def collect(value: Any) -> Any:
+        if type(value) is DeferredTensor and id(value._array) not in finished:
+            key = (value.shape, value._spec.mask)
+            groups.setdefault(key, {})[id(value._array)] = value
+        return value
+
+    map_nested(collect, returned)
+    for group in groups.values():
+        for (key, t), array in zip(group.items(), _evaluate(list(group.values()))):
+            finished[key] = new(array, t._spec)
+    return map_nested(
+        lambda x: finished[id(x._array)] if type(x) is DeferredTensor else x, returned
+    )
 
 
 def fuse(function: Callable[P, R]) -> Callable[P, R]:
@@ -101,40 +148,6 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if fusing.get():  # the outer fused function records this one too
-            return function(*args, **kwargs)
-        finished: dict[int, RawTensor] = {}
+        return run_fused(function, args, kwargs)
 
-        def placeholder(value: Any) -> Any:
-            t = find_tensor("fuse", value)
-            if t is None:
-                return value
-            node = Deferred(None, [tensor("fuse", t)._array], t.shape)
-            placeholders.append(node)
-            finished[id(node)] = t
-            return defer(node, t._spec)
-
-        placeholders: list[Deferred] = []  # keeps their ids from being reused
-        args, kwargs = map_nested(placeholder, (args, kwargs))
-        token = fusing.set(True)
-        try:
-            returned = function(*args, **kwargs)
-        finally:
-            fusing.reset(token)
-        groups: dict[Any, dict[int, RawTensor]] = {}
-
-        def collect(value: Any) -> Any:
-            if type(value) is DeferredTensor and id(value._array) not in finished:
-                key = (value.shape, value._spec.mask)
-                groups.setdefault(key, {})[id(value._array)] = value
-            return value
-
-        map_nested(collect, returned)
-        for group in groups.values():
-            for (key, t), array in zip(group.items(), _evaluate(list(group.values()))):
-                finished[key] = new(array, t._spec)
-        return map_nested(
-            lambda x: finished[id(x._array)] if type(x) is DeferredTensor else x, returned
-        )
-
-    return call
+    return with_own_code(call)

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, overload
 
+import numpy as np
+
+from rawt._backends import backend_of
+from rawt._backends.spec import Spec
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
-from rawt._transforms.nesting import map_nested
+from rawt._transforms.nesting import map_nested, unwrapped
+from rawt._transforms.suspending import SUSPENDED, of_same_kind, stepped_through
+from rawt._transforms.wrapping import with_own_code
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -73,12 +79,54 @@ class Portable(Protocol[P]):
     ) -> Portable[Q]: ...
 
 
-def portable(function: Callable[P, Any]) -> Portable[P]:
+class _Call:
+    """One call of a portable function: what its arguments say, and what follows from that."""
+
+    def __init__(self, op: str, deep: bool) -> None:
+        self.op, self.deep = op, deep
+        self.place: Spec | None = None
+        self.keeps_wrapped = False
+
+    def wrapped(self, value: Any) -> Any:
+        return map_nested(self._wrapped_leaf, value, self.deep)
+
+    def _wrapped_leaf(self, value: Any) -> Any:
+        t = argument(self.op, value)
+        if t is None:
+            return value
+        self.place = same_place(self.op, t._spec if self.place is None else self.place, t._spec)
+        self.keeps_wrapped |= isinstance(value, RawTensor)
+        return t
+
+    def unwrapped(self, value: Any) -> Any:
+        return value if self.keeps_wrapped else map_nested(unwrapped, value, self.deep)
+
+    def defaults(self) -> overridden:
+        place = self.place
+        return overridden(
+            {} if place is None else {"backend": place.backend.name, "device": place.device}
+        )
+
+
+def argument(op: str, value: object) -> RawTensor | None:
+    """`find_tensor`, but for arrays that hold no numbers, such as JAX's random keys."""
+    backend = None if isinstance(value, RawTensor | np.generic) else backend_of(op, value)
+    return None if backend is not None and backend.is_opaque(value) else find_tensor(op, value)
+
+
+@overload
+def portable(function: Callable[P, Any], *, deep: bool = False) -> Portable[P]: ...
+@overload
+def portable(*, deep: bool = False) -> Callable[[Callable[P, Any]], Portable[P]]: ...
+
+
+def portable(function: Callable[..., Any] | None = None, *, deep: bool = False) -> Any:
     """Let a function written for RawTensors take any library's arrays and return the same kind.
 
     Arrays among the arguments, in tuples, lists and dicts too, are wrapped as immutable, and
     their backend and device are the default during the call. Results are unwrapped the same way,
-    unless an argument was a RawTensor.
+    unless an argument was a RawTensor. So is what a generator yields or a coroutine returns.
+    `@portable(deep=True)` also reaches into dataclasses and any mapping.
 
     >>> @rawt.portable
     ... def centre(x):
@@ -86,29 +134,17 @@ def portable(function: Callable[P, Any]) -> Portable[P]:
     >>> centre(np.array([1.0, 3.0]))
     array([-1.,  1.])
     """
+    if function is None:
+        return partial(portable, deep=deep)
     op = getattr(function, "__name__", "portable")
 
-    @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        place, keep_wrapped = None, False
-
-        def wrap(value: Any) -> Any:
-            nonlocal place, keep_wrapped
-            t = find_tensor(op, value)
-            if t is None:
-                return value
-            place = same_place(op, place or t._spec, t._spec)
-            keep_wrapped |= t is value
-            return t
-
-        args, kwargs = map_nested(wrap, (args, kwargs))
-        changes = {} if place is None else {"backend": place.backend.name, "device": place.device}
-        with overridden(changes):
+        this = _Call(op, deep)
+        args, kwargs = this.wrapped((args, kwargs))
+        with this.defaults():
             result = function(*args, **kwargs)
-        return result if keep_wrapped else map_nested(_unwrapped, result)
+        if isinstance(result, SUSPENDED):
+            return stepped_through(result, this.defaults(), this.wrapped, this.unwrapped)
+        return this.unwrapped(result)
 
-    return call  # type: ignore[return-value]
-
-
-def _unwrapped(value: Any) -> Any:
-    return value.unwrap() if isinstance(value, RawTensor) else value
+    return with_own_code(wraps(function)(of_same_kind(function, call)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch._subclasses.fake_tensor import is_fake
 from torch.autograd import forward_ad
@@ -11,13 +13,18 @@ from rawt._typing import Array
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
+def _is_in_mode(key: Any) -> bool:
+    return torch._C._get_dispatch_mode(key) is not None
+
+
 def is_compiling() -> bool:
-    """Under `torch.compile`, `torch.export`, `make_fx` or `torch.jit.trace`."""
-    return bool(
-        torch.compiler.is_compiling()
-        or torch._C._is_tracing()
-        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
-    )
+    """Under `torch.compile`, `torch.export`, `make_fx` or `torch.jit.trace`, in this thread."""
+    if torch._C._len_torch_dispatch_stack():
+        modes = torch._C._TorchDispatchModeKey
+        # PyTorch's own flag is also set in threads that do not compile.
+        if _is_in_mode(modes.PROXY) or (torch.compiler.is_compiling() and _is_in_mode(modes.FAKE)):
+            return True
+    return bool(torch._C._is_tracing())
 
 
 def is_traced() -> bool:
@@ -37,8 +44,7 @@ def has_values(x: Array) -> bool:
 def can_read(x: Array) -> bool:
     """Whether `x` is plain memory on the CPU, with no transform, trace or mode looking on."""
     return bool(
-        not torch.compiler.is_compiling()
-        and x.is_cpu
+        x.is_cpu
         and type(x) in _PLAIN_TYPES
         and not torch._C._are_functorch_transforms_active()
         and not torch._C._len_torch_dispatch_stack()

@@ -36,6 +36,7 @@ class Generator:
     """
 
     __module__ = "rawt.random"
+    _is_traced = False  # made in compiled code, where its count of draws is traced too
 
     def __init__(self, seed: int | None = None) -> None:
         value = secrets.randbits(128) if seed is None else as_int("Generator", "seed", seed, 0)
@@ -59,12 +60,16 @@ class Generator:
         _, self._identity, self._draws, self._children = state
         self._lock = threading.Lock()
 
-    def _next_keys(self, distribution: str) -> _distributions.Keys:
+    def _next_draw(self) -> tuple[bytes, int]:
         with self._lock:
-            draw = self._draws
             self._draws += 1
-        digest = _derive(self._identity, struct.pack("<Q", draw), distribution.encode())
-        a, b, c, d = struct.unpack("<4I", digest)
+            return self._identity, self._draws - 1
+
+    def _next_keys(self, distribution: str) -> _distributions.Keys:
+        identity, draw = self._next_draw()
+        a, b, c, d = struct.unpack(
+            "<4I", _derive(identity, struct.pack("<Q", draw), distribution.encode())
+        )
         return (a, b), (c, d)
 
     def spawn(self, n: int) -> list[Generator]:

@@ -1,0 +1,96 @@
+"""rawt under `torch.compile`, whose front end, Dynamo, reads Python's bytecode.
+
+Dynamo is kept out of rawt's own code. Each way into rawt has a twin, which Dynamo reads in its
+place and which nothing else runs. The twin puts the call in the graph as one node, and the later
+stages of the compiler run that node on fake tensors, as `torch.export` runs the op.
+
+This module imports no PyTorch: the first twin that Dynamo reads loads the rest.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from rawt._config import overridden
+from rawt._core.settings import set_defaults
+from rawt._core.writing import require_mutable
+from rawt._tensor.methods import RawTensor
+from rawt._tensor.torch_functions import adopted, as_sizes_only
+from rawt._transforms.fuse import run_fused
+from rawt._transforms.portable import argument
+from rawt._transforms.suspending import stepped_through
+from rawt._transforms.wrapping import with_own_code
+from rawt.ops.random.sampling import Generator
+
+ENTRIES: dict[str, Callable[..., Any]] = {}  # every function that has a twin, by name
+
+# These read no values and make no tensor, so Dynamo may as well follow them.
+_FOLLOWED = {
+    "__init__",
+    "__len__",
+    "__iter__",
+    "shape",
+    "ndim",
+    "dtype",
+    "is_mutable",
+    "portable",
+    "fuse",
+}
+# Functions whose twins are written out, under these names.
+_SPECIAL: dict[str, Any] = {
+    "argument": argument,
+    "as_sizes_only": as_sizes_only,
+    "enter_block": overridden.__enter__,
+    "leave_block": overridden.__exit__,
+    "run_fused": run_fused,
+    "seed_generator": Generator.__init__,
+    "unwrap": RawTensor.unwrap,
+    "with_own_code": with_own_code,
+}
+
+
+class _Unshared(dict[str, Any]):
+    """A function's attributes, of which `functools.wraps` copies none.
+
+    A user's wrapper that inherited the twin would be skipped by the compiler.
+    """
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def keys(self) -> Any:
+        return ()
+
+
+def _give_twin(name: str, function: Any, handler: str = "call") -> None:
+    if hasattr(function, "_torchdynamo_inline"):
+        return
+
+    def twin(*args: Any, **kwargs: Any) -> Any:
+        from rawt._dynamo import twins
+
+        return getattr(twins, handler)(name, *args, **kwargs)
+
+    ENTRIES[name], twin.__name__ = function, function.__name__
+    function.__dict__ = _Unshared(vars(function), _torchdynamo_inline=with_own_code(twin))
+    if handler == "call":  # for `torch.compile(rawt.exp)`
+        function._torchdynamo_orig_callable, function._torchdynamo_wrapper_id = twin, id(function)
+
+
+def give_twins(*modules: dict[str, Any]) -> None:
+    for handler, function in _SPECIAL.items():
+        _give_twin(handler, function, handler)
+    for function in (set_defaults, Generator.spawn, stepped_through):
+        _give_twin(function.__name__, function, "uncompiled")
+    members = [
+        (module["__name__"], name, module[name]) for module in modules for name in module["__all__"]
+    ]
+    members += [("RawTensor", *member) for member in vars(RawTensor).items()]
+    for owner, name, member in members:
+        function = member.fget if isinstance(member, property) else member
+        if inspect.isfunction(function) and name not in _FOLLOWED:
+            _give_twin(f"{owner}.{name}", function)
+    for function in (adopted, require_mutable):
+        _give_twin(function.__name__, function)

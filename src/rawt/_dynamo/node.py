@@ -1,0 +1,181 @@
+"""The node that stands for a call of rawt's in Dynamo's graph. Dynamo runs this file, unread.
+
+A graph holds only tensors and literals, so other arguments travel as tuples that begin with a tag.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch._dynamo.eval_frame import set_code_exec_strategy
+from torch._dynamo.types import FrameAction, FrameExecStrategy
+from torch._guards import TracingContext
+
+from rawt import _dtypes
+from rawt._backends import backend_named
+from rawt._config import overridden, settings, snapshot
+from rawt._core.base import RawTensor, new
+from rawt._core.operands import tensor
+from rawt._core.promotion import same_place
+from rawt._core.weak import weakened
+from rawt._dynamo import ENTRIES
+from rawt._errors import BackendError
+from rawt._transforms.nesting import map_nested
+from rawt.ops.random.sampling import Generator
+
+Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs
+
+# What a call raises for bad arguments, or for values that a fake tensor does not have.
+_REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, OverflowError, AssertionError)
+
+
+class _Probe(threading.local):
+    """Dynamo runs a node once to learn its outputs, and the twin learns the rest from that run."""
+
+    is_next = False
+    outcome: Outcome = ()
+
+
+_probe = _Probe()
+# The `with` blocks that are open in the code being compiled. A failed attempt takes its own away.
+_blocks: weakref.WeakKeyDictionary[Any, list[dict[str, Any]]] = weakref.WeakKeyDictionary()
+
+constant = torch.compiler.assume_constant_result
+
+
+def _in_force() -> dict[str, Any]:
+    return snapshot() | {"backend": settings().backend, "device": settings().device}
+
+
+def __getattr__(name: str) -> Any:
+    """Dynamo reads `settings_key` before each compiled call, and compiles anew if it differs."""
+    if name != "settings_key":
+        raise AttributeError(name)
+    return repr(_in_force())
+
+
+def _open_blocks() -> list[dict[str, Any]]:
+    context = TracingContext.try_get()
+    return [] if context is None else _blocks.setdefault(context, [])
+
+
+@constant
+def open_block(changes: dict[str, Any]) -> None:
+    _open_blocks().append(changes)
+
+
+@constant
+def close_block() -> None:
+    _open_blocks().pop()
+
+
+@constant
+def begin_call() -> tuple[Any, ...]:
+    """The settings that the next node must carry."""
+    _probe.is_next, merged = True, _in_force()
+    for changes in _open_blocks():
+        merged.update(changes)
+    if not isinstance(merged["device"], str | torch.device):  # it is another library's
+        merged["device"] = None
+    return tuple(merged.items())
+
+
+@constant
+def outcome_of_call() -> Outcome:
+    return _probe.outcome
+
+
+@constant
+def seeded(seed: int | None) -> tuple[bytes, Any]:
+    return Generator(seed)._identity, threading.Lock()
+
+
+@constant
+def tagged(value: Any) -> tuple[Any, ...] | None:
+    """For an argument that is the same at every call; None if it may not be."""
+    if isinstance(value, Generator):
+        return ("generator", *value._next_draw())
+    if isinstance(value, ModuleType):
+        return "module", value.__name__
+    dtype = _dtypes.find_dtype(value)
+    return None if dtype is None else ("dtype", dtype.name)
+
+
+def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
+    if not isinstance(value, tuple):
+        return value
+    match value:
+        case "tensor", array, access:
+            tensors.append(new(array, tensor("compile", array)._spec, access))
+            return tensors[-1]
+        case "same", place:
+            return tensors[place]
+        case "number", array:
+            return weakened(tensor("compile", array))
+        case "dtype", name:
+            return _dtypes.BY_NAME[name]
+        case "module", name:
+            return ModuleType(name)  # a backend is known by its module's name
+        case "generator", identity, draw:
+            generator = Generator.__new__(Generator)
+            generator.__setstate__((1, identity, draw, 0))
+            return generator
+    tag, *items = (_decoded(item, tensors) for item in value)
+    if tag in ("slice", "range"):
+        return (slice if tag == "slice" else range)(*items)
+    return {"tuple": tuple, "list": list}[tag](items)
+
+
+def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outcome:
+    for place, t in enumerate(tensors):
+        if value is t:
+            return "same", place
+    if isinstance(value, RawTensor):
+        if value.backend != "torch":
+            raise BackendError(f"the result is on {value.backend}; pass like= or use rawt.portable")
+        return "tensor", _described(value._array, tensors, outputs), value._spec, value._access
+    if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool):
+        outputs.append(value)
+        return "output", len(outputs) - 1
+    if isinstance(value, tuple | list):
+        return "sequence", type(value), tuple(_described(x, tensors, outputs) for x in value)
+    return "constant", value
+
+
+@torch.compiler.allow_in_graph
+def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    is_probe, _probe.is_next = _probe.is_next, False
+    tensors: list[RawTensor] = []
+    outputs: list[Any] = []
+    try:
+        positional, named = _decoded(args, tensors), dict(_decoded(kwargs, tensors))
+        earlier = [(t._array, t._access) for t in tensors]
+        with overridden(dict(carried)):
+            result = _described(ENTRIES[name](*positional, **named), tensors, outputs)
+    except _REFUSALS as error:
+        if not is_probe:
+            raise
+        _probe.outcome = ("refused", f"{name}: {type(error).__name__}: {error}", ())
+        return ()
+    changes = tuple(
+        (place, _described(t._array, [], outputs), t._access)
+        for place, (t, (array, access)) in enumerate(zip(tensors, earlier))
+        if t._array is not array or t._access != access
+    )
+    _probe.outcome = ("returned", result, changes)
+    return tuple(outputs)
+
+
+def leave_uncompiled(function: Callable[..., Any], callees: FrameAction) -> None:
+    set_code_exec_strategy(function.__code__, FrameExecStrategy(FrameAction.SKIP, callees))
+
+
+backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
+# After a break in the graph these run as they are, and Dynamo would compile each of their frames.
+for _function in (*ENTRIES.values(), map_nested, same_place):
+    leave_uncompiled(_function, FrameAction.SKIP)

@@ -1,0 +1,132 @@
+"""What Dynamo reads in place of the ways into rawt. Each twin is first given its name."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from rawt._config import overridden
+from rawt._core.base import RawTensor
+from rawt._dynamo import node
+from rawt._transforms.nesting import map_nested
+from rawt.ops.random.sampling import Generator
+
+_LITERALS = (bool, int, float, complex, str, torch.dtype, torch.device, torch.Tensor)
+
+
+def _leave_graph(reason: str) -> None:
+    torch._dynamo.graph_break(msg=f"rawt cannot compile {reason}")
+
+
+def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
+    if value is None or value is Ellipsis or isinstance(value, _LITERALS):
+        return value
+    if isinstance(value, RawTensor):
+        for place, t in enumerate(tensors):
+            if t is value:
+                return "same", place
+        if not isinstance(value._array, torch.Tensor):
+            _leave_graph("a tensor on another backend")
+        tensors.append(value)
+        return "tensor", value._array, value._access
+    if isinstance(value, (tuple, list)):
+        return "tuple" if isinstance(value, tuple) else "list", *[
+            _encoded(item, tensors) for item in value
+        ]
+    if isinstance(value, (slice, range)):
+        bounds = (value.start, value.stop, value.step)
+        return "slice" if isinstance(value, slice) else "range", *[
+            _encoded(bound, tensors) for bound in bounds
+        ]
+    if isinstance(value, np.ndarray):  # as which Dynamo also sees NumPy's scalars
+        if value.ndim:
+            _leave_graph("a NumPy array")
+        return "number", torch.as_tensor(value)
+    if isinstance(value, Generator) and value._is_traced:
+        value._draws += 1
+        return "generator", value._identity, value._draws - 1
+    encoded = node.tagged(value)
+    if encoded is None:
+        _leave_graph(f"an argument of type {type(value).__name__}")
+    return encoded
+
+
+def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
+    tag = outcome[0]
+    if tag == "tensor":
+        t = object.__new__(RawTensor)
+        t._array, t._spec, t._access = _built(outcome[1], tensors, outputs), outcome[2], outcome[3]
+        return t
+    if tag == "sequence":
+        items = [_built(item, tensors, outputs) for item in outcome[2]]
+        return outcome[1](*items) if hasattr(outcome[1], "_fields") else outcome[1](items)
+    if tag == "constant":
+        return outcome[1]
+    return (tensors if tag == "same" else outputs)[outcome[1]]
+
+
+def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    tensors: list[RawTensor] = []
+    arguments = _encoded(args, tensors), _encoded(list(kwargs.items()), tensors)
+    if not node.settings_key:  # never so, but Dynamo guards only what is used
+        return None
+    outputs = node.rawt_call(name, node.begin_call(), *arguments)
+    status, result, changes = node.outcome_of_call()
+    if status == "refused":  # so it runs uncompiled, and raises or reads the values
+        _leave_graph(result)
+    for place, array, access in changes:
+        tensors[place]._array, tensors[place]._access = _built(array, tensors, outputs), access
+    return _built(result, tensors, outputs)
+
+
+def unwrap(name: str, t: RawTensor) -> Any:
+    return t._array
+
+
+def argument(name: str, op: str, value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return call("rawt.wrap", value)
+    if isinstance(value, RawTensor):
+        return value
+    if value.ndim if isinstance(value, np.ndarray) else hasattr(value, "__array_namespace__"):
+        _leave_graph("an array of another library")
+    return None
+
+
+def run_fused(name: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """The compiler does the fusing."""
+    args, kwargs = map_nested(
+        lambda x: x if (t := argument(name, "fuse", x)) is None else t, (args, kwargs)
+    )
+    return function(*args, **kwargs)
+
+
+def enter_block(name: str, block: overridden) -> None:
+    node.open_block(block._changes)
+
+
+def leave_block(name: str, block: overridden, *exception: object) -> None:
+    node.close_block()
+
+
+def seed_generator(name: str, generator: Generator, seed: int | None = None) -> None:
+    generator._identity, generator._lock = node.seeded(
+        seed if seed is None else operator.index(seed)
+    )
+    generator._draws, generator._children, generator._is_traced = 0, 0, True
+
+
+def uncompiled(name: str, /, *args: Any, **kwargs: Any) -> None:
+    _leave_graph(f"{name}, which changes state")
+
+
+def as_sizes_only(name: str, *call: Any) -> None:
+    return None
+
+
+def with_own_code(name: str, wrapper: Any) -> Any:
+    return wrapper

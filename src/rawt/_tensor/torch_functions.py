@@ -1,0 +1,100 @@
+"""PyTorch's functions and layers, called with RawTensors. PyTorch's compiler traces this file."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from rawt._core.base import MUTABLE, RawTensor, new
+from rawt._core.operands import tensor
+from rawt._core.writing import require_mutable
+from rawt._errors import BackendError
+from rawt._transforms.nesting import map_nested, unwrapped
+from rawt._typing import Array
+
+# `bare + t` arrives as `bare.add(t)`, so these methods stand for operators: each for the one
+# that has its operands the other way round.
+_REFLECTED = {
+    "add": "__radd__", "sub": "__rsub__", "mul": "__rmul__", "div": "__rtruediv__",
+    "remainder": "__rmod__", "pow": "__rpow__", "matmul": "__rmatmul__",
+    "__floordiv__": "__rfloordiv__", "__and__": "__rand__", "__or__": "__ror__",
+    "__xor__": "__rxor__", "__lshift__": "__rlshift__", "__rshift__": "__rrshift__",
+    "eq": "__eq__", "ne": "__ne__", "lt": "__gt__", "le": "__ge__", "gt": "__lt__", "ge": "__le__",
+}  # fmt: skip
+_AUGMENTED = {
+    "add_", "sub_", "mul_", "div_", "remainder_", "pow_", "floor_divide_", "__idiv__",
+    "__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__",
+}  # fmt: skip
+
+
+def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    import torch
+
+    name, kwargs = function.__name__, kwargs or {}
+    if len(args) == 2 and not kwargs and function is getattr(torch.Tensor, name, None):
+        if name in _REFLECTED:
+            return getattr(args[1], _REFLECTED[name])(args[0])
+        if name in _AUGMENTED:  # for the operator, Python goes on to the form that makes a tensor
+            raise TypeError(
+                f"{name}: a bare tensor is not written from a RawTensor; pass t.unwrap()"
+            )
+    given: list[RawTensor] = []
+
+    def collect(value: Any) -> Any:
+        if isinstance(value, RawTensor):
+            given.append(value)
+        return value
+
+    map_nested(collect, (args, kwargs))
+    if (sized := as_sizes_only(function, given, args, kwargs)) is not None:
+        return sized[0]
+    for t in given:
+        if t.backend != "torch":
+            raise BackendError(
+                f"{name}: the tensor is on {t.backend}, not PyTorch; use to_backend('torch')"
+            )
+    for t in _written(name, args, kwargs):
+        require_mutable(name, t)
+    bare_args, bare_kwargs = map_nested(unwrapped, (args, kwargs))
+    result = function(*bare_args, **bare_kwargs)
+    return map_nested(
+        lambda x: adopted(name, x, given) if isinstance(x, torch.Tensor) else x, result
+    )
+
+
+def as_sizes_only(
+    function: Any, given: list[RawTensor], args: Any, kwargs: Any
+) -> list[Any] | None:
+    """The bare result, in a list, if the RawTensors serve as ints, as in `torch.zeros(n)`."""
+    import torch
+
+    if inspect.isfunction(function) or any(t.ndim or t.dtype.kind not in "iu" for t in given):
+        return None
+    try:
+        with torch._C.DisableTorchFunction():
+            return [function(*args, **kwargs)]
+    except TypeError:
+        return None
+
+
+def _written(name: str, args: Any, kwargs: dict[str, Any]) -> list[RawTensor]:
+    targets = [kwargs.get("out")]
+    if (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace"):
+        targets.append(args[0] if args else kwargs.get("input", kwargs.get("tensor")))
+    members = [
+        x for target in targets for x in (target if isinstance(target, (list, tuple)) else [target])
+    ]
+    return [x for x in members if isinstance(x, RawTensor)]
+
+
+def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
+    """A result of PyTorch's, which is no more writable than an argument whose memory it shares."""
+    import torch
+
+    access = MUTABLE
+    for t in given:
+        if t._array is array:
+            return t
+        if t._access != MUTABLE and torch._C._is_alias_of(t._array, array):
+            access = max(access, t._access)
+    return new(array, tensor(op, array)._spec, access)
