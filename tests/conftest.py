@@ -42,6 +42,14 @@ def thorough(request):
     return request.config.getoption("--thorough")
 
 
+@pytest.fixture
+def fresh_compiler():
+    """The tests' functions share code objects, for each of which Dynamo keeps only 8 programs."""
+    import torch
+
+    torch.compiler.reset()
+
+
 # On Dask and JAX it is these ops whose code changes with the size.
 REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
     cumulative_sum linalg.vector_norm scatter max_pool2d""".split()

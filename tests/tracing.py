@@ -62,7 +62,7 @@ def as_wrapping(case, dtype=None):
 
 def assert_case(case, results, arrays, dtype=None):
     """`results`, which are bare arrays, are what the oracle gives for `arrays`."""
-    got = [np.asarray(result) for result in results]
+    got = [rawt.wrap(result).to_numpy() for result in results]
     expected = case.expected(*arguments_with(case, arrays, dtype))
     names = [result.dtype.name for result in got]
     if case.check:
@@ -108,3 +108,8 @@ def _is_valid(case, arrays):
         return shapes == [np.shape(result) for result in case.expected(*arguments)]
     except (ValueError, IndexError):
         return False
+
+
+def fixes_batch(case):
+    """Whether the call has to know the batch size, though it takes more than one."""
+    return False

@@ -143,7 +143,11 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
         outputs.append(value)
         return "output", len(outputs) - 1
     if isinstance(value, tuple | list):
-        return "sequence", type(value), tuple(_described(x, tensors, outputs) for x in value)
+        return (
+            "sequence",
+            type(value).__name__,
+            tuple(_described(x, tensors, outputs) for x in value),
+        )
     return "constant", value
 
 

@@ -13,6 +13,7 @@ from rawt._config import overridden
 from rawt._core.base import RawTensor
 from rawt._dynamo import node
 from rawt._transforms.nesting import map_nested
+from rawt.ops._shared import results
 from rawt.ops.random.sampling import Generator
 
 _LITERALS = (bool, int, float, complex, str, torch.dtype, torch.device, torch.Tensor)
@@ -63,7 +64,9 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
         return t
     if tag == "sequence":
         items = [_built(item, tensors, outputs) for item in outcome[2]]
-        return outcome[1](*items) if hasattr(outcome[1], "_fields") else outcome[1](items)
+        if outcome[1] in results.BY_NAME:
+            return results.BY_NAME[outcome[1]](*items)
+        return items if outcome[1] == "list" else tuple(items)
     if tag == "constant":
         return outcome[1]
     return (tensors if tag == "same" else outputs)[outcome[1]]

@@ -50,17 +50,17 @@ class Slogdet(NamedTuple):
     logabsdet: RawTensor
 
 
-_BY_NAME: dict[str, Any] = {
+BY_NAME: dict[str, Any] = {
     cls.__name__: cls
     for cls in (ValuesIndices, UniqueAll, UniqueCounts, UniqueInverse, Eigen, QR, SVD, Slogdet)
 }
 
 
 def _restore_result(name: str, *fields: RawTensor) -> Any:
-    return _BY_NAME[name](*fields)
+    return BY_NAME[name](*fields)
 
 
 # Pickles call `rawt._restore_result`, so they name no private module and outlive this one.
 _restore_result.__module__ = "rawt"
-for _cls in _BY_NAME.values():
+for _cls in BY_NAME.values():
     _cls.__reduce__ = lambda self: (_restore_result, (type(self).__name__, *self))

@@ -9,7 +9,7 @@ from rawt._backends.numpy.kernels.indexing import store
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
-from rawt._backends.torch.reading import can_read, is_untracked
+from rawt._backends.torch.reading import can_read, has_values, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
 from rawt._typing import Array
@@ -117,7 +117,7 @@ def _write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> A
 def _put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool | None:
     if _stored_on_host(spec, target, unravelled(positions, target.shape[:rank]), values):
         return True
-    if is_wide_unsigned(spec.dtype):
+    if is_wide_unsigned(spec.dtype) or not (has_values(positions) and has_values(values)):
         return None
     cells, writer = torch.unique(positions, return_inverse=True)
     order = spec.indices.arange(len(positions))
