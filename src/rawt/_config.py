@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import ContextDecorator
 from contextvars import ContextVar
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def _first_thread_limit() -> int:
@@ -36,7 +39,7 @@ _current = ContextVar("rawt_settings", default=_NO_OVERRIDES)
 settings: Callable[[], Settings] = _current.get
 
 
-class overridden(ContextDecorator):
+class overridden:
     """It keeps no state, so one object may be entered again, nested, or shared by threads."""
 
     def __init__(self, changes: dict[str, Any]) -> None:
@@ -53,6 +56,14 @@ class overridden(ContextDecorator):
             scoped = scoped.outer
         if scoped.block is self:
             _current.set(scoped.outer)
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            with overridden(self._changes):  # PyTorch's compiler enters only what it saw made
+                return function(*args, **kwargs)
+
+        return call
 
 
 class resumed:

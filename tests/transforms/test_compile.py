@@ -259,7 +259,9 @@ def test_value_checks_are_left_out():
 def attention(x, weights):
     q, k, v = ((x @ w).reshape((x.shape[0], -1, 2, 4)).permute_dims((0, 2, 1, 3)) for w in weights)
     length = x.shape[1]
-    scores = rawt.where(rawt.ones((length, length), dtype=rawt.bool).tril(), q @ k.mT / 2, -np.inf)
+    scores = rawt.where(
+        rawt.tril(rawt.ones((length, length), dtype=rawt.bool)), q @ k.mT / 2, -np.inf
+    )
     return (scores.softmax() @ v).permute_dims((0, 2, 1, 3)).reshape(x.shape)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -19,6 +20,9 @@ __all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of"]
 
 # The libraries with repairs or kernels, each in the folder of that name.
 KNOWN = ("numpy", "torch", "cupy", "jax", "dask")
+
+# What the layers above must do when a backend is first used.
+ON_BINDING: dict[str, Callable[[], None]] = {}
 
 _by_name: dict[str, Backend] = {}
 _by_type: dict[type, Backend] = {}
@@ -56,6 +60,8 @@ def _bind(op: str, name: str, wanted: BackendLike) -> Backend:
     try:
         if name in KNOWN:
             backend: Backend = import_module(f"{__name__}.{name}").bind()
+            if name in ON_BINDING:
+                ON_BINDING[name]()
             return backend
         library: ModuleType = import_module(name) if isinstance(wanted, str) else wanted
     except (ImportError, ValueError, TypeError) as error:

@@ -11,11 +11,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any
 
+from rawt._backends import ON_BINDING
 from rawt._config import overridden
 from rawt._core.settings import set_defaults
 from rawt._core.writing import require_mutable
+from rawt._dynamo.operators import correct_operators
 from rawt._tensor.methods import RawTensor
 from rawt._tensor.torch_functions import adopted, as_sizes_only
 from rawt._transforms.fuse import run_fused
@@ -64,22 +67,27 @@ class _Unshared(dict[str, Any]):
         return ()
 
 
+def _twin(*args: Any, **kwargs: Any) -> Any:
+    """The pattern of all twins. A closure would not do: Dynamo looks for it on the original."""
+    from rawt._dynamo import twins
+
+    return getattr(twins, "<handler>")("<name>", *args, **kwargs)
+
+
 def _give_twin(name: str, function: Any, handler: str = "call") -> None:
     if hasattr(function, "_torchdynamo_inline"):
         return
-
-    def twin(*args: Any, **kwargs: Any) -> Any:
-        from rawt._dynamo import twins
-
-        return getattr(twins, handler)(name, *args, **kwargs)
-
-    ENTRIES[name], twin.__name__ = function, function.__name__
-    function.__dict__ = _Unshared(vars(function), _torchdynamo_inline=with_own_code(twin))
+    filled = {"<handler>": handler, "<name>": name}
+    constants = tuple(filled.get(value, value) for value in _twin.__code__.co_consts)
+    code = _twin.__code__.replace(co_consts=constants, co_name=function.__name__)
+    ENTRIES[name], twin = function, FunctionType(code, globals())
+    function.__dict__ = _Unshared(vars(function), _torchdynamo_inline=twin)
     if handler == "call":  # for `torch.compile(rawt.exp)`
         function._torchdynamo_orig_callable, function._torchdynamo_wrapper_id = twin, id(function)
 
 
 def give_twins(*modules: dict[str, Any]) -> None:
+    ON_BINDING["torch"] = correct_operators
     for handler, function in _SPECIAL.items():
         _give_twin(handler, function, handler)
     for function in (set_defaults, Generator.spawn, stepped_through):

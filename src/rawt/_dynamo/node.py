@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -26,6 +26,7 @@ from rawt._core.weak import weakened
 from rawt._dynamo import ENTRIES
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested
+from rawt.ops._shared import results
 from rawt.ops.random.sampling import Generator
 
 Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs
@@ -37,11 +38,13 @@ _REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, OverflowError, Ass
 class _Probe(threading.local):
     """Dynamo runs a node once to learn its outputs, and the twin learns the rest from that run."""
 
-    is_next = False
+    is_next = is_running = False
     outcome: Outcome = ()
 
 
 _probe = _Probe()
+# Objects that calls have returned. Dynamo can follow one only from a place that it can guard.
+returned = SimpleNamespace()
 # The `with` blocks that are open in the code being compiled. A failed attempt takes its own away.
 _blocks: weakref.WeakKeyDictionary[Any, list[dict[str, Any]]] = weakref.WeakKeyDictionary()
 
@@ -138,22 +141,29 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
     if isinstance(value, RawTensor):
         if value.backend != "torch":
             raise BackendError(f"the result is on {value.backend}; pass like= or use rawt.portable")
-        return "tensor", _described(value._array, tensors, outputs), value._spec, value._access
+        parts = (_described(part, tensors, outputs) for part in (value._array, value._spec))
+        return "tensor", *parts, value._access
     if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool):
         outputs.append(value)
         return "output", len(outputs) - 1
-    if isinstance(value, tuple | list):
+    if type(value) in (tuple, list, *results.BY_NAME.values()):
         return (
             "sequence",
             type(value).__name__,
             tuple(_described(x, tensors, outputs) for x in value),
         )
-    return "constant", value
+    if isinstance(value, overridden):
+        return "block", tuple(value._changes.items())
+    if value is None or isinstance(value, int | float | complex | str | torch.device):
+        return "constant", value
+    if _probe.is_running:
+        setattr(returned, f"at_{id(value)}", value)
+    return "object", f"at_{id(value)}"
 
 
 @torch.compiler.allow_in_graph
 def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
-    is_probe, _probe.is_next = _probe.is_next, False
+    _probe.is_running, _probe.is_next = _probe.is_next, False
     tensors: list[RawTensor] = []
     outputs: list[Any] = []
     try:
@@ -162,7 +172,7 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
         with overridden(dict(carried)):
             result = _described(ENTRIES[name](*positional, **named), tensors, outputs)
     except _REFUSALS as error:
-        if not is_probe:
+        if not _probe.is_running:
             raise
         _probe.outcome = ("refused", f"{name}: {type(error).__name__}: {error}", ())
         return ()

@@ -60,7 +60,8 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
     tag = outcome[0]
     if tag == "tensor":
         t = object.__new__(RawTensor)
-        t._array, t._spec, t._access = _built(outcome[1], tensors, outputs), outcome[2], outcome[3]
+        t._array = _built(outcome[1], tensors, outputs)
+        t._spec, t._access = _built(outcome[2], tensors, outputs), outcome[3]
         return t
     if tag == "sequence":
         items = [_built(item, tensors, outputs) for item in outcome[2]]
@@ -69,6 +70,10 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
         return items if outcome[1] == "list" else tuple(items)
     if tag == "constant":
         return outcome[1]
+    if tag == "object":
+        return getattr(node.returned, outcome[1])
+    if tag == "block":
+        return overridden(dict(outcome[1]))
     return (tensors if tag == "same" else outputs)[outcome[1]]
 
 
@@ -95,6 +100,8 @@ def argument(name: str, op: str, value: Any) -> Any:
         return call("rawt.wrap", value)
     if isinstance(value, RawTensor):
         return value
+    if isinstance(value, _LITERALS):
+        return None
     if value.ndim if isinstance(value, np.ndarray) else hasattr(value, "__array_namespace__"):
         _leave_graph("an array of another library")
     return None

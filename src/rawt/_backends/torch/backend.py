@@ -170,6 +170,8 @@ class TorchBackend(Backend):
         return bool(gap == 0 or -other.nbytes() < gap < one.nbytes())
 
     def records_history(self, array: Array) -> bool:
+        while not array.requires_grad and torch._C._functorch.is_functorch_wrapped_tensor(array):
+            array = torch._C._functorch.get_unwrapped(array)  # `vmap` hides the flag
         return bool(array.requires_grad and torch.is_grad_enabled())
 
     def detach(self, array: Array) -> Array:
