@@ -39,6 +39,17 @@ with torch.compiler.set_stance("fail_on_recompile"):
     assert (run.stdout, run.stderr) == ("[0.0, 3.0]\n", "")
 
 
+def test_an_operator_may_be_the_first_thing_that_the_compiler_sees():
+    script = """
+import sys, rawt, torch
+t = rawt.wrap(torch.tensor([[0, 1], [0, 0]]))
+assert "torch._dynamo" not in sys.modules
+print(torch.compile(lambda a, b: a @ b, fullgraph=True, backend="eager")(t, t.unwrap().T).tolist())
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("[[1, 0], [0, 0]]\n", "")
+
+
 @pytest.mark.parametrize("function", [P(lambda x: x / 2), lambda x: (rawt.wrap(x) / 2).unwrap()])
 def test_the_settings_in_force_are_honoured(function):
     halve, x, seen = whole(function), torch.arange(3), []

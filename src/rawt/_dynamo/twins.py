@@ -24,7 +24,8 @@ def _leave_graph(reason: str) -> None:
 
 
 def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
-    if value is None or value is Ellipsis or isinstance(value, _LITERALS):
+    # In this order, as `is Ellipsis` would pin a symbol.
+    if isinstance(value, _LITERALS) or value is None or value is Ellipsis:
         return value
     if isinstance(value, RawTensor):
         for place, t in enumerate(tensors):

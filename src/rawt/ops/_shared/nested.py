@@ -12,6 +12,7 @@ from rawt._core.operands import find_tensor
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
 from rawt.shapes._arguments import MAX_AXES
+from rawt.shapes._sizes import is_symbolic
 
 
 @dataclass
@@ -67,7 +68,7 @@ def _look_into(op: str, item: Any, contents: Contents, depth: int) -> None:
 def _note_leaf(op: str, item: Any, contents: Contents) -> bool:
     """False for a sequence that has to be looked into."""
     number = _dtypes.as_scalar(item)
-    if number is None and find_tensor(op, item) is not None:
+    if number is None and (is_symbolic(item) or find_tensor(op, item) is not None):
         contents.has_arrays = True
     elif isinstance(item, str | bytes):
         pass  # reading them fails, with the right error

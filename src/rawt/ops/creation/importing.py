@@ -8,10 +8,10 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_of, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
-from rawt._core.operands import find_tensor, operand, tensor, traced_number
+from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import creation_spec
 from rawt._core.promotion import common_spec
-from rawt._core.weak import WeakTensor, settled, weakened
+from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
@@ -73,17 +73,24 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
     """Nested sequences that hold arrays. Without a dtype, numbers promote as scalars do."""
 
     def read(row: Any) -> RawTensor:
-        t = _stacked(op, row, dtype) if isinstance(row, list | tuple) else operand(op, row)
+        t: Any = (
+            _stacked(op, row, dtype)
+            if isinstance(row, list | tuple)
+            else operand_or_scalar(op, row)
+        )
         return t if dtype is None else converted(op, t, t._spec.to(dtype))
 
     rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
-    model = common_spec(op, [row for row in rows if row is not None])
-    tensors = [
-        _from_python(op, x, contents_of(op, x), model, model if dtype else None)
-        if row is None
-        else row
-        for row, x in zip(rows, data)
-    ]
+    if all(row is None or type(row) is WeakTensor for row in rows):
+        rows = [None if row is None else asarray(row, dtype=dtype) for row in rows]
+    model = common_spec(op, [stand_in(row) for row in rows if row is not None])
+
+    def finish(row: RawTensor | None, x: Any) -> RawTensor:
+        if row is None:
+            return _from_python(op, x, contents_of(op, x), model, model if dtype else None)
+        return settled(op, row, model) if type(row) is WeakTensor else row
+
+    tensors = list(map(finish, rows, data))
     if len({t.shape for t in tensors}) > 1:
         raise ShapeError(f"{op}: the nested sequences are ragged; give every row the same shape")
     return stack(tensors)
