@@ -205,7 +205,13 @@ def test_a_write_reaches_a_mutable_argument_and_not_an_immutable_one():
 
 def test_numbers_may_change_between_calls():
     def program(x, scale, count):
-        return (x * scale + count)[:count] / x.shape[0], x.clip(max=scale), x > scale
+        return (
+            (x * scale + count)[:count] / x.shape[0],
+            x.clip(max=scale),
+            x > scale,
+            x[count],
+            x[-1],
+        )
 
     compiled = whole(P(program))
     for number, (size, scale, count) in enumerate([(4, 0.5, 2), (5, 1.5, 3), (9, 0.1, 4)]):

@@ -18,9 +18,9 @@ from rawt._backends import ON_BINDING
 from rawt._config import overridden
 from rawt._core.settings import set_defaults
 from rawt._core.writing import require_mutable
-from rawt._dynamo.operators import correct_operators
+from rawt._dynamo.corrections import correct_dynamo
 from rawt._tensor.methods import RawTensor
-from rawt._tensor.torch_functions import adopted, as_sizes_only
+from rawt._tensor.torch_functions import adopted, as_sizes_only, name_of, refuse_length_to_subscript
 from rawt._transforms.fuse import run_fused
 from rawt._transforms.portable import argument
 from rawt._transforms.suspending import stepped_through
@@ -36,6 +36,7 @@ _FOLLOWED = {
     "__iter__",
     "shape",
     "ndim",
+    "dim",
     "dtype",
     "is_mutable",
     "portable",
@@ -44,7 +45,7 @@ _FOLLOWED = {
 # Functions whose twins are written out, under these names.
 _SPECIAL: dict[str, Any] = {
     "argument": argument,
-    "as_sizes_only": as_sizes_only,
+    "name_of": name_of,
     "enter_block": overridden.__enter__,
     "leave_block": overridden.__exit__,
     "run_fused": run_fused,
@@ -87,11 +88,13 @@ def _give_twin(name: str, function: Any, handler: str = "call") -> None:
 
 
 def give_twins(*modules: dict[str, Any]) -> None:
-    ON_BINDING["torch"] = correct_operators
+    ON_BINDING["torch"] = correct_dynamo
     for handler, function in _SPECIAL.items():
         _give_twin(handler, function, handler)
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")
+    for function in (as_sizes_only, refuse_length_to_subscript):
+        _give_twin(function.__name__, function, "needless")
     members = [
         (module["__name__"], name, module[name]) for module in modules for name in module["__all__"]
     ]

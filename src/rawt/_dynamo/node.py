@@ -94,6 +94,11 @@ def outcome_of_call() -> Outcome:
 
 
 @constant
+def name_of(function: Any) -> str:
+    return str(function.__name__)
+
+
+@constant
 def seeded(seed: int | None) -> tuple[bytes, Any]:
     return Generator(seed)._identity, threading.Lock()
 

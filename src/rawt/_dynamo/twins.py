@@ -24,9 +24,6 @@ def _leave_graph(reason: str) -> None:
 
 
 def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
-    # In this order, as `is Ellipsis` would pin a symbol.
-    if isinstance(value, _LITERALS) or value is None or value is Ellipsis:
-        return value
     if isinstance(value, RawTensor):
         for place, t in enumerate(tensors):
             if t is value:
@@ -44,6 +41,9 @@ def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
         return "slice" if isinstance(value, slice) else "range", *[
             _encoded(bound, tensors) for bound in bounds
         ]
+    # Only now, as `is` would pin the symbols in a slice.
+    if isinstance(value, _LITERALS) or value is None or value is Ellipsis:
+        return value
     if isinstance(value, np.ndarray):  # as which Dynamo also sees NumPy's scalars
         if value.ndim:
             _leave_graph("a NumPy array")
@@ -135,8 +135,12 @@ def uncompiled(name: str, /, *args: Any, **kwargs: Any) -> None:
     _leave_graph(f"{name}, which changes state")
 
 
-def as_sizes_only(name: str, *call: Any) -> None:
-    return None
+def needless(name: str, *args: Any) -> None:
+    """For what gets around PyTorch's parsing of arguments, which Dynamo does not use."""
+
+
+def name_of(name: str, function: Any) -> Any:
+    return node.name_of(function)
 
 
 def with_own_code(name: str, wrapper: Any) -> Any:

@@ -15,7 +15,7 @@ from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import BackendError, ShapeError
 from rawt._tensor import filling, pickling, protocols
-from rawt._tensor.torch_functions import torch_function
+from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_function
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
@@ -94,6 +94,10 @@ class RawTensor:
         """The number of axes."""
         return self._array.ndim  # type: ignore[no-any-return]
 
+    def dim(self) -> int:
+        """`ndim`, as PyTorch's layers ask for it."""
+        return self.ndim
+
     @property
     def size(self) -> int:
         """The number of elements."""
@@ -163,6 +167,8 @@ class RawTensor:
 
     def __len__(self) -> int:
         shape: Shape = self._array.shape
+        if self._spec.backend.name == "torch":
+            refuse_length_to_subscript()
         if not shape:
             raise TypeError("len: a 0-d tensor has no length; use item() for its value")
         return shape[0]

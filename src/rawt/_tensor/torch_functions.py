@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import sys
+from opcode import opmap
 from typing import Any
 
-from rawt._core.base import MUTABLE, RawTensor, new
+from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
@@ -25,13 +27,42 @@ _AUGMENTED = {
     "add_", "sub_", "mul_", "div_", "remainder_", "pow_", "floor_divide_", "__idiv__",
     "__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__",
 }  # fmt: skip
+_SUBSCRIPTS = (opmap.get("BINARY_SUBSCR") or opmap["BINARY_OP"], opmap["STORE_SUBSCR"])
+
+
+def refuse_length_to_subscript() -> None:
+    """In `bare[t]`, PyTorch takes a short sequence for a tuple of indices, one for each axis.
+
+    It decides that before it looks for `__torch_function__`, unless it cannot learn the length.
+    """
+    asker = sys._getframe(1).f_back
+    if asker is None:
+        return
+    if asker.f_code.co_name == "__torch_function__":  # a mode, such as export's, passes it on
+        name = getattr(asker.f_locals.get("func"), "__name__", None)
+        is_subscript = name in ("__getitem__", "__setitem__")
+    else:
+        is_subscript = asker.f_code.co_code[asker.f_lasti] in _SUBSCRIPTS
+    if is_subscript:
+        raise TypeError("len: inside square brackets a tensor is one index; use tolist()")
+
+
+def name_of(function: Any) -> str:
+    return str(function.__name__)
+
+
+def _is_method(function: Any, name: str) -> bool:
+    import torch
+
+    operators = {"pow": "__pow__", "pow_": "__ipow__"}  # these two have wrappers of their own
+    return function is getattr(torch.Tensor, operators.get(name, name), None)
 
 
 def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
     import torch
 
-    name, kwargs = function.__name__, kwargs or {}
-    if len(args) == 2 and not kwargs and function is getattr(torch.Tensor, name, None):
+    name, kwargs = name_of(function), kwargs or {}
+    if len(args) == 2 and not kwargs and _is_method(function, name):
         if name in _REFLECTED:
             return getattr(args[1], _REFLECTED[name])(args[0])
         if name in _AUGMENTED:  # for the operator, Python goes on to the form that makes a tensor
@@ -91,10 +122,11 @@ def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
     """A result of PyTorch's, which is no more writable than an argument whose memory it shares."""
     import torch
 
-    access = MUTABLE
+    spec = tensor(op, array)._spec
+    access = MUTABLE if spec.backend.is_writable(array) else BROADCAST
     for t in given:
         if t._array is array:
             return t
         if t._access != MUTABLE and torch._C._is_alias_of(t._array, array):
             access = max(access, t._access)
-    return new(array, tensor(op, array)._spec, access)
+    return new(array, spec, access)

@@ -21,6 +21,8 @@ from rawt.ops.indexing.keys import (
     plan_of,
     view_key,
 )
+from rawt.shapes._index import is_position
+from rawt.shapes._sizes import is_symbolic
 
 
 @Kernel
@@ -66,4 +68,8 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     plan = plan_of("index", array, entries)
     if plan.flips:  # by a step that is not a Python int
         return new(read_cells(spec, array, entries), spec)
+    if any(map(is_symbolic, plan.key)):  # PyTorch pins a symbolic position, but not a bound
+        key = [slice(entry, entry + 1) if is_position(entry) else entry for entry in plan.key]
+        dropped = tuple(axis for axis, entry in enumerate(plan.key) if is_position(entry))
+        return view(x, spec.xp.squeeze(array[tuple(key)], axis=dropped))
     return view(x, array[(*plan.key, ...)])

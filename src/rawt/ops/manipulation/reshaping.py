@@ -71,8 +71,10 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     return result
 
 
-def flatten(x: TensorLike, /, start_axis: int = 0, *, order: Literal["C", "F"] = "C") -> RawTensor:
-    """Merge the axes from `start_axis` on, row-major ("C") or column-major ("F").
+def flatten(
+    x: TensorLike, /, start_axis: int = 0, end_axis: int = -1, *, order: Literal["C", "F"] = "C"
+) -> RawTensor:
+    """Merge the axes from `start_axis` to `end_axis`, row-major ("C") or column-major ("F").
 
     >>> rawt.asarray([[1, 2], [3, 4]]).flatten(order="F").tolist()
     [1, 3, 2, 4]
@@ -80,10 +82,18 @@ def flatten(x: TensorLike, /, start_axis: int = 0, *, order: Literal["C", "F"] =
     t = tensor("flatten", x)
     shape = tuple(t._array.shape)
     start = as_axis("flatten", start_axis, shape or (1,))
+    stop = len(shape)
+    if type(end_axis) is not int or end_axis != -1:
+        stop = min(as_axis("flatten", end_axis, shape or (1,)) + 1, stop)
+        if shape and stop <= start:
+            raise ShapeError(
+                f"flatten: end_axis {end_axis} is before start_axis {start_axis} in shape {shape}; "
+                "exchange them"
+            )
     if order != "C":
         require_choice("flatten", "order", order, ("C", "F"))
-        t = _with_axes(t, (*range(start), *range(start, t.ndim)[::-1]))
-    return _with_shape(t, (*shape[:start], prod(shape[start:])))
+        t = _with_axes(t, (*range(start), *range(start, stop)[::-1], *range(stop, t.ndim)))
+    return _with_shape(t, (*shape[:start], prod(shape[start:stop]), *shape[stop:]))
 
 
 def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
