@@ -72,6 +72,28 @@ def test_resnet_logits_match_pytorch(backend, weights):
 
 
 @pytest.mark.download
+@pytest.mark.rawt_backends("torch")
+def test_resnet_exports_to_onnx(backend, weights):
+    import onnxruntime
+
+    layers = resnet18.load_layers(weights)
+
+    class Network(torch.nn.Module):
+        @rawt.portable
+        def forward(self, images):
+            return resnet18.resnet18(images, layers)
+
+    image = resnet18.preprocess(resnet18.sample_photograph()).unwrap()
+    batch = torch.stack([image, image.flip(2), image.flip(1)])
+    program = torch.onnx.export(
+        Network().eval(), (batch[:2],), dynamic_shapes=({0: "batch"},), verbose=False
+    )
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    (logits,) = session.run(None, {session.get_inputs()[0].name: batch.numpy()})
+    np.testing.assert_allclose(logits, published_resnet18(batch, weights), rtol=0, atol=1e-3)
+
+
+@pytest.mark.download
 def test_resnet_command(tmp_path):
     from PIL import Image
     from sklearn.datasets import load_sample_image

@@ -253,3 +253,80 @@ def test_a_large_draw_in_place_has_the_values_of_the_stream(backend):
         word = reference_block(key, position // 2)[position % 2]
         assert t.item(*np.unravel_index(position, t.shape)) == (word >> 8) / 2**24
     assert t.equals(rawt.random.uniform(t.shape, seed=5))
+
+
+def stepped_keys(seed, name, step):
+    return [reference_block(key, step) for key in reference_keys(seed, name + b" step")]
+
+
+@pytest.mark.parametrize("step", [0, 5, 2**31 - 1, 2**32 + 3, 2**63 - 1])
+def test_steps_follow_the_documented_recipe(step, backend):
+    blocks = [reference_block(stepped_keys(7, b"uniform", step)[0], i) for i in range(2)]
+    expected = [(word >> 8) / 2**24 for block in blocks for word in block]
+    assert rawt.random.uniform(4, seed=7, step=step).tolist() == expected
+    if step < 2**31 or backend.supports("int64"):
+        assert rawt.random.Generator(7).uniform(4, step=rawt.asarray(step)).tolist() == expected
+
+
+def test_stepped_streams_are_pinned(backend):
+    assert rawt.random.uniform(2, seed=0, step=1).tolist() == [
+        0.09801846742630005,
+        0.4874264597892761,
+    ]
+    assert rawt.random.integers(4, -5, 900, seed=1, step=0).tolist() == [23, 795, 496, 657]
+    assert rawt.random.permutation(8, seed=2, step=2**40).tolist() == [1, 4, 2, 7, 6, 3, 0, 5]
+    assert_values(rawt.random.normal(3, seed=3, step=4), [0.3646588, -0.3444393, 0.7944127])
+
+
+def test_steps_are_independent():
+    draws = [rawt.random.normal(4000, seed=0, step=step).to_numpy() for step in (None, *range(9))]
+    assert np.abs(np.corrcoef(draws) - np.eye(10)).max() < 0.06
+    firsts = [rawt.random.uniform((), seed=0, step=step).item() for step in range(500)]
+    assert stats.kstest(firsts, "uniform").pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "first", "second"),
+    [
+        ("uniform", "float32", [-3.0, 0, 5], [[6.0], [100]]),
+        ("normal", "float32", [-3.0, 0, 5], [[0.0], [2]]),
+        ("integers", "int32", [-(2**31), 0, 5], [[6], [2**31 - 1]]),
+        ("integers", "uint8", [0, 7, 254], [[255], [256]]),
+        ("integers", "int64", [-(2**63), 0, 2**62], [[2**62 + 9], [2**63 - 1]]),
+    ],
+)
+def test_each_cell_is_drawn_as_with_its_own_parameters(name, dtype, first, second, backend):
+    if not backend.supports(dtype):
+        pytest.skip(f"{backend.label} has no {dtype}")
+
+    def draw(*parameters, **place):
+        return getattr(rawt.random, name)((2, 3), *parameters, seed=1, dtype=dtype, **place)
+
+    expected = [
+        [draw(first[j], second[i][0], backend="numpy")[i, j].item() for j in range(3)]
+        for i in range(2)
+    ]
+    tensors = rawt.asarray(first), rawt.asarray(second)
+    with rawt.config(backend="numpy"):  # the parameters say where the result goes
+        assert_tensor(draw(*tensors), np.array(expected, dtype), dtype, backend)
+    assert_values(draw(tensors[0], second[1][0])[1], np.array(expected[1], dtype))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"step": -1}, ValueError, "step"),
+        ({"step": 2**63}, ValueError, "step"),
+        ({"step": np.array(0.5)}, rawt.DTypeError, "step"),
+        ({"step": np.array([1])}, rawt.ShapeError, "step"),
+        ({"low": np.zeros(3)}, rawt.ShapeError, "low"),
+        ({"low": np.array([0.0, 1.0])}, ValueError, "low < high"),
+        ({"high": np.array([1, np.inf])}, ValueError, "finite"),
+        ({"high": np.array([1j, 2])}, rawt.DTypeError, "high"),
+    ],
+)
+def test_a_bad_step_or_parameter_leaves_the_generator_where_it_was(options, error, words):
+    generator = rawt.random.Generator(0)
+    with pytest.raises(error, match=f"uniform.*{words}"):
+        generator.uniform(2, **options)
+    assert generator.uniform(1).item() == 0.7106817364692688

@@ -1,8 +1,7 @@
-"""Settings, placement of new tensors, namespaces, dtypes and `portable`."""
+"""Settings, placement of new tensors, namespaces and dtypes."""
 
 import asyncio
 import threading
-from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 import array_api_strict
@@ -144,27 +143,6 @@ def test_32_bits_stand_in_where_64_are_missing():
             rawt.zeros(1, dtype=rawt.float64)
         with pytest.raises(OverflowError):
             rawt.asarray(np.array([2**40]), backend="array_api_strict")
-
-
-def test_portable_wraps_and_unwraps_nested_arguments(backend):
-    Pair = namedtuple("Pair", "left right")
-
-    @rawt.portable
-    def combine(pair, *, extra):
-        assert not pair.left.is_mutable
-        return {"sum": [pair.left + pair.right[0] * extra["scale"] + rawt.ones(2)], "label": "kept"}
-
-    x = backend.array([1, 2], "float32")
-    with rawt.config(backend="numpy"):
-        result = combine(Pair(x, [x]), extra={"scale": np.float64(2)})
-        wrapped = combine(Pair(rawt.wrap(x), [x]), extra={"scale": 2})
-    assert (type(result["sum"][0]), result["label"]) == (type(x), "kept")
-    assert rawt.wrap(result["sum"][0]).tolist() == wrapped["sum"][0].tolist() == [4, 7]
-
-
-def test_portable_refuses_mixed_backends():
-    with pytest.raises(rawt.BackendError, match=r"numpy.*torch"):
-        rawt.portable(lambda a, b: a)(np.ones(1), torch.ones(1))
 
 
 def test_one_config_object_can_be_entered_again_nested_and_as_a_decorator():

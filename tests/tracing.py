@@ -84,7 +84,7 @@ def with_batch(case, size, places=None):
 @cache
 def batched_places(case):
     """The most arrays whose first axes can grow together; none if the call fixes them all."""
-    arrays = arrays_of(case) if takes_arrays(case) else []
+    arrays = arrays_of(case) if takes_arrays(case) and "unbatched" not in case.traits else []
     candidates = [place for place, array in enumerate(arrays) if array.ndim and len(array)]
     for count in range(len(candidates), 0, -1):
         for places in combinations(candidates, count):
@@ -108,8 +108,3 @@ def _is_valid(case, arrays):
         return shapes == [np.shape(result) for result in case.expected(*arguments)]
     except (ValueError, IndexError):
         return False
-
-
-def fixes_batch(case):
-    """Whether the call has to know the batch size, though it takes more than one."""
-    return False

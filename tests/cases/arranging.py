@@ -61,7 +61,9 @@ REPEATED = fixed([[0, 3, 0], [-1, 3, 3]], "int8")
 CASES = [
     *traits(
         "view",
-        Case("reshape", CUBE, (4, -1), oracle=lambda x, shape: x.reshape(shape)),
+        Case("reshape", CUBE, (4, -1), oracle=lambda x, shape: x.reshape(shape)).with_traits(
+            "unbatched"
+        ),
         Case("reshape", Data(0, 3), (3, 0, 2), oracle=lambda x, shape: x.reshape(shape)),
         Case("reshape", Data(), (1, 1), oracle=lambda x, shape: x.reshape(shape)),
         Case("flatten", CUBE, 1, oracle=lambda x, _: x.reshape(2, 12)),

@@ -112,13 +112,15 @@ CASES = [
     *traits(
         "finite",
         Case("fft.fft", SIGNAL, gives="complex"),
-        Case("fft.ifft", SIGNAL, n=4, axis=0, norm="ortho", gives="complex"),
+        Case("fft.ifft", SIGNAL, n=4, axis=0, norm="ortho", gives="complex").with_traits(
+            "unbatched"
+        ),
         Case("fft.rfft", SIGNAL, n=5, kinds="biuf", gives="complex"),
         Case("fft.irfft", SIGNAL, norm="forward", gives="fftreal"),
         Case("fft.hfft", SIGNAL, n=7, gives="fftreal"),
         Case("fft.ihfft", SIGNAL, kinds="biuf", gives="complex"),
         Case("fft.fftn", WIDE, gives="complex"),
-        Case("fft.ifftn", WIDE, s=(3, 2), axes=(2, 0), gives="complex"),
+        Case("fft.ifftn", WIDE, s=(3, 2), axes=(2, 0), gives="complex").with_traits("unbatched"),
         Case("fft.rfftn", WIDE, axes=(2, 1), kinds="biuf", gives="complex"),
         Case("fft.irfftn", WIDE, s=(4, 5), axes=(1, 2), gives="fftreal"),
     ),

@@ -71,7 +71,7 @@ CASES = [
     Case("cumulative_sum", Data(0), oracle=running(np.cumsum, 0), gives="sum"),
     Case("cumulative_prod", Data(4), oracle=running(np.cumprod, 1), gives="sum"),
     Case("diff", X, n=2, prepend=Data(3, 1)),
-    Case("diff", X, axis=0, n=4),
+    Case("diff", X, axis=0, n=4).with_traits("unbatched"),
     Case("logsumexp", CUBE, axis=(0, 2), oracle=scipy.special.logsumexp, gives="float", **REAL),
     Case("softmax", X, axis=0, oracle=scipy.special.softmax, gives="float", **REAL),
     Case("log_softmax", X, axis=-1, oracle=scipy.special.log_softmax, gives="float", **REAL),

@@ -63,6 +63,7 @@ class Case:
 
         creates: takes no tensor. pointwise: no sums, so any float may go in. tame: only inputs
         like the table's have one right answer. partial: the kinds left out are just not tested.
+        unbatched: the first axis is cut to a given length, so it cannot stand for a batch.
         """
         self.traits.update(traits)
         return self

@@ -1,53 +1,56 @@
-"""`jit`, `grad` and `vmap` through `portable`, for every op whose result shape is static."""
+"""JAX's transforms, for every op whose result shape is static, and RawTensor as a pytree."""
+
+import subprocess
+import sys
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
 from cases import each_case
-from cases.table import leaves, map_leaves
 from support import as_function, assert_values, is_differentiable
+from tracing import (
+    arrays_of,
+    as_portable,
+    assert_case,
+    batched_places,
+    least_batch,
+    takes_arrays,
+    with_batch,
+)
 
 import rawt
 
+P = rawt.portable
 pytestmark = pytest.mark.rawt_backends("jax")
 
 
-def is_static(case):
-    return not case.traits & {"sized", "host", "creates"}
-
-
-def traced_function(case, dtype):
-    """The case as a portable function of all its arrays, indices included."""
-    template = case.arguments(dtype)
-
-    @rawt.portable
-    def function(*arrays):
-        remaining = iter(arrays)
-        return case.call(*map_leaves(lambda _: next(remaining), template, np.ndarray))
-
-    return function
-
-
-@each_case(is_static, once_per_op=True)
+@each_case(takes_arrays, once_per_op=True)
 def test_jit_and_vmap(case, backend):
-    dtype = "float32" if "f" in case.kinds else "int32"
-    samples = [case.arguments(dtype, seed) for seed in (0, 1)]
-    batches = [
-        backend.array(np.stack(pair)) for pair in zip(*(leaves(s, np.ndarray) for s in samples))
+    samples = [arrays_of(case, seed=seed) for seed in (0, 1)]
+    batches = [backend.array(np.stack(pair)) for pair in zip(*samples)]
+    results = jax.jit(jax.vmap(as_portable(case)))(*batches)
+    for number, arrays in enumerate(samples):
+        assert_case(case, [np.asarray(result)[number] for result in results], arrays)
+
+
+@each_case(batched_places)
+def test_export_with_a_symbolic_batch(case, backend, native_kernels):
+    (batch,) = jax.export.symbolic_shape("batch", constraints=[f"batch >= {least_batch(case)}"])
+    arrays = with_batch(case, 7)
+    inputs = [backend.array(array) for array in arrays]
+    shapes = [
+        jax.ShapeDtypeStruct(
+            (batch, *x.shape[1:]) if place in batched_places(case) else x.shape, x.dtype
+        )
+        for place, x in enumerate(inputs)
     ]
-    results = jax.jit(jax.vmap(traced_function(case, dtype)))(*batches)
-    for number, sample in enumerate(samples):
-        got, expected = [np.asarray(result)[number] for result in results], case.expected(*sample)
-        if case.check:
-            got, expected = case.check(got), case.check(expected)
-        for result, wanted in zip(got, expected, strict=True):
-            assert_values(
-                result, wanted, result.dtype.name.replace("64", "32") if case.check else None
-            )
+    exported = jax.export.export(jax.jit(as_portable(case)))(*shapes)
+    assert_case(case, exported.call(*inputs), arrays)
 
 
-@each_case(lambda case: is_static(case) and is_differentiable(case), once_per_op=True)
+@each_case(lambda case: takes_arrays(case) and is_differentiable(case), once_per_op=True)
 def test_grad_matches_pytorch(case, backend):
     """PyTorch's gradients are held to finite differences in test_gradients.py."""
 
@@ -84,3 +87,107 @@ def test_value_checks_are_skipped_under_a_trace_and_repr_reads_nothing(backend):
         return x[index]
 
     assert pick(backend.array([1.0, 2.0]), backend.array([7])).shape == (1,)
+
+
+def test_sizes_may_be_symbolic(backend):
+    @P
+    def program(x):
+        flat = x.reshape((x.shape[0], -1))
+        return flat @ flat.mT / x.shape[0], x[:, 0], x[-1], x[1:] * rawt.arange(x.shape[0])[-1]
+
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 2, 3"), jnp.float32)
+    x = np.arange(24, dtype=np.float32).reshape(4, 2, 3)
+    flat = x.reshape(4, 6)
+    results = jax.export.export(jax.jit(program))(shape).call(x)
+    for result, expected in zip(results, [flat @ flat.T / 4, x[:, 0], x[-1], x[1:] * 3]):
+        assert_values(result, expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, s: x + s,
+        lambda x, s: s - x,
+        lambda x, s: x > s,
+        lambda x, s: x**s,
+        lambda x, s: x * (s + 1),
+        lambda x, s: rawt.where(x > 1, x, s),
+        lambda x, s: x.clip(max=s),
+        lambda x, s: x.maximum(s),
+        lambda x, s: x.add(x, alpha=s),
+        lambda x, s: x.pad([(1, 0)], value=s),
+        lambda x, s: rawt.full((2,), s),
+        lambda x, s: rawt.asarray([x[0], s]),
+        lambda x, s: x.clone().fill_(s),
+        lambda x, s: x.clone().add_(s),
+    ],
+)
+@pytest.mark.parametrize(("dtype", "number"), [("uint8", 10), ("float16", 2), ("float16", 0.5)])
+def test_a_traced_number_promotes_as_a_number(backend, function, dtype, number):
+    x = np.array([250, 1], dtype)
+    result, expected = jax.jit(P(function))(x, number), P(function)(x, number)
+    assert result.dtype == jax.dtypes.canonicalize_dtype(expected.dtype)
+    assert_values(result, expected)
+
+
+def test_a_traced_number_wraps_around_as_in_numpy(backend):
+    result = jax.jit(P(lambda a, s: a + s))(np.array([250], np.uint8), 10)
+    assert (result.dtype, result.tolist()) == (np.uint8, [4])
+
+
+def test_random_keys_pass_through(backend):
+    @P
+    def noisy(x, key):
+        key, used = jax.random.split(key)
+        return x + jax.random.normal(used, x.shape), key
+
+    key = jax.random.key(0)
+    for function in (noisy, jax.jit(noisy)):
+        result, later = function(jnp.ones(2), key)
+        assert_values(result, 1 + jax.random.normal(jax.random.split(key)[1], (2,)))
+        assert later == jax.random.split(key)[0]
+
+
+def test_a_tensor_is_a_leaf_until_it_is_registered():
+    script = """
+import sys, rawt
+assert not {"jax", "torch"} & set(sys.modules)
+import jax
+t = rawt.ones(2, backend="jax")
+assert jax.tree.leaves(t)[0] is t
+rawt.register_jax_pytree()
+rawt.register_jax_pytree()
+assert jax.tree.leaves(t)[0] is t.unwrap()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).stderr == b""
+
+
+def test_a_registered_tensor_passes_through_transforms(backend):
+    rawt.register_jax_pytree()
+    t = backend.tensor([1, 2, 3], "float32")
+    total, totals = jax.lax.scan(lambda so_far, x: (so_far + x,) * 2, rawt.zeros(()), t)
+    results = {
+        "jit": (jax.jit(lambda x: x.square())(t), [1, 4, 9]),
+        "scan": (totals, [1, 3, 6]),
+        "carry": (total, 6),
+        "grad": (jax.grad(lambda x: x.square().sum().unwrap())(t), [2, 4, 6]),
+        "vmap": (jax.vmap(lambda x: x.add(1))(t), [2, 3, 4]),
+        "map": (jax.tree.map(lambda x, y: x + y, [t], [t.clone()])[0], [2, 4, 6]),
+        "cond": (jax.lax.cond(True, lambda x: x, lambda x: -x, t), [1, 2, 3]),
+        "loop": (jax.lax.fori_loop(0, 3, lambda i, x: x + i, t), [4, 5, 6]),
+        "jacobian": (jax.jacrev(lambda x: x[:1] * 2)(t).unwrap(), [[2, 0, 0]]),
+    }
+    for name, (result, expected) in results.items():
+        assert (result.dtype, result.backend, result.tolist()) == (t.dtype, "jax", expected), name
+    assert jax.tree.map(lambda x: x > 1, t).dtype == rawt.bool
+
+
+def test_a_registered_tensor_may_hold_what_is_no_array(backend):
+    rawt.register_jax_pytree()
+    t = backend.tensor([1, 2, 3], "float32")
+    abstract = jax.eval_shape(lambda x: x[:2] > 0, t)
+    assert (abstract.shape, abstract.dtype) == ((2,), rawt.bool)
+    assert jax.tree.map(jnp.shape, t).unwrap() == (3,)
+    assert repr(abstract).startswith("RawTensor(")
+    with pytest.raises(rawt.BackendError, match="ShapeDtypeStruct"):
+        abstract + 1

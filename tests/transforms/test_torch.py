@@ -14,7 +14,6 @@ from tracing import (
     as_wrapping,
     assert_case,
     batched_places,
-    fixes_batch,
     is_static,
     least_batch,
     takes_arrays,
@@ -90,13 +89,14 @@ def test_compile_with_every_size_free(case, backend, native_kernels):
 @each_case(lambda case: not is_static(case))
 def test_an_op_that_reads_values_runs_between_graphs(case, backend):
     function, inputs = as_portable(case), tensors_of(arrays_of(case))
-    assert_case(case, torch.compile(function, backend="eager")(*inputs), arrays_of(case))
+    results = torch.compile(function, backend="eager")(*inputs)
+    assert_case(case, map(np.asarray, results), arrays_of(case))
 
 
 @each_case(is_static)
 def test_export(case, backend, native_kernels):
     """The batch axis is dynamic wherever the call leaves it free."""
-    places = () if fixes_batch(case) else batched_places(case)
+    places = batched_places(case)
     batch = torch.export.Dim("batch", min=max(least_batch(case), 2))
     example, arrays = with_batch(case, 5, places), with_batch(case, 7, places)
     shapes = tuple({0: batch} if place in places else None for place in range(len(arrays)))

@@ -70,6 +70,5 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
         return new(read_cells(spec, array, entries), spec)
     if any(map(is_symbolic, plan.key)):  # PyTorch pins a symbolic position, but not a bound
         key = [slice(entry, entry + 1) if is_position(entry) else entry for entry in plan.key]
-        dropped = tuple(axis for axis, entry in enumerate(plan.key) if is_position(entry))
-        return view(x, spec.xp.squeeze(array[tuple(key)], axis=dropped))
+        return view(x, spec.xp.reshape(array[tuple(key)], plan.sliced))
     return view(x, array[(*plan.key, ...)])
