@@ -73,6 +73,7 @@ def test_resnet_logits_match_pytorch(backend, weights):
 
 @pytest.mark.download
 @pytest.mark.rawt_backends("torch")
+@pytest.mark.filterwarnings("ignore:.*LeafSpec.* is deprecated")  # from inside the exporter
 def test_resnet_exports_to_onnx(backend, weights):
     import onnxruntime
 

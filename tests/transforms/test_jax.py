@@ -1,5 +1,6 @@
 """JAX's transforms, for every op whose result shape is static, and RawTensor as a pytree."""
 
+import os
 import subprocess
 import sys
 
@@ -24,6 +25,9 @@ import rawt
 
 P = rawt.portable
 pytestmark = pytest.mark.rawt_backends("jax")
+# The emitter that conftest.py picks for speed runs out of memory on the generic scatter's passes.
+EMITTER = "xla_cpu_use_fusion_emitters"
+USUAL_EMITTER = {EMITTER: True} if EMITTER in os.environ.get("XLA_FLAGS", "") else {}
 
 
 @each_case(takes_arrays, once_per_op=True)
@@ -36,7 +40,9 @@ def test_jit_and_vmap(case, backend):
 
 
 @each_case(batched_places)
-def test_export_with_a_symbolic_batch(case, backend, native_kernels):
+def test_export_with_a_symbolic_batch(case, backend, native_kernels, request):
+    if case.op == "fft.fftn":
+        request.applymarker(pytest.mark.xfail(reason="JAX has no FFT of a symbolic length"))
     (batch,) = jax.export.symbolic_shape("batch", constraints=[f"batch >= {least_batch(case)}"])
     arrays = with_batch(case, 7)
     inputs = [backend.array(array) for array in arrays]
@@ -47,7 +53,7 @@ def test_export_with_a_symbolic_batch(case, backend, native_kernels):
         for place, x in enumerate(inputs)
     ]
     exported = jax.export.export(jax.jit(as_portable(case)))(*shapes)
-    assert_case(case, exported.call(*inputs), arrays)
+    assert_case(case, jax.jit(exported.call, compiler_options=USUAL_EMITTER)(*inputs), arrays)
 
 
 @each_case(lambda case: takes_arrays(case) and is_differentiable(case), once_per_op=True)

@@ -149,6 +149,7 @@ def test_coroutines_keep_their_own_backends():
 @pytest.mark.usefixtures("fresh_compiler")
 def test_containers_are_converted_in_compiled_code():
     Pair = namedtuple("Pair", "left right")
+    State = dataclasses.make_dataclass("State", ["position", ("rest", object, None)], frozen=True)
 
     @P(deep=True)
     def advance(state, pair):

@@ -104,10 +104,16 @@ def seeded(seed: int | None) -> tuple[bytes, Any]:
 
 
 @constant
+def in_hex(identity: bytes) -> str:
+    return identity.hex()
+
+
+@constant
 def tagged(value: Any) -> tuple[Any, ...] | None:
     """For an argument that is the same at every call; None if it may not be."""
     if isinstance(value, Generator):
-        return ("generator", *value._next_draw())
+        identity, draw = value._next_draw()
+        return "generator", identity.hex(), draw
     if isinstance(value, ModuleType):
         return "module", value.__name__
     dtype = _dtypes.find_dtype(value)
@@ -131,7 +137,7 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
             return ModuleType(name)  # a backend is known by its module's name
         case "generator", identity, draw:
             generator = Generator.__new__(Generator)
-            generator.__setstate__((1, identity, draw, 0))
+            generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
             return generator
     tag, *items = (_decoded(item, tensors) for item in value)
     if tag in ("slice", "range"):

@@ -50,7 +50,7 @@ def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
         return "number", torch.as_tensor(value)
     if isinstance(value, Generator) and value._is_traced:
         value._draws += 1
-        return "generator", value._identity, value._draws - 1
+        return "generator", node.in_hex(value._identity), value._draws - 1
     encoded = node.tagged(value)
     if encoded is None:
         _leave_graph(f"an argument of type {type(value).__name__}")

@@ -24,8 +24,10 @@ def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array, longest: int
     Runs never mix, so a large value in one cannot cost another its precision.
     """
     xp, fold, reach = spec.xp, getattr(spec.xp, FOLDS[reduce]), 1
+    # A symbolic size may be too short to slice, and XLA would fuse slices into 2**passes reads.
+    gathers = is_symbolic(keys.shape[0]) or spec.backend.is_compiling()
     while not is_within(longest, reach) and reach < _LONGEST_RUN:
-        if is_symbolic(keys.shape[0]):  # so it may be too short to slice
+        if gathers:
             places = spec.indices.arange(keys.shape[0]) - reach
             earlier = xp.maximum(places, spec.indices.constant(0))
             same_run = (xp.take(keys, earlier, axis=0) == keys) & (places >= 0)
