@@ -7,7 +7,17 @@ from importlib.metadata import version
 
 import rawt
 
-from . import accuracy, harness, kernels, large_calls, memory, networks, small_calls, wrapper
+from . import (
+    accuracy,
+    compilers,
+    harness,
+    kernels,
+    large_calls,
+    memory,
+    networks,
+    small_calls,
+    wrapper,
+)
 
 GROUPS = {
     "small": small_calls.sweep,
@@ -21,7 +31,7 @@ GROUPS = {
     "additions": wrapper.additions,
     "resnet": networks.resnet,
     "windows": networks.windows,
-    "compiled": networks.compiled,
+    "compiled": compilers.compiled,
     "kernels": kernels.kernels,
     "scaling": memory.scaling,
 }

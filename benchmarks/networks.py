@@ -87,38 +87,4 @@ def windows(backend, rounds):
         yield run(race, rounds)
 
 
-def compiled(backend, rounds):
-    """Convolution under `jax.jit`."""
-    if backend != "jax":
-        return
-    import jax
-
-    for shape, kernel_shape, stride in [
-        ((8, 64, 56, 56), (64, 64, 3, 3), 1),
-        ((8, 3, 224, 224), (64, 3, 7, 7), 2),
-    ]:
-        arrays, padding = (
-            (random(*shape).unwrap(), random(*kernel_shape).unwrap()),
-            kernel_shape[-1] // 2,
-        )
-        ours = jax.jit(rawt.portable(partial(rawt.conv2d, stride=stride, padding=padding)))
-        peer = jax.jit(
-            partial(
-                jax.lax.conv_general_dilated,
-                window_strides=(stride,) * 2,
-                padding=[(padding,) * 2] * 2,
-            )
-        )
-        name = f"Jitted {kernel_shape[-1]}x{kernel_shape[-1]} convolution"
-        yield run(
-            Race(
-                name,
-                "`jax.lax`",
-                lambda f=ours, a=arrays: rawt.wrap(f(*a)),
-                partial(peer, *arrays),
-            ),
-            rounds,
-        )
-
-
 torch.backends.cudnn.allow_tf32 = False  # rawt keeps float32 precision, so its peer must too
