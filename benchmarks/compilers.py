@@ -33,11 +33,19 @@ def plain_normalised(x, gain):
 
 
 def attention(q, k, v):
-    return (q @ k.mT / 8).softmax() @ v
+    return (q @ k.mT / 8.0).softmax() @ v
 
 
 def plain_attention(q, k, v):
-    return (q @ k.mT / 8).softmax(-1) @ v
+    return (q @ k.transpose(-1, -2) / 8.0).softmax(-1) @ v
+
+
+def cross_entropy(logits, targets):
+    return -(logits.log_softmax() * targets).sum(axis=1)
+
+
+def plain_cross_entropy(logits, targets):
+    return -(logits.log_softmax(-1) * targets).sum(1)
 
 
 def network(x, first, second, bias, last):
@@ -60,6 +68,7 @@ PROGRAMS = [
     ("A chain with `where` and `sum`", guarded_chain, plain_guarded_chain, [(2048, 2048)] * 2),
     ("Layer norm from `mean` and `var`", normalised, plain_normalised, [(4096, 512), (512,)]),
     ("Attention", attention, plain_attention, [(8, 4, 256, 64)] * 3),
+    ("Cross-entropy", cross_entropy, plain_cross_entropy, [(2048, 1000)] * 2),
     ("A small convolutional network", network, plain_network, NETWORK),
 ]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
+from operator import attrgetter
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -50,16 +51,19 @@ _blocks: weakref.WeakKeyDictionary[Any, list[dict[str, Any]]] = weakref.WeakKeyD
 
 constant = torch.compiler.assume_constant_result
 
+_CARRIED = (*snapshot(), "backend", "device")
+_read_settings = attrgetter(*_CARRIED)
+
 
 def _in_force() -> dict[str, Any]:
-    return snapshot() | {"backend": settings().backend, "device": settings().device}
+    return dict(zip(_CARRIED, _read_settings(settings())))
 
 
 def __getattr__(name: str) -> Any:
     """Dynamo reads `settings_key` before each compiled call, and compiles anew if it differs."""
     if name != "settings_key":
         raise AttributeError(name)
-    return repr(_in_force())
+    return repr(_read_settings(settings()))
 
 
 def _open_blocks() -> list[dict[str, Any]]:

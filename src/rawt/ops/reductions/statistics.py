@@ -108,6 +108,14 @@ def _moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     return [scale, centre, offset, square - offset * offset]
 
 
+def _wide_moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
+    """`_moments` for values much narrower than `spec`, which need no scale and no second centre."""
+    x = spec.cast(x)
+    centre = _lane_means(spec, spec.backend.detach(x), axes)
+    offset, square = _about(spec, x, axes, centre)
+    return [spec.full(tuple(centre.shape), 1), centre, offset, square - offset * offset]
+
+
 def _merge_moments(spec: Spec, first: Summary, second: Summary) -> list[Array]:
     scale = spec.xp.maximum(first.arrays[0], second.arrays[0])
 
@@ -179,7 +187,10 @@ def _spread(
     if given.dtype.kind in "iu" and 8 * given.dtype.itemsize > float_range(spec)[0] and axes:
         array = _from_first_cell(given, spec, array, axes)
     finish = partial(_spread_of_moments, op, correction)
-    job = ReductionJob(op, _moments, _merge_moments, finish, axes, spec.dtype)
+    moments = _moments
+    if given.dtype.kind == "f" and wide is not spec and backend.is_compiling():
+        moments, spec = _wide_moments, wide  # a compiler widens as it reads, so two passes do
+    job = ReductionJob(op, moments, _merge_moments, finish, axes, spec.dtype)
     with spec.quiet():
         if given.dtype.kind != "c":
             return new(result.cast(run_reduction(job, spec, array, keepdims)), result)
