@@ -158,6 +158,7 @@ def test_finite_wherever_pytorchs_is(name, backend, native_kernels):
         (rawt.std, [-3e30, 3e30], [-0.5, 0.5]),
         (rawt.mean, [3e38, 3e38], [0.5, 0.5]),
         (rawt.logsumexp, [-inf, 2, 2], [0, 0.5, 0.5]),
+        (rawt.logsumexp, [-inf, -inf], [0, 0]),
         (lambda t: t[0].logaddexp(t[1]), [-inf, 2], [0, 1]),
         (lambda t: t[0].logaddexp(t[1]), [2, -inf], [1, 0]),
         (lambda t: t[0].logaddexp(t[1]), [np.log(0.25), np.log(0.75)], [0.25, 0.75]),

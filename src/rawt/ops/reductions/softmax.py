@@ -19,23 +19,22 @@ from rawt.shapes._basic import reduced
 def _shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
-    peak = reduce_with(xp.max, spec, x, axes, True)
+    peak = reduce_with(xp.max, spec, spec.backend.detach(x), axes, True)  # any shift would do
     shifted = xp.subtract(x, peak)
 
     def total(terms: Array) -> Array:
         return reduce_with(xp.sum, spec, terms, axes, True)
 
-    if known_finite(spec, peak) and not spec.backend.records_history(x):
+    if known_finite(spec, peak):
         terms = xp.exp(shifted)
         if known_between(spec, sums := total(terms), 2):
             return peak, shifted, xp.log(sums)
-        ones = xp.floor(terms)
-        terms = terms - ones
-    else:
-        at_peak = xp.equal(x, peak)
-        terms, ones = xp.exp(xp.where(at_peak, spec.constant(-inf), shifted)), spec.cast(at_peak)
+    else:  # a lane that is all -inf keeps a gradient, of 0
+        terms = xp.exp(xp.subtract(x, xp.where(peak == -inf, spec.constant(0), peak)))
     # The peak's own term of 1 is left to `log1p`, which keeps terms too small to change a 1.
-    return peak, shifted, xp.log1p(total(terms) + (total(ones) - 1))
+    ones = xp.floor(spec.backend.detach(terms))
+    others = total(terms - ones) + (total(ones) - 1)
+    return peak, shifted, xp.log1p(xp.where(xp.isinf(peak), spec.constant(0), others))
 
 
 def _log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:

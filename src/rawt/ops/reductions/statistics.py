@@ -25,7 +25,7 @@ from rawt.ops._shared.scaling import (
 )
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
-from rawt.shapes._sizes import is_symbolic
+from rawt.shapes._sizes import is_symbolic, is_within
 
 _FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow and cancellation
 
@@ -108,10 +108,16 @@ def _moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     return [scale, centre, offset, square - offset * offset]
 
 
+def _first_cells(x: Array, axes: Shape) -> Array:
+    return x[tuple(slice(0, 1) if axis in axes else slice(None) for axis in range(x.ndim))]
+
+
 def _wide_moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     """`_moments` for values much narrower than `spec`, which need no scale and no second centre."""
     x = spec.cast(x)
-    centre = _lane_means(spec, spec.backend.detach(x), axes)
+    # One pass about any of n cells loses at most n ulps of `spec`.
+    is_short = is_within(terms(x.shape, axes), 2**16)
+    centre = spec.backend.detach(_first_cells(x, axes) if is_short else _lane_means(spec, x, axes))
     offset, square = _about(spec, x, axes, centre)
     return [spec.full(tuple(centre.shape), 1), centre, offset, square - offset * offset]
 
@@ -144,7 +150,7 @@ def _spread_of_moments(op: str, correction: float, spec: Spec, summary: Summary)
 def _from_first_cell(given: Spec, spec: Spec, x: Array, axes: Shape) -> Array:
     """Integers less the first of their lane, taken exactly before a cast rounds them."""
     xp, unsigned = given.xp, given.to(_dtypes.UNSIGNED[given.dtype.itemsize])
-    first = x[tuple(slice(0, 1) if axis in axes else slice(None) for axis in range(x.ndim))]
+    first = _first_cells(x, axes)
     distance = spec.cast(unsigned.cast(xp.subtract(xp.maximum(x, first), xp.minimum(x, first))))
     return spec.xp.where(xp.less(x, first), -distance, distance)
 
@@ -189,7 +195,7 @@ def _spread(
     finish = partial(_spread_of_moments, op, correction)
     moments = _moments
     if given.dtype.kind == "f" and wide is not spec and backend.is_compiling():
-        moments, spec = _wide_moments, wide  # a compiler widens as it reads, so two passes do
+        moments, spec = _wide_moments, wide  # a compiler widens as it reads, at no cost in memory
     job = ReductionJob(op, moments, _merge_moments, finish, axes, spec.dtype)
     with spec.quiet():
         if given.dtype.kind != "c":
