@@ -24,7 +24,9 @@ FUNCTIONS = {
 
 # Functions that do not map arrays to arrays or numbers, and the file that tests each instead.
 TESTED_ELSEWHERE = {
-    "test_settings.py": "config set_defaults namespace portable __array_namespace_info__",
+    "test_settings.py": "config set_defaults namespace __array_namespace_info__",
+    "transforms/test_portable.py": "portable",
+    "transforms/test_jax.py": "register_jax_pytree",
     "test_fuse.py": "fuse",
     "test_moving.py": "compute_hash",
     "test_testing.py": "testing.assert_close",
@@ -107,8 +109,8 @@ def test_ops_know_no_array_library(path):
         )
 
 
-LAYERS = """__main__ __init__ testing linalg fft random typing a_library _tensor _transforms ops
-    _core _backends _dtypes shapes _config _errors _typing _version""".split()
+LAYERS = """__main__ __init__ testing linalg fft random typing a_library _dynamo _tensor
+    _transforms ops _core _backends _dtypes shapes _config _errors _typing _version""".split()
 
 
 def layer_of(parts):
@@ -146,8 +148,8 @@ def test_no_handler_takes_every_exception():
         if isinstance(node, ast.ExceptHandler)
         and (node.type is None or ast.unparse(node.type) in ("Exception", "BaseException"))
     }
-    # One prints what it caught, and the other raises it again in the caller's thread.
-    assert blankets == {"__main__.py", "threads.py"}
+    # The first prints what it caught. The others raise it again, in a thread or a generator.
+    assert blankets == {"__main__.py", "threads.py", "suspending.py"}
 
 
 def test_importing_rawt_imports_no_other_array_library():
