@@ -228,6 +228,7 @@ BAD_INPUT = [
     ("f32([[1]]).sum(axis=(0, -2))", ValueError, "sum: .*repeat"),
     ("f32([]).max()", rawt.ShapeError, "max: .*no cells"),
     ("f32([1, 2]).reshape((3,))", rawt.ShapeError, r"reshape: shape \(2,\)"),
+    ("f32([[1, 2]]).flatten(1, 0)", rawt.ShapeError, "flatten: end_axis 0 is before"),
     ("f32([1, 2]).squeeze(0)", rawt.ShapeError, "squeeze"),
     ("f32([1, 2]).split([1, 2])", rawt.ShapeError, "split: .*not cut points"),
     ("f32([1, 2]).top_k(3)", rawt.ShapeError, "top_k"),

@@ -1,4 +1,4 @@
-"""Where the settings are stored. `_settings` validates and changes them."""
+"""Where the settings are stored. `_core/settings.py` validates and changes them."""
 
 from __future__ import annotations
 

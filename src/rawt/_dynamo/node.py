@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable
 from operator import attrgetter
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch._dynamo.eval_frame import set_code_exec_strategy
@@ -30,6 +30,7 @@ from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
 from rawt.ops.random.sampling import Generator
 
+F = TypeVar("F")
 Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs
 
 # What a call raises for bad arguments, or for values that a fake tensor does not have.
@@ -49,7 +50,8 @@ returned = SimpleNamespace()
 # The `with` blocks that are open in the code being compiled. A failed attempt takes its own away.
 _blocks: weakref.WeakKeyDictionary[Any, list[dict[str, Any]]] = weakref.WeakKeyDictionary()
 
-constant = torch.compiler.assume_constant_result
+constant: Callable[[F], F] = torch.compiler.assume_constant_result
+as_one_node: Callable[[F], F] = torch.compiler.allow_in_graph
 
 _CARRIED = (*snapshot(), "backend", "device")
 _read_settings = attrgetter(*_CARRIED)
@@ -176,7 +178,7 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
     return "object", f"at_{id(value)}"
 
 
-@torch.compiler.allow_in_graph
+@as_one_node
 def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...]:
     _probe.is_running, _probe.is_next = _probe.is_next, False
     tensors: list[RawTensor] = []
@@ -200,11 +202,7 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
     return tuple(outputs)
 
 
-def leave_uncompiled(function: Callable[..., Any], callees: FrameAction) -> None:
-    set_code_exec_strategy(function.__code__, FrameExecStrategy(FrameAction.SKIP, callees))
-
-
 backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
 # After a break in the graph these run as they are, and Dynamo would compile each of their frames.
 for _function in (*ENTRIES.values(), map_nested, same_place):
-    leave_uncompiled(_function, FrameAction.SKIP)
+    set_code_exec_strategy(_function.__code__, FrameExecStrategy(*[FrameAction.SKIP] * 2))

@@ -493,6 +493,6 @@ class RawTensor:
     __array__ = protocols.to_ndarray
     __array_function__ = protocols.array_function
     __array_ufunc__ = protocols.array_ufunc
-    __torch_function__ = classmethod(torch_function)
+    __torch_function__: Any = classmethod(torch_function)
     __dlpack__ = protocols.export_dlpack
     __dlpack_device__ = protocols.dlpack_device

@@ -49,6 +49,10 @@ def read_cells(spec: Spec, array: Array, entries: Entries) -> Array:
     return spec.fresh(cells, array)
 
 
+def _as_slice(entry: Any) -> Any:
+    return slice(entry, entry + 1) if is_position(entry) else entry
+
+
 def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
     if type(x) is not RawTensor:
@@ -69,6 +73,5 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     if plan.flips:  # by a step that is not a Python int
         return new(read_cells(spec, array, entries), spec)
     if any(map(is_symbolic, plan.key)):  # PyTorch pins a symbolic position, but not a bound
-        key = [slice(entry, entry + 1) if is_position(entry) else entry for entry in plan.key]
-        return view(x, spec.xp.reshape(array[tuple(key)], plan.sliced))
+        return view(x, spec.xp.reshape(array[tuple(map(_as_slice, plan.key))], plan.sliced))
     return view(x, array[(*plan.key, ...)])
