@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import torch
 
 import rawt
 
@@ -23,6 +24,10 @@ def kernel_calls(n):
     def written(key):
         target[key] = x[0]
         return target
+
+    def mapped_draws():
+        draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
+        return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
 
     return {
         "all_equal": lambda: rawt.asarray(x.equals(target)),
@@ -63,6 +68,7 @@ def kernel_calls(n):
         "sum_of_squares": lambda: rawt.linalg.vector_norm(x),
         "take_cells": lambda: flipped[unsigned, unsigned],
         "take_slices": lambda: x.take(few, axis=0),
+        "threefry": mapped_draws,
         "triangle": lambda: rawt.tril(x),
         "value_range": lambda: small.astype("int32"),
         "widened_product": lambda: narrow[:1] @ narrow.T,

@@ -29,7 +29,7 @@ def injections(key: Key) -> list[tuple[int, int]]:
     return [(schedule[n % 3], (schedule[(n + 1) % 3] + n) % _WORD) for n in range(6)]
 
 
-def _injected_arrays(words: Spec, key: Key) -> list[tuple[Array, Array]]:
+def injected_arrays(words: Spec, key: Key) -> list[tuple[Array, Array]]:
     if is_known(key):
         return [(words.constant(a), words.constant(b)) for a, b in injections(key)]
     xp = words.xp
@@ -37,9 +37,10 @@ def _injected_arrays(words: Spec, key: Key) -> list[tuple[Array, Array]]:
     return [(schedule[n % 3], xp.add(schedule[(n + 1) % 3], words.constant(n))) for n in range(6)]
 
 
+@Kernel
 def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
     """Encrypt counters, given as two arrays of the uint32 spec `words`."""
-    xp, (opening, *later) = words.xp, _injected_arrays(words, key)
+    xp, (opening, *later) = words.xp, injected_arrays(words, key)
     first, second = xp.add(low, opening[0]), xp.add(high, opening[1])
     shifts = {n: words.constant(n) for group in ROTATIONS for r in group for n in (r, 32 - r)}
     for group, (to_first, to_second) in enumerate(later):

@@ -1,4 +1,4 @@
-"""PyTorch's kernel for Threefry: on the CPU, NumPy has the unsigned arithmetic."""
+"""PyTorch's kernels for Threefry, whose unsigned arithmetic it lacks."""
 
 from __future__ import annotations
 
@@ -9,10 +9,25 @@ from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._typing import Array
-from rawt.ops.random._threefry import Key, random_words
+from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_words, threefry
 
 
 @random_words.register(TorchBackend)
 def _random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
     words = words_on_host(spec, key, start, stop) if can_read(spec.empty((0,))) else None
     return None if words is None else (torch.from_numpy(words[0]), torch.from_numpy(words[1]))
+
+
+@threefry.register(TorchBackend)
+def _threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
+    """On signed words throughout, which leaves a compiler a fifth of the nodes."""
+    opening, *later = (
+        [word.view(torch.int32) for word in pair] for pair in injected_arrays(words, key)
+    )
+    first, second = low.view(torch.int32) + opening[0], high.view(torch.int32) + opening[1]
+    for group, (to_first, to_second) in enumerate(later):
+        for bits in ROTATIONS[group % 2]:
+            first = first + second
+            second = (second << bits | (second >> (32 - bits)) & (2**bits - 1)) ^ first
+        first, second = first + to_first, second + to_second
+    return first.view(torch.uint32), second.view(torch.uint32)
