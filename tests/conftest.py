@@ -58,6 +58,30 @@ IN_DOUBLE_ON_JAX = (
     "test_complex_functions",
     "test_logarithms_and_powers_of_the_base_are_exact",
 )
+# Tracing is slow. Of a test's rows, the quick run takes one for each op, and then one in so many.
+SAMPLED = {
+    "test_compile": 1,
+    "test_compile_with_wrap_and_unwrap": 12,
+    "test_compile_with_every_size_free": 12,
+    "test_export": 1,
+    "test_export_with_a_symbolic_batch": 1,
+    "test_tensors_without_values": 1,
+}
+THOROUGH_ONLY = ("test_compile_with_inductor", "test_compile_in_other_dtypes")
+
+
+def unsampled(items):
+    first_rows = {name: {} for name in SAMPLED}
+    for item in items:
+        if (name := getattr(item, "originalname", None)) in SAMPLED:
+            rows, case = first_rows[name], item.callspec.params["case"]
+            place, first = rows.setdefault(case.op, (len(rows), case))
+            native = item.callspec.params["native_kernels"]
+            # Export and fake tensors trace the generic definitions, and compiling the kernels.
+            if case is not first or place % SAMPLED[name] or native != name.startswith("test_comp"):
+                yield item
+        elif name in THOROUGH_ONLY:
+            yield item
 
 
 def is_repeat(item):
@@ -83,6 +107,6 @@ def is_repeat(item):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
-        repeats = set(filter(is_repeat, items))
+        repeats = {*filter(is_repeat, items), *unsampled(items)}
         config.hook.pytest_deselected(items=list(repeats))
         items[:] = [item for item in items if item not in repeats]

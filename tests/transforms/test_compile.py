@@ -289,11 +289,13 @@ def plain_attention(x, weights):
 
 def network(x, weights):
     pooled = x.conv2d(weights[0], padding="same").relu_().max_pool2d(2)
+    pooled = pooled.avg_pool2d(3, 2, ceil_mode=True)
     return (pooled.mean(axis=(2, 3)) @ weights[1]).log_softmax()
 
 
 def plain_network(x, weights):
     pooled = F.max_pool2d(F.conv2d(x, weights[0], padding=1).relu(), 2)
+    pooled = F.avg_pool2d(pooled, 3, 2, ceil_mode=True)
     return (pooled.mean((2, 3)) @ weights[1]).log_softmax(-1)
 
 
@@ -313,3 +315,11 @@ def test_inductor_gives_pytorch_s_values_and_gradients(program, plain, shape, we
     assert_close(*results, rtol=1e-4, atol=1e-4)
     gradients = (torch.autograd.grad(result.square().sum(), weights) for result in results)
     assert_close(*gradients, rtol=1e-3, atol=1e-3)
+
+
+def test_complex_ops_keep_their_special_values():
+    """Their definitions hold constants, such as `infj`, that a graph cannot spell."""
+    z = torch.tensor([complex(0.4, np.inf), complex(-0.0, np.nan), complex(-np.inf, -0.0), 3 + 4j])
+    rounded, unit = whole(P(lambda z: (z.round(), z[3].sign())))(z)
+    assert_close(torch.view_as_real(rounded), torch.view_as_real(z).round(), equal_nan=True)
+    assert_close(unit, torch.tensor(0.6 + 0.8j))

@@ -86,6 +86,23 @@ def test_compile_with_every_size_free(case, backend, native_kernels):
     assert_compiles(case, as_portable(case), backend="aot_eager", dynamic=True)
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated")
+@pytest.mark.filterwarnings("ignore:Torchinductor does not support code generation for complex")
+@each_case(is_static)
+def test_compile_with_inductor(case, backend):
+    assert_compiles(case, as_portable(case), backend="inductor")
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "uint64", "bfloat16", "complex64"])
+@each_case(takes_arrays)
+def test_compile_in_other_dtypes(case, backend, dtype):
+    if kind_of(dtype) not in case.kinds:
+        pytest.skip(f"{case.op} takes no {dtype}")
+    arrays = arrays_of(case, dtype)
+    compiled = torch.compile(as_portable(case, dtype), fullgraph=True, backend="aot_eager")
+    assert_case(case, compiled(*map(backend.array, arrays)), arrays, dtype)
+
+
 @each_case(lambda case: not is_static(case))
 def test_an_op_that_reads_values_runs_between_graphs(case, backend):
     function, inputs = as_portable(case), tensors_of(arrays_of(case))

@@ -13,7 +13,13 @@ from rawt._backends.linalg_errors import translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
 from rawt._backends.torch import accuracy, sums
-from rawt._backends.torch.reading import batched_like, can_read, has_memory, has_values
+from rawt._backends.torch.reading import (
+    batched_like,
+    can_read,
+    has_memory,
+    has_values,
+    is_compiling,
+)
 from rawt._config import settings
 from rawt._typing import Array
 
@@ -208,7 +214,17 @@ def _on_parts(function: Any) -> Callable[..., Array]:
     return call
 
 
+def _complex_full(shape: Any, value: complex, dtype: Any, device: Any) -> Array:
+    if not is_compiling():
+        return torch.full(shape, value, dtype=dtype, device=device)
+    # A graph is run as source text, in which `infj` is no number and `-0j` has the wrong sign.
+    parts = (value.real, value.imag)
+    return torch.complex(
+        *(torch.full(shape, x, dtype=dtype.to_real(), device=device) for x in parts)
+    )
+
+
 def repaired_for_complex(xp: Primitives) -> Primitives:
     """PyTorch adds by first multiplying with 1 + 0j, which turns inf into NaN and loses -0."""
     sums = {name: _on_parts(getattr(torch, name)) for name in ("add", "subtract", "negative")}
-    return primitives(xp, **sums, acos=accuracy.complex_acos)
+    return primitives(xp, **sums, acos=accuracy.complex_acos, full=_complex_full)

@@ -92,5 +92,7 @@ def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     arguments = _pool_arguments(spec, job, x)
     if arguments is None or prod(arguments["kernel_size"]) > SAFE_RUN:
         return None
+    if arguments["ceil_mode"] and spec.backend.records_history(x) and is_compiling():
+        return None  # Inductor's gradient divides a partial window by the whole one's size
     means = spec.cast(getattr(F, f"avg_pool{len(job.window)}d")(x, **arguments, **job.options))
     return None if can_read(means) and not known_finite(spec, means) else [means]  # it overflowed

@@ -7,7 +7,7 @@ import torch
 from rawt._backends.numpy.kernels.random import words_on_host
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._typing import Array
 from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_words, threefry
 
@@ -16,6 +16,11 @@ from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_wo
 def _random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
     words = words_on_host(spec, key, start, stop) if can_read(spec.empty((0,))) else None
     return None if words is None else (torch.from_numpy(words[0]), torch.from_numpy(words[1]))
+
+
+def _computed_once(x: Array) -> Array:
+    """Inductor expands a value anew at each use, unless it has strides. It still fuses it."""
+    return x.as_strided(x.shape, x.stride()) if is_compiling() else x
 
 
 @threefry.register(TorchBackend)
@@ -27,7 +32,7 @@ def _threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Ar
     first, second = low.view(torch.int32) + opening[0], high.view(torch.int32) + opening[1]
     for group, (to_first, to_second) in enumerate(later):
         for bits in ROTATIONS[group % 2]:
-            first = first + second
+            first, second = _computed_once(first + second), _computed_once(second)
             second = (second << bits | (second >> (32 - bits)) & (2**bits - 1)) ^ first
         first, second = first + to_first, second + to_second
     return first.view(torch.uint32), second.view(torch.uint32)
