@@ -1,0 +1,84 @@
+"""Which tests the quick run leaves to `--thorough`. Compiling is what takes the time."""
+
+from collections import defaultdict
+
+# The quick run takes an op's first row alone, and of these rows one in so many.
+SAMPLED = {
+    ("test_matches_oracle", "dask"): 1,
+    ("test_matches_oracle", "jax"): 2,  # test_jit_and_vmap has every op
+    ("test_lazy_and_compiled_backends_agree", "dask"): 1,
+    ("test_lazy_and_compiled_backends_agree", "jax-x64"): 3,
+    ("test_every_elementwise_op_fuses", "dask"): 3,
+    ("test_large_input", "jax"): 1,
+    ("test_compile", "torch"): 3,
+    ("test_compile_with_wrap_and_unwrap", "torch"): 13,
+    ("test_compile_with_every_size_free", "torch"): 13,
+    ("test_export", "torch"): 2,
+    ("test_tensors_without_values", "torch"): 1,
+    ("test_export_with_a_symbolic_batch", "jax"): 5,
+    ("test_grad_matches_pytorch", "jax"): 2,
+}
+THOROUGH_ONLY = ("test_compile_with_inductor", "test_compile_in_other_dtypes")
+
+# Off NumPy, it is these ops whose generic code changes most with the size.
+REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
+    cumulative_sum linalg.vector_norm scatter max_pool2d""".split()
+IN_DOUBLE_ON_JAX = (
+    "test_real_functions",
+    "test_complex_functions",
+    "test_logarithms_and_powers_of_the_base_are_exact",
+    "test_lazy_and_compiled_backends_agree",
+    "test_nan_stays_in_its_group",
+    "test_streams_are_pinned",
+)
+
+
+def parameters_of(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def is_repeat(item):
+    """Whether the quick run covers a test's ground by another test, at less cost."""
+    parameters = parameters_of(item)
+    if not parameters:
+        return False
+    name, file = item.originalname, item.path.stem
+    label, native = parameters.get("backend"), parameters.get("native_kernels")
+    if name in THOROUGH_ONLY:
+        return True
+    if file == "test_draws" and item.callspec.id == "export":  # traces what `compile` does
+        return True
+    if label == "torch" and (name, label) in SAMPLED:
+        # Export and fake tensors trace the generic definitions, and compiling the kernels.
+        return native != name.startswith("test_compile")
+    if label == "jax-x64":  # the functions' own definitions, and the windows' kernels
+        return name not in IN_DOUBLE_ON_JAX or native is (file == "test_elementwise")
+    if name == "test_large_input" and label in ("strict", "dask", "jax"):
+        return label == "strict" or native or parameters["case"].op not in REDUCTIONS
+    if name == "test_large_input" and label == "torch":
+        return not native and parameters["case"].op not in REDUCTIONS
+    if name == "test_a_huge_int_works_or_is_refused_by_name":
+        return label == "dask"
+    if name in ("test_spelling", "test_finite_wherever_pytorchs_is"):
+        return label == "jax"
+    if name == "test_worked_value" and label == "jax":
+        return not native
+    if label == "jax" and "case" in parameters and file in ("test_writing", "test_fuse"):
+        return True
+    # Strict has no kernels, Dask runs NumPy's, and JAX's are met under `jit` and in test_windows.
+    return label in ("strict", "dask", "jax") and native and file != "test_windows"
+
+
+def unsampled(items):
+    first_rows = defaultdict(dict)
+    for item in items:
+        parameters = parameters_of(item)
+        if parameters and (test := (item.originalname, parameters.get("backend"))) in SAMPLED:
+            rows, case = first_rows[test], parameters["case"]
+            place, first = rows.setdefault(case.op, (len(rows), case))
+            if case is not first or place % SAMPLED[test]:
+                yield item
+
+
+def left_out(items):
+    return {*filter(is_repeat, items), *unsampled(items)}
