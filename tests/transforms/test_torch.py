@@ -87,6 +87,7 @@ def test_compile_with_every_size_free(case, backend, native_kernels):
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated")
+@pytest.mark.filterwarnings("ignore:`torch._prims_common.check` is deprecated")  # Inductor calls it
 @pytest.mark.filterwarnings("ignore:Torchinductor does not support code generation for complex")
 @each_case(is_static)
 def test_compile_with_inductor(case, backend):
