@@ -5,7 +5,7 @@ from collections import defaultdict
 # The quick run takes an op's first row alone, and of these rows one in so many.
 SAMPLED = {
     ("test_matches_oracle", "dask"): 1,
-    ("test_matches_oracle", "jax"): 2,  # test_jit_and_vmap has every op
+    ("test_matches_oracle", "jax"): 2,  # test_jit_and_vmap has every op that takes an array
     ("test_lazy_and_compiled_backends_agree", "dask"): 1,
     ("test_lazy_and_compiled_backends_agree", "jax-x64"): 3,
     ("test_every_elementwise_op_fuses", "dask"): 3,
@@ -23,13 +23,14 @@ THOROUGH_ONLY = ("test_compile_with_inductor", "test_compile_in_other_dtypes")
 # Off NumPy, it is these ops whose generic code changes most with the size.
 REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
     cumulative_sum linalg.vector_norm scatter max_pool2d""".split()
+# Each with its `native_kernels`, or None where the test does not take that fixture.
 IN_DOUBLE_ON_JAX = (
-    "test_real_functions",
-    "test_complex_functions",
-    "test_logarithms_and_powers_of_the_base_are_exact",
-    "test_lazy_and_compiled_backends_agree",
-    "test_nan_stays_in_its_group",
-    "test_streams_are_pinned",
+    ("test_real_functions", False),
+    ("test_complex_functions", None),
+    ("test_logarithms_and_powers_of_the_base_are_exact", None),
+    ("test_lazy_and_compiled_backends_agree", None),
+    ("test_nan_stays_in_its_group", True),
+    ("test_streams_are_pinned", None),
 )
 
 
@@ -37,8 +38,8 @@ def parameters_of(item):
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
-def is_repeat(item):
-    """Whether the quick run covers a test's ground by another test, at less cost."""
+def is_thorough_only(item):
+    """Whether a test is too slow for what it adds to the others of the quick run."""
     parameters = parameters_of(item)
     if not parameters:
         return False
@@ -51,8 +52,8 @@ def is_repeat(item):
     if label == "torch" and (name, label) in SAMPLED:
         # Export and fake tensors trace the generic definitions, and compiling the kernels.
         return native != name.startswith("test_compile")
-    if label == "jax-x64":  # the functions' own definitions, and the windows' kernels
-        return name not in IN_DOUBLE_ON_JAX or native is (file == "test_elementwise")
+    if label == "jax-x64":
+        return (name, native) not in IN_DOUBLE_ON_JAX
     if name == "test_large_input" and label in ("strict", "dask", "jax"):
         return label == "strict" or native or parameters["case"].op not in REDUCTIONS
     if name == "test_large_input" and label == "torch":
@@ -81,4 +82,4 @@ def unsampled(items):
 
 
 def left_out(items):
-    return {*filter(is_repeat, items), *unsampled(items)}
+    return {*filter(is_thorough_only, items), *unsampled(items)}
