@@ -129,6 +129,10 @@ def as_function(case, place):
     return function, point
 
 
+def is_on_gpu(backend):
+    return backend.label.startswith(("cupy", "torch-cuda"))
+
+
 def reads_values(backend):
     """Whether ops can look at values and redo some on the host. Strict stands in for a GPU."""
-    return backend.label not in ("strict", "cupy", "torch-cuda")
+    return backend.label != "strict" and not is_on_gpu(backend)

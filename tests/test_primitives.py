@@ -7,7 +7,6 @@ import pytest
 from cases.table import map_leaves
 from support import assert_values
 
-import rawt
 from rawt._backends import primitives
 from rawt._backends.primitives import Fourier, LinearAlgebra, Primitives, declared
 
@@ -106,7 +105,8 @@ def test_primitive(name, backend):
 
     def placed(value):
         if isinstance(value, np.ndarray):
-            return backend.array(value, spec.indices.dtype if value.dtype == np.int64 else None)
+            dtype = spec.indices.dtype if value.dtype == np.int64 else None
+            return backend.tensor(value, dtype)._array
         return spec.native if value is np.float32 else spec.device if value == "cpu" else value
 
     for arguments in CALLS[name]:
@@ -114,7 +114,7 @@ def test_primitive(name, backend):
         results = attrgetter(name)(spec.xp)(*args, **options), expected(name, *arguments)
         got, wanted = (r if isinstance(r, tuple | list) else [r] for r in results)
         for result, right in zip(got, wanted, strict=True):
-            values = rawt.wrap(result).to_numpy()
+            values = spec.backend.to_host(result)
             assert values.dtype.kind == right.dtype.kind or "eig" in name
             assert_values(comparable(name, values), comparable(name, right), None)
 

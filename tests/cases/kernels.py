@@ -25,6 +25,9 @@ def kernel_calls(n):
         target[key] = x[0]
         return target
 
+    def draws():
+        return rawt.random.uniform((n, n), seed=0)
+
     def mapped_draws():
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
@@ -32,6 +35,7 @@ def kernel_calls(n):
     return {
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "avg_pool": lambda: image.avg_pool2d(7),
+        "avg_pool_reverse": lambda: image.avg_pool_reverse2d((side + 2, side + 2), 3, 1),
         "best_of_lanes": lambda: x.top_k(5).indices,
         "bordered": lambda: (flipped if x.backend == "numpy" else x).pad([(1, 2)] * 2, mode="edge"),
         "clip": lambda: x.clip(0.7, 1.2),
@@ -49,12 +53,13 @@ def kernel_calls(n):
         "known_in_range": lambda: x.gather(at[:1]),
         "log_softmax_lanes": small.log_softmax,
         "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,
+        "pad_constant": lambda: x.pad([(1, 2)] * 2),
         "places_in_order": lambda: ordered.searchsorted(small),
         "plain_spread": small.var,
         "pow": lambda: small**2,
         "progression_terms": lambda: rawt.linspace(0, 1, 9),
         "put": lambda: written(unsigned),
-        "random_words": lambda: rawt.random.uniform((n, n), seed=0),
+        "random_words": draws,
         "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
         "relu": x.relu,
         "repeat_cells": lambda: x.repeat(counts),
@@ -65,10 +70,11 @@ def kernel_calls(n):
         "softplus": x.softplus,
         "sorted_order": x.argsort,
         "sorted_values": x.sort,
+        "sum_beyond_one": x.log_softmax,
         "sum_of_squares": lambda: rawt.linalg.vector_norm(x),
         "take_cells": lambda: flipped[unsigned, unsigned],
         "take_slices": lambda: x.take(few, axis=0),
-        "threefry": mapped_draws,
+        "threefry": mapped_draws if x.backend == "torch" else draws,
         "triangle": lambda: rawt.tril(x),
         "value_range": lambda: small.astype("int32"),
         "widened_product": lambda: narrow[:1] @ narrow.T,

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -142,7 +143,19 @@ class Backend:
             raise BackendError(f"{op}: {self.name} has no device {wanted!r}; use one of {choices}")
         return device
 
+    def made_current(self, device: Device) -> Any:
+        """A context in which the library's own calls use `device` and its stream."""
+        return nullcontext()
+
     # Memory
+
+    def adopted(self, array: Array) -> Array:
+        """What a tensor holds for a result or a user's array, unless that is an `array_type`."""
+        return np.asarray(array) if isinstance(array, np.generic) else array
+
+    def released(self, array: Array) -> Array:
+        """The library's own array for what a tensor holds."""
+        return array
 
     def to_host(self, array: Array) -> HostArray:
         """The values as a NumPy array, sharing memory where possible."""
@@ -158,8 +171,16 @@ class Backend:
         values = np.asarray(host, spec.dtype.dtype, copy=None if shareable else True)
         return self.library.asarray(values, device=spec.device)
 
-    def from_dlpack(self, producer: Any, spec: Spec) -> Array:
+    def from_dlpack(self, producer: Any) -> Array:
         return self.library.from_dlpack(producer)
+
+    def from_cuda_interface(self, producer: Any) -> Array:
+        """An array over the memory of a `__cuda_array_interface__`, on whichever GPU that is."""
+        raise NotImplementedError(f"{self.name} does not read __cuda_array_interface__")
+
+    def address(self, array: Array) -> int:
+        """Of the first cell of an array on a GPU."""
+        return int(self.released(array).__cuda_array_interface__["data"][0])
 
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return array_api_compat.to_device(array, self.public_device(device), stream=stream)

@@ -12,7 +12,7 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_named
 from rawt._backends.base import HostArray
 from rawt._dtypes import DType
-from rawt._errors import BackendError, DTypeError, ShapeError
+from rawt._errors import DTypeError, ShapeError
 from rawt._typing import Array, Shape
 
 
@@ -96,21 +96,13 @@ def read_pillow(image: Any) -> HostArray:
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
-def import_dlpack(op: str, value: Any) -> Array:
-    """An array, of the library that serves its device, over the memory of a DLPack producer."""
-    if not hasattr(value, "__dlpack__"):
-        raise BackendError(f"{op}: {type(value).__name__} has no __dlpack__; use asarray")
-    if value.__dlpack_device__()[0] == 1:  # kDLCPU
-        return np.from_dlpack(value)
-    return backend_named(op, "cupy").library.from_dlpack(value)
-
-
 def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool) -> Array:
     """`array` on another backend. With `protect`, writes to the result cannot reach it."""
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
-        moved = target.backend.from_dlpack(source.backend.exportable(array), target)
-        moved = target.backend.move(moved, target.device)
+        with source.backend.made_current(source.device):
+            moved = target.backend.from_dlpack(source.backend.exportable(array))
+        moved = target.backend.move(target.backend.adopted(moved), target.device)
         return target.backend.copy(moved) if protect or not target.backend.shares_memory else moved
     host = source.backend.to_host(array)
     if source.dtype is not target.dtype:
@@ -127,6 +119,12 @@ def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Sp
     types = {spec.backend.device_type(spec.device) for spec in specs}
     if first_spec.backend.is_lazy or not second_spec.backend.shares_memory or len(types) > 1:
         return False
+    if types == {"cuda"}:
+        places = [
+            (s.backend.device_name(s.device), s.backend.address(x))
+            for s, x in zip(specs, (first, second))
+        ]
+        return places[0][0] == places[1][0] and (0 in first.shape or places[0] == places[1])
     if types != {"cpu"}:
         return True
     hosts = first_spec.backend.to_host(first), second_spec.backend.to_host(second)

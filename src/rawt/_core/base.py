@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
-import numpy as np
-
 from rawt._backends import Spec
 from rawt._typing import Array, Scalar, SupportsArray
 
@@ -41,8 +39,8 @@ def completing(methods: _Class) -> _Class:
 def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     """The one constructor. `array` must already be as `spec` says."""
     tensor = _allocate(RawTensor)
-    if type(array) is not spec.array_type and isinstance(array, np.generic):
-        array = np.asarray(array)
+    if type(array) is not spec.array_type:
+        array = spec.backend.adopted(array)
     tensor._array = array
     tensor._spec = spec
     tensor._access = access

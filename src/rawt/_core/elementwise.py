@@ -14,7 +14,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
-from rawt._core.deferred import call_or_record, require_result
+from rawt._core.deferred import Deferred, call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import operand, operand_or_scalar
 from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
@@ -149,15 +149,16 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
         keys = tuple([x._spec if isinstance(x, RawTensor) else type(x) for x in operands])
-        plan, arrays = self.find_plan(*keys) or self._planned(operands, keys), []
-        for item, reader in zip(operands, plan.readers):
-            if not isinstance(item, RawTensor):
-                arrays.append(item if reader is None else reader(item))
-            elif reader is None:
-                arrays.append(item._array)
-            else:
+        plan = self.find_plan(*keys) or self._planned(operands, keys)
+        arrays = [x._array if isinstance(x, RawTensor) else x for x in operands]
+        if Deferred not in map(type, arrays):
+            return call_or_record(op, plan.call, plan.result, arrays)
+        for place, (item, reader) in enumerate(zip(operands, plan.readers)):
+            if reader and isinstance(item, RawTensor):
                 checks = is_stand_in(item._spec, plan.spec)
-                arrays.append(call_or_record(op, reader, plan.spec, [item._array], checks)._array)
+                arrays[place] = Deferred(reader, [item._array], item.shape, checks)
+            elif reader:
+                arrays[place] = reader(item)
         checks = plan.spec.dtype.kind in self.rule.checked_kinds
         return call_or_record(op, plan.function, plan.result, arrays, checks)
 

@@ -11,7 +11,7 @@ from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt.ops.indexing.slices import slice_at
 from rawt.ops.random._drawing import drawn, stream
-from rawt.ops.random._parameters import CHECKS
+from rawt.ops.random._parameters import CHECKS, are_numbers
 from rawt.ops.random.sampling import Seed, keys_of
 from rawt.shapes._basic import blocks, require_broadcast
 from rawt.shapes._sizes import exceeds
@@ -54,7 +54,7 @@ def _redraw(op: str, t: RawTensor, seed: Seed, step: object, *given: object) -> 
     if (
         limit is None
         or not exceeds(t.size, limit)
-        or isinstance(parameters[0], RawTensor)
+        or not are_numbers(parameters)
         or spec.backend.records_history(t._array)
     ):
         return assign(t, ..., drawn(op, spec, t.shape, keys, parameters))

@@ -14,7 +14,7 @@ from rawt._core.operands import is_operand, tensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import BackendError, ShapeError
-from rawt._tensor import filling, pickling, protocols
+from rawt._tensor import filling, interchange, pickling, protocols
 from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_function
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
@@ -82,7 +82,10 @@ class RawTensor:
 
     def unwrap(self) -> Any:
         """The array itself. Nothing guards it against writes."""
-        return tensor("unwrap", self)._array
+        t = tensor("unwrap", self)
+        return (
+            t._array if type(t._array) is t._spec.array_type else t._spec.backend.released(t._array)
+        )
 
     @property
     def shape(self) -> Shape:
@@ -494,5 +497,7 @@ class RawTensor:
     __array_function__ = protocols.array_function
     __array_ufunc__ = protocols.array_ufunc
     __torch_function__: Any = classmethod(torch_function)
-    __dlpack__ = protocols.export_dlpack
-    __dlpack_device__ = protocols.dlpack_device
+    __dlpack__ = interchange.export_dlpack
+    __dlpack_device__ = interchange.dlpack_device
+    __cuda_array_interface__ = property(interchange.cuda_array_interface)
+    __cupy_override_elementwise_kernel__ = interchange.cupy_kernel

@@ -1,4 +1,4 @@
-"""The protocols through which other code reads a tensor: NumPy's and DLPack."""
+"""The protocols through which NumPy reads a tensor."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, tran
 from rawt.ops.linalg import products
 
 # NumPy 2 has the standard's names as aliases, so they lead to its ufuncs.
-_UFUNCS: dict[Any, Callable[..., RawTensor]] = {
+UFUNCS: dict[Any, Callable[..., RawTensor]] = {
     getattr(np, name): function
     for module in (arithmetic, bitwise, choosing, comparison, products, transcendental)
     for name, function in vars(module).items()
@@ -68,7 +68,7 @@ def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: A
 
 
 def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    op = _UFUNCS.get(ufunc)
+    op = UFUNCS.get(ufunc)
     if op is not None and method == "__call__" and not kwargs and all(map(is_operand, inputs)):
         return op(
             *(item[()] if type(item) is np.ndarray and not item.ndim else item for item in inputs)
@@ -80,32 +80,3 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
         if not target._spec.backend.shares_memory:
             raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
     return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))
-
-
-def export_dlpack(
-    x: RawTensor,
-    /,
-    *,
-    stream: Any = None,
-    max_version: tuple[int, int] | None = None,
-    dl_device: Any = None,
-    copy: bool | None = None,
-) -> Any:
-    array, spec = unpack("__dlpack__", x)
-    backend = spec.backend
-    if copy is False and not (x.is_mutable and backend.exports_in_place(array)):
-        raise BufferError(
-            "__dlpack__: this tensor leaves only as a copy, because it is immutable, lazy, on JAX, "
-            "or laid out as not every consumer can read, such as reversed; pass copy=None"
-        )
-    # DLPack consumers may ignore the read-only flag, so memory that must not change is copied.
-    exported = backend.exportable(array if x.is_mutable and not copy else backend.copy(array))
-    options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
-    return exported.__dlpack__(
-        **{name: value for name, value in options.items() if value is not None}
-    )
-
-
-def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
-    array, spec = unpack("__dlpack_device__", x)
-    return (1, 0) if spec.backend.is_lazy else tuple(array.__dlpack_device__())

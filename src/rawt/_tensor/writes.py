@@ -8,12 +8,15 @@ from typing import Any, Concatenate, ParamSpec
 
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, view
+from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor
 from rawt._core.promotion import same_place
 from rawt._core.writing import assign, require_mutable, storable
+from rawt._dtypes import KIND_RANK
 from rawt._errors import ShapeError
+from rawt._transforms.fuse import program_for
 from rawt._typing import Array
 from rawt.ops.elementwise.arithmetic import checked_exponent
 from rawt.shapes._basic import block_of, blocks_in_order, require_broadcast
@@ -75,6 +78,21 @@ def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any
     return (plan.result is spec or plan.result is spec.mask) and in_place(spec, plan, array, *args)
 
 
+def _run_recorded(
+    op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
+) -> bool:
+    """Where the op, the cast and the write can be one kernel. What does not fit is left to raise."""
+    spec = target._spec
+    if not spec.scheduler.fuses_writes:
+        return False
+    result = op(defer(Deferred(None, [target._array], target.shape), spec), *args, **options)
+    if result.shape != target.shape or KIND_RANK[result.dtype.kind] > KIND_RANK[spec.dtype.kind]:
+        return False
+    program, inputs = program_for([result._array])
+    assign(target, ..., spec.cast(program(*inputs)[0]))
+    return True
+
+
 def _run_in_blocks(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> bool:
@@ -115,6 +133,7 @@ def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
         require_mutable(name, self)
         if elementwise is not None and (
             (not options and _run_natively(name, elementwise, self, args))
+            or _run_recorded(op, self, args, options)
             or _run_in_blocks(name, op, self, args, options)
         ):
             return self

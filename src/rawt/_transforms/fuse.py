@@ -44,7 +44,7 @@ class Program(NamedTuple):
         return [slots[slot] for slot in self.outputs]
 
 
-def _compile(outputs: list[Deferred]) -> tuple[Program, list[Array]]:
+def program_for(outputs: list[Deferred]) -> tuple[Program, list[Array]]:
     """The calls that `outputs` need, and the arrays and numbers that they start from."""
     inputs: dict[int, Array] = {}
     calls: dict[int, Deferred] = {}
@@ -70,7 +70,7 @@ def _compile(outputs: list[Deferred]) -> tuple[Program, list[Array]]:
 
 def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     """Compute deferred tensors that have one shape and place."""
-    program, inputs = _compile([t._array for t in outputs])
+    program, inputs = program_for([t._array for t in outputs])
     spec, shape = outputs[0]._spec, outputs[0].shape
     backend, limit = spec.backend, spec.scheduler.block_cells(spec)
     arrays = [item for item in inputs if hasattr(item, "shape")]

@@ -40,6 +40,12 @@ class Axis(NamedTuple):
         """The length from the first tap of the first window to the last tap of the last."""
         return (self.windows - 1) * self.stride + self.span
 
+    def counted(self, with_padding: bool) -> tuple[int, int]:
+        """The range of places that an average counts. What `ceil_mode` adds never counts."""
+        if with_padding:
+            return -self.before, self.size + self.after
+        return -self.origin, self.size + self.remainder
+
     def taps(self, tap: int) -> slice:
         """The cells under one tap of every window, counted from the start of the padding."""
         first = tap * self.dilation

@@ -4,6 +4,7 @@
 
 `--rawt-backends=numpy,torch` chooses backends, and one that is chosen but missing fails.
 Without the option every backend is tried, and a missing one skips with the reason.
+A `-gpu1` label skips either way where there is just one GPU.
 """
 
 from __future__ import annotations
@@ -32,6 +33,9 @@ _PLACES = {
     "jax-x64": ("jax", None),
     "cupy": ("cupy", "cuda"),
     "torch-cuda": ("torch", "cuda"),
+    # On the second GPU, while the first is current.
+    "cupy-gpu1": ("cupy", "cuda:1"),
+    "torch-cuda-gpu1": ("torch", "cuda:1"),
 }
 BACKENDS = tuple(_PLACES)
 
@@ -87,12 +91,17 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"--rawt-backends: unknown {unknown}; choose from {BACKENDS}")
 
 
+def _is_wanted(label: str, mark: pytest.Mark) -> bool:
+    """A GPU's label in a mark stands for the second GPU too."""
+    names = {label, label.removesuffix("-gpu1")}
+    return bool(names & set(mark.args or BACKENDS)) and not names & set(mark.kwargs.get("skip", ()))
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "backend" in metafunc.fixturenames:
         labels = _chosen(metafunc.config)
         for mark in metafunc.definition.iter_markers("rawt_backends"):
-            wanted = set(mark.args or BACKENDS) - set(mark.kwargs.get("skip", ()))
-            labels = [label for label in labels if label in wanted]
+            labels = [label for label in labels if _is_wanted(label, mark)]
         metafunc.parametrize("backend", labels, indirect=True)
 
 
@@ -100,8 +109,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _why_missing(label: str) -> str | None:
     name, device = _PLACES[label]
     try:
-        rawt.zeros(1, backend=name, device=device).tolist()
-    except (rawt.BackendError, RuntimeError) as error:  # CuPy without a driver: RuntimeError
+        rawt.zeros(1, backend=name, device=device).exp().tolist()
+    except (rawt.BackendError, RuntimeError, ImportError, OSError) as error:
+        # CuPy may lack the driver, or the compiler that its first kernel needs.
         return f"backend {label} is not available: {error}"
     return None
 
@@ -111,7 +121,8 @@ def backend(request: pytest.FixtureRequest) -> Iterator[BackendUnderTest]:
     """Each backend in turn, which is also the default for new tensors during the test."""
     label = request.param
     if reason := _why_missing(label):
-        if request.config.getoption("--rawt-backends"):
+        has_one_gpu = label.endswith("-gpu1") and not _why_missing(label.removesuffix("-gpu1"))
+        if request.config.getoption("--rawt-backends") and not has_one_gpu:
             pytest.fail(reason, pytrace=False)
         pytest.skip(reason)
     name, device = _PLACES[label]

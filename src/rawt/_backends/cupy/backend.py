@@ -2,57 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import cupy
 import numpy as np
 
+from rawt import _dtypes
 from rawt._backends.base import HostArray
 from rawt._backends.cupy import repairs
-from rawt._backends.cupy.accuracy import BY_DTYPE
+from rawt._backends.cupy.arrays import GPUArray, copied, number, on_host, over, overlap
+from rawt._backends.cupy.launching import WHOLE_TARGET, evaluate, launch_over, passed
 from rawt._backends.numpy.backend import NumPyLikeBackend
-from rawt._backends.primitives import Primitives, primitives
+from rawt._backends.primitives import Primitives
+from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._dtypes import DType
-from rawt._typing import Array, Device
+from rawt._typing import Array, Device, Scalar
+
+_TAKES_BFLOAT16 = np.lib.NumpyVersion(np.__version__) >= "2.1.2"  # or CuPy leaves it out
 
 
-def _on_device(functions: Any, index: int) -> Any:
-    """CuPy computes on the current GPU, so each call first makes the operands' GPU current."""
+class _InOneKernel(Scheduler):
+    fuses_writes = True
 
-    def call(function: Any, *args: Any, device: Device = None, **options: Any) -> Any:
-        with cupy.cuda.Device(index):
-            return function(*args, **options)
-
-    placed = copy(functions)
-    for name, member in vars(functions).items():
-        inner = partial(call, member) if callable(member) else _on_device(member, index)
-        setattr(placed, name, inner)
-    return placed
-
-
-def _address_range(array: Array) -> range:
-    reaches = [(size - 1) * step for size, step in zip(array.shape, array.strides)]
-    start = array.data.ptr + sum(min(reach, 0) for reach in reaches)
-    return range(start, start + sum(map(abs, reaches)) + array.itemsize)
+    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
+        results: list[Array] = program(*arrays)
+        evaluate(results)
+        return results
 
 
 class CuPyBackend(NumPyLikeBackend):
     """Devices are held as their numbers, because CuPy's device objects cannot be hashed."""
 
+    scheduler = _InOneKernel()
+
     def repair(self, library: Any) -> Primitives:
         return repairs.repaired(library)
 
-    def primitives_for(self, dtype: DType, device: Device) -> Primitives:
-        xp: Primitives = _on_device(primitives(self.xp, **BY_DTYPE.get(dtype.name, {})), device)
-        return xp
+    def adopted(self, array: Array) -> Array:
+        if type(array) is not GPUArray:
+            return over(array)
+        stored = array.stored()
+        return array if stored is array.held else array.viewed(stored)
+
+    def released(self, array: Array) -> Array:
+        return array.stored()
+
+    def supports(self, dtype: DType, device: Device) -> bool:
+        return super().supports(dtype, device) and (
+            _TAKES_BFLOAT16 or dtype is not _dtypes.bfloat16
+        )
 
     def device_of(self, array: Array) -> Device:
-        return array.device.id
+        return array.gpu if type(array) is GPUArray else array.data.device_id
 
     def public_device(self, device: Device) -> Device:
         return cupy.cuda.Device(device)
@@ -71,38 +76,67 @@ class CuPyBackend(NumPyLikeBackend):
 
     def find_device(self, wanted: Device) -> Device | None:
         if isinstance(wanted, cupy.cuda.Device):
-            return wanted.id
+            wanted = wanted.id
         return self.default_device() if wanted == "cuda" else super().find_device(wanted)
 
     def to_host(self, array: Array) -> HostArray:
-        return np.asarray(array.get())
+        return on_host(array)
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
+        cells = np.asarray(host, spec.native).reshape(-1)  # CuPy would make a 0-d -0.0 positive
         with cupy.cuda.Device(spec.device):
-            return cupy.asarray(np.asarray(host, spec.native))
+            return over(cupy.asarray(cells).reshape(host.shape))
 
-    def from_dlpack(self, producer: Any, spec: Spec) -> Array:
-        with cupy.cuda.Device(spec.device):
-            return cupy.from_dlpack(producer)
+    def from_dlpack(self, producer: Any) -> Array:
+        return cupy.from_dlpack(producer)
+
+    def from_cuda_interface(self, producer: Any) -> Array:
+        address = producer.__cuda_array_interface__["data"][0]
+        gpu = cupy.cuda.runtime.pointerGetAttributes(address).device if address else None
+        with cupy.cuda.Device(gpu):  # or CuPy would copy it to the current one
+            return cupy.asarray(producer)
+
+    def move(self, array: Array, device: Device, stream: Any = None) -> Array:
+        return over(super().move(array.stored(), device, stream))
 
     def exportable(self, array: Array) -> Array:
-        return array if self.exports_in_place(array) else self.copy(array)
+        return (array if self.exports_in_place(array) else copied(array)).stored()
 
     def exports_in_place(self, array: Array) -> bool:
-        return bool(min(array.strides, default=0) >= 0)
+        return bool(min(array.stored().strides, default=0) >= 0)
+
+    def made_current(self, device: Device) -> Any:
+        return cupy.cuda.Device(device)
+
+    def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
+        return partial(number, dtype=spec.dtype, gpu=spec.device)
+
+    def cast_maker(self, spec: Spec) -> Callable[[Array], Array]:
+        return spec.cast
 
     def copy(self, array: Array) -> Array:
-        with array.device:
-            return array.copy(order="C")
+        return copied(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
-        with array.device:
-            return super().write(array, key, value)
+        array[key] = value
+        return array
 
     def is_writable(self, array: Array) -> bool:
-        return not repeats_cells(array.shape, array.strides, array.itemsize)
+        stored = self.adopted(array).held
+        return not repeats_cells(stored.shape, stored.strides, stored.itemsize)
 
     def may_overlap(self, first: Array, second: Array) -> bool:
-        # CuPy's own test misses memory that came in through two DLPack imports.
-        one, other = _address_range(first), _address_range(second)
-        return not first.size or (one.start < other.stop and other.start < one.stop)
+        if not (first.is_stored and second.is_stored):
+            return first is second
+        return 0 in first.shape or overlap(first.held, second.held)
+
+    def can_read(self, array: Array) -> bool:
+        return type(array) is GPUArray and isinstance(array.held, np.generic)
+
+    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        """One launch, where storing the flags and reducing them would take two."""
+        flag = self.from_host(np.zeros(1, bool), self.spec(_dtypes.bool_, bad.gpu))
+        launch_over(bad.shape, "if ({1}) {0}[0] = true", passed(WHOLE_TARGET, flag.held, flag), bad)
+        if flag:
+            raise error
+        return array

@@ -1,8 +1,10 @@
-"""Where CuPy departs from the standard or from rawt's rules."""
+"""The primitives on GPUArrays: CuPy's functions, repaired where they depart from rawt's rules."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from math import nan
 from typing import Any
 
 import array_api_compat.cupy
@@ -10,52 +12,123 @@ import cupy
 import cupyx
 import numpy as np
 
+from rawt import _dtypes
+from rawt._backends.cupy import positions
+from rawt._backends.cupy.arrays import GPUArray, applied, cast, number, over, stretched, where
+from rawt._backends.cupy.launching import store
 from rawt._backends.linalg_errors import translating
-from rawt._backends.primitives import Primitives, primitives
-from rawt._backends.summing import in_double
+from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
+from rawt._backends.summing import SAFE_RUN, axes_of, terms
 from rawt._config import settings
-from rawt._typing import Array
+from rawt._errors import BackendError
+from rawt._typing import Array, Scalar, Shape
+from rawt.shapes._basic import replaced
 
 
-def _shift(name: str) -> Callable[[Array, Array], Array]:
-    """In CUDA C a count that is negative or not below the width is undefined."""
+def _on_stored(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of CuPy's, which computes on the current GPU, for GPUArrays."""
 
-    def shift(x: Array, count: Array) -> Array:
-        function, last = getattr(cupy, name), 8 * x.itemsize - 1
-        in_range = (count >= 0) & (count <= last)
-        shifted = function(x, cupy.where(in_range, count, count.dtype.type(last)))
-        return cupy.where(in_range, shifted, function(shifted, x.dtype.type(1)))
+    def bare(value: Any) -> Any:
+        if type(value) is list:
+            return [x.stored() for x in value]
+        return value.stored() if type(value) is GPUArray else value
 
-    return shift
+    def call(first: Any, *others: Any, **options: Any) -> Any:
+        with cupy.cuda.Device((first[0] if type(first) is list else first).gpu):
+            result = function(bare(first), *map(bare, others), **options)
+        return tuple(map(over, result)) if isinstance(result, tuple) else over(result)
 
-
-def _remainder(x1: Array, x2: Array) -> Array:
-    """CuPy subtracts a rounded quotient, which is inexact for large ones and NaN for inf."""
-    if x1.dtype.kind != "f":
-        return cupy.remainder(x1, x2)
-    rest = cupy.fmod(x1, x2)
-    return cupy.copysign(cupy.where((rest != 0) & ((rest < 0) != (x2 < 0)), rest + x2, rest), x2)
+    return call
 
 
-def _floor_divide(x1: Array, x2: Array) -> Array:
-    """CuPy floors the rounded quotient, so that 1 // 0.1 is 10 where the others give 9."""
-    if x1.dtype.kind != "f":
-        return cupy.floor_divide(x1, x2)
-    exact = cupy.copysign(cupy.rint((x1 - _remainder(x1, x2)) / x2), x1 / x2)
-    return cupy.where(x2 == 0, x1 / x2, exact)
+def _all_on_stored(functions: Any) -> Any:
+    for name, member in vars(functions).items():
+        setattr(functions, name, _on_stored(member) if callable(member) else _all_on_stored(member))
+    return functions
 
 
-def _position(name: str) -> Callable[..., Array]:
+def _element(dtype: Any) -> _dtypes.DType:
+    return _dtypes.as_dtype("cupy", dtype)
+
+
+def _full(shape: Shape, value: Scalar, *, dtype: Any, device: int) -> GPUArray:
+    return stretched(number(value, _element(dtype), device), shape)
+
+
+def _empty(shape: Shape, *, dtype: Any, device: int) -> GPUArray:
+    with cupy.cuda.Device(device):
+        return over(cupy.empty(shape, dtype))
+
+
+def _arange(count: int, *, dtype: Any, device: int) -> GPUArray:
+    return cast(positions.coordinate(count, 0, device), _element(dtype))
+
+
+def _broadcast_to(x: GPUArray, shape: Shape) -> GPUArray:
+    return x.viewed(cupy.broadcast_to(x.held, shape)) if x.is_stored else stretched(x, shape)
+
+
+def _part(name: str, x: GPUArray) -> GPUArray:
+    """A view, where there is memory to look into."""
+    if not x.is_stored:
+        return applied(name, x)
+    with cupy.cuda.Device(x.gpu):
+        return over(getattr(x.held, name))
+
+
+def _stack(arrays: list[GPUArray], *, axis: int = 0) -> GPUArray:
+    first = arrays[0]
+    if len(arrays) > 8 or all(x.is_stored for x in arrays):
+        return _on_stored(cupy.stack)(arrays, axis=axis)  # type: ignore[no-any-return]
+    shape = (*first.shape[:axis], len(arrays), *first.shape[axis:])
+    result = _empty(shape, dtype=first.dtype, device=first.gpu)
+    store(list(cupy.moveaxis(result.held, axis, 0)), arrays)
+    return result
+
+
+def _total(name: str) -> Callable[..., GPUArray]:
+    """CuPy may keep a running total, so a long one is kept in 64 bits."""
+    function = _on_stored(getattr(array_api_compat.cupy, name))
+
+    def total(x: GPUArray, *, axis: Any = None, dtype: Any = None, **options: Any) -> GPUArray:
+        if dtype is None and x.element.kind not in "fc":
+            return function(x, axis=axis, **options)  # type: ignore[no-any-return]
+        result = kept = x.element if dtype is None else _element(dtype)
+        if result.kind in "fc" and terms(x.shape, axes_of(axis, x.ndim)) > SAFE_RUN:
+            kept = _dtypes.complex128 if result.kind == "c" else _dtypes.float64
+        if x.element is _dtypes.bfloat16:  # CuPy cannot total it in another dtype
+            x = cast(x, _dtypes.float32)
+        return cast(function(x, axis=axis, dtype=kept.dtype, **options), result)
+
+    return total
+
+
+def _position(name: str) -> Callable[..., GPUArray]:
     """CuPy may point at any NaN; rawt points at the first."""
+    find, first_true = _on_stored(getattr(cupy, name)), _on_stored(cupy.argmax)
 
-    def find(x: Array, axis: int) -> Array:
-        found = getattr(cupy, name)(x, axis)
-        if x.dtype.kind != "f":
+    def position(x: GPUArray, *, axis: int) -> GPUArray:
+        found: GPUArray = find(x, axis=axis)
+        if x.element.kind != "f":
             return found
-        nans = cupy.isnan(x)
-        return cupy.where(cupy.any(nans, axis), cupy.argmax(nans, axis), found)
+        first_nan = first_true(applied("isnan", x), axis=axis)
+        at = positions.reshape(first_nan, replaced(x.shape, axis, 1))
+        cells = positions.reshape(positions.take_along_axis(x, at, axis=axis), found.shape)
+        return where(applied("isnan", cells), first_nan, found)
 
-    return find
+    return position
+
+
+def _ordering(name: str) -> Callable[..., GPUArray]:
+    """Thrust can sort by the bits, which puts a NaN first if its sign bit is set."""
+    function = _on_stored(getattr(array_api_compat.cupy, name))
+
+    def order(x: GPUArray, **options: Any) -> GPUArray:
+        if x.element.kind == "f":
+            x = where(applied("isnan", x), number(nan, x.element, x.gpu), x)
+        return function(x, **options)  # type: ignore[no-any-return]
+
+    return order
 
 
 def _checked(name: str) -> Callable[..., Array]:
@@ -73,19 +146,40 @@ def _solve(matrix: Array, right: Array) -> Array:
     return _checked("solve")(*(cupy.broadcast_to(x, batch + x.shape[-2:]) for x in (matrix, right)))
 
 
+def _general_eigen(name: str, matrix: Array) -> Any:
+    from cupyx.cusolver import check_availability  # importing it loads cuSOLVER
+
+    if not check_availability("geev"):
+        raise BackendError(
+            f"{name}: this cuSOLVER has no solver for general matrices; install cuSOLVER 11.7 or "
+            "later, or move the tensor with to_backend('numpy')"
+        )
+    return _checked(name)(matrix)
+
+
 def repaired(library: Any) -> Primitives:
     checked = {"inv": _checked("inv"), "cholesky": _checked("cholesky"), "solve": _solve}
+    eigen = {name: partial(_general_eigen, name) for name in ("eig", "eigvals")}
+    linalg = translating(library.linalg, np.linalg.LinAlgError, **checked, **eigen)
+    generated: dict[str, Any] = {name: partial(applied, name) for name in ELEMENTWISE}
+    generated |= {name: partial(_part, name) for name in ("real", "imag")} | {"where": where}
     return primitives(
-        library,
-        bitwise_left_shift=_shift("left_shift"),
-        bitwise_right_shift=_shift("right_shift"),
-        floor_divide=_floor_divide,
-        remainder=_remainder,
+        _all_on_stored(primitives(library, linalg=linalg)),
+        **generated,
+        arange=_arange,
+        astype=lambda x, dtype: cast(x, _element(dtype)),
+        broadcast_to=_broadcast_to,
+        empty=_empty,
+        full=_full,
+        zeros=partial(_full, value=0),
+        reshape=positions.reshape,
+        stack=_stack,
+        take=positions.take,
+        take_along_axis=positions.take_along_axis,
         argmax=_position("argmax"),
         argmin=_position("argmin"),
-        sum=in_double(library, "sum", lambda _: True),
-        cumulative_sum=in_double(library, "cumulative_sum", lambda _: True),
-        round=cupy.rint,
-        sign=lambda x: cupy.where(cupy.isnan(x), x, cupy.sign(x)),
-        linalg=translating(library.linalg, np.linalg.LinAlgError, **checked),
+        argsort=_ordering("argsort"),
+        sort=_ordering("sort"),
+        sum=_total("sum"),
+        cumulative_sum=_total("cumulative_sum"),
     )

@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._backends.scheduling.tiling import LARGEST_TILE_BYTES, WindowJob
+from rawt._backends.scheduling.tiling import GPU_TILE_BYTES, WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import blocks
@@ -18,6 +18,8 @@ _CPU_TILE_BYTES = 8 * 2**20  # stays in cache
 
 class Scheduler:
     """Functions are given the spec to work in, as a chunked library runs them on NumPy's."""
+
+    fuses_writes = False  # a recorded elementwise program and the write of its result are one pass
 
     def over_cells(
         self, prepare: Callable[[Spec], Callable[..., Array]], spec: Spec, result: Spec
@@ -54,7 +56,7 @@ class Scheduler:
     def tile_bytes(self, spec: Spec) -> int | None:
         """The size of a window op's working arrays; None if tiles do not pay."""
         on_cpu = spec.backend.device_type(spec.device) == "cpu"
-        return _CPU_TILE_BYTES if on_cpu else LARGEST_TILE_BYTES
+        return _CPU_TILE_BYTES if on_cpu else GPU_TILE_BYTES
 
     def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
         """Run independent blocks of work, on several threads where that pays."""

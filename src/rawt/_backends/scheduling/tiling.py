@@ -14,7 +14,8 @@ from rawt.shapes._windows import Window
 
 Key = tuple[slice, ...]
 
-LARGEST_TILE_BYTES = 24 * 2**20  # fewer launches, within 64 MiB with its temporaries
+GPU_TILE_BYTES = 256 * 2**20  # few launches, and a small part of any card's memory
+_LARGEST_CPU_TILE_BYTES = 24 * 2**20  # within 64 MiB with its temporaries
 
 
 class WindowJob(NamedTuple):
@@ -56,9 +57,12 @@ class WindowJob(NamedTuple):
         if self.transposed:  # a phase has its share of the taps and of the cells
             phases = prod(axis.stride for axis in self.window)
             columns = columns // phases**2 + min(shape[1], 4 * shape[1] // phases + 1)
-        per_position = columns + self.channels
-        parts = blocks((result[0], *result[2:]), cells // per_position)
-        return ((key[0], slice(None), *key[1:]) for key in parts)
+        return self.position_tiles(shape, cells // (columns + self.channels))
+
+    def position_tiles(self, shape: Shape, positions: int) -> Iterator[Key]:
+        """Parts of the result that have every channel at so many positions, or fewer."""
+        batch, _, *sizes = self.result_shape(shape)
+        return ((key[0], slice(None), *key[1:]) for key in blocks((batch, *sizes), positions))
 
     def run(self, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         shape = self.result_shape(x.shape)
@@ -75,16 +79,28 @@ class WindowJob(NamedTuple):
         unfolds: bool = True,
     ) -> list[Array]:
         """Run `define(spec, job, x, *extras)`, the generic op on one tile, over the array."""
-        shape, budget = self.result_shape(x.shape), spec.scheduler.tile_bytes(spec)
+        budget = spec.scheduler.tile_bytes(spec)
         if budget is None:
             return define(spec, self, x, *extras)
         itemsize = spec.working.dtype.itemsize
         if extras:  # every tile reads the whole kernel, so a large one wants few tiles
-            budget = min(max(budget, 16 * itemsize * prod(extras[0].shape)), LARGEST_TILE_BYTES)
+            budget = max(
+                budget, min(16 * itemsize * prod(extras[0].shape), _LARGEST_CPU_TILE_BYTES)
+            )
         keys = list(self.tiles(x.shape, budget // itemsize, unfolds))
+        return self.by_tiles(keys, define, spec, x, *extras)
+
+    def by_tiles(
+        self,
+        keys: list[Key],
+        define: Callable[..., list[Array]],
+        spec: Spec,
+        x: Array,
+        *extras: Array,
+    ) -> list[Array]:
         if len(keys) == 1:
             return define(spec, self, x, *extras)
-        results = [spec.to(dtype).empty(shape) for dtype in self.dtypes]
+        results = [spec.to(dtype).empty(self.result_shape(x.shape)) for dtype in self.dtypes]
         for key in keys:
             source, job = self.tile(key)
             for result, part in zip(results, define(spec, job, x[source], *extras)):

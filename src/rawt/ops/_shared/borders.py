@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rawt._backends.spec import Spec
+from rawt._core.kernel import Kernel
 from rawt._typing import Array
 from rawt.shapes._basic import replaced
 from rawt.shapes._index import span
@@ -28,6 +29,7 @@ def cropped(array: Array, pairs: Pairs) -> tuple[Array, Pairs]:
     return array[(*key, ...)], left
 
 
+@Kernel
 def pad_constant(spec: Spec, array: Array, pairs: Pairs, fill: Array) -> Array:
     """One pair per axis, and a 0-d `fill`. The result is a view if nothing is added."""
     array, pairs = cropped(array, pairs)

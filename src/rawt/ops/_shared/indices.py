@@ -10,7 +10,7 @@ from rawt._config import settings
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import same_place
-from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._core.shortcuts import known_between
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
 from rawt.shapes._sizes import is_symbolic
@@ -40,12 +40,12 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     )
     if size == 0:
         raise error
-    least = xp.min(array)
     if settings().check_values and not is_symbolic(size):
         # An unsigned index that turned negative in the cast was far too large.
         lowest = 0 if given.dtype.kind == "u" else -size
-        array = spec.backend.guard(array, (least < lowest) | (xp.max(array) >= size), error)
-    return xp.where(array < 0, array + size, array) if may_hold_true(spec, least < 0) else array
+        if not known_between(spec.indices, array, lowest - 1, size):
+            array = spec.backend.guard(array, (array < lowest) | (array >= size), error)
+    return xp.where(array < 0, array + size, array)
 
 
 def unravelled(position: Any, shape: Shape) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_of, host
+from rawt._backends import Spec, backend_of, foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
@@ -26,6 +26,10 @@ from rawt.shapes._sizes import is_symbolic
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 _PYTHON_DATA = (list, tuple, float, int, bool)
+
+
+class _CopyNeeded(BufferError, ValueError):
+    """The standard names both errors for `from_dlpack`."""
 
 
 def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
@@ -62,7 +66,7 @@ def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTenso
         result.dtype is t.dtype and host.shares_memory(t._array, t._spec, result._array, spec)
     )
     if not copy and not shared:
-        raise ValueError(
+        raise (_CopyNeeded if op == "from_dlpack" else ValueError)(
             f"{op}: {t.dtype} on {t._spec.place} cannot become {spec.dtype} on {spec.place} "
             "without a copy; pass copy=None"
         )
@@ -138,6 +142,10 @@ def asarray(
     return _imported("asarray", obj, (dtype, device, backend, like), copy)
 
 
+def _wanted_backend(op: str, backend: BackendLike, like: TensorLike | None) -> BackendLike:
+    return operand(op, like).backend if backend is None and like is not None else backend
+
+
 def _imported(
     op: str, obj: Any, keywords: tuple[Any, Any, Any, Any], copy: bool | None
 ) -> RawTensor:
@@ -153,6 +161,10 @@ def _imported(
             return clone(converted(op, settled(op, t, spec.to(t.dtype)), spec))
         if t is not None:
             t = t if t is obj else _as_writable_as_memory(t)
+            return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
+        if imported := foreign.from_cuda_interface(op, obj, _wanted_backend(op, backend, like)):
+            array, is_read_only = imported
+            t = tensor(op, array) if is_read_only else _as_writable_as_memory(tensor(op, array))
             return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
         if (buffer := host.from_buffer(obj)) is not None:
             t = _as_writable_as_memory(tensor(op, buffer))
@@ -182,7 +194,7 @@ def from_dlpack(
     """A tensor over the memory of any DLPack producer, as writable as that memory is."""
     op = "from_dlpack"
     is_array = isinstance(x, RawTensor) or backend_of(op, x) is not None
-    source = x if is_array else host.import_dlpack(op, x)
+    source = x if is_array else foreign.from_dlpack(op, x, _wanted_backend(op, backend, like), copy)
     return _imported(op, source, (dtype, device, backend, like), copy)
 
 

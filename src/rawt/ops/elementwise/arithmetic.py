@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
+from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
@@ -20,7 +21,6 @@ from rawt._core.elementwise import (
     Elementwise,
 )
 from rawt._core.operands import operand, operand_or_scalar, traced_number
-from rawt._core.promotion import as_constant, common_spec
 from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
@@ -67,8 +67,10 @@ def _float_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
 def checked_exponent(op: str, spec: Spec, exponent: Array) -> Array:
     if spec.dtype.kind != "i" or not settings().check_values or 0 in exponent.shape:
         return exponent
+    if known_between(spec, exponent, -1):
+        return exponent
     error = ValueError(f"{op}: an integer exponent is negative; cast the base to a float first")
-    return spec.backend.guard(exponent, spec.xp.min(exponent) < 0, error)
+    return spec.backend.guard(exponent, exponent < 0, error)
 
 
 def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
@@ -90,6 +92,11 @@ def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
 
 
 def _add_scaled(spec: Spec, x1: Array, x2: Array, alpha: Array) -> Array:
+    return spec.xp.add(x1, spec.xp.multiply(x2, alpha))
+
+
+def _add_scaled_floats(spec: Spec, x1: Array, x2: Any, alpha: Any) -> Array:
+    """Operators, because these may be Python floats."""
     return x1 + x2 * alpha
 
 
@@ -139,7 +146,7 @@ ROUND = Elementwise("round", ANY, {"biu": _copy, "c": _complex.round})
 CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": _copy})
 _REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": _copy})
 _IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})
-_ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled}, "scaled")
+_ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled_floats, "biuc": _add_scaled}, "scaled")
 # Beyond these, multiplying would lose more than the general form does.
 _WHOLE_POWERS: dict[object, Elementwise] = {
     count: Elementwise("pow", NUMERIC, {"c": partial(_complex.whole_power, count)}, str(count))
@@ -164,10 +171,7 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     first, second = (operand_or_scalar("add", x) for x in (x1, x2))
     if not isinstance(second, RawTensor):
         return ADD.binary(first, scale * second)
-    spec = common_spec("add", [first, second, scale])
-    if spec.dtype.kind == "f":
-        return _ADD_SCALED.apply(first, second, scale)
-    return ADD.binary(first, MULTIPLY.binary(second, new(as_constant("add", spec, scale), spec)))
+    return _ADD_SCALED.apply(first, second, scale)
 
 
 def subtract(x1: Operand, x2: Operand, /) -> RawTensor:

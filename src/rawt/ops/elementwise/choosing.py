@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.casts import caster, converted, saturated
+from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._core.casts import caster, saturated
+from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
 from rawt._core.operands import operand, operand_or_scalar
-from rawt._core.promotion import common_place, common_spec, same_place
+from rawt._core.promotion import common_place, common_spec
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
 
@@ -36,6 +38,18 @@ def _clip(spec: Spec, x: Array, *bounds: Any) -> Array:
     return spec.xp.minimum(spec.xp.maximum(x, low), high)
 
 
+def _saturating(source: Spec, target: Spec, bound: Array) -> Array:
+    xp, kinds = source.xp, source.dtype.kind + target.dtype.kind
+    if kinds[1] == "b":
+        return xp.greater_equal(bound, source.constant(1))
+    if "f" not in kinds and kinds[0] != "b":
+        low, high = (
+            source.constant(saturated(end, source.dtype)) for end in _dtypes.limits(target.dtype)
+        )
+        bound = xp.minimum(xp.maximum(bound, low), high)
+    return caster(source, target)(bound)
+
+
 class _Clip(Elementwise):
     """The input keeps its dtype, and the bounds saturate to that."""
 
@@ -46,14 +60,19 @@ class _Clip(Elementwise):
         spec = common_place(self.op, operands)
         _dtypes.require_kind(self.op, spec.dtype, self.rule.kinds)
         for bound in operands[1:]:
-            if not isinstance(bound, RawTensor):
-                dtype = _dtypes.promote_scalar(spec.dtype, bound)
-                _dtypes.require_kind(self.op, dtype, self.rule.kinds, "a bound")
+            dtype = (
+                bound.dtype
+                if isinstance(bound, RawTensor)
+                else _dtypes.promote_scalar(spec.dtype, bound)
+            )
+            _dtypes.require_kind(self.op, dtype, self.rule.kinds, "a bound")
         return spec
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
         if isinstance(key, Spec):
-            return super()._reader(place, key, spec)
+            return (
+                None if key.dtype is spec.dtype else partial(_saturating, key, key.to(spec.dtype))
+            )
         if not spec.is_plain:
             return lambda bound: spec.constant(saturated(bound, spec.dtype))
 
@@ -73,7 +92,9 @@ class _Where(Elementwise):
     unpromoted = 1
 
     def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
-        flags = new(None, operand(self.op, operands[0])._spec.mask)  # only its spec is read
+        flags = defer(
+            Deferred(None, (), ()), operand(self.op, operands[0])._spec.mask
+        )  # a stand-in
         return common_spec(self.op, [flags, *operands[1:]])
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
@@ -135,21 +156,9 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
 
 
 def _clip_bound(value: Any, spec: Spec) -> Any:
-    """A number as it is; a tensor of any real dtype, saturated to that of `spec`."""
+    """A traced number keeps its dtype, or it could wrap before it is saturated."""
     bound = operand_or_scalar("clip", value)
-    if type(bound) is WeakTensor:
-        bound = settled("clip", bound, spec.to(bound.dtype))
-    if not isinstance(bound, RawTensor) or bound._spec is spec or spec.dtype.kind == "c":
-        return bound
-    _dtypes.require_kind("clip", bound.dtype, "biuf", "a bound")
-    same_place("clip", spec, bound._spec)
-    if bound.dtype is spec.dtype:
-        return bound
-    if spec.dtype.kind != "f" and bound.dtype.kind != "f":
-        bound = clip(bound, *_dtypes.limits(spec.dtype))
-    elif spec.dtype.kind == "b":
-        bound = bound >= 1
-    return converted("clip", bound, bound._spec.to(spec.dtype))
+    return settled("clip", bound, spec.to(bound.dtype)) if type(bound) is WeakTensor else bound
 
 
 def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:

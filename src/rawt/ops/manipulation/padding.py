@@ -43,7 +43,7 @@ def _border(spec: Spec, array: Array, axis: int, width: int, mode: str, leading:
     return along(period, axis, slice(start, start + width))
 
 
-def _sources(indices: Spec, size: int, before: int, after: int, mode: str) -> Array:
+def repeated_cells(indices: Spec, size: int, before: int, after: int, mode: str) -> Array:
     """The cell that each cell of a padded axis repeats. Slices could not follow a symbolic size."""
     xp, last = indices.xp, indices.count(size - 1)
     places = indices.arange(before + size + after) - indices.count(before)
@@ -78,7 +78,7 @@ def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> 
     for axis, (before, after) in enumerate(left):
         sizes = (array.shape[axis], before, after)
         if any(map(is_symbolic, sizes)) and not is_within(before + after, 0):
-            array = spec.xp.take(array, _sources(spec.indices, *sizes, mode), axis=axis)
+            array = spec.xp.take(array, repeated_cells(spec.indices, *sizes, mode), axis=axis)
             continue
         parts = [_border(spec, array, axis, before, mode, True)] if before else []
         parts += [array, _border(spec, array, axis, after, mode, False)] if after else [array]

@@ -41,10 +41,10 @@ def _forward_tile(
     columns = xp.reshape(columns, (x.shape[0], groups, depth, prod(sizes)))
     rows = xp.reshape(kernel, (groups, kernel.shape[0] // groups, depth))
     result = xp.reshape(xp.matmul(rows, columns), (x.shape[0], kernel.shape[0], *sizes))
-    return [_with_bias(spec, result, bias)]
+    return [with_bias(spec, result, bias)]
 
 
-def _with_bias(spec: Spec, result: Array, bias: Array | None) -> Array:
+def with_bias(spec: Spec, result: Array, bias: Array | None) -> Array:
     if bias is not None:
         result = spec.xp.add(result, bias[(slice(None), *(None,) * (result.ndim - 2))])
     return spec.cast(result)  # autocast may have changed the dtype
@@ -98,7 +98,7 @@ def _transposed_tile(
         result = transposed_by_runs(spec, job.window, leading, run)
     else:
         result = transposed(spec, job.window, leading, phase)
-    return [_with_bias(spec, result, bias)]
+    return [with_bias(spec, result, bias)]
 
 
 def _widened(spec: Spec, job: WindowJob, x: Array, *weights: Array | None) -> list[Array]:

@@ -125,12 +125,10 @@ def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
 
 
 def _divisors(spec: Spec, job: WindowJob) -> Array:
-    """How many cells each window averages. What `ceil_mode` adds past the padding never counts."""
+    """How many cells each window averages."""
     xp, indices, counts = spec.xp, spec.indices, spec.constant(1)
     for axis in job.window:
-        low, high = -axis.origin, axis.size + axis.remainder
-        if job.options["count_include_pad"]:
-            low, high = -axis.before, axis.size + axis.after
+        low, high = axis.counted(job.options["count_include_pad"])
         if low <= -axis.before and axis.reach - axis.before <= high:
             counts = counts[..., None] * axis.kernel
         else:
@@ -181,6 +179,7 @@ def avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     return job.in_tiles(_avg_pool_tile, spec, x)
 
 
+@Kernel
 def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     window, result = job.window, spec.to(job.dtypes[0])
     if not (_is_cut_into_blocks(window) and all(axis.reach == axis.size for axis in window)):

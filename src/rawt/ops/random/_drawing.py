@@ -7,12 +7,11 @@ from functools import partial
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor
 from rawt._typing import Array, Shape
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops.random import _distributions
 from rawt.ops.random._distributions import Keys
-from rawt.ops.random._parameters import Parameters
+from rawt.ops.random._parameters import Parameters, are_numbers, bounds_spec
 from rawt.ops.random._threefry import Key
 
 
@@ -23,11 +22,11 @@ def stream(op: str, keys: Keys, parameters: Parameters) -> Callable[[Spec, int, 
 
 def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters) -> Array:
     fill, working = spec.scheduler.map_positions, spec.working
-    if not isinstance(parameters[0], RawTensor):
+    if are_numbers(parameters):
         return fill(stream(op, keys, parameters), spec, shape)
     if op == "integers":
-        return spec.cast(_integers(shape, keys, *parameters))
-    first, second = (working.cast(t._array) for t in parameters)
+        return spec.cast(_integers(bounds_spec(spec), shape, keys, *parameters))
+    first, second = map(working.cast, parameters)
     if op == "uniform":
         unit = working.cast(fill(stream(op, keys, (0, 1)), spec, shape))
         return _distributions.between(spec, unit, first, second)
@@ -44,13 +43,12 @@ def words_of(key: Key, spec: Spec, shape: Shape) -> list[Array]:
     ]
 
 
-def _integers(shape: Shape, keys: Keys, first: RawTensor, last: RawTensor) -> Array:
-    spec = last._spec
+def _integers(spec: Spec, shape: Shape, keys: Keys, first: Array, last: Array) -> Array:
     bits = spec.to(_dtypes.UNSIGNED[spec.dtype.itemsize])
     fraction = [
         word for key in keys[: spec.dtype.itemsize // 4] for word in words_of(key, spec, shape)
     ]
-    ends = bits.cast(first._array), bits.cast(last._array)
+    ends = bits.cast(first), bits.cast(last)
     return spec.cast(_distributions.integers_within(bits, fraction, *ends))
 
 

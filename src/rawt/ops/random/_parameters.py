@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
-from rawt._core.base import RawTensor, new
-from rawt._core.casts import converted
+from rawt._core.base import RawTensor
+from rawt._core.casts import caster
 from rawt._core.operands import find_tensor, number, tensor, traced_number
 from rawt._core.promotion import same_place
 from rawt._core.weak import WeakTensor, settled
-from rawt._typing import Shape
+from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_int
 from rawt.shapes._basic import require_broadcast
 from rawt.shapes._sizes import exceeds, is_symbolic
 
-Parameters = tuple[Any, Any]  # two numbers, or two tensors on the result's device
+Parameters = tuple[Any, Any]  # two numbers, or two arrays on the result's device
+
+
+def are_numbers(parameters: Sequence[Any]) -> bool:
+    return isinstance(parameters[0], int | float)
 
 
 def _tensor(op: str, value: object) -> RawTensor | None:
@@ -48,33 +53,39 @@ def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: s
     return t
 
 
+def _as_array(t: RawTensor, spec: Spec) -> Array:
+    return t._array if t.dtype is spec.dtype else caster(t._spec, spec)(t._array)
+
+
 def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
-    """Numbers; or, if any is a tensor, tensors of `spec`."""
+    """Numbers; or, if any is a tensor, arrays of `spec`."""
     tensors = [_tensor(op, value) for value in given.values()]
     values = [
         float(number(op, name, value, "bif"))
         if t is None
-        else converted(op, _placed(op, name, t, spec, shape, "biuf"), spec)
+        else _as_array(_placed(op, name, t, spec, shape, "biuf"), spec)
         for (name, value), t in zip(given.items(), tensors)
     ]
     if all(t is None for t in tensors):
         return values
-    return [new(spec.full((), x), spec) if isinstance(x, float) else x for x in values]
+    return [spec.full((), x) if t is None else x for x, t in zip(values, tensors)]
 
 
-def _require(t: RawTensor, holds: RawTensor, error: Exception) -> RawTensor:
-    if not settings().check_values:
-        return t
-    return new(t._spec.backend.guard(t._array, (~holds)._array, error), t._spec)
+def _are_finite(spec: Spec, first: Array, second: Array) -> Array:
+    return spec.xp.isfinite(first) & spec.xp.isfinite(second)
 
 
 def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameters:
     op = "uniform"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
     first, end = _floats(op, spec, shape, low=low, high=high)
-    if isinstance(first, RawTensor):
-        error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
-        return _require(first, first.isfinite() & (first < end) & end.isfinite(), error), end
+    if not are_numbers([first]):
+        if settings().check_values:
+            error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
+            first = spec.backend.guard(
+                first, ~(_are_finite(spec, first, end) & (first < end)), error
+            )
+        return first, end
     first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
     if not -math.inf < first < end < math.inf:
         raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
@@ -85,9 +96,12 @@ def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters
     op = "normal"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
     centre, scale = _floats(op, spec.working, shape, mean=mean, std=std)
-    if isinstance(centre, RawTensor):
-        error = ValueError(f"{op}: needs a finite mean and a finite std >= 0, in every cell")
-        return _require(centre, centre.isfinite() & (scale >= 0) & scale.isfinite(), error), scale
+    if not are_numbers([centre]):
+        if settings().check_values:
+            error = ValueError(f"{op}: needs a finite mean and a finite std >= 0, in every cell")
+            holds = _are_finite(spec, centre, scale) & (scale >= 0)
+            centre = spec.backend.guard(centre, ~holds, error)
+        return centre, scale
     if not (math.isfinite(centre) and 0 <= scale < math.inf):
         raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
     return centre, scale
@@ -113,7 +127,7 @@ def require_whole_numbers(op: str, spec: Spec, low: int, high: int) -> None:
 
 
 def of_integers(spec: Spec, shape: Shape, low: object, high: object) -> Parameters:
-    """As tensors they are the first and the last value, in an integer dtype of 32 or 64 bits."""
+    """As arrays they are the first and the last value, of `bounds_spec`."""
     op = "integers"
     first, end = (
         as_int(op, name, value)
@@ -129,26 +143,32 @@ def of_integers(spec: Spec, shape: Shape, low: object, high: object) -> Paramete
     return first, end
 
 
-def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
-    least, most = _whole_range(op, spec)
+def bounds_spec(spec: Spec) -> Spec:
+    """An integer dtype of 32 or 64 bits."""
     family = _dtypes.UNSIGNED if spec.dtype.kind == "u" else _dtypes.SIGNED
-    working = spec.to(family[max(spec.dtype.itemsize, 4)])
+    return spec.to(family[max(spec.dtype.itemsize, 4)])
 
-    def held(bound: Any, less: int) -> RawTensor:
+
+def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
+    (least, most), working, guard = _whole_range(op, spec), bounds_spec(spec), spec.backend.guard
+
+    def held(bound: Any, less: int) -> Array:
         if isinstance(bound, RawTensor):
-            return converted(op, bound, working) - less
+            return working.xp.subtract(_as_array(bound, working), working.constant(less))
         require_whole_numbers(op, spec, bound - less, bound - less + 1)
-        return new(working.constant(bound - less), working)
+        return working.constant(bound - less)
 
     first, last = held(low, 0), held(high, 1)
+    if not settings().check_values:
+        return first, last
     unheld = OverflowError(
         f"{op}: {spec.dtype} does not hold every integer from low to high - 1; use a wider dtype"
     )
     for bound, less in ((low, 0), (high, 1)):
         if isinstance(bound, RawTensor):
-            first = _require(first, (bound >= least + less) & (bound <= most + less), unheld)
+            first = guard(first, ((bound < least + less) | (bound > most + less))._array, unheld)
     error = ValueError(f"{op}: needs low < high in every cell; high is left out")
-    return _require(first, first <= last, error), last
+    return guard(first, working.xp.greater(first, last), error), last
 
 
 CHECKS = {"uniform": of_uniform, "normal": of_normal, "integers": of_integers}

@@ -34,7 +34,7 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
         return checked_step(op, spec, t.item())
     if settings().check_values and backend.has_values(t._array):
         checked_step(op, spec, t.item())
-    return settled(op, t, spec.indices)
+    return settled(op, t, spec.to(t.dtype))
 
 
 def stepped(key: Key, step: int | RawTensor) -> Key:
@@ -42,7 +42,7 @@ def stepped(key: Key, step: int | RawTensor) -> Key:
     if not isinstance(step, RawTensor):
         first, second = random_words(host_spec(_dtypes.uint32), key, step, step + 1)
         return int(first[0]), int(second[0])
-    words = step._spec.to(_dtypes.uint32)
-    is_wide = step.dtype is _dtypes.int64
-    high = words.cast(step._array >> 32) if is_wide else words.constant(0)
-    return threefry(words, key, words.cast(step._array), high)
+    words, indices = step._spec.to(_dtypes.uint32), step._spec.indices
+    number = indices.cast(step._array)
+    high = words.cast(number >> 32) if indices.dtype is _dtypes.int64 else words.constant(0)
+    return threefry(words, key, words.cast(number), high)

@@ -16,24 +16,26 @@ from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
 
 
+@Kernel
+def sum_beyond_one(spec: Spec, terms: Array, axes: Shape) -> Array:
+    """The sum less 1 of terms from 0 to 1, which keeps those too small to change a 1."""
+    ones = spec.xp.floor(spec.backend.detach(terms))
+    rest, count = (reduce_with(spec.xp.sum, spec, x, axes, True) for x in (terms - ones, ones))
+    return rest + (count - 1)
+
+
 def _shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
     peak = reduce_with(xp.max, spec, spec.backend.detach(x), axes, True)  # any shift would do
     shifted = xp.subtract(x, peak)
-
-    def total(terms: Array) -> Array:
-        return reduce_with(xp.sum, spec, terms, axes, True)
-
     if known_finite(spec, peak):
         terms = xp.exp(shifted)
-        if known_between(spec, sums := total(terms), 2):
+        if known_between(spec, sums := reduce_with(xp.sum, spec, terms, axes, True), 2):
             return peak, shifted, xp.log(sums)
     else:  # a lane that is all -inf keeps a gradient, of 0
         terms = xp.exp(xp.subtract(x, xp.where(peak == -inf, spec.constant(0), peak)))
-    # The peak's own term of 1 is left to `log1p`, which keeps terms too small to change a 1.
-    ones = xp.floor(spec.backend.detach(terms))
-    others = total(terms - ones) + (total(ones) - 1)
+    others = sum_beyond_one(spec, terms, axes)  # the peak's own term is left to `log1p`
     return peak, shifted, xp.log1p(xp.where(xp.isinf(peak), spec.constant(0), others))
 
 
