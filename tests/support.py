@@ -129,6 +129,10 @@ def as_function(case, place):
     return function, point
 
 
+def shares_memory(backend):
+    return backend.label.removesuffix("-gpu1") in SHARED_MEMORY
+
+
 def is_on_gpu(backend):
     return backend.label.startswith(("cupy", "torch-cuda"))
 

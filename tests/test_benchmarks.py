@@ -4,7 +4,7 @@ import pytest
 from cases import CASES
 
 import rawt
-from benchmarks import large_calls, small_calls
+from benchmarks import gpu_calls, harness, large_calls, small_calls
 from benchmarks.large_cases import large_cases
 
 
@@ -26,3 +26,13 @@ def test_small_calls_agree_with_the_library(library):
     with rawt.config(backend=library):
         for line in lines:
             small_calls.checked_sides(line, library)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_the_peers_for_a_gpu_agree_on_the_cpu(library):
+    """NumPy stands in for CuPy."""
+    with rawt.config(backend=library):
+        races = [race for race in gpu_calls.races(library, 64) if race.tolerance]
+        assert len(races) >= 12
+        for race in races:
+            harness.require_same(race.ours(), race.peer(), race.tolerance)

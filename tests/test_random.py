@@ -23,8 +23,8 @@ PUBLISHED = [
 @pytest.mark.parametrize(("counter", "key", "expected"), PUBLISHED)
 def test_bit_generator_matches_its_published_vectors(counter, key, expected, backend):
     low, high = (backend.tensor([word], "uint32") for word in counter)
-    words = threefry(low._spec, key, low.unwrap(), high.unwrap())
-    assert tuple(rawt.wrap(word).item() for word in words) == expected
+    words = threefry(low._spec, key, low._array, high._array)
+    assert tuple(low._spec.backend.item(word) for word in words) == expected
 
 
 def reference_block(key, number):
@@ -54,8 +54,9 @@ def reference_keys(seed, name):
     [range(2**32 - 1, 2**32 + 1), range(2**32 - 99, 2**32 + 99), range(2**33 + 5, 2**33 + 205)],
 )
 def test_counters_carry_into_the_high_word(numbers, backend):
-    words = random_words(rawt.zeros(0)._spec, (2**32 - 1, 2), numbers.start, numbers.stop)
-    got = np.transpose([rawt.wrap(word).tolist() for word in words]).tolist()
+    spec = rawt.zeros(0)._spec
+    words = random_words(spec, (2**32 - 1, 2), numbers.start, numbers.stop)
+    got = np.transpose([spec.backend.to_host(word) for word in words]).tolist()
     assert got == [reference_block((2**32 - 1, 2), number) for number in numbers]
 
 

@@ -233,8 +233,7 @@ def test_logarithms_and_powers_of_the_base_are_exact(backend, thorough):
         powers = np.ldexp(1.0, twos)
         assert backend.tensor(powers, dtype).log2().tolist() == twos.tolist()
         assert backend.tensor(10.0**tens, dtype).log10().floor().tolist() == tens.tolist()
-        if backend.name != "cupy":
-            assert (2 ** backend.tensor(twos, dtype)).tolist() == powers.tolist()
+        assert (2 ** backend.tensor(twos, dtype)).tolist() == powers.tolist()
 
 
 def test_small_whole_powers_are_as_exact_as_multiplying(backend, thorough):

@@ -183,7 +183,9 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         backend, result, function = spec.backend, self._result(spec), self._function(spec)
         readers = [self._reader(place, key, spec) for place, key in enumerate(keys)]
         call = _after(readers, function)
-        if len(specs) > 1 and not backend.refusals:
+        if spec.scheduler.generates_kernels and spec.dtype.kind not in self.rule.checked_kinds:
+            call = _in_one_kernel(self.op, keys, readers, function, spec, result)
+        elif len(specs) > 1 and not backend.refusals:
             call = partial(_checked_call, self.op, result, call)
         plan = Plan(self, spec, result, readers, function, call, backend.refusals)
         if backend.has_fixed_dtypes or all(own is spec for own in specs):
@@ -265,6 +267,21 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
 def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:
     require_result(op, result, arrays)
     return call(*arrays)
+
+
+def _in_one_kernel(
+    op: str,
+    keys: tuple[Any, ...],
+    readers: list[Reader | None],
+    function: Function,
+    spec: Spec,
+    result: Spec,
+) -> Function:
+    """Casts go into the kernel. Numbers are read before it, and become its arguments."""
+    casts = [read if isinstance(key, Spec) else None for key, read in zip(keys, readers)]
+    numbers = [None if cast else read for cast, read in zip(casts, readers)]
+    operands = [key if isinstance(key, Spec) else spec for key in keys]
+    return _after(numbers, spec.scheduler.compiled(op, _after(casts, function), operands, result))
 
 
 def _after(readers: list[Reader | None], function: Function) -> Function:

@@ -81,9 +81,9 @@ def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any
 def _run_recorded(
     op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> bool:
-    """Where the op, the cast and the write can be one kernel. What does not fit is left to raise."""
+    """The op, the cast and the write as one kernel. A result that does not fit is declined."""
     spec = target._spec
-    if not spec.scheduler.fuses_writes:
+    if not spec.scheduler.generates_kernels:
         return False
     result = op(defer(Deferred(None, [target._array], target.shape), spec), *args, **options)
     if result.shape != target.shape or KIND_RANK[result.dtype.kind] > KIND_RANK[spec.dtype.kind]:

@@ -65,6 +65,9 @@ class GPUArray(Node):
     def __bool__(self) -> bool:
         return bool(on_host(self))
 
+    def __int__(self) -> int:
+        return int(on_host(self))
+
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
     __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)

@@ -13,10 +13,10 @@ from rawt import _dtypes
 from rawt._backends.base import HostArray
 from rawt._backends.cupy import repairs
 from rawt._backends.cupy.arrays import GPUArray, copied, number, on_host, over, overlap
-from rawt._backends.cupy.launching import WHOLE_TARGET, evaluate, launch_over, passed
+from rawt._backends.cupy.launching import WHOLE_TARGET, launch_over, passed
+from rawt._backends.cupy.scheduler import InOneKernel
 from rawt._backends.numpy.backend import NumPyLikeBackend
 from rawt._backends.primitives import Primitives
-from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._dtypes import DType
@@ -25,19 +25,10 @@ from rawt._typing import Array, Device, Scalar
 _TAKES_BFLOAT16 = np.lib.NumpyVersion(np.__version__) >= "2.1.2"  # or CuPy leaves it out
 
 
-class _InOneKernel(Scheduler):
-    fuses_writes = True
-
-    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
-        results: list[Array] = program(*arrays)
-        evaluate(results)
-        return results
-
-
 class CuPyBackend(NumPyLikeBackend):
     """Devices are held as their numbers, because CuPy's device objects cannot be hashed."""
 
-    scheduler = _InOneKernel()
+    scheduler = InOneKernel()
 
     def repair(self, library: Any) -> Primitives:
         return repairs.repaired(library)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ _HEADERS = {
     path.stem: path.read_text() for path in sorted(Path(__file__).with_name("cuda").glob("*.cuh"))
 }
 
+_NO_CHANGE = nullcontext()
+
 _Step = tuple[str, str, tuple[int, ...]]  # code, dtype, and the steps that are its operands
 
 
@@ -44,6 +47,11 @@ class Node:
     ) -> None:
         self.code, self.element, self.shape, self.gpu = code, element, shape, gpu
         self.operands, self.held = operands, held
+
+
+def on_gpu(gpu: int) -> Any:
+    """A context, because CuPy allocates and launches on the current GPU."""
+    return _NO_CHANGE if gpu == cupy.cuda.runtime.getDevice() else cupy.cuda.Device(gpu)
 
 
 def passed(how: str, array: Any, like: Node) -> Node:
@@ -74,16 +82,23 @@ def _launch(statement: str, operands: Sequence[Node], shape: Shape) -> None:
     if 0 in shape:
         return
     numbers = in_order(operands)
-    while _parameter_bytes(numbers, len(shape)) > _PARAMETER_BYTES:
+    while len(numbers) > 3 and _parameter_bytes(numbers, len(shape)) > _PARAMETER_BYTES:
         steps = [node for node in numbers if node.held is None and node.operands]
         evaluate([steps[(len(steps) - 1) // 2]])
         numbers = in_order(operands)
-    number_of = numbers.__getitem__
-    program = [(x.code, x.element.name, tuple(map(number_of, x.operands))) for x in numbers]
+    kernel, arguments = kernel_for(statement, operands, numbers)
+    with on_gpu(operands[0].gpu):
+        kernel(*arguments)
+
+
+def kernel_for(
+    statement: str, operands: Sequence[Node], numbers: dict[Node, int]
+) -> tuple[Any, list[Any]]:
+    """The kernel, and its arguments: what the nodes hold."""
+    number_of, nodes = numbers.__getitem__, list(numbers)
+    program = [(x.code, x.element.name, tuple(map(number_of, x.operands))) for x in nodes]
     kernel, places = _kernel((*program, (statement, "", tuple(map(number_of, operands)))))
-    nodes = list(numbers)
-    with cupy.cuda.Device(operands[0].gpu):
-        kernel(*[nodes[place].held for place in places])
+    return kernel, [nodes[place].held for place in places]
 
 
 def _parameter_bytes(nodes: dict[Node, int], rank: int) -> int:
@@ -106,7 +121,7 @@ def store(targets: Sequence[Any], values: Sequence[Node]) -> None:
 def launch_over(shape: Shape, statement: str, *operands: Node) -> None:
     """Run a statement for each cell of `shape`, with `i` as the cell's row-major position."""
     gpu = operands[0].gpu
-    with cupy.cuda.Device(gpu):  # CuPy takes the shape from an operand, here one that is not read
+    with on_gpu(gpu):  # CuPy takes the shape from an operand, here one that is not read
         extent = cupy.broadcast_to(cupy.empty((), bool), shape)
     _launch(statement, [*operands, Node(CELL, bool_, shape, gpu, (), extent)], shape)
 
@@ -117,7 +132,7 @@ def evaluate(nodes: Sequence[Node]) -> None:
     if not nodes:
         return
     most = max(_PARAMETER_BYTES // (32 + 32 * len(nodes[0].shape)) - 1, 1)
-    with cupy.cuda.Device(nodes[0].gpu):
+    with on_gpu(nodes[0].gpu):
         arrays = [cupy.ndarray(node.shape, node.element.dtype) for node in nodes[:most]]
     store(arrays, nodes[:most])
     for node, array in zip(nodes, arrays):

@@ -15,7 +15,7 @@ import numpy as np
 from rawt import _dtypes
 from rawt._backends.cupy import positions
 from rawt._backends.cupy.arrays import GPUArray, applied, cast, number, over, stretched, where
-from rawt._backends.cupy.launching import store
+from rawt._backends.cupy.launching import on_gpu, store
 from rawt._backends.linalg_errors import translating
 from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
 from rawt._backends.summing import SAFE_RUN, axes_of, terms
@@ -34,7 +34,7 @@ def _on_stored(function: Callable[..., Any]) -> Callable[..., Any]:
         return value.stored() if type(value) is GPUArray else value
 
     def call(first: Any, *others: Any, **options: Any) -> Any:
-        with cupy.cuda.Device((first[0] if type(first) is list else first).gpu):
+        with on_gpu((first[0] if type(first) is list else first).gpu):
             result = function(bare(first), *map(bare, others), **options)
         return tuple(map(over, result)) if isinstance(result, tuple) else over(result)
 
@@ -56,7 +56,7 @@ def _full(shape: Shape, value: Scalar, *, dtype: Any, device: int) -> GPUArray:
 
 
 def _empty(shape: Shape, *, dtype: Any, device: int) -> GPUArray:
-    with cupy.cuda.Device(device):
+    with on_gpu(device):
         return over(cupy.empty(shape, dtype))
 
 
@@ -72,7 +72,7 @@ def _part(name: str, x: GPUArray) -> GPUArray:
     """A view, where there is memory to look into."""
     if not x.is_stored:
         return applied(name, x)
-    with cupy.cuda.Device(x.gpu):
+    with on_gpu(x.gpu):
         return over(getattr(x.held, name))
 
 

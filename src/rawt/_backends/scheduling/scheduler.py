@@ -19,7 +19,14 @@ _CPU_TILE_BYTES = 8 * 2**20  # stays in cache
 class Scheduler:
     """Functions are given the spec to work in, as a chunked library runs them on NumPy's."""
 
-    fuses_writes = False  # a recorded elementwise program and the write of its result are one pass
+    # Whether casts, elementwise steps and the write of their result can all be one kernel.
+    generates_kernels = False
+
+    def compiled(
+        self, op: str, function: Callable[..., Array], operands: Sequence[Spec], result: Spec
+    ) -> Callable[..., Array]:
+        """Where kernels are generated: an elementwise function as one, which checks its shapes."""
+        raise NotImplementedError(f"{result.backend.name} generates no kernels")
 
     def over_cells(
         self, prepare: Callable[[Spec], Callable[..., Array]], spec: Spec, result: Spec

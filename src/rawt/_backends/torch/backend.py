@@ -15,7 +15,7 @@ from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import repairs, unsigned
+from rawt._backends.torch import cuda, repairs, unsigned
 from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import (
     batched_like,
@@ -70,6 +70,8 @@ class TorchBackend(Backend):
     def primitives_for(self, dtype: DType, device: Device) -> Primitives:
         if dtype.kind == "c":
             return repairs.repaired_for_complex(self.xp)
+        if dtype.kind == "f" and device.type == "cuda":
+            return cuda.repaired_for_floats(self.xp, dtype)
         return unsigned.repaired(self.xp) if unsigned.is_wide_unsigned(dtype) else self.xp
 
     def quiet(self) -> Any:
@@ -96,7 +98,12 @@ class TorchBackend(Backend):
         return _dtypes.real_twin(dtype) is not _dtypes.float64 or device.type != "mps"
 
     def devices(self) -> Sequence[Device]:
-        return (_CPU, *(torch.device("cuda", i) for i in range(torch.cuda.device_count())))
+        gpus = [torch.device("cuda", i) for i in range(torch.cuda.device_count())]
+        return (
+            _CPU,
+            *gpus,
+            *([torch.device("mps", 0)] if torch.backends.mps.is_available() else []),
+        )
 
     def default_device(self) -> Device:
         return _CPU
@@ -113,6 +120,15 @@ class TorchBackend(Backend):
             return torch.empty(0, device=wanted).device
         except (RuntimeError, AssertionError, ImportError):  # as PyTorch reports a missing device
             return None
+
+    def made_current(self, device: Device) -> Any:
+        return torch.cuda.device(device) if device.type == "cuda" else super().made_current(device)
+
+    def from_cuda_interface(self, producer: Any) -> Array:
+        return torch.as_tensor(producer)
+
+    def address(self, array: Array) -> int:
+        return int(array.data_ptr())
 
     def to_host(self, array: Array) -> HostArray:
         if array.dtype == torch.bfloat16:

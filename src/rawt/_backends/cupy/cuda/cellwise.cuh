@@ -83,7 +83,7 @@ template <typename Signed, typename T> __device__ T next_after(T from, T to) {
 template <typename T> __device__ complex<T> from_parts(T real, T imag) { return {real, imag}; }
 
 // Smith's method. Thrust's inverts the size of the divisor, which can flush to 0.
-template <typename T> __device__ complex<T> divide(complex<T> z, complex<T> w) {
+template <typename T> __device__ complex<T> unscaled_quotient(complex<T> z, complex<T> w) {
     const T a = z.real(), b = z.imag(), c = w.real(), d = w.imag();
     if (c == 0 && d == 0) return {a / ::fabs(c), b / ::fabs(c)};
     if (::fabs(c) >= ::fabs(d)) {
@@ -92,6 +92,14 @@ template <typename T> __device__ complex<T> divide(complex<T> z, complex<T> w) {
     }
     const T ratio = c / d, size = c * ratio + d;
     return {(a * ratio + b) / size, (b * ratio - a) / size};
+}
+
+// A tiny operand is scaled up, so that no term of it is flushed.
+template <typename T> __device__ complex<T> divide(complex<T> z, complex<T> w) {
+    const auto scale = [](complex<T> x) {
+        return ::fabs(x.real()) + ::fabs(x.imag()) < T(1e-28) ? T(1ull << 32) : T(1);
+    };
+    return unscaled_quotient(z * scale(z), w * scale(w)) * (scale(w) / scale(z));
 }
 
 // Thrust's modulus overflows at the top of the range, and it has no special values.

@@ -62,6 +62,8 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
         return None
     if plan.op is CLIP and not operands[0] <= operands[1]:  # as for a NaN
         return None
+    if plan.op is DIVIDE and type(operands[0]) is float and target.is_cuda:
+        operands = (spec.constant(operands[0]),)  # see `cuda._divide`
     for x in operands:
         if type(x) is not float and (backend.records_history(x) or backend.may_overlap(target, x)):
             return None

@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch.autograd import forward_ad
 
+from rawt import _dtypes
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
+from rawt._backends.torch import cuda
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read, is_compiling
+from rawt._backends.torch.reading import can_read, is_compiling, is_traced
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
@@ -23,6 +26,16 @@ from rawt.shapes._sizes import exceeds
 def _has_window_kernels(spec: Spec, x: Array) -> bool:
     """Half precision accumulates in float32 on a GPU, but not everywhere on the CPU."""
     return (spec.is_plain or (spec.dtype.kind == "f" and x.is_cuda)) and x.numel() > 0
+
+
+def _could_use_tf32_backward(spec: Spec, x: Array, kernel: Array) -> bool:
+    """Transforms and forward-mode differentiation are left to PyTorch's own rules."""
+    return bool(
+        x.is_cuda
+        and spec.dtype is _dtypes.float32
+        and any(map(spec.backend.records_history, (x, kernel)))
+        and not (is_traced() or torch.is_autocast_enabled("cuda") or forward_ad._current_level >= 0)
+    )
 
 
 @convolve.register(TorchBackend)
@@ -42,15 +55,13 @@ def _convolve(
         x = F.pad(x, [width for axis in window[::-1] for width in (axis.before, axis.after)])
         padding = [0] * len(window)
     stride, dilation = [axis.stride for axis in window], [axis.dilation for axis in window]
-    groups, cudnn = job.options["groups"], torch.backends.cudnn
+    geometry = (stride, padding, dilation, job.transposed, extra, job.options["groups"])
     if is_compiling():  # compilers and exporters know only the public function
-        arguments = (stride, padding, dilation, job.transposed, extra, groups)
-        return [spec.cast(torch.convolution(x, kernel, bias, *arguments))]
-    # The one entry point that can refuse TF32, which would round float32 to 10 bits on a GPU.
-    result = torch._convolution(
-        *(x, kernel, bias, stride, padding, dilation, job.transposed, extra, groups),
-        *(cudnn.benchmark, cudnn.deterministic, cudnn.enabled, False),
-    )
+        result = torch.convolution(x, kernel, bias, *geometry)
+    elif _could_use_tf32_backward(spec, x, kernel):
+        result = cuda.ConvolutionInFullPrecision.apply(x, kernel, bias, geometry)
+    else:
+        result = cuda.convolution(x, kernel, bias, geometry)
     return [spec.cast(result)]  # autocast may have changed the dtype
 
 

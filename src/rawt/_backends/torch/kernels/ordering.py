@@ -46,7 +46,7 @@ def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arr
     elif (has_tie := ~(best[..., -2] - best[..., -1]).abs().gt(0)).any():
         places[has_tie] = _with_first_ties(cells[has_tie], cutoff[has_tie], places[has_tie])
     places = places.sort().values
-    order = cells.gather(-1, places).argsort(dim=-1, descending=largest, stable=True)
+    order = spec.xp.argsort(cells.gather(-1, places), descending=largest)
     places = places.gather(-1, order)
     return x.gather(-1, places), places
 

@@ -1,0 +1,94 @@
+"""Where PyTorch departs from rawt's rules on CUDA, although it keeps to them on the CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Lock
+from typing import Any
+
+import torch
+
+from rawt import _dtypes
+from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
+from rawt._dtypes import DType
+from rawt._typing import Array
+
+
+def _divide(dividend: Array, divisor: Any) -> Array:
+    """Given a Python number, PyTorch multiplies by its reciprocal, and 41 / 41 is 0.99999994."""
+    if type(divisor) is float:
+        rounded = _dtypes.rounded(divisor, _dtypes.as_dtype("divide", dividend.dtype))
+        divisor = torch.full((), rounded, dtype=dividend.dtype, device=dividend.device)
+    return torch.divide(dividend, divisor)
+
+
+def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A long lane is sorted by its bits, which puts a NaN first if its sign bit is set."""
+    if x.is_floating_point():
+        x = torch.where(x.isnan(), torch.nan, x.detach())
+    return x.argsort(dim=axis, descending=descending, stable=stable)
+
+
+def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    return x.gather(axis, _argsort(x, axis, descending, stable))
+
+
+def _without_autocast(function: Callable[..., Array], *arrays: Array) -> Array:
+    """Under it many functions of halves give float32, and some refuse the other half."""
+    if not torch.is_autocast_enabled("cuda"):
+        return function(*arrays)
+    with torch.autocast("cuda", enabled=False):
+        return function(*arrays)
+
+
+def repaired_for_floats(xp: Primitives, dtype: DType) -> Primitives:
+    xp = primitives(xp, divide=_divide, argsort=_argsort, sort=_sort)
+    if dtype not in _dtypes.HALVES:
+        return xp
+    plain = {name: partial(_without_autocast, getattr(xp, name)) for name in ELEMENTWISE}
+    return primitives(xp, **plain)
+
+
+_changing_precision = Lock()  # the setting is the process's, and each GPU has an autograd thread
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    cudnn = torch.backends.cudnn
+    has_own_setting = hasattr(cudnn, "conv")  # from 2.9, which refuses a mix of the two
+    holder, name = (cudnn.conv, "fp32_precision") if has_own_setting else (cudnn, "allow_tf32")
+    with _changing_precision:
+        before = getattr(holder, name)
+        setattr(holder, name, "ieee" if has_own_setting else False)
+        try:
+            yield
+        finally:
+            setattr(holder, name, before)
+
+
+def convolution(x: Array, kernel: Array, bias: Array | None, geometry: tuple[Any, ...]) -> Array:
+    """The one entry point that can refuse TF32, which would round float32 to 10 bits."""
+    cudnn = torch.backends.cudnn
+    is_deterministic = cudnn.deterministic or torch.are_deterministic_algorithms_enabled()
+    return torch._convolution(
+        x, kernel, bias, *geometry, cudnn.benchmark, is_deterministic, cudnn.enabled, False
+    )
+
+
+class ConvolutionInFullPrecision(torch.autograd.Function):  # type: ignore[misc]
+    """`convolution`, whose backward pass would otherwise follow PyTorch's setting for TF32."""
+
+    @staticmethod
+    def forward(context: Any, x: Array, kernel: Array, bias: Array | None, geometry: Any) -> Array:
+        context.save_for_backward(x, kernel)
+        context.geometry, context.bias_shape = geometry, None if bias is None else bias.shape
+        return convolution(x, kernel, bias, geometry)
+
+    @staticmethod
+    def backward(context: Any, gradient: Array) -> tuple[Array | None, ...]:
+        others = (context.bias_shape, *context.geometry, context.needs_input_grad[:3])
+        with _without_tf32():
+            found = torch.ops.aten.convolution_backward(gradient, *context.saved_tensors, *others)
+        return (*found, None)

@@ -1,0 +1,123 @@
+"""How many kernels an op launches on CuPy, and that it does not wait for them."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from cases import each_case
+from cases.table import DTYPES, kind_of
+from support import on_backend
+
+import rawt
+from rawt._core.elementwise import Elementwise
+from rawt._core.kernel import KERNELS
+
+pytestmark = pytest.mark.rawt_backends("cupy")
+
+# The primitives that call a kernel of CuPy's own. The rest give views or generate theirs.
+CUPYS = "all any max min sum prod matmul argmax argmin sort argsort concat nonzero".split()
+LIMITS = {
+    **dict.fromkeys(["pad", "take", "take_along_axis", "gather"], 2),
+    **{f"{op}{n}d": 2 for op in ("max_pool", "max_unpool", "avg_pool") for n in (1, 2, 3)},
+    **{f"avg_pool_reverse{n}d": 2 for n in (1, 2, 3)},
+    **{f"conv{n}d": 4 for n in (1, 2, 3)},
+    **{f"conv_transpose{n}d": 4 for n in (1, 2, 3)},
+    **dict.fromkeys(["softmax", "log_softmax"], 5),
+    **dict.fromkeys(["scatter", "scatter_into"], 6),
+}
+
+
+def forget_plans():
+    """A plan keeps its kernel, counted or not."""
+    for op in KERNELS.values():
+        if isinstance(op, Elementwise):
+            op._plans.clear()
+
+
+@pytest.fixture
+def at_most(backend, monkeypatch):
+    import cupy
+
+    from rawt._backends.cupy import launching, scheduler
+
+    seen = SimpleNamespace(launches=0, waits=0)
+
+    def counted(function, kind="launches"):
+        def call(*args, **options):
+            vars(seen)[kind] += 1
+            return function(*args, **options)
+
+        return call
+
+    def kernel_for(*args, own=launching.kernel_for):
+        kernel, arguments = own(*args)
+        return counted(kernel), arguments
+
+    for module in (launching, scheduler):
+        monkeypatch.setattr(module, "kernel_for", kernel_for)
+    forget_plans()
+    monkeypatch.setattr(cupy.ndarray, "get", counted(cupy.ndarray.get, "waits"), raising=False)
+    xp = rawt.empty(0)._spec.xp
+    for name in CUPYS:
+        monkeypatch.setattr(xp, name, counted(getattr(xp, name)))
+
+    @contextmanager
+    def block(launches):
+        seen.launches = seen.waits = 0
+        with rawt.config(check_values=False):
+            yield seen
+        assert seen.launches <= launches
+        assert not seen.waits
+
+    yield block
+    forget_plans()
+
+
+def test_the_counts_count(backend, at_most):
+    t = backend.tensor([1.0, 2.0])
+    with pytest.raises(AssertionError), at_most(9) as seen:
+        (t.exp().sum() + 1).tolist()
+    assert (seen.launches, seen.waits) == (3, 1)
+
+
+@each_case(lambda case: "pointwise" in case.traits or case.op in LIMITS)
+def test_an_op(case, backend, at_most, thorough):
+    names = DTYPES if thorough else ["int8", "float16", "complex64"]
+    for dtype in [name for name in names if kind_of(name) in case.kinds]:
+        arguments = on_backend(backend, case.arguments(dtype))
+        with at_most(LIMITS.get(case.op, 1)):
+            case.call(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("call", "launches"),
+    [
+        ("x * at", 1),
+        ("x.clip(at, x.T)", 1),
+        ("at.add(at.T, alpha=3)", 1),
+        ("x.add_(at, alpha=2)", 1),
+        ("x.exp_()", 1),
+        ("x.astype('uint8')", 1),
+        ("rawt.fuse(lambda a, b: ((a * b + 1).sigmoid() * at, a > b))(x, x.T)", 1),
+        ("x[::-1, at[0]]", 1),
+        ("x.T[at[0], at[:, :1]]", 1),
+        ("rawt.random.uniform((3, 5), 1, 2, seed=0, dtype='float16')", 2),
+        ("rawt.random.normal((4, 4), x, 2, seed=0, step=at[0, 0], dtype='float64')", 2),
+        ("rawt.random.integers((4, 4), at, 2**40, seed=0)", 1),
+        ("x.normal_(1, 2, seed=0)", 2),
+    ],
+)
+def test_mixed_dtypes_writes_keys_and_draws(call, launches, backend, at_most):
+    tensors = {"x": backend.tensor(np.eye(4), "float32"), "at": backend.tensor(np.eye(4), "int8")}
+    with at_most(launches):
+        eval(call, {"rawt": rawt, **tensors})
+
+
+def test_a_large_convolution_takes_few_tiles(backend, at_most, thorough):
+    if not thorough:
+        pytest.skip("it unfolds 58 million cells; run it with --thorough")
+    x, kernel = rawt.ones((32, 64, 56, 56)), rawt.ones((64, 64, 3, 3))
+    with at_most(12):
+        result = x.conv2d(kernel, padding=1)
+    assert result[-1, -1, :2, -2:].tolist() == [[384, 256], [576, 384]]
