@@ -11,6 +11,8 @@ Where the backend has `refusals`, shapes may not have been validated, and `resha
 
 Beyond these, an op may read `shape` and `ndim`, and index with ints, ascending slices, None and
 `...`. Operators bypass the repairs, so they are only for real floats, bools and indices.
+
+A result may be computed only when it is used, so its operands must not be written before that.
 """
 
 from __future__ import annotations

@@ -96,11 +96,11 @@ _REAL = {
 _COMPLEX = {
     **_FLOATING,
     **_calls("conj real imag"),
+    **_calls("log acosh tan tanh", prefix="cellwise::"),
     "abs": "cellwise::hypot({0}.real(), {0}.imag())",
     "negative": "cellwise::from_parts(-{0}.real(), -{0}.imag())",
     "divide": "cellwise::divide({0}, {1})",
     "reciprocal": "cellwise::divide(decltype({0})(1), {0})",
-    "log": "cellwise::log({0})",
     "log2": f"cellwise::log_to_base({{0}}, {log(2)})",
     "log10": f"cellwise::log_to_base({{0}}, {log(10)})",
 }

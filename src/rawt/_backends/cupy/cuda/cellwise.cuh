@@ -119,6 +119,22 @@ template <typename T> __device__ complex<T> power(complex<T> z, complex<T> w) {
     return z == complex<T>(0) && w.real() > 0 ? T(0) : thrust::exp(cellwise::log(z) * w);
 }
 
+// Thrust's have NaN in both parts where the standard keeps one.
+template <typename T> __device__ complex<T> acosh(complex<T> z) {
+    if (z.real() == 0 && isnan(z.imag())) return {z.imag(), T(1.570796326794896619)};
+    return thrust::acosh(z);
+}
+
+template <typename T> __device__ complex<T> tanh(complex<T> z) {
+    if (z.real() == 0 && !isfinite(z.imag())) return {z.real(), z.imag() - z.imag()};
+    return thrust::tanh(z);
+}
+
+template <typename T> __device__ complex<T> tan(complex<T> z) {
+    const complex<T> turned = cellwise::tanh(complex<T>(-z.imag(), z.real()));
+    return {turned.imag(), -turned.real()};
+}
+
 // A cell of `array`, or `outside` if the coordinates miss it.
 template <typename Array, typename T, typename... Coordinates>
 __device__ T cell_or(const Array& array, T outside, Coordinates... coordinates) {

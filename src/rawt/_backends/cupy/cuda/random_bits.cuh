@@ -3,7 +3,9 @@
 namespace random_bits {
 
 // The first word is the lower half of the result.
-__device__ inline unsigned long long threefry(unsigned key0, unsigned key1, unsigned low, unsigned high) {
+__device__ inline unsigned long long threefry(
+    unsigned key0, unsigned key1, unsigned low, unsigned high
+) {
     const unsigned schedule[] = {key0, key1, key0 ^ key1 ^ 0x1BD11BDAu};
     const int rotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
     unsigned first = low + key0, second = high + key1;

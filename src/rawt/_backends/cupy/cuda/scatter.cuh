@@ -41,8 +41,11 @@ __device__ void keep_last(T& cell, Number& winner, const Array& values, Number m
 }
 
 // No atomic multiplies, so the writes to a cell are chained in a list, which one thread walks.
+// Links count from 1, and 0 ends the list.
 template <typename Total, typename Links, typename Array>
-__device__ Total product(Total total, unsigned long long last, const Links& earlier, const Array& values) {
+__device__ Total product(
+    Total total, unsigned long long last, const Links& earlier, const Array& values
+) {
     for (; last; last = earlier[ptrdiff_t(last - 1)]) total *= Total(values[ptrdiff_t(last - 1)]);
     return total;
 }

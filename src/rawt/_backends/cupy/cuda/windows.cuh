@@ -25,7 +25,8 @@ __device__ void each_cell(
         const Axis& along = axes[axis];
         Index& cell = at[axis + 2] = here[axis + 2] * along.stride - along.before;
         for (Index tap = 0; tap < along.kernel; tap++, cell += along.dilation)
-            if (0 <= cell && cell < x.shape()[axis + 2]) each_cell<axis + 1>(x, axes, here, at, visit);
+            if (0 <= cell && cell < x.shape()[axis + 2])
+                each_cell<axis + 1>(x, axes, here, at, visit);
     }
 }
 
@@ -42,8 +43,9 @@ __device__ void each_window(
         const Index place = here[axis + 2] + along.before;
         if (place < 0) return;
         const Index step = along.dilation == 1 ? along.stride : 1;
-        for (Index tap = place % step; tap < along.kernel && tap * along.dilation <= place; tap += step) {
+        for (Index tap = place % step; tap < along.kernel; tap += step) {
             const Index start = place - tap * along.dilation, window = start / along.stride;
+            if (start < 0) return;
             if (window * along.stride != start || window >= x.shape()[axis + 2]) continue;
             at[axis + 2] = window;
             each_window<axis + 1>(x, axes, here, at, outer_tap * along.kernel + tap, visit);
@@ -53,7 +55,9 @@ __device__ void each_window(
 
 // The first maximum or first NaN. `offset` gets its place in the plane.
 template <typename T, int rank, typename Array>
-__device__ T largest(const Array& x, const Axis (&axes)[rank], const ptrdiff_t* here, Index& offset) {
+__device__ T largest(
+    const Array& x, const Axis (&axes)[rank], const ptrdiff_t* here, Index& offset
+) {
     Index at[rank + 2] = {here[0], here[1]}, found = -1;
     T best = T(0);
     each_cell<0>(x, axes, here, at, [&] {
@@ -75,7 +79,8 @@ __device__ T largest(const Array& x, const Axis (&axes)[rank], const ptrdiff_t* 
 // For the second of two passes: `earlier` has the offsets that the cells of `x` came from.
 template <typename T, int rank, typename Array, typename Offsets>
 __device__ T largest(
-    const Array& x, const Axis (&axes)[rank], const ptrdiff_t* here, Index& offset, const Offsets& earlier
+    const Array& x, const Axis (&axes)[rank], const ptrdiff_t* here, Index& offset,
+    const Offsets& earlier
 ) {
     const T best = largest<T>(x, axes, here, offset);
     const Index planes = x.shape()[0] * x.shape()[1], plane = here[0] * x.shape()[1] + here[1];
