@@ -129,6 +129,7 @@ def test_cuda_interface_in_both_directions(is_read_only, backend):
     own, theirs = t.__cuda_array_interface__, source.unwrap().__cuda_array_interface__
     assert own == theirs | {"data": (theirs["data"][0], is_read_only)}
     assert rawt.asarray(Interface(source.unwrap())).device_type == "cuda"
+    assert not hasattr(source.astype("bfloat16"), "__cuda_array_interface__")
 
 
 @on_cupy

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from array_api_compat import is_cupy_array
 
+from rawt import _dtypes
 from rawt._backends.foreign import DL_CPU, DL_CUDA
 from rawt._core.base import RawTensor
 from rawt._core.operands import unpack
@@ -108,6 +109,8 @@ def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
         raise AttributeError(
             f"{op}: the tensor requires grad or is lazily conjugated; pass detach() or clone()"
         )
+    if x.dtype is _dtypes.bfloat16:  # CuPy would read its own description as an empty struct
+        raise AttributeError(f"{op}: it has no bfloat16; use DLPack")
     if not backend.has_values(array):
         raise AttributeError(f"{op}: a traced tensor has no memory; use rawt's ops on it")
     with backend.made_current(x._spec.device):  # whose stream the interface names

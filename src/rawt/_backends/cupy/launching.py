@@ -83,7 +83,9 @@ def _launch(statement: str, operands: Sequence[Node], shape: Shape) -> None:
         return
     numbers = in_order(operands)
     while len(numbers) > 3 and _parameter_bytes(numbers, len(shape)) > _PARAMETER_BYTES:
-        steps = [node for node in numbers if node.held is None and node.operands]
+        steps = [node for node in numbers if node.operands]
+        if len(steps) < 2:  # nothing is left to do beforehand
+            break
         evaluate([steps[(len(steps) - 1) // 2]])
         numbers = in_order(operands)
     kernel, arguments = kernel_for(statement, operands, numbers)

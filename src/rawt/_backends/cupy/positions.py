@@ -78,11 +78,13 @@ def _positions(shape: Shape, gpu: int) -> GPUArray:
 
 
 def _recomputed(x: GPUArray, shape: Shape) -> GPUArray | None:
-    """The same expression over reshaped operands; None if they are broadcast."""
+    """The same expression over reshaped operands; None if it depends on its axes."""
     if x.shape == shape:
         return x
     twins: dict[Any, Any] = {}
     for node in in_order([x]):
+        if node.operands and "_ind" in node.code:  # it reads its coordinates itself
+            return None
         if prod(node.shape) == 1 and len(node.shape) <= len(shape):
             twins[node] = node
         elif node.operands:

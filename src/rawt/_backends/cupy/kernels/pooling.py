@@ -44,7 +44,7 @@ def _maxima(spec: Spec, job: WindowJob, x: Array, *earlier_indices: Array) -> li
     offsets = [passed(TARGET, array.held, array) for array in indices]
     offsets += map(whole, earlier_indices)
     values = over_windows(f"largest<{C_TYPES[working.name]}>", working, shape, x, job, *offsets)
-    return [spec.backend.adopted(spec.cast(values)), *indices]
+    return [spec.backend.adopted(spec.cast(values)), *indices]  # the launch fills both
 
 
 @max_pool.register(CuPyBackend)
@@ -69,4 +69,4 @@ def _average(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
         types = ", ".join(C_TYPES[s.dtype.name] for s in (total, total.real, result.working))
         function = f"{'shares' if job.transposed else 'average'}<{types}>"
         x = over_windows(function, total.dtype, part.result_shape(x.shape), x, part)
-    return [spec.backend.adopted(result.cast(x))]
+    return [result.cast(x)]

@@ -13,7 +13,7 @@ from rawt._typing import Shape
 def over_windows(
     function: str, dtype: DType, shape: Shape, x: GPUArray, job: WindowJob, *more: Node
 ) -> GPUArray:
-    """`function(x, axes, here, *more)` at each cell of `shape`. Never reshape it unstored."""
+    """`function(x, axes, here, *more)` at each cell of `shape`. It cannot be broadcast."""
     operands, axes = [whole(x), *more], []
     for axis in job.window:
         fields = [axis.kernel, axis.stride, axis.dilation, axis.before]
