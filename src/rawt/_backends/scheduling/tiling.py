@@ -101,8 +101,12 @@ class WindowJob(NamedTuple):
         if len(keys) == 1:
             return define(spec, self, x, *extras)
         results = [spec.to(dtype).empty(self.result_shape(x.shape)) for dtype in self.dtypes]
-        for key in keys:
+
+        def fill(key: Key) -> None:  # a function, so that one tile's memory is free for the next
             source, job = self.tile(key)
             for result, part in zip(results, define(spec, job, x[source], *extras)):
                 result[key] = part
+
+        for key in keys:
+            fill(key)
         return results
