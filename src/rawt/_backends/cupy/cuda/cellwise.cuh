@@ -102,12 +102,14 @@ template <typename T> __device__ complex<T> divide(complex<T> z, complex<T> w) {
     return unscaled_quotient(z * scale(z), w * scale(w)) * (scale(w) / scale(z));
 }
 
-// Thrust's modulus overflows at the top of the range, and it has no special values.
+// Thrust's cancels beside 1, overflows at the top of the range, and has no special values.
 template <typename T> __device__ complex<T> log(complex<T> z) {
-    const T x = z.real(), y = z.imag(), angle = ::atan2(y, x);
-    if (!isfinite(z) || z == complex<T>(0)) return {::log(::hypot(x, y)), angle};
-    if (::fmax(::fabs(x), ::fabs(y)) < T(1e30)) return {thrust::log(z).real(), angle};
-    return {::log(::hypot(x / 4, y / 4)) + T(1.386294361119890619), angle};
+    const T x = ::fabs(z.real()), y = ::fabs(z.imag()), angle = ::atan2(z.imag(), z.real());
+    const T larger = x < y ? y : x, smaller = x < y ? x : y;
+    if (T(0.5) < larger && larger < 2)
+        return {::log1p((larger - 1) * (larger + 1) + smaller * smaller) / 2, angle};
+    if (larger > T(1e30)) return {::log(::hypot(x / 4, y / 4)) + T(1.386294361119890619), angle};
+    return {::log(::hypot(x, y)), angle};
 }
 
 template <typename T> __device__ complex<T> log_to_base(complex<T> z, double log_of_base) {
