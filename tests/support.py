@@ -7,7 +7,9 @@ import rawt
 
 TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 3e-5, "complex64": 3e-5}
 NARROWED = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
-SHARED_MEMORY = ("numpy", "torch", "cupy", "torch-cuda")
+CUPY = ("cupy", "cupy-gpu1")
+GPUS = (*CUPY, "torch-cuda", "torch-cuda-gpu1")
+SHARED_MEMORY = ("numpy", "torch", *GPUS)
 
 
 def values(result):
@@ -129,14 +131,6 @@ def as_function(case, place):
     return function, point
 
 
-def shares_memory(backend):
-    return backend.label.removesuffix("-gpu1") in SHARED_MEMORY
-
-
-def is_on_gpu(backend):
-    return backend.label.startswith(("cupy", "torch-cuda"))
-
-
 def reads_values(backend):
     """Whether ops can look at values and redo some on the host. Strict stands in for a GPU."""
-    return backend.label != "strict" and not is_on_gpu(backend)
+    return backend.label not in ("strict", *GPUS)

@@ -8,6 +8,7 @@ import pytest
 import resnet18
 import torch
 import torch.nn.functional as F
+from support import GPUS
 
 import rawt
 
@@ -20,7 +21,7 @@ def run(*arguments):
     )
 
 
-@pytest.mark.rawt_backends("torch", "cupy", "torch-cuda")
+@pytest.mark.rawt_backends("torch", *GPUS)
 def test_digits_learns_alike_on_each_backend(backend):
     curve, accuracy = digits.train(backend.name, seed=0, epochs=12)
     with rawt.config(backend="numpy"):

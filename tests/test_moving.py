@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 from cases.table import DTYPES, numpy_dtype
-from support import assert_tensor, is_on_gpu
+from support import GPUS, assert_tensor
 
 import rawt
 
@@ -28,7 +28,7 @@ def test_wrap_does_not_copy(backend):
     assert (t.shape, t.ndim, t.size, t.backend) == ((1, 3), 2, 3, backend.name)
     assert t.dtype == bare.dtype
     off_gpu = str(t.device) if backend.label == "strict" else "cpu"
-    assert t.device_type == ("cuda" if is_on_gpu(backend) else off_gpu)
+    assert t.device_type == ("cuda" if backend.label in GPUS else off_gpu)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -11,7 +11,7 @@ from cases import each_case
 from cases.table import DTYPES, FLOAT_RULES, Data, kind_of, map_leaves, numpy_dtype
 from hypothesis import given
 from hypothesis import strategies as st
-from support import TOLERANCE, values
+from support import GPUS, TOLERANCE, values
 
 import rawt
 
@@ -101,7 +101,7 @@ def compare(case, backend, seed):
         np.testing.assert_allclose(first, second, rtol=rtol, atol=atol)
 
 
-@pytest.mark.rawt_backends("numpy", "torch", "strict", "cupy", "torch-cuda")
+@pytest.mark.rawt_backends("numpy", "torch", "strict", *GPUS)
 @each_case()
 @given(seed=st.integers(0, 2**32))
 def test_eager_backends_agree(case, backend, native_kernels, seed):

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from cases import large, windows
-from support import SHARED_MEMORY, assert_values, awkward, values
+from support import CUPY, SHARED_MEMORY, assert_values, awkward, values
 
 import rawt
 
@@ -66,7 +66,7 @@ def whole_numbers(dtype, *shape):
     return np.random.default_rng(len(shape)).integers(-1, 2, shape).astype(dtype)
 
 
-@pytest.mark.rawt_backends("numpy", "torch", "strict", "cupy")
+@pytest.mark.rawt_backends("numpy", "torch", "strict", *CUPY)
 @pytest.mark.parametrize("dtype", ["float32", "int32", "complex64", "float16"])
 @pytest.mark.parametrize(
     ("op", "shape", "kernel", "options"),

@@ -60,3 +60,20 @@ def test_the_plugin_serves_a_downstream_project(pytester):
     result.stdout.fnmatch_lines(["*backend cupy is not available*"])
     run("--rawt-backends=numpy,cupy").assert_outcomes(passed=2, errors=2)
     assert run("--rawt-backends=numpi").ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_the_second_gpus_label_skips_where_there_is_one_gpu(pytester):
+    """NumPy's one device stands in for that GPU."""
+    pytester.makeconftest(
+        """
+        pytest_plugins = ["rawt.testing.plugin"]
+
+        def pytest_configure(config):
+            from rawt.testing.plugin import _PLACES
+
+            _PLACES.update({"cupy": ("numpy", "cpu"), "cupy-gpu1": ("numpy", "cuda:1")})
+        """
+    )
+    pytester.makepyfile("def test_it(backend): assert backend.label == 'cupy'")
+    result = pytester.runpytest_subprocess("--rawt-backends=cupy,cupy-gpu1")
+    result.assert_outcomes(passed=1, skipped=1)

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from cases import windows as oracles
-from support import assert_values
+from support import SHARED_MEMORY, assert_values
 
 import rawt
 from rawt._backends.numpy.kernels import convolution as numpy_convolution
@@ -150,7 +150,7 @@ def test_pools(backend, seeds):
             assert_values(spread, np.tensordot(maxima, weights, rank).reshape(x.shape))
 
 
-@pytest.mark.rawt_backends("numpy", "torch", "cupy", "torch-cuda")
+@pytest.mark.rawt_backends(*SHARED_MEMORY)
 @pytest.mark.parametrize(
     ("input", "kernel", "stride", "groups"),
     [

@@ -7,14 +7,7 @@ import pytest
 import torch
 from cases import CASES
 from numpy.lib.stride_tricks import as_strided
-from support import (
-    SHARED_MEMORY,
-    assert_tensor,
-    assert_values,
-    dtypes_for,
-    on_backend,
-    shares_memory,
-)
+from support import SHARED_MEMORY, assert_tensor, assert_values, dtypes_for, on_backend
 
 import rawt
 
@@ -45,7 +38,7 @@ def test_twin_stores_the_ordinary_result(case, backend, native_kernels, thorough
             t,
             case.expected(args, options)[0].astype(args[0].dtype if t.dtype.kind != "f" else float),
         )
-        assert t.unwrap() is before or not shares_memory(backend)
+        assert t.unwrap() is before or backend.label not in SHARED_MEMORY
 
 
 @pytest.mark.parametrize(
@@ -181,7 +174,7 @@ def test_which_results_share_memory(make, backend, native_kernels):
     t = rawt.zeros((2, 3), dtype=rawt.complex64)
     result = make(t).fill_(1)
     assert bool(result.all())
-    assert bool(t.any()) == (make in VIEWS and shares_memory(backend))
+    assert bool(t.any()) == (make in VIEWS and backend.label in SHARED_MEMORY)
 
 
 def test_a_reduction_is_a_writable_tensor(backend):

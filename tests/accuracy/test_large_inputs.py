@@ -5,7 +5,7 @@ import pytest
 import torch
 from cases import CASES, creation, large
 from cases.table import Data, kind_of, leaves, map_leaves
-from support import assert_matches_oracle, awkward, shares_memory
+from support import SHARED_MEMORY, assert_matches_oracle, awkward
 
 import rawt
 
@@ -55,7 +55,7 @@ def test_large_input(case, backend, native_kernels, thorough):
         arguments = spoilt(case, dtype, strays, seed)
         expected = case.expected(*arguments)
         layouts = [backend.array, lambda host: awkward(backend, host)]
-        for place in layouts[: 1 + shares_memory(backend)]:
+        for place in layouts[: 1 + (backend.label in SHARED_MEMORY)]:
             print(dtype, strays, "strided" * (place is layouts[1]))
             placed = map_leaves(place, arguments, np.ndarray)
             assert_matches_oracle(case, backend, dtype, case.call(*placed), expected)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_tensor, assert_values, awkward
+from support import CUPY, assert_tensor, assert_values, awkward
 
 import rawt
 
-pytestmark = pytest.mark.rawt_backends("cupy")
+pytestmark = pytest.mark.rawt_backends(*CUPY)
 
 
 def whole_numbers(*shape, high=9, seed=0):

@@ -4,12 +4,12 @@ import ctypes
 
 import numpy as np
 import pytest
-from support import SHARED_MEMORY
+from support import CUPY, GPUS, SHARED_MEMORY
 
 import rawt
 
-on_gpus = pytest.mark.rawt_backends("cupy", "torch-cuda")
-on_cupy = pytest.mark.rawt_backends("cupy")
+on_gpus = pytest.mark.rawt_backends(*GPUS)
+on_cupy = pytest.mark.rawt_backends(*CUPY)
 CPU, CUDA, PINNED = 1, 2, 3
 
 

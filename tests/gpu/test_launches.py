@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from cases import each_case
 from cases.table import DTYPES, kind_of
-from support import on_backend
+from support import CUPY, on_backend
 
 import rawt
 from rawt._core.elementwise import Elementwise
 from rawt._core.kernel import KERNELS
 
-pytestmark = pytest.mark.rawt_backends("cupy")
+pytestmark = pytest.mark.rawt_backends(*CUPY)
 
 # The primitives that call a kernel of CuPy's own. The rest give views or generate theirs.
 CUPYS = "all any max min sum prod matmul argmax argmin sort argsort concat nonzero".split()

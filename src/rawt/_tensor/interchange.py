@@ -10,6 +10,7 @@ from array_api_compat import is_cupy_array
 
 from rawt import _dtypes
 from rawt._backends.foreign import DL_CPU, DL_CUDA
+from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.operands import unpack
 from rawt._core.writing import require_mutable
@@ -102,7 +103,7 @@ def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     """Consumers ask with `hasattr`, so every refusal is an AttributeError."""
     op = "__cuda_array_interface__"
-    if type(x) is not RawTensor or x.device_type != "cuda":
+    if type(x) is not RawTensor or type(x._spec) is not Spec or x.device_type != "cuda":
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend
     if backend.records_history(array) or not backend.is_in_memory(array):

@@ -83,9 +83,8 @@ class RawTensor:
     def unwrap(self) -> Any:
         """The array itself. Nothing guards it against writes."""
         t = tensor("unwrap", self)
-        return (
-            t._array if type(t._array) is t._spec.array_type else t._spec.backend.released(t._array)
-        )
+        # As a pytree, it may hold anything.
+        return t._spec.backend.released(t._array) if type(t._spec) is Spec else t._array
 
     @property
     def shape(self) -> Shape:

@@ -92,9 +92,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _is_wanted(label: str, mark: pytest.Mark) -> bool:
-    """A GPU's label in a mark stands for the second GPU too."""
-    names = {label, label.removesuffix("-gpu1")}
-    return bool(names & set(mark.args or BACKENDS)) and not names & set(mark.kwargs.get("skip", ()))
+    """To skip a GPU's label is to skip the second GPU too."""
+    is_skipped = {label, label.removesuffix("-gpu1")} & set(mark.kwargs.get("skip", ()))
+    return label in (mark.args or BACKENDS) and not is_skipped
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
