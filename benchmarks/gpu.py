@@ -77,8 +77,9 @@ class Tally:
 
     def rows(self, labels):
         counts = Counter(
-            (re.findall(r"(?:cupy|torch-cuda)(?:-gpu1)?", test)[-1], self.outcomes.get(test))
+            (found[1], self.outcomes.get(test))
             for test in self.selected
+            if (found := re.search(r"[\[-]((cupy|torch-cuda)(-gpu1)?)[\]-]", test))
         )
         kinds = ("passed", "failed", "skipped", None)
         return [[f"`{label}`", *(counts[label, kind] for kind in kinds)] for label in labels]
