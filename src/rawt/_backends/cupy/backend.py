@@ -122,6 +122,7 @@ class CuPyBackend(NumPyLikeBackend):
         return 0 in first.shape or overlap(first.held, second.held)
 
     def can_read(self, array: Array) -> bool:
+        """Only a number, which is still on the host."""
         return type(array) is GPUArray and isinstance(array.held, np.generic)
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
