@@ -120,11 +120,9 @@ def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Sp
     if first_spec.backend.is_lazy or not second_spec.backend.shares_memory or len(types) > 1:
         return False
     if types == {"cuda"}:
-        places = [
-            (s.backend.device_name(s.device), s.backend.address(x))
-            for s, x in zip(specs, (first, second))
-        ]
-        return places[0][0] == places[1][0] and (0 in first.shape or places[0] == places[1])
+        gpus = {spec.backend.device_name(spec.device) for spec in specs}
+        starts = {first_spec.backend.address(first), second_spec.backend.address(second)}
+        return len(gpus) == 1 and (0 in first.shape or len(starts) == 1)
     if types != {"cpu"}:
         return True
     hosts = first_spec.backend.to_host(first), second_spec.backend.to_host(second)

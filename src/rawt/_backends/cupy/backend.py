@@ -43,9 +43,8 @@ class CuPyBackend(NumPyLikeBackend):
         return array.stored()
 
     def supports(self, dtype: DType, device: Device) -> bool:
-        return super().supports(dtype, device) and (
-            _TAKES_BFLOAT16 or dtype is not _dtypes.bfloat16
-        )
+        is_left_out = dtype is _dtypes.bfloat16 and not _TAKES_BFLOAT16
+        return super().supports(dtype, device) and not is_left_out
 
     def device_of(self, array: Array) -> Device:
         return array.gpu if type(array) is GPUArray else array.data.device_id

@@ -39,10 +39,11 @@ def _clip(spec: Spec, x: Array, *bounds: Any) -> Array:
 
 
 def _saturating(source: Spec, target: Spec, bound: Array) -> Array:
-    xp, kinds = source.xp, source.dtype.kind + target.dtype.kind
-    if kinds[1] == "b":
+    """A bound of any real dtype, as the nearest value of the target's."""
+    xp = source.xp
+    if target.dtype.kind == "b":
         return xp.greater_equal(bound, source.constant(1))
-    if "f" not in kinds and kinds[0] != "b":
+    if source.dtype.kind in "iu" and target.dtype.kind in "iu":
         low, high = (
             source.constant(saturated(end, source.dtype)) for end in _dtypes.limits(target.dtype)
         )
@@ -60,19 +61,17 @@ class _Clip(Elementwise):
         spec = common_place(self.op, operands)
         _dtypes.require_kind(self.op, spec.dtype, self.rule.kinds)
         for bound in operands[1:]:
-            dtype = (
-                bound.dtype
-                if isinstance(bound, RawTensor)
-                else _dtypes.promote_scalar(spec.dtype, bound)
-            )
+            if isinstance(bound, RawTensor):
+                dtype = bound.dtype
+            else:
+                dtype = _dtypes.promote_scalar(spec.dtype, bound)
             _dtypes.require_kind(self.op, dtype, self.rule.kinds, "a bound")
         return spec
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
         if isinstance(key, Spec):
-            return (
-                None if key.dtype is spec.dtype else partial(_saturating, key, key.to(spec.dtype))
-            )
+            target = key.to(spec.dtype)
+            return None if key.dtype is spec.dtype else partial(_saturating, key, target)
         if not spec.is_plain:
             return lambda bound: spec.constant(saturated(bound, spec.dtype))
 
@@ -92,9 +91,8 @@ class _Where(Elementwise):
     unpromoted = 1
 
     def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
-        flags = defer(
-            Deferred(None, (), ()), operand(self.op, operands[0])._spec.mask
-        )  # a stand-in
+        mask = operand(self.op, operands[0])._spec.mask
+        flags = defer(Deferred(None, (), ()), mask)  # only its spec is read
         return common_spec(self.op, [flags, *operands[1:]])
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:

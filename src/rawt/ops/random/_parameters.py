@@ -82,9 +82,8 @@ def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameter
     if not are_numbers([first]):
         if settings().check_values:
             error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
-            first = spec.backend.guard(
-                first, ~(_are_finite(spec, first, end) & (first < end)), error
-            )
+            holds = _are_finite(spec, first, end) & (first < end)
+            first = spec.backend.guard(first, ~holds, error)
         return first, end
     first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
     if not -math.inf < first < end < math.inf:
