@@ -61,7 +61,7 @@ class Spec:
         if spec.dtype is not dtype:
             raise DTypeError(
                 f"{op}: {self.place} has no {dtype} as it is set up; ask for {spec.dtype}, "
-                "or enable it (JAX: jax_enable_x64; bfloat16 on NumPy: install ml_dtypes)"
+                "or enable it (JAX: jax_enable_x64; bfloat16: ml_dtypes, and on CuPy NumPy 2.1.2)"
             )
         return spec
 
