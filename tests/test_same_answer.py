@@ -19,7 +19,7 @@ SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, np.inf, -np.inf, np.nan]
 ERRORS = (rawt.RawtError, IndexError, OverflowError, ValueError)
 
 
-def pool_of(case, dtype, rng, finite, meets_floats):
+def pool_of(case, dtype, rng, finite, joins_float_sum):
     """Values to draw from. Huge floats only where no sum's order decides whether they overflow."""
     kind = kind_of(dtype)
     if kind == "b":
@@ -28,7 +28,7 @@ def pool_of(case, dtype, rng, finite, meets_floats):
         info = np.iinfo(dtype)
         edges = [info.min, info.min + 1, info.max, info.max - 1, info.max // 2 + 1]
         small = [0, 1, 2, 3, 7, info.bits - 1, info.bits, *([-1, -2] if kind == "i" else [])]
-        becomes_float = meets_floats or {*FLOAT_RULES, "float32", "float64"} & set(case.gives)
+        becomes_float = joins_float_sum or {*FLOAT_RULES, "float32", "float64"} & set(case.gives)
         exact = "pointwise" in case.traits or not becomes_float  # or a sum could cancel
         return small + edges if exact and not finite else small[:4] if finite else small
     moderate = [*rng.uniform(-4, 4, 6), 0.0, 1.0, -2.5]
@@ -62,9 +62,8 @@ def scrambled(case, rng, dtypes):
             return data.make(rng, dtype)
         # Whether a kernel's inf meets the zeros of the padding is unspecified.
         is_kernel = case.op.startswith("conv") and data is case.args[1]
-        pool = pool_of(
-            case, dtype, rng, is_kernel or "complex" in first + other, "float" in first + other
-        )
+        joins_float_sum = case.options.get("reduce") == "add" and "float" in first + other
+        pool = pool_of(case, dtype, rng, is_kernel or "complex" in first + other, joins_float_sum)
         shape = [resize.get(size, size) for size in data.shape]
         chosen = [pool[i] for i in rng.integers(len(pool), size=int(np.prod(shape)))]
         return np.array(chosen, numpy_dtype(dtype)).reshape(shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class _Header(ctypes.Structure):
     )
 
 
+@cache
 def _capsule_function(name: str, result: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, ctypes.py_object, ctypes.c_char_p)((name, ctypes.pythonapi))
 

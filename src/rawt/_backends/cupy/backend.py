@@ -13,7 +13,7 @@ from rawt import _dtypes
 from rawt._backends.base import HostArray
 from rawt._backends.cupy import repairs
 from rawt._backends.cupy.arrays import GPUArray, copied, number, on_host, over, overlap
-from rawt._backends.cupy.launching import WHOLE_TARGET, launch_over, passed
+from rawt._backends.cupy.launching import WHOLE_TARGET, launch_over, on_gpu, passed
 from rawt._backends.cupy.scheduler import InOneKernel
 from rawt._backends.numpy.backend import NumPyLikeBackend
 from rawt._backends.primitives import Primitives
@@ -74,7 +74,7 @@ class CuPyBackend(NumPyLikeBackend):
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         cells = np.asarray(host, spec.native).reshape(-1)  # CuPy would make a 0-d -0.0 positive
-        with cupy.cuda.Device(spec.device):
+        with on_gpu(spec.device):
             return over(cupy.asarray(cells).reshape(host.shape))
 
     def from_dlpack(self, producer: Any) -> Array:
@@ -96,7 +96,7 @@ class CuPyBackend(NumPyLikeBackend):
         return bool(min(array.stored().strides, default=0) >= 0)
 
     def made_current(self, device: Device) -> Any:
-        return cupy.cuda.Device(device)
+        return on_gpu(device)
 
     def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
         return partial(number, dtype=spec.dtype, gpu=spec.device)

@@ -34,9 +34,8 @@ def _writes(shape: Shape, axis: int, indices: GPUArray, values: GPUArray) -> _Wr
     at = coordinates(shape, values.gpu)
     at[axis] = indices
     is_inside = (indices >= 0) & (indices < shape[axis])
-    return _Writes(
-        expression("{0} ? {1} : -1", _dtypes.int64, is_inside, row_major(shape, at)), values
-    )
+    positions = expression("{0} ? {1} : -1", _dtypes.int64, is_inside, row_major(shape, at))
+    return _Writes(positions, values)
 
 
 def _writable(x: GPUArray) -> Node:
@@ -67,7 +66,10 @@ def _keep_last(spec: Spec, target: GPUArray, writes: _Writes) -> None:
     )
 
 
-def _fold(target: GPUArray, writes: _Writes, reduce: str) -> None:
+def _send(spec: Spec, target: GPUArray, writes: _Writes, reduce: str | None) -> None:
+    if reduce is None:
+        _keep_last(spec, target, writes)
+        return
     bits = C_TYPES[f"uint{min(8 * target.element.itemsize, 64)}"]
     function = "add" if reduce == "add" else f"keep_extreme<{bits}, {int(reduce == 'max')}>"
     values = cast(writes.values, target.element)
@@ -91,10 +93,7 @@ def _scatter(
         return _products(spec, base, writes)
     # Atomics take at least 32 bits.
     result = cast(base, _dtypes.int32) if reduce and spec.dtype.itemsize < 4 else copied(base)
-    if reduce:
-        _fold(result, writes, reduce)
-    else:
-        _keep_last(spec, result, writes)
+    _send(spec, result, writes, reduce)
     return spec.cast(result)
 
 
@@ -105,11 +104,7 @@ def _scatter_in_place(
     has_atomic = reduce is None or (reduce != "multiply" and spec.dtype.itemsize >= 4)
     if not has_atomic or reads([indices, values], target):
         return None
-    writes = _writes(target.shape, axis, indices, values)
-    if reduce:
-        _fold(target, writes, reduce)
-    else:
-        _keep_last(spec, target, writes)
+    _send(spec, target, _writes(target.shape, axis, indices, values), reduce)
     return True
 
 
