@@ -96,8 +96,6 @@ def _total(name: str) -> Callable[..., GPUArray]:
         result = kept = x.element if dtype is None else _element(dtype)
         if result.kind in "fc" and terms(x.shape, axes_of(axis, x.ndim)) > SAFE_RUN:
             kept = _dtypes.complex128 if result.kind == "c" else _dtypes.float64
-        if x.element is _dtypes.bfloat16:  # CuPy cannot total it in another dtype
-            x = cast(x, _dtypes.float32)
         return cast(function(x, axis=axis, dtype=kept.dtype, **options), result)
 
     return total
