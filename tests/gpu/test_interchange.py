@@ -141,6 +141,9 @@ def test_cupys_functions_take_a_tensor_and_its_operators_keep_rawts_rules(backen
         assert cupy.asarray(t).data.ptr == t.unwrap().data.ptr
         np.testing.assert_allclose(cupy.exp(t).get(), [1, np.e], rtol=1e-6)
         assert (cupy.arange(2) + t).dtype is rawt.float32  # CuPy would give float64
+        for result in (cupy.arange(2) @ t, np.add(cupy.arange(2), t), np.exp(t)):
+            assert result.dtype is rawt.float32
+        assert (cupy.arange(2) < t + 1).backend == "cupy"
         cupy.add(t, 1, out=t)
         with pytest.raises(rawt.ImmutableError):
             cupy.add(t, 1, out=rawt.wrap(t))

@@ -102,10 +102,28 @@ def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
     return tuple(spec.backend.released(array).__dlpack_device__())
 
 
+def _is_on_gpu(x: RawTensor) -> bool:
+    return type(x._spec) is Spec and x.device_type == "cuda"  # as a pytree, it may hold anything
+
+
+class HiddenFromCuPy(property):
+    """A method that a tensor on a GPU shows as None, for `__array_ufunc__`.
+
+    CuPy's operators then defer to the tensor's, as they must: its `@` takes whatever has CUDA's
+    interface, and fails. NumPy looks on the class, and still finds the method.
+    """
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        method: Any = self.fget
+        if instance is not None and _is_on_gpu(instance):
+            return None
+        return method.__get__(instance, owner)
+
+
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     """Consumers ask with `hasattr`, so every refusal is an AttributeError."""
     op = "__cuda_array_interface__"
-    if type(x) is not RawTensor or type(x._spec) is not Spec or x.device_type != "cuda":
+    if type(x) is not RawTensor or not _is_on_gpu(x):
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend
     if backend.records_history(array) or not backend.is_in_memory(array):
@@ -126,7 +144,7 @@ def cupy_kernel(x: RawTensor, kernel: Any, /, *args: Any, **options: Any) -> Any
     """CuPy's ufuncs and ElementwiseKernels come here if a tensor is among their arguments."""
     name = kernel.name.removeprefix("cupy_")
     op = UFUNCS.get(getattr(np, name, None)) if type(kernel).__name__ == "ufunc" else None
-    # `array + tensor` arrives as this call, and operators keep rawt's rules.
+    # `numpy.add(array, tensor)` arrives as this call, and NumPy's ufuncs keep rawt's rules.
     if op and len(args) == kernel.nin == 2 and not options and is_cupy_array(args[0]):
         return op(*args)
     for target in (*args[kernel.nin :], options.get("out")):

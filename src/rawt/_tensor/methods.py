@@ -494,7 +494,7 @@ class RawTensor:
     __setstate__ = pickling.set_state
     __array__ = protocols.to_ndarray
     __array_function__ = protocols.array_function
-    __array_ufunc__ = protocols.array_ufunc
+    __array_ufunc__ = interchange.HiddenFromCuPy(protocols.array_ufunc)  # type: ignore[arg-type]
     __torch_function__: Any = classmethod(torch_function)
     __dlpack__ = interchange.export_dlpack
     __dlpack_device__ = interchange.dlpack_device
