@@ -14,6 +14,7 @@ from . import (
     kernels,
     large_calls,
     memory,
+    models,
     networks,
     small_calls,
     wrapper,
@@ -29,6 +30,8 @@ GROUPS = {
     "sums": accuracy.sums,
     "repairs": accuracy.repairs,
     "additions": wrapper.additions,
+    "models": models.models,
+    "network-ops": models.network_ops,
     "resnet": networks.resnet,
     "windows": networks.windows,
     "compiled": compilers.compiled,
@@ -76,7 +79,10 @@ def main():
             for group in [name for name in GROUPS if name in args.only]:
                 for row in GROUPS[group](backend, max(args.rounds, 2)):
                     print(row, flush=True)
-                    is_main = group in ("additions", "resnet", "windows") or "geometric" in row.name
+                    is_main = (
+                        group in ("models", "additions", "resnet", "windows")
+                        or "geometric" in row.name
+                    )
                     charted += [row] if is_main and backend == args.backend[0] else []
             if backend == "numpy" and "memory" in args.only:
                 print("", *memory.table(), sep="\n")

@@ -31,6 +31,7 @@ from rawt.ops.creation.grids import eye, meshgrid, tril, triu
 from rawt.ops.creation.importing import asarray, from_dlpack, from_flat, from_image, wrap
 from rawt.ops.creation.moving import compute_hash
 from rawt.ops.creation.ranges import arange, linspace
+from rawt.ops.elementwise.activations import elu, gelu, leaky_relu, relu, sigmoid, silu, softplus
 from rawt.ops.elementwise.arithmetic import (
     abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
     nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
@@ -46,20 +47,22 @@ from rawt.ops.elementwise.comparison import (
 )
 from rawt.ops.elementwise.dtypes import can_cast, finfo, iinfo, isdtype, result_type
 from rawt.ops.elementwise.transcendental import (
-    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10, log1p,
-    log2, logaddexp, relu, sigmoid, sin, sinh, softplus, sqrt, tan, tanh,
+    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, erf, exp, expm1, hypot, log, log10,
+    log1p, log2, logaddexp, rsqrt, sin, sinh, sqrt, tan, tanh,
 )
-from rawt.ops.indexing.counting import bincount
+from rawt.ops.indexing.counting import bincount, one_hot
 from rawt.ops.indexing.gathering import gather, take, take_along_axis
 from rawt.ops.indexing.scattering import scatter, scatter_into
 from rawt.ops.indexing.slices import add_slice, get_slice
-from rawt.ops.linalg.products import matmul, tensordot, vecdot
+from rawt.ops.linalg.contraction import einsum
+from rawt.ops.linalg.products import linear, matmul, tensordot, vecdot
 from rawt.ops.manipulation.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
 from rawt.ops.manipulation.padding import pad
 from rawt.ops.manipulation.reshaping import (
     broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
     moveaxis, permute_dims, reshape, split, squeeze, swapaxes, unstack,
 )
+from rawt.ops.networks.attending import attention
 from rawt.ops.networks.avg_pooling import (
     avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
 )
@@ -69,7 +72,13 @@ from rawt.ops.networks.convolution import (
 from rawt.ops.networks.max_pooling import (
     max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
 )
+from rawt.ops.networks.norms import batch_norm, group_norm, layer_norm, rms_norm
+from rawt.ops.networks.resizing import (
+    adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d, interpolate,
+)
+from rawt.ops.networks.warping import grid_sample
 from rawt.ops.reductions.equality import allclose, equals, max_difference
+from rawt.ops.reductions.losses import cross_entropy
 from rawt.ops.reductions.searching import (
     argmax, argmin, max_index, max_reduce, min_index, min_reduce, nonzero,
 )
@@ -87,29 +96,32 @@ newaxis = None
 __all__ = [
     "BackendError", "DType", "DTypeError", "ImmutableError", "LinAlgError", "RawTensor",
     "RawtError", "ShapeError", "__array_api_version__", "__array_namespace_info__", "__version__",
-    "abs", "acos", "acosh", "add", "add_slice", "all", "allclose", "any", "arange", "argmax",
-    "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh",
-    "avg_pool1d", "avg_pool2d", "avg_pool3d", "avg_pool_reverse1d", "avg_pool_reverse2d",
-    "avg_pool_reverse3d", "bfloat16", "bincount", "bitwise_and", "bitwise_invert",
-    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool",
-    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil", "clip", "clone",
-    "complex128", "complex64", "compute_hash", "concat", "config", "conj", "conv1d", "conv2d",
-    "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh",
-    "count_nonzero", "cumulative_prod", "cumulative_sum", "detach", "diff", "dilate", "divide", "e",
-    "empty", "empty_like", "equal", "equals", "exp", "expand_dims", "expm1", "eye", "fft", "finfo",
-    "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin",
-    "from_dlpack", "from_flat", "from_image", "full", "full_like", "fuse", "gather", "get_slice",
-    "greater", "greater_equal", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
-    "isdtype", "isfinite", "isin", "isinf", "isnan", "less", "less_equal", "linalg", "linspace",
-    "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference",
-    "max_index", "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d",
-    "max_unpool2d", "max_unpool3d", "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce",
-    "minimum", "moveaxis", "multiply", "namespace", "nan", "negative", "newaxis", "nextafter",
-    "nonzero", "not_equal", "ones", "ones_like", "pad", "permute_dims", "pi", "portable",
-    "positive", "pow", "prod", "random", "real", "reciprocal", "register_jax_pytree", "relu",
-    "remainder", "repeat", "reshape", "result_type", "roll", "round", "scatter", "scatter_into",
-    "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "sin", "sinh",
+    "abs", "acos", "acosh", "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d",
+    "add", "add_slice", "all", "allclose", "any", "arange", "argmax", "argmin", "argsort",
+    "asarray", "asin", "asinh", "astype", "atan", "atan2", "atanh", "attention", "avg_pool1d",
+    "avg_pool2d", "avg_pool3d", "avg_pool_reverse1d", "avg_pool_reverse2d", "avg_pool_reverse3d",
+    "batch_norm", "bfloat16", "bincount", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays",
+    "broadcast_shapes", "broadcast_to", "can_cast", "ceil", "clip", "clone", "complex128",
+    "complex64", "compute_hash", "concat", "config", "conj", "conv1d", "conv2d", "conv3d",
+    "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh",
+    "count_nonzero", "cross_entropy", "cumulative_prod", "cumulative_sum", "detach", "diff",
+    "dilate", "divide", "e", "einsum", "elu", "empty", "empty_like", "equal", "equals", "erf",
+    "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
+    "float64", "floor", "floor_divide", "fmax", "fmin", "from_dlpack", "from_flat", "from_image",
+    "full", "full_like", "fuse", "gather", "gelu", "get_slice", "greater", "greater_equal",
+    "grid_sample", "group_norm", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
+    "interpolate", "isdtype", "isfinite", "isin", "isinf", "isnan", "layer_norm", "leaky_relu",
+    "less", "less_equal", "linalg", "linear", "linspace", "log", "log10", "log1p", "log2",
+    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logsumexp", "matmul", "matrix_transpose", "max", "max_difference", "max_index", "max_pool1d",
+    "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d", "max_unpool3d",
+    "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce", "minimum", "moveaxis",
+    "multiply", "namespace", "nan", "negative", "newaxis", "nextafter", "nonzero", "not_equal",
+    "one_hot", "ones", "ones_like", "pad", "permute_dims", "pi", "portable", "positive", "pow",
+    "prod", "random", "real", "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat",
+    "reshape", "result_type", "rms_norm", "roll", "round", "rsqrt", "scatter", "scatter_into",
+    "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
     "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract",
     "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing",
     "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8",

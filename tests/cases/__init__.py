@@ -2,9 +2,9 @@
 
 import pytest
 
-from . import arranging, creation, elementwise, linear_algebra, reductions, windows
+from . import arranging, creation, elementwise, linear_algebra, networks, reductions, windows
 
-FAMILIES = (arranging, creation, elementwise, linear_algebra, reductions, windows)
+FAMILIES = (arranging, creation, elementwise, linear_algebra, networks, reductions, windows)
 CASES = [case for family in FAMILIES for case in family.CASES]
 
 

@@ -1,6 +1,9 @@
 import numpy as np
 import scipy.special
+import torch
+import torch.nn.functional as F
 
+from .networks import in_torch
 from .table import Case, Data, fixed, traits
 
 X, ROW = Data(2, 3), Data(3)
@@ -16,6 +19,17 @@ def rounding(name):
     return lambda x: getattr(np, name)(x) if x.dtype.kind in "fc" else x
 
 
+def with_limits(activation):
+    """PyTorch's gives NaN at an infinity."""
+    return lambda x, **options: np.where(
+        np.isinf(x), np.maximum(x, 0), in_torch(activation)(x, **options)
+    )
+
+
+def tanh_gelu(x, approximate):
+    return F.gelu(x, approximate="tanh")
+
+
 CASES = traits(
     "pointwise",
     *each("exp expm1 sin cos atan sinh cosh tanh asinh", X, gives="float"),
@@ -25,6 +39,14 @@ CASES = traits(
     Case("sigmoid", X, oracle=scipy.special.expit, gives="float", **REAL),
     Case("softplus", X, oracle=lambda x: np.logaddexp(0, x), gives="float", **REAL),
     Case("relu", X, oracle=lambda x: np.maximum(x, 0), kinds="iuf"),
+    Case("erf", X, oracle=scipy.special.erf, gives="float", **REAL),
+    Case("rsqrt", POSITIVE, oracle=in_torch(torch.rsqrt), gives="float", **REAL),
+    Case("silu", X, oracle=with_limits(F.silu), gives="float", **REAL),
+    Case("gelu", X, oracle=with_limits(F.gelu), gives="float", **REAL),
+    Case("gelu", X, approximate=True, oracle=with_limits(tanh_gelu), gives="float", **REAL),
+    Case("elu", X, 0.7, oracle=in_torch(F.elu), gives="float", **REAL),
+    Case("leaky_relu", X, oracle=in_torch(F.leaky_relu), gives="float", **REAL),
+    Case("leaky_relu", X, ROW, oracle=in_torch(F.prelu), gives="float", **REAL),
     Case("nextafter", X, ROW, gives="float", **REAL),
     *each("negative positive square sign", X, kinds="iufc"),
     Case("abs", X, kinds="iufc", gives="real"),

@@ -26,7 +26,9 @@ from rawt._typing import Array, Device, Scalar
 
 HostArray = np.ndarray[Any, Any]
 
-_RAM = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 0
+RAM_BYTES = (
+    os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if os.name == "posix" else 2**33
+)
 
 
 class Backend:
@@ -38,7 +40,7 @@ class Backend:
     shares_memory = True  # views alias their source, and writes happen in place
     is_lazy = False
     has_fixed_dtypes = True  # `supports` never changes its answer
-    byte_limit = max(2**40, _RAM)  # a larger result is taken for a mistake
+    byte_limit = max(2**40, RAM_BYTES)  # a larger result is taken for a mistake
     # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then
     # call first and validate only on failure. Empty if the library cannot be relied on to.
     refusals: tuple[type[Exception], ...] = ()

@@ -181,10 +181,14 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     def _planned(self, operands: list[RawTensor | Scalar], keys: tuple[Any, ...]) -> Plan:
         spec, specs = self._promoted(operands), [key for key in keys if isinstance(key, Spec)]
         backend, result, function = spec.backend, self._result(spec), self._function(spec)
-        readers = [self._reader(place, key, spec) for place, key in enumerate(keys)]
+        numbers = self._spec_of_numbers(spec)
+        readers = [
+            self._reader(place, key, spec if isinstance(key, Spec) else numbers)
+            for place, key in enumerate(keys)
+        ]
         call = _after(readers, function)
         if spec.scheduler.generates_kernels and spec.dtype.kind not in self.rule.checked_kinds:
-            call = _in_one_kernel(self.op, keys, readers, function, spec, result)
+            call = _in_one_kernel(self.op, keys, readers, function, numbers, result)
         elif len(specs) > 1 and not backend.refusals:
             call = partial(_checked_call, self.op, result, call)
         plan = Plan(self, spec, result, readers, function, call, backend.refusals)
@@ -197,7 +201,10 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             self._plans[keys] = plan
         return plan
 
-    # An op whose operands do not all promote together overrides these two.
+    # An op whose operands do not all promote together overrides some of these three.
+
+    def _spec_of_numbers(self, spec: Spec) -> Spec:
+        return spec
 
     def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
         spec = common_spec(self.op, operands)
@@ -253,8 +260,12 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
 
         if working is spec:
             return call
-        widened: Function = spec.quiet()(lambda *arrays: call(*map(working.cast, arrays)))
-        return widened
+
+        def widened(*arrays: Any) -> Array:
+            return call(*[x if type(x) is float else working.cast(x) for x in arrays])
+
+        quietly: Function = spec.quiet()(widened)
+        return quietly
 
     def _defined(self, spec: Spec) -> Function:
         definition = self._definitions.get(spec.dtype.kind)

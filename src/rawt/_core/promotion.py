@@ -136,3 +136,17 @@ def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec
     _dtypes.require_kind(op, spec.dtype, kinds)
     result = spec.floating
     return result.working.cast(array), result.working, result
+
+
+def all_as_floats(op: str, first: object, *others: object) -> tuple[list[Any], Spec, Spec]:
+    """`as_floats` for real tensors that promote together. Any but the first may be None."""
+    spec, found = promoted(op, first, *[x for x in others if x is not None])
+    result = working = spec
+    if not spec.is_plain:
+        _dtypes.require_kind(op, spec.dtype, "biuf")
+        result, working = spec.floating, spec.floating.working
+        found = [working.cast(array) for array in found]
+    for place, x in enumerate(others, 1):
+        if x is None:
+            found.insert(place, None)
+    return found, working, result

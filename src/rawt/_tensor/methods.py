@@ -20,12 +20,28 @@ from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
 from rawt.ops.creation import importing, moving
-from rawt.ops.elementwise import arithmetic, bitwise, casting, choosing, comparison, transcendental
+from rawt.ops.elementwise import (
+    activations,
+    arithmetic,
+    bitwise,
+    casting,
+    choosing,
+    comparison,
+    transcendental,
+)
 from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
 from rawt.ops.linalg import factorisations, products
 from rawt.ops.manipulation import joining, padding, reshaping
-from rawt.ops.networks import avg_pooling, convolution, max_pooling
-from rawt.ops.reductions import equality, searching, sets, sorting, statistics, totals
+from rawt.ops.networks import (
+    attending,
+    avg_pooling,
+    convolution,
+    max_pooling,
+    norms,
+    resizing,
+    warping,
+)
+from rawt.ops.reductions import equality, losses, searching, sets, sorting, statistics, totals
 from rawt.ops.reductions import softmax as softmaxes
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._sizes import is_symbolic
@@ -261,6 +277,19 @@ class RawTensor:
     conv_transpose2d = convolution.conv_transpose2d
     conv_transpose3d = convolution.conv_transpose3d
 
+    attention = attending.attention
+
+    batch_norm = norms.batch_norm
+    group_norm = norms.group_norm
+    layer_norm = norms.layer_norm
+    rms_norm = norms.rms_norm
+
+    adaptive_avg_pool1d = resizing.adaptive_avg_pool1d
+    adaptive_avg_pool2d = resizing.adaptive_avg_pool2d
+    adaptive_avg_pool3d = resizing.adaptive_avg_pool3d
+    interpolate = resizing.interpolate
+    grid_sample = warping.grid_sample
+
     allclose = equality.allclose
     equals = equality.equals
     max_difference = equality.max_difference
@@ -302,6 +331,7 @@ class RawTensor:
     max_unpool2d = max_pooling.max_unpool2d
     max_unpool3d = max_pooling.max_unpool3d
 
+    linear = products.linear
     matmul = products.matmul
     tensordot = products.tensordot
     vecdot = products.vecdot
@@ -331,6 +361,7 @@ class RawTensor:
     unstack = reshaping.unstack
 
     bincount = counting.bincount
+    one_hot = counting.one_hot
     scatter = scattering.scatter
     scatter_into = scattering.scatter_into
 
@@ -352,6 +383,7 @@ class RawTensor:
     unique_inverse = sets.unique_inverse
     unique_values = sets.unique_values
 
+    cross_entropy = losses.cross_entropy
     log_softmax = softmaxes.log_softmax
     logsumexp = softmaxes.logsumexp
     softmax = softmaxes.softmax
@@ -369,6 +401,7 @@ class RawTensor:
     atanh = transcendental.atanh
     cos = transcendental.cos
     cosh = transcendental.cosh
+    erf = transcendental.erf
     exp = transcendental.exp
     expm1 = transcendental.expm1
     hypot = transcendental.hypot
@@ -377,14 +410,20 @@ class RawTensor:
     log1p = transcendental.log1p
     log2 = transcendental.log2
     logaddexp = transcendental.logaddexp
-    relu = transcendental.relu
-    sigmoid = transcendental.sigmoid
+    rsqrt = transcendental.rsqrt
     sin = transcendental.sin
     sinh = transcendental.sinh
-    softplus = transcendental.softplus
     sqrt = transcendental.sqrt
     tan = transcendental.tan
     tanh = transcendental.tanh
+
+    elu = activations.elu
+    gelu = activations.gelu
+    leaky_relu = activations.leaky_relu
+    relu = activations.relu
+    sigmoid = activations.sigmoid
+    silu = activations.silu
+    softplus = activations.softplus
 
     det = factorisations.det
     inv = factorisations.inv
@@ -413,13 +452,13 @@ class RawTensor:
     negative_ = twin(negative, arithmetic.NEGATIVE)
     not_equal_ = twin(not_equal, comparison.NOT_EQUAL)
     pow_ = twin(pow, arithmetic.POW)
-    relu_ = twin(relu, transcendental.RELU)
+    relu_ = twin(relu, activations.RELU)
     round_ = twin(round, arithmetic.ROUND)
-    sigmoid_ = twin(sigmoid, transcendental.SIGMOID)
+    sigmoid_ = twin(sigmoid, activations.SIGMOID)
     sign_ = twin(sign, arithmetic.SIGN)
     sin_ = twin(sin, transcendental.SIN)
     sinh_ = twin(sinh, transcendental.SINH)
-    softplus_ = twin(softplus, transcendental.SOFTPLUS)
+    softplus_ = twin(softplus, activations.SOFTPLUS)
     sqrt_ = twin(sqrt, transcendental.SQRT)
     subtract_ = twin(subtract, arithmetic.SUBTRACT)
     tan_ = twin(tan, transcendental.TAN)

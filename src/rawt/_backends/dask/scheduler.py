@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -41,7 +41,7 @@ class ByChunk(Scheduler):
         self, prepare: Callable[[Spec], Callable[..., Array]], spec: Spec, result: Spec
     ) -> Callable[..., Array]:
         def call(*operands: Any) -> Array:
-            arrays = [spec.constant(x) if type(x) is float else x for x in operands]
+            arrays = [spec.working.constant(x) if type(x) is float else x for x in operands]
             task = OnChunks(partial(_prepared_call, prepare), spec.dtype)
             return map_cells("elementwise", task, result.native, *arrays)
 
@@ -56,6 +56,18 @@ class ByChunk(Scheduler):
             "scatter", task, lanes, [1] * len(lanes), [(lanes[0].shape[-1:], spec.native)]
         )
         return da.moveaxis(result, -1, axis)
+
+    def map_batches(
+        self,
+        name: str,
+        function: Callable[..., Array],
+        spec: Spec,
+        arrays: Sequence[Array],
+        core_ranks: Sequence[int],
+        core_shape: Shape,
+    ) -> Array:
+        task = OnChunks(function, spec.dtype)
+        return map_batches(name, task, arrays, core_ranks, [(core_shape, spec.native)])[0]
 
     def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         if 0 in (shape := job.result_shape(x.shape)):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.linalg_errors import translating
-from rawt._backends.numpy import sums
+from rawt._backends.numpy import products, sums
 from rawt._backends.primitives import Primitives, primitives
 from rawt._typing import Array, Shape
 
@@ -66,7 +66,7 @@ def repaired(library: Any) -> Primitives:
         cumulative_prod=np.multiply.accumulate,
         argmax=lambda x, axis: x.argmax(axis),
         argmin=lambda x, axis: x.argmin(axis),
-        matmul=np.matmul,
+        matmul=products.matmul,
         sign=np.sign,
         ceil=np.ceil,
         floor=np.floor,

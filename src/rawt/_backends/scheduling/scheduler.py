@@ -40,6 +40,21 @@ class Scheduler:
         """`function(spec, axis, *arrays)`, which mixes cells along `axis` only."""
         return function(spec, axis, *arrays)
 
+    def map_batches(
+        self,
+        name: str,
+        function: Callable[..., Array],
+        spec: Spec,
+        arrays: Sequence[Array],
+        core_ranks: Sequence[int],
+        core_shape: Shape,
+    ) -> Array:
+        """`function(spec, *arrays)`, which mixes only the last `core_ranks` axes of each array.
+
+        The axes before those broadcast, and in the result `core_shape` follows them.
+        """
+        return function(spec, *arrays)
+
     def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         return job.run(spec, x, *extras)
 

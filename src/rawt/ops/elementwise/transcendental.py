@@ -1,31 +1,17 @@
-"""Exponentials, logarithms, trigonometry and activations. Integers become the default float."""
+"""Exponentials, logarithms, roots, trigonometry and erf. Integers become the default float."""
 
 from __future__ import annotations
 
 from rawt._backends import Spec, extended
 from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.elementwise import FLOATING, REAL_FLOATING, REAL_NUMERIC, Elementwise
+from rawt._core.elementwise import FLOATING, REAL_FLOATING, Elementwise
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
-from rawt.ops.elementwise import _complex
+from rawt.ops.elementwise import _complex, _gaussian
 
 
-def _relu(spec: Spec, x: Array) -> Array:
-    return spec.xp.maximum(x, spec.constant(0))
-
-
-def _decay(spec: Spec, x: Array) -> Array:
-    """exp(-|x|), which cannot overflow. `abs` would lose the gradient at 0."""
-    return spec.xp.exp(spec.xp.where(x >= 0, -x, x))
-
-
-def _sigmoid(spec: Spec, x: Array) -> Array:
-    decay = _decay(spec, x)
-    return spec.xp.where(x >= 0, spec.constant(1), decay) / (1 + decay)
-
-
-def _softplus(spec: Spec, x: Array) -> Array:
-    return spec.xp.where(x >= 0, x, spec.constant(0)) + spec.xp.log1p(_decay(spec, x))
+def _rsqrt(spec: Spec, x: Array) -> Array:
+    return spec.xp.reciprocal(spec.xp.sqrt(x))
 
 
 def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
@@ -62,9 +48,8 @@ ATANH = Elementwise("atanh", FLOATING)
 ATAN2 = Elementwise("atan2", REAL_FLOATING)
 HYPOT = Elementwise("hypot", REAL_FLOATING)
 LOGADDEXP = Elementwise("logaddexp", REAL_FLOATING, {"f": _logaddexp})
-RELU = Elementwise("relu", REAL_NUMERIC._replace(on_halves=True), {"iuf": _relu})
-SIGMOID = Elementwise("sigmoid", REAL_FLOATING, {"f": _sigmoid})
-SOFTPLUS = Elementwise("softplus", REAL_FLOATING, {"f": _softplus})
+RSQRT = Elementwise("rsqrt", REAL_FLOATING, {"f": _rsqrt})
+ERF = Elementwise("erf", REAL_FLOATING, {"f": _gaussian.erf})
 
 
 def exp(x: TensorLike, /) -> RawTensor:
@@ -177,28 +162,19 @@ def logaddexp(x1: Operand, x2: Operand, /) -> RawTensor:
     return LOGADDEXP.binary(x1, x2)
 
 
-def relu(x: TensorLike, /) -> RawTensor:
-    """`maximum(x, 0)`. Integers keep their dtype and NaN stays NaN.
+def rsqrt(x: TensorLike, /) -> RawTensor:
+    """`1 / sqrt(x)`, of real numbers.
 
-    >>> rawt.asarray([-2, 3]).relu().tolist()
-    [0, 3]
+    >>> rawt.asarray([4, 0]).rsqrt().tolist()
+    [0.5, inf]
     """
-    return RELU.unary(x)
+    return RSQRT.unary(x)
 
 
-def sigmoid(x: TensorLike, /) -> RawTensor:
-    """`1 / (1 + exp(-x))`, accurate over the whole range.
+def erf(x: TensorLike, /) -> RawTensor:
+    """The error function, of real numbers.
 
-    >>> rawt.asarray([-1000.0, 0.0, 1000.0]).sigmoid().tolist()
-    [0.0, 0.5, 1.0]
+    >>> print(rawt.asarray([0, 1, -rawt.inf]).erf().to_string(precision=4))
+    [ 0.    ,  0.8427, -1.    ]
     """
-    return SIGMOID.unary(x)
-
-
-def softplus(x: TensorLike, /) -> RawTensor:
-    """`log(1 + exp(x))`, accurate over the whole range.
-
-    >>> print(rawt.asarray([-30.0, 100.0]).softplus().to_string(precision=2))
-    [9.36e-14, 1.00e+02]
-    """
-    return SOFTPLUS.unary(x)
+    return ERF.unary(x)

@@ -1,4 +1,4 @@
-"""Counting how often each integer occurs."""
+"""Integers as bins: counting how often each occurs, and marking it."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
-from rawt._typing import Array
+from rawt._typing import Array, DTypeLike
+from rawt.ops._shared.indices import checked_indices
 from rawt.ops._shared.scatter import scattered
-from rawt.shapes._arguments import as_int, require_rank
+from rawt.shapes._arguments import as_axis, as_int, as_size, require_rank
+from rawt.shapes._basic import replaced
 
 
 @Kernel
@@ -52,3 +54,26 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
     if not t.size:
         return new(spec.zeros((length,)), spec)
     return new(count_bins(spec, spec.indices.cast(t._array), values, length), spec)
+
+
+def one_hot(
+    indices: TensorLike, /, num_classes: int, *, axis: int = -1, dtype: DTypeLike = None
+) -> RawTensor:
+    """Zeros with a new axis of size `num_classes` at `axis`, and a 1 at each of the indices.
+
+    The dtype is the default float unless given. A negative index counts from the end.
+
+    >>> rawt.asarray([2, 0]).one_hot(3).tolist()
+    [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]
+    """
+    op = "one_hot"
+    t, count = tensor(op, indices), as_size(op, "num_classes", num_classes, 0)
+    spec = t._spec.to(_dtypes.default_float()) if dtype is None else t._spec.request(op, dtype)
+    axis = as_axis(op, axis, t.shape, 1)
+    shape, whole = (*t.shape[:axis], count, *t.shape[axis:]), spec.indices
+    spec.require_room(op, shape)
+    hot = whole.xp.reshape(checked_indices(op, spec, t, shape, axis), replaced(shape, axis, 1))
+    if 0 in shape:
+        return new(spec.zeros(shape), spec)
+    classes = whole.xp.reshape(whole.arange(count), (count, *(1,) * (t.ndim - axis)))
+    return new(spec.cast(hot == classes), spec)

@@ -24,7 +24,7 @@ def widened_product(spec: Spec, left: Array, right: Array) -> Array:
     return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
 
 
-def _product(spec: Spec, left: Array, right: Array) -> Array:
+def product(spec: Spec, left: Array, right: Array) -> Array:
     if not spec.is_plain and spec.working is not spec:
         return widened_product(spec, left, right)
     return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
@@ -53,13 +53,54 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
         shape = _product_shape(spec, left, right)
         left = left if left.ndim > 1 else left[None, :]
         right = right if right.ndim > 1 else right[:, None]
-        return new(spec.xp.reshape(_product(spec, left, right), shape), spec)
+        return new(spec.xp.reshape(product(spec, left, right), shape), spec)
     try:
-        return new(_product(spec, left, right), spec)
+        return new(product(spec, left, right), spec)
     except spec.backend.refusals:
         with explaining():
             _product_shape(spec, left, right)
         raise
+
+
+@Kernel
+def affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array:
+    """`x` has two axes or more."""
+    if bias is None:
+        return product(spec, x, spec.xp.matrix_transpose(weight))
+    if spec.dtype.kind == "b":
+        return spec.xp.logical_or(affine_map(spec, x, weight, None), bias)
+    if (working := spec.working) is not spec:
+        return spec.cast(affine_map(working, *map(working.cast, (x, weight, bias))))
+    return spec.xp.add(affine_map(spec, x, weight, None), bias)
+
+
+def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None) -> RawTensor:
+    """`x @ weight.T + bias`, for `x` (..., in), `weight` (out, in) and `bias` (out,).
+
+    Integers stay exact, and halves are rounded once, after the bias is added.
+
+    >>> weight = rawt.asarray([[1, 10], [0, 1], [1, 0]])
+    >>> rawt.asarray([1, 2]).linear(weight, rawt.asarray([100, 0, 0])).tolist()
+    [121, 2, 1]
+    """
+    op = "linear"
+    spec, arrays = promoted(op, x, weight) if bias is None else promoted(op, x, weight, bias)
+    rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
+    shape, sizes = tuple(rows.shape), tuple(matrix.shape)
+    if not shape or len(sizes) != 2 or shape[-1] != sizes[1]:
+        raise ShapeError(
+            f"{op}: weight {sizes} does not fit input {shape}; give it shape (out, in), where "
+            "`in` is the input's last size"
+        )
+    if offsets is not None and tuple(offsets.shape) != sizes[:1]:
+        raise ShapeError(
+            f"{op}: bias has shape {tuple(offsets.shape)}; for weight {sizes} give it shape "
+            f"{sizes[:1]}"
+        )
+    spec.require_room(op, (*shape[:-1], sizes[0]))
+    if len(shape) == 1:
+        return new(affine_map(spec, rows[None, :], matrix, offsets)[0, :], spec)
+    return new(affine_map(spec, rows, matrix, offsets), spec)
 
 
 def tensordot(
@@ -95,7 +136,7 @@ def tensordot(
         xp.reshape(left, (prod(rows), prod(inner))),
         xp.reshape(right, (prod(inner), prod(columns))),
     )
-    return new(xp.reshape(_product(spec, left, right), rows + columns), spec)
+    return new(xp.reshape(product(spec, left, right), rows + columns), spec)
 
 
 def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, Array, Array, int]:
@@ -118,7 +159,7 @@ def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, 
 def dots(spec: Spec, left: Array, right: Array) -> Array:
     """Along the last axis."""
     left = spec.xp.conj(left) if spec.dtype.kind == "c" else left
-    return _product(spec, left[..., None, :], right[..., None])[..., 0, 0]
+    return product(spec, left[..., None, :], right[..., None])[..., 0, 0]
 
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:

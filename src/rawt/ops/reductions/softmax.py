@@ -24,7 +24,7 @@ def sum_beyond_one(spec: Spec, terms: Array, axes: Shape) -> Array:
     return rest + (count - 1)
 
 
-def _shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
+def shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
     peak = reduce_with(xp.max, spec, spec.backend.detach(x), axes, True)  # any shift would do
@@ -43,7 +43,7 @@ def _log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
     shape = reduced(tuple(x.shape), axes, keepdims)
     if 0 in x.shape:
         return spec.full(shape, -inf)
-    peak, _, excess = _shifted_by_peak(spec, x, axes)
+    peak, _, excess = shifted_by_peak(spec, x, axes)
     return spec.xp.reshape(spec.xp.add(peak, excess), shape)
 
 
@@ -81,7 +81,7 @@ def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
 def log_softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
     if 0 in x.shape:
         return spec.zeros(tuple(x.shape))
-    _, shifted, excess = _shifted_by_peak(spec, x, (axis,))
+    _, shifted, excess = shifted_by_peak(spec, x, (axis,))
     return spec.xp.subtract(shifted, excess)
 
 

@@ -4,6 +4,7 @@ from rawt._backends.cupy.kernels import (  # noqa: F401
     cellwise,
     convolution,
     gathering,
+    norms,
     pooling,
     scattering,
 )

@@ -2,12 +2,16 @@
 
 # ruff: noqa: F401
 from rawt._backends.numpy.kernels import (
+    activations,
+    attending,
     convolution,
     elementwise,
     indexing,
     manipulation,
+    norms,
     ordering,
     products,
     random,
     reductions,
+    resampling,
 )

@@ -1,4 +1,4 @@
-"""NumPy's kernel for products of bools."""
+"""NumPy's kernels for products."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.linalg.products import widened_product
+from rawt.ops.linalg.products import affine_map, widened_product
 
 
 @widened_product.register(NumPyBackend)
@@ -17,3 +17,11 @@ def _bool_product(spec: Spec, left: Array, right: Array) -> Array | None:
         return None
     share = np.count_nonzero(left) / left.size * np.count_nonzero(right) / right.size
     return np.matmul(left, right) if share > 0.1 else None
+
+
+@affine_map.register(NumPyBackend)
+def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array | None:
+    if not spec.is_plain:
+        return None
+    result = spec.xp.matmul(x, weight.T)
+    return result if bias is None else np.add(result, bias, result)

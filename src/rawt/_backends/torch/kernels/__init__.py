@@ -2,13 +2,17 @@
 
 # ruff: noqa: F401
 from rawt._backends.torch.kernels import (
+    activations,
+    attending,
     creation,
     elementwise,
     indexing,
     manipulation,
     networks,
+    norms,
     ordering,
     products,
     random,
     reductions,
+    resampling,
 )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
@@ -14,6 +13,7 @@ from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
 from rawt.ops.elementwise._complex import from_parts
+from rawt.ops.elementwise.activations import RELU, SIGMOID
 from rawt.ops.elementwise.arithmetic import (
     ABS,
     ADD,
@@ -35,10 +35,7 @@ from rawt.ops.elementwise.transcendental import (
     EXP,
     LOG,
     LOG10,
-    RELU,
-    SIGMOID,
     SIN,
-    SOFTPLUS,
     TAN,
     TANH,
 )
@@ -69,21 +66,6 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
             return None
     method(target, *operands)
     return True
-
-
-@RELU.register(TorchBackend)
-def _relu(spec: Spec, x: Array) -> Array | None:
-    return torch.relu(x) if spec.dtype.kind == "f" else None
-
-
-@SIGMOID.register(TorchBackend)
-def _sigmoid(spec: Spec, x: Array) -> Array:
-    return torch.sigmoid(x)
-
-
-@SOFTPLUS.register(TorchBackend)
-def _softplus(spec: Spec, x: Array) -> Array:
-    return F.softplus(x, threshold=40)  # from there log1p(exp(x)) rounds to x in float64 too
 
 
 # At a tie, these three send the gradient elsewhere than the generic definitions do.

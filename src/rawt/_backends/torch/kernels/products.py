@@ -13,7 +13,7 @@ from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._dtypes import DType
 from rawt._typing import Array
-from rawt.ops.linalg.products import dots, widened_product
+from rawt.ops.linalg.products import affine_map, dots, widened_product
 
 
 @cache
@@ -47,3 +47,8 @@ def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
     if prod(torch.broadcast_shapes(left.shape, right.shape)) > max(left.numel(), right.numel()):
         return None
     return (left * right).sum(-1, dtype=spec.native)
+
+
+@affine_map.register(TorchBackend)
+def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array | None:
+    return spec.cast(torch.nn.functional.linear(x, weight, bias)) if spec.is_plain else None

@@ -1,4 +1,4 @@
-"""JAX's native kernels."""
+"""JAX's kernels for convolution, scatter and selection."""
 
 from __future__ import annotations
 

@@ -1,0 +1,131 @@
+"""NumPy's kernels for activations and erf: many passes over each block while it is in cache."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from math import inf, log, sqrt
+from typing import Any
+
+import numpy as np
+
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._core.elementwise import Elementwise
+from rawt._dtypes import DType
+from rawt._typing import Array
+from rawt.ops.elementwise import _gaussian, activations
+from rawt.ops.elementwise.transcendental import ERF, RSQRT
+from rawt.shapes._basic import blocks_in_order
+
+_BLOCK_BYTES = 2**18
+
+Fill = Callable[..., bool]  # (spec, x, out, *numbers); False if the block needs the definition
+
+
+def _in_blocks(op: Elementwise) -> Callable[[Fill], Fill]:
+    def register(fill: Fill) -> Fill:
+        @op.register(NumPyBackend)
+        @np.errstate(all="ignore")
+        def native(spec: Spec, x: Array, *numbers: Any) -> Array | None:
+            if not x.ndim or not x.size or any(type(number) is not float for number in numbers):
+                return None
+            result, cells = np.empty_like(x, spec.native), _BLOCK_BYTES // x.itemsize
+            if x.size <= cells:
+                return result if fill(spec, x, result, *numbers) else None
+
+            def run(key: tuple[slice, ...]) -> None:
+                if not fill(spec, x[key], result[key], *numbers):
+                    result[key] = op.generic(spec, x[key], *numbers)
+
+            keys = blocks_in_order(x.shape, cells, spec.backend.memory_order(x))
+            spec.scheduler.run_all(run, list(keys))
+            return result
+
+        return fill
+
+    return register
+
+
+@cache
+def _coefficients(dtype: DType, unit: float) -> list[Array]:
+    """Those of `log_erfc(unit * a)`, highest first."""
+    lowest_first = enumerate(_gaussian.COEFFICIENTS[dtype], 1)
+    return [np.array(c * unit**power, dtype.dtype) for power, c in lowest_first][::-1]
+
+
+def _log_erfc(spec: Spec, size: Array, unit: float, out: Array) -> Array:
+    highest, *lower = _coefficients(spec.dtype, unit)
+    np.multiply(size, highest, out)
+    for coefficient in lower:
+        out += coefficient
+        out *= size
+    return out
+
+
+@_in_blocks(ERF)
+def _erf(spec: Spec, x: Array, out: Array) -> bool:
+    size = np.abs(x)
+    np.expm1(_log_erfc(spec, size.clip(0, _gaussian.REACH, size), 1.0, out), out)
+    bits, signs = (array.view(f"i{x.itemsize}") for array in (out, np.negative(x, size)))
+    np.abs(out, out)
+    signs |= np.iinfo(signs.dtype).max
+    bits |= ~signs  # a tenth of the time of `copysign`
+    return True
+
+
+@_in_blocks(activations.GELU)
+def _gelu(spec: Spec, x: Array, out: Array) -> bool:
+    size, reach = np.abs(x), _gaussian.REACH * sqrt(2)
+    if not size.max() <= reach:
+        np.copyto(size, 0, where=size > reach)
+    _log_erfc(spec, size, sqrt(0.5), out)
+    out += spec.constant(log(0.5))
+    np.exp(out, out)
+    out *= size
+    size.fill(0)  # `maximum` is vectorised only between arrays
+    np.subtract(np.maximum(x, size, out=size), out, out)
+    return True
+
+
+def _gated(spec: Spec, x: Array, out: Array) -> bool:
+    """`x * sigmoid(-out)`."""
+    np.exp(out, out)
+    out += spec.constant(1)
+    np.divide(x, out, out)
+    return True
+
+
+@_in_blocks(activations.TANH_GELU)
+def _tanh_gelu(spec: Spec, x: Array, out: Array) -> bool:
+    np.square(x, out)
+    out *= spec.constant(-activations.GELU_CUBIC)
+    out -= spec.constant(activations.GELU_LINEAR)
+    out *= x
+    return bool(x.min() > -inf) and _gated(spec, x, out)
+
+
+@_in_blocks(activations.SILU)
+def _silu(spec: Spec, x: Array, out: Array) -> bool:
+    return bool(x.min() > activations.SILU_TAIL) and _gated(spec, x, np.negative(x, out))
+
+
+@_in_blocks(RSQRT)
+def _rsqrt(spec: Spec, x: Array, out: Array) -> bool:
+    np.divide(spec.constant(1), np.sqrt(x, out), out)
+    return True
+
+
+@_in_blocks(activations.ELU)
+def _elu(spec: Spec, x: Array, out: Array, alpha: float) -> bool:
+    """`where` is slow on mixed signs, and of these two terms one is always 0."""
+    np.expm1(x.clip(-inf, 0, out), out)
+    out *= alpha
+    out += x.clip(0, inf)
+    return abs(alpha) < 1e38
+
+
+@_in_blocks(activations.LEAKY_RELU)
+def _leaky_relu(spec: Spec, x: Array, out: Array, slope: float) -> bool:
+    np.maximum(x, np.multiply(x, slope, out), out=out)
+    return 1e-37 < slope <= 1

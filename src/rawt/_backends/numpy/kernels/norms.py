@@ -1,0 +1,75 @@
+"""NumPy's kernels for normalisation, a block at a time while it is in cache."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.spec import Spec
+from rawt._backends.summing import squares_of_rows, terms
+from rawt._core.shortcuts import known_between
+from rawt._typing import Array, Shape
+from rawt.ops.networks import norms
+from rawt.shapes._basic import block_of, blocks
+
+_BLOCK_CELLS = 2**16
+
+
+def _squares(rows: Array) -> Array:
+    return np.vecdot(rows, rows)
+
+
+def _standardise(spec: Spec, rows: Array, out: Array, eps: float, is_centred: bool) -> bool:
+    """False if the values are too large, too small or too far from 0 for one pass."""
+    length = rows.shape[-1]
+    if is_centred:
+        means = spec.xp.sum(rows, axis=rows.ndim - 1, keepdims=True) / length
+        rows = np.subtract(rows, means, out)
+    variance = squares_of_rows(rows, _squares, spec.xp.sum)[..., None] / length + eps
+    if not known_between(spec, variance, norms.least_sound_variance(spec), inf):
+        return False
+    factors = variance**-0.5
+    np.multiply(rows, factors, out)
+    return not is_centred or bool(np.abs(means * factors).max() < norms.HARMLESS_OFFSET)
+
+
+@norms.normalised.register(NumPyBackend)
+def _normalised(
+    spec: Spec, x: Array, weight: Any, bias: Any, axes: Shape, eps: float, is_centred: bool
+) -> Array | None:
+    if axes[0] + len(axes) != x.ndim:
+        return None
+    lanes, length = x.shape[: axes[0]], terms(x.shape, axes)
+    result = np.empty(x.shape, spec.native)
+
+    def fill(part: Array, out: Array, weight: Any, bias: Any) -> None:
+        rows = np.require(part, spec.native, "CA").reshape(-1, length)
+        if not _standardise(spec, rows, out.reshape(-1, length), eps, is_centred):
+            out[...] = norms.standardised_at_any_size(spec, part, axes, eps, is_centred)
+        if weight is not None:
+            out *= weight
+        if bias is not None:
+            out += bias
+
+    if x.size <= _BLOCK_CELLS:
+        fill(x, result, weight, bias)
+        return result
+    for outer in blocks(lanes, _BLOCK_CELLS // length):
+        key = (*outer, *(slice(None),) * len(axes))
+        fill(x[key], result[key], *(a if a is None else block_of(a, key) for a in (weight, bias)))
+    return result
+
+
+@norms.normalised_channels.register(NumPyBackend)
+def _normalised_channels(
+    spec: Spec, x: Array, mean: Array, var: Array, weight: Any, bias: Any, eps: float
+) -> Array:
+    mean, scale, bias = norms.channel_terms(spec, x.ndim, mean, var, weight, bias, eps)
+    result = x - mean
+    result *= scale
+    if bias is not None:
+        result += bias
+    return result

@@ -1,0 +1,75 @@
+"""PyTorch's kernels for activations and erf."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from rawt._backends.spec import Spec
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read
+from rawt._core.shortcuts import known_finite
+from rawt._typing import Array
+from rawt.ops.elementwise import activations
+from rawt.ops.elementwise.transcendental import ERF, RSQRT
+
+
+@activations.RELU.register(TorchBackend)
+def _relu(spec: Spec, x: Array) -> Array | None:
+    return torch.relu(x) if spec.dtype.kind == "f" else None
+
+
+@activations.SIGMOID.register(TorchBackend)
+def _sigmoid(spec: Spec, x: Array) -> Array:
+    return torch.sigmoid(x)
+
+
+@activations.SOFTPLUS.register(TorchBackend)
+def _softplus(spec: Spec, x: Array) -> Array:
+    return F.softplus(x, threshold=40)  # from there log1p(exp(x)) rounds to x in float64 too
+
+
+@ERF.register(TorchBackend)
+def _erf(spec: Spec, x: Array) -> Array:
+    return torch.erf(x)
+
+
+@RSQRT.register(TorchBackend)
+def _rsqrt(spec: Spec, x: Array) -> Array:
+    return torch.rsqrt(x)
+
+
+@activations.SILU.register(TorchBackend)
+def _silu(spec: Spec, x: Array) -> Array | None:
+    if not can_read(x):
+        return F.silu(x.clamp(min=-activations.SILU_REACH))  # -inf would give NaN
+    return F.silu(x) if x.numel() and x.amin().item() > activations.SILU_TAIL else None
+
+
+def _gelu(form: str, spec: Spec, x: Array) -> Array:
+    """Its own gives NaN at -inf, and on the CPU also at inf, and overflows beside that."""
+    if can_read(x) and known_finite(spec, values := F.gelu(x, approximate=form)):
+        return values
+    values = F.gelu(x.clamp(min=-activations.GELU_REACH), approximate=form)
+    return torch.where(x > activations.GELU_REACH, x, values) if x.is_cpu else values
+
+
+activations.GELU.register(TorchBackend)(partial(_gelu, "none"))
+activations.TANH_GELU.register(TorchBackend)(partial(_gelu, "tanh"))
+
+
+def _is_small_number(value: Any) -> bool:
+    return type(value) is float and abs(value) < 1e38  # PyTorch refuses one that overflows
+
+
+@activations.ELU.register(TorchBackend)
+def _elu(spec: Spec, x: Array, alpha: Any) -> Array | None:
+    return F.elu(x, alpha) if _is_small_number(alpha) else None
+
+
+@activations.LEAKY_RELU.register(TorchBackend)
+def _leaky_relu(spec: Spec, x: Array, slope: Any) -> Array | None:
+    return F.leaky_relu(x, slope) if _is_small_number(slope) else None

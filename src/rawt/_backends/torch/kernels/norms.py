@@ -1,0 +1,89 @@
+"""PyTorch's kernels for normalisation. Where the moments can be read, unsound ones decline."""
+
+from __future__ import annotations
+
+from math import inf, prod
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+from rawt._backends.spec import Spec
+from rawt._backends.summing import squares_of_rows
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read, is_compiling, is_traced, is_untracked
+from rawt._core.shortcuts import known_between
+from rawt._typing import Array, Shape
+from rawt.ops.networks import norms
+
+
+def _is_for_definition(x: Array) -> bool:
+    """Under a transform on the CPU, the definition keeps the bounds without reading anything."""
+    return bool(x.is_cpu and not is_compiling() and not can_read(x))
+
+
+def _if_sound(spec: Spec, result: Array, means: Array, factors: Array) -> Array | None:
+    limit = norms.HARMLESS_OFFSET
+    is_sound = not can_read(result) or (
+        known_between(spec, factors, 0, norms.least_sound_variance(spec) ** -0.5)
+        and known_between(spec, means * factors, -limit, limit)
+    )
+    return spec.cast(result) if is_sound else None
+
+
+def _rms_norm(spec: Spec, x: Array, weight: Any, eps: float) -> Array | None:
+    """On the CPU its own is six ops, three of them with a result as large as `x`."""
+    if x.stride(-1) != 1 or not is_untracked(x, x if weight is None else weight):
+        return None
+    squares = squares_of_rows(
+        x, lambda rows: torch.linalg.vector_norm(rows, dim=-1).square_(), spec.xp.sum
+    )
+    variance = squares.div_(x.shape[-1]).add_(eps)
+    if not known_between(spec, variance, norms.least_sound_variance(spec), inf):
+        return None
+    result = x * variance.rsqrt_().unsqueeze(-1)
+    return result if weight is None else result.mul_(weight)
+
+
+@norms.normalised.register(TorchBackend)
+def _normalised(
+    spec: Spec, x: Array, weight: Any, bias: Any, axes: Shape, eps: float, is_centred: bool
+) -> Array | None:
+    sizes = x.shape[axes[0] :]
+    if len(sizes) != len(axes) or _is_for_definition(x):
+        return None
+    if any(part is not None and part.ndim != len(sizes) for part in (weight, bias)):
+        return None
+    if is_centred:
+        return _if_sound(spec, *torch.native_layer_norm(x, sizes, weight, bias, eps))
+    if x.is_cpu:
+        return _rms_norm(spec, x, weight, eps) if len(axes) == 1 else None
+    return spec.cast(F.rms_norm(x, sizes, weight, eps))
+
+
+@norms.normalised_groups.register(TorchBackend)
+def _normalised_groups(
+    spec: Spec, x: Array, weight: Any, bias: Any, groups: int, eps: float
+) -> Array | None:
+    if _is_for_definition(x) or (weight is None and bias is not None):  # its backward would fail
+        return None
+    parts = [part if part is None else part.contiguous() for part in (x, weight, bias)]
+    sizes = (*x.shape[:2], prod(x.shape[2:]))
+    return _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))
+
+
+@norms.normalised_channels.register(TorchBackend)
+def _normalised_channels(
+    spec: Spec, x: Array, mean: Array, var: Array, weight: Any, bias: Any, eps: float
+) -> Array | None:
+    """Its own has no gradient for the moments, and on the CPU folds the mean into the bias."""
+    if x.is_cpu:
+        limit = norms.HARMLESS_OFFSET
+        is_taken = is_untracked(mean, var) and can_read(x)
+        if not (is_taken and known_between(spec, mean * (var + eps).rsqrt(), -limit, limit)):
+            return None
+    elif mean.requires_grad or var.requires_grad or is_traced() or not eps:
+        return None
+    if not x.numel() or (weight is None and bias is not None):
+        return None
+    return spec.cast(torch.batch_norm(x, weight, bias, mean, var, False, 0.0, eps, False))

@@ -1,0 +1,91 @@
+"""PyTorch's kernels for resizing and warping."""
+
+from __future__ import annotations
+
+from math import gcd, prod
+
+import torch
+import torch.nn.functional as F
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._backends.summing import SAFE_RUN
+from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.reading import can_read
+from rawt._core.shortcuts import known_between, known_finite
+from rawt._typing import Array, Shape
+from rawt.ops.networks.resizing import Method, resized
+from rawt.ops.networks.warping import Sampling, sampled
+from rawt.shapes._sizes import is_symbolic
+
+_FARTHEST = 2.0**16  # of the coordinates of a grid
+_LONGEST_AXIS = 2**12  # PyTorch holds positions in the input's dtype: so far, to 2**-11 of a cell
+
+
+def _is_transformed() -> bool:
+    """These kernels lack some rules for transforms."""
+    return bool(
+        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def _is_accurate(spec: Spec, method: Method, size: int, count: int) -> bool:
+    old, new = size // gcd(size, count), count // gcd(size, count)
+    if method.mode == "nearest":  # rounding decides a tie, which an even `old` makes
+        return (old % 2 == 1 or new == 1) and size * new < 2**21
+    if method.mode == "average":
+        return True
+    return spec.dtype is _dtypes.float64 or size <= _LONGEST_AXIS
+
+
+def _interpolated(planes: Array, sizes: Shape, method: Method) -> Array | None:
+    if method.mode == "average":
+        cells = planes[0, 0].numel() // prod(sizes)
+        pool = getattr(F, f"adaptive_avg_pool{len(sizes)}d")
+        return pool(planes, sizes) if cells <= SAFE_RUN // 2 else None
+    if method.mode == "nearest":
+        return F.interpolate(planes, sizes, mode="nearest-exact")
+    if method.mode == "linear" and not method.antialias:
+        name = ("linear", "bilinear", "trilinear")[len(sizes) - 1]
+    elif len(sizes) == 2:
+        name = f"bi{method.mode}"
+    else:
+        return None
+    return F.interpolate(planes, sizes, None, name, method.align_corners, None, method.antialias)
+
+
+@resized.register(TorchBackend)
+def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None:
+    rank, old = len(sizes), x.shape[x.ndim - len(sizes) :]
+    if rank > 3 or not spec.is_plain or any(map(is_symbolic, (*old, *sizes))):
+        return None
+    if _is_transformed() or not all(_is_accurate(spec, method, *n) for n in zip(old, sizes)):
+        return None
+    if method.antialias and 1 in sizes:  # its own reads the wrong rows
+        return None
+    planes = x if x.ndim == rank + 2 else x.reshape(-1, 1, *old)
+    result = _interpolated(planes, sizes, method)
+    if result is None:
+        return None
+    smaller = x if prod(old) < prod(sizes) else result
+    if method.mode != "nearest" and can_read(x) and not known_finite(spec, smaller):
+        return None  # it lets inf and NaN through a weight of 0
+    return spec.fresh(spec.cast(result).reshape(*x.shape[: x.ndim - rank], *sizes), x)
+
+
+@sampled.register(TorchBackend)
+def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | None:
+    """Its own gives numbers for some NaN coordinates, and NaN for some infinite ones."""
+    if _is_transformed():
+        return None
+    is_readable = can_read(grid)
+    if is_readable and not known_between(spec, grid, -_FARTHEST, _FARTHEST):
+        return None
+    padding = {"edge": "border", "reflect": "reflection"}.get(sampling.padding, "zeros")
+    mode = "bilinear" if sampling.mode == "linear" else "nearest"
+    if is_readable:
+        return spec.cast(F.grid_sample(x, grid, mode, padding, sampling.align_corners))
+    near = grid.clamp(-_FARTHEST, _FARTHEST)
+    result = spec.cast(F.grid_sample(x, near, mode, padding, sampling.align_corners))
+    is_lost = ~grid.isfinite() if padding == "reflection" else grid.isnan()
+    return result.masked_fill(is_lost.any(-1).unsqueeze(1), torch.nan)

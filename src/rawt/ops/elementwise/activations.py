@@ -1,0 +1,158 @@
+"""The activation functions of networks."""
+
+from __future__ import annotations
+
+from math import exp, pi, sqrt
+from typing import Any
+
+from rawt._backends import Spec
+from rawt._core.base import RawTensor, TensorLike
+from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise
+from rawt._typing import Array
+from rawt.ops.elementwise import _gaussian
+from rawt.shapes._arguments import require_choice
+
+# The tanh form of GELU is `x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x**2))`.
+GELU_LINEAR = sqrt(8 / pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+GELU_REACH = 40.0  # beyond it GELU is x or 0
+SILU_REACH = 1000.0
+SILU_TAIL = -80.0  # below it exp(x) is soon subnormal, although x times that is not
+
+
+def _relu(spec: Spec, x: Array) -> Array:
+    return spec.xp.maximum(x, spec.constant(0))
+
+
+def _decay(spec: Spec, x: Array) -> Array:
+    """exp(-|x|), which cannot overflow. `abs` would lose the gradient at 0."""
+    return spec.xp.exp(spec.xp.where(x >= 0, -x, x))
+
+
+def _sigmoid(spec: Spec, x: Array) -> Array:
+    decay = _decay(spec, x)
+    return spec.xp.where(x >= 0, spec.constant(1), decay) / (1 + decay)
+
+
+def _softplus(spec: Spec, x: Array) -> Array:
+    return spec.xp.where(x >= 0, x, spec.constant(0)) + spec.xp.log1p(_decay(spec, x))
+
+
+def _silu(spec: Spec, x: Array) -> Array:
+    xp, x = spec.xp, spec.xp.maximum(x, spec.constant(-SILU_REACH))
+    is_far = x < SILU_TAIL
+    lifted = x * _sigmoid(spec, xp.where(is_far, x + 40, x))
+    return xp.where(is_far, lifted * exp(-40), lifted)
+
+
+def _gelu(spec: Spec, x: Array) -> Array:
+    xp, is_positive, zero = spec.xp, x > 0, spec.constant(0)
+    size = xp.where(is_positive, x, -x)
+    size = xp.where(size > _gaussian.REACH * sqrt(2), zero, size)
+    tail = size * xp.exp(_gaussian.log_erfc(spec, size * sqrt(0.5))) * 0.5
+    return xp.where(is_positive, x, zero) - tail
+
+
+def _tanh_gelu(spec: Spec, x: Array) -> Array:
+    xp, x = spec.xp, spec.xp.maximum(x, spec.constant(-GELU_REACH))
+    near = xp.minimum(x, spec.constant(GELU_REACH))
+    return x * _sigmoid(spec, near * (near * near * GELU_CUBIC + GELU_LINEAR))
+
+
+def _elu(spec: Spec, x: Array, alpha: Any) -> Array:
+    xp, is_positive = spec.xp, x > 0
+    return xp.where(is_positive, x, xp.expm1(xp.where(is_positive, spec.constant(0), x)) * alpha)
+
+
+def _leaky_relu(spec: Spec, x: Array, slope: Any) -> Array:
+    return spec.xp.where(x > 0, x, x * slope)
+
+
+class _WithParameter(Elementwise):
+    """A number is not first rounded to half precision."""
+
+    __slots__ = ()
+    first_is_tensor = True
+
+    def _spec_of_numbers(self, spec: Spec) -> Spec:
+        return spec.working
+
+
+_PARAMETRIC = REAL_FLOATING._replace(python_floats=True)
+
+RELU = Elementwise("relu", REAL_NUMERIC._replace(on_halves=True), {"iuf": _relu})
+SIGMOID = Elementwise("sigmoid", REAL_FLOATING, {"f": _sigmoid})
+SOFTPLUS = Elementwise("softplus", REAL_FLOATING, {"f": _softplus})
+SILU = Elementwise("silu", REAL_FLOATING, {"f": _silu})
+GELU = Elementwise("gelu", REAL_FLOATING, {"f": _gelu})
+TANH_GELU = Elementwise("gelu", REAL_FLOATING, {"f": _tanh_gelu}, "tanh")
+ELU = _WithParameter("elu", _PARAMETRIC, {"f": _elu})
+LEAKY_RELU = _WithParameter("leaky_relu", _PARAMETRIC, {"f": _leaky_relu})
+
+
+def relu(x: TensorLike, /) -> RawTensor:
+    """`maximum(x, 0)`. Integers keep their dtype and NaN stays NaN.
+
+    >>> rawt.asarray([-2, 3]).relu().tolist()
+    [0, 3]
+    """
+    return RELU.unary(x)
+
+
+def sigmoid(x: TensorLike, /) -> RawTensor:
+    """`1 / (1 + exp(-x))`, accurate over the whole range.
+
+    >>> rawt.asarray([-1000.0, 0.0, 1000.0]).sigmoid().tolist()
+    [0.0, 0.5, 1.0]
+    """
+    return SIGMOID.unary(x)
+
+
+def softplus(x: TensorLike, /) -> RawTensor:
+    """`log(1 + exp(x))`, accurate over the whole range.
+
+    >>> print(rawt.asarray([-30.0, 100.0]).softplus().to_string(precision=2))
+    [9.36e-14, 1.00e+02]
+    """
+    return SOFTPLUS.unary(x)
+
+
+def silu(x: TensorLike, /) -> RawTensor:
+    """`x * sigmoid(x)`, also called swish.
+
+    >>> rawt.asarray([-rawt.inf, 0.0, 100.0]).silu().tolist()
+    [-0.0, 0.0, 100.0]
+    """
+    return SILU.unary(x)
+
+
+def gelu(x: TensorLike, /, *, approximate: bool = False) -> RawTensor:
+    """`x` times the normal distribution function of `x`.
+
+    `approximate` gives the tanh form, which GPT-2 was trained with. Below 0 the error is a few
+    roundings of `x`, as in PyTorch, and not of the much smaller result.
+
+    >>> print(rawt.asarray([-1.0, 1.0]).gelu().to_string(precision=4))
+    [-0.1587,  0.8413]
+    """
+    if type(approximate) is not bool:  # PyTorch's "none" would count as true
+        require_choice("gelu", "approximate", approximate, (False, True))
+    return (TANH_GELU if approximate else GELU).unary(x)
+
+
+def elu(x: TensorLike, /, alpha: float | TensorLike = 1.0) -> RawTensor:
+    """`x` where it is positive, and `alpha * expm1(x)` elsewhere. `alpha` may be a tensor.
+
+    >>> rawt.asarray([-rawt.inf, 2.0]).elu(0.5).tolist()
+    [-0.5, 2.0]
+    """
+    return ELU.binary(x, alpha)
+
+
+def leaky_relu(x: TensorLike, /, slope: float | TensorLike = 0.01) -> RawTensor:
+    """`x` where it is positive, and `slope * x` elsewhere. `slope` may be a tensor, as in PReLU.
+
+    >>> rawt.asarray([-4, 2]).leaky_relu(0.25).tolist()
+    [-1.0, 2.0]
+    """
+    return LEAKY_RELU.binary(x, slope)

@@ -1,0 +1,105 @@
+"""Resampling one axis: which cells each output is made of, and with what weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rawt import _dtypes
+from rawt._backends.host import host_spec
+from rawt._backends.spec import Spec
+from rawt._typing import Array
+from rawt.shapes._sizes import greater_of, is_symbolic, lesser_of
+
+
+class Taps(NamedTuple):
+    """Both are (outputs, taps). The indices are in range, and ascend along both axes."""
+
+    indices: Array
+    weights: Array | None  # None if the only tap is a copy
+
+
+Rule = Callable[[Spec, int, int], Taps]  # of the widest floats, the old size and the new one
+
+
+def taps_for(spec: Spec, rule: Rule, size: int, count: int) -> Taps:
+    """Positions on a long axis need 64 bits, so the host works them out where `spec` has none."""
+    wide = spec.widest
+    if wide.dtype is _dtypes.float64 or is_symbolic(size) or is_symbolic(count):
+        indices, weights = rule(wide, size, count)
+        return Taps(indices, None if weights is None else spec.cast(weights))
+    indices, weights = rule(host_spec(_dtypes.float64), size, count)
+    placed = spec.backend.from_host
+    return Taps(placed(indices, spec.indices), None if weights is None else placed(weights, spec))
+
+
+def _column(spec: Spec, count: int) -> Array:
+    return spec.xp.reshape(spec.arange(count), (count, 1))
+
+
+def _in_range(spec: Spec, cells: Array, size: int) -> Array:
+    indices, xp = spec.indices, spec.indices.xp
+    return xp.minimum(xp.maximum(indices.cast(cells), indices.constant(0)), indices.count(size - 1))
+
+
+def _ratio(spec: Spec, size: int, count: int, align_corners: bool) -> Array:
+    """The old cells that one step among the new ones covers."""
+    if not align_corners:
+        return spec.count(size) / spec.count(count)
+    steps = spec.count(count - 1)
+    return spec.count(size - 1) * spec.xp.sign(steps) / spec.xp.maximum(steps, spec.constant(1))
+
+
+def _triangle(spec: Spec, distance: Array) -> Array:
+    return spec.xp.maximum(1 - distance, spec.constant(0))
+
+
+def _cubic(spec: Spec, distance: Array, a: float) -> Array:
+    """Keys's kernel, whose slope at 1 is `a`."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * a
+    return spec.xp.where(distance < 1, near, spec.xp.where(distance < 2, far, spec.constant(0)))
+
+
+def nearest(spec: Spec, size: int, count: int) -> Taps:
+    """In integers, so that a centre on the edge between two cells always takes the later."""
+    whole = spec.indices
+    return Taps((_column(whole, count) * 2 + 1) * whole.count(size) // whole.count(2 * count), None)
+
+
+def interpolating(is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int) -> Taps:
+    """Beyond its ends, the axis repeats its first and last cells."""
+    xp, outputs = spec.xp, _column(spec, count)
+    if align_corners:  # dividing last keeps a whole position whole
+        steps = xp.maximum(spec.count(count - 1), spec.constant(1))
+        positions = outputs * spec.count(size - 1) / steps
+    else:
+        positions = (outputs + 0.5) * spec.count(size) / spec.count(count) - 0.5
+    cells = xp.floor(positions) + (spec.arange(4) - 1 if is_cubic else spec.arange(2))
+    distance = xp.abs(cells - positions)
+    weights = _cubic(spec, distance, -0.75) if is_cubic else _triangle(spec, distance)
+    return Taps(_in_range(spec, cells, size), weights)
+
+
+def antialiasing(is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int) -> Taps:
+    """Pillow's filters: stretched to the new cells' size, and rescaled where an end cuts them."""
+    xp, radius, ratio = spec.xp, 2 if is_cubic else 1, _ratio(spec, size, count, align_corners)
+    stretch = xp.maximum(ratio, spec.constant(1))
+    centres = (_column(spec, count) + 0.5) * ratio
+    first = xp.maximum(xp.floor(centres - stretch * radius + 0.5), spec.constant(0))
+    spans = (size - 1, count - 1) if align_corners else (size, count)
+    widest = (2 * radius * spans[0] + spans[1] - 1) // spans[1] if spans[1] != 0 else 0
+    cells = first + spec.arange(lesser_of(greater_of(widest, 2 * radius), size))
+    distance = xp.abs(cells + 0.5 - centres) / stretch
+    weights = _cubic(spec, distance, -0.5) if is_cubic else _triangle(spec, distance)
+    weights = xp.where(cells < spec.count(size), weights, spec.constant(0))
+    return Taps(_in_range(spec, cells, size), weights / xp.sum(weights, axis=1, keepdims=True))
+
+
+def averaging(spec: Spec, size: int, count: int) -> Taps:
+    """Window i reaches from floor(i * size / count) to ceil((i + 1) * size / count)."""
+    whole = spec.indices
+    edges, old, new = _column(whole, count), whole.count(size), whole.count(count)
+    first, end = edges * old // new, ((edges + 1) * old + (new - 1)) // new
+    cells = first + whole.arange((size + 2 * count - 2) // count)
+    return Taps(_in_range(spec, cells, size), spec.cast(cells < end) / spec.cast(end - first))

@@ -1,0 +1,199 @@
+"""Scaled dot-product attention, a block of scores at a time."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf, prod
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.scheduling.tiling import GPU_TILE_BYTES
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import number, tensor, unpack
+from rawt._core.promotion import all_as_floats, same_place
+from rawt._errors import ShapeError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import along, stretched
+from rawt.shapes._basic import broadcast, require_broadcast, with_rank
+from rawt.shapes._sizes import exceeds, is_within
+
+# Below, a query is (..., groups, run, length, depth): each head of keys serves a run of heads.
+# Keys and values are (..., groups, 1, keys, depth), with the query's leading sizes. A mask has
+# that rank too, and broadcasts. If `lead` is not None, query i sees the keys up to i + lead.
+
+
+def causal_mask(spec: Spec, length: int, keys: int, lead: Any) -> Array:
+    rows = spec.xp.reshape(spec.indices.arange(length), (length, 1))
+    return spec.indices.arange(keys) <= rows + lead
+
+
+def masked(spec: Spec, scores: Array, mask: Array) -> Array:
+    if mask.dtype == spec.mask.native:
+        return spec.xp.where(mask, scores, spec.constant(-inf))
+    return scores + mask
+
+
+def attended_at_once(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
+) -> Array:
+    xp, zero = spec.xp, spec.constant(0)
+    query = query / xp.sqrt(spec.count(query.shape[-1])) if scale is None else query * scale
+    scores = spec.cast(xp.matmul(query, xp.matrix_transpose(key)))  # autocast may have narrowed it
+    if mask is not None:
+        scores = masked(spec, scores, mask)
+    if lead is not None:
+        scores = masked(spec, scores, causal_mask(spec, query.shape[-2], key.shape[-2], lead))
+    peak = xp.max(spec.backend.detach(scores), axis=scores.ndim - 1, keepdims=True)
+    is_blind = peak == -inf
+    weights = xp.exp(scores - xp.where(is_blind, zero, peak))
+    totals = xp.where(
+        is_blind, spec.constant(1), xp.sum(weights, axis=scores.ndim - 1, keepdims=True)
+    )
+    return xp.where(is_blind, zero, spec.cast(xp.matmul(weights / totals, value)))
+
+
+def scores_per_block(spec: Spec) -> int:
+    return (spec.scheduler.tile_bytes(spec) or GPU_TILE_BYTES) // spec.dtype.itemsize
+
+
+def part_of(x: Array | None, axis: int, part: slice) -> Any:
+    """Of an operand that may be missing, or broadcast along the axis."""
+    return x if x is None or is_within(x.shape[axis], 1) else along(x, axis, part)
+
+
+@Kernel
+def attended(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
+) -> Array:
+    """Halves the outermost axis that it can until the scores fit. `scale` None is the usual one."""
+    rows, length = query.ndim - 2, query.shape[-2]
+    if lead is not None and exceeds(key.shape[-2], length + lead):  # no query sees the later keys
+        seen = slice(max(length + lead, 1))
+        key, value, mask = (
+            *(along(x, rows, seen) for x in (key, value)),
+            part_of(mask, rows + 1, seen),
+        )
+    axis = next((axis for axis in range(rows + 1) if exceeds(query.shape[axis], 1)), None)
+    if axis is None or not exceeds(prod(query.shape[:-1]) * key.shape[-2], scores_per_block(spec)):
+        return attended_at_once(spec, query, key, value, mask, lead, scale)
+    halves, middle = [], query.shape[axis] // 2
+    for part in (slice(0, middle), slice(middle, None)):
+        keys, values = (x if axis == rows else part_of(x, axis, part) for x in (key, value))
+        later = lead + part.start if axis == rows and lead is not None else lead
+        queries, allowed = along(query, axis, part), part_of(mask, axis, part)
+        halves.append(attended(spec, queries, keys, values, allowed, later, scale))
+    return spec.xp.concat(halves, axis=axis)
+
+
+def _on_chunk(
+    lead: int | None, scale: float | None, spec: Spec, rows: Array, query: Array, *others: Array
+) -> Array:
+    key, value, mask = others[0][..., 0, :, :], others[1][..., 0, :, :], [*others, None][2]
+    later = None if lead is None else lead + int(rows[0])
+    return attended(spec, query, key, value, mask, later, scale)
+
+
+def _chunk_by_chunk(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
+) -> Array:
+    """The queries are one more batch axis, and each chunk is told which ones it has."""
+    rows = spec.indices.arange(query.shape[-2])
+    arrays = [rows, query, key[..., None, :, :], value[..., None, :, :]]
+    arrays += [] if mask is None else [mask]
+    function, core_ranks = partial(_on_chunk, lead, scale), [0, 1, 2, 2, 1][: len(arrays)]
+    return spec.scheduler.map_batches(
+        "attention", function, spec, arrays, core_ranks, (value.shape[-1],)
+    )
+
+
+def _leading_shape(op: str, query: Shape, key: Shape, value: Shape) -> Shape:
+    """The batch axes, the groups, and the query's heads in each."""
+    ranks, remedy = (len(query), len(key), len(value)), None
+    heads, groups = (shape[-3] if len(shape) > 2 else 1 for shape in (query, key))
+    if min(ranks) < 2:
+        remedy = "each must be (..., heads, length, depth)"
+    elif query[-1] != key[-1]:
+        remedy = "the query and the key must have one depth, their last size"
+    elif key[-2] != value[-2] or groups != with_rank(value, 3)[-3]:
+        remedy = "the key and the value must have the same heads and length"
+    elif heads % groups if groups != 0 else heads != 0:
+        remedy = f"the query's {heads} heads must be a multiple of the key's {groups}"
+    else:
+        try:
+            batch = broadcast(op, query[:-3], key[:-3], value[:-3])
+            return (*batch, groups, heads // groups if groups != 0 else 1)
+        except ShapeError:
+            remedy = "the axes before the heads must broadcast"
+    raise ShapeError(f"{op}: query {query}, key {key} and value {value} do not fit; {remedy}")
+
+
+def _grouped_mask(op: str, spec: Spec, mask: TensorLike, scores: Shape, leading: Shape) -> Array:
+    array, given = unpack(op, mask)
+    _dtypes.require_kind(op, given.dtype, "bf", "mask")
+    same_place(op, spec, given)
+    require_broadcast(f"{op}'s mask", tuple(array.shape), scores)
+    *batch, heads, length, keys = with_rank(array.shape, len(leading) + 1)
+    shape = (*batch, *((1, 1) if is_within(heads, 1) else leading[-2:]), length, keys)
+    return spec.xp.reshape(array if given.dtype.kind == "b" else spec.cast(array), shape)
+
+
+def _in_groups(spec: Spec, x: Array, leading: Shape) -> Array:
+    shape = tuple(x.shape)
+    grouped = spec.xp.reshape(x, (*shape[:-3], *leading[-2:], *shape[-2:]))
+    return stretched(spec, grouped, (*leading, *shape[-2:]))
+
+
+def attention(
+    query: TensorLike,
+    /,
+    key: TensorLike,
+    value: TensorLike,
+    *,
+    mask: TensorLike | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+) -> RawTensor:
+    """`softmax(query @ key.mT * scale) @ value`, without ever holding all of the scores.
+
+    Each is (..., heads, length, depth), and the axes before the heads broadcast. The key and the
+    value may have fewer heads, each of which serves a run of the query's. `scale` defaults to
+    `1 / sqrt(depth)`.
+
+    `mask` broadcasts to (..., heads, query length, key length). A bool mask is True where a query
+    may attend, and a float mask is added to the scores. `causal` also hides later keys. It lines
+    up the last query with the last key, as a cache needs; PyTorch lines up the first. A query that
+    may attend to nothing gives zeros.
+
+    >>> blank, value = rawt.zeros((1, 2, 4)), rawt.asarray([[[2.0], [4.0]]])
+    >>> rawt.attention(blank, blank, value, causal=True).tolist()
+    [[[2.0], [3.0]]]
+    """
+    op = "attention"
+    (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
+    leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
+    outer = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
+    length, keys, shape = q.shape[-2], k.shape[-2], (*outer, q.shape[-2], v.shape[-1])
+    scale = (
+        None
+        if scale is None
+        else float(_dtypes.fit_scalar(op, number(op, "scale", scale, "bif"), spec.dtype))
+    )
+    spec.require_room(op, shape)
+    with spec.quiet():
+        bias = (
+            None if mask is None else _grouped_mask(op, spec, mask, (*outer, length, keys), leading)
+        )
+        if 0 in shape or keys == 0:
+            return new(result.zeros(shape), result)
+        q = _in_groups(spec, q, leading)
+        k, v = (_in_groups(spec, x, (*leading[:-1], 1)) for x in (k, v))
+        lead = keys - length if causal and not is_within(length, 1) else None
+        if is_within(length, 1):  # a run of heads then makes the rows of one product
+            q, bias = (
+                x if x is None else spec.xp.moveaxis(x, x.ndim - 3, x.ndim - 2) for x in (q, bias)
+            )
+        attend: Any = _chunk_by_chunk if spec.backend.is_lazy else attended
+        mixed = attend(spec, q, k, v, bias, lead, scale)
+        return new(result.cast(spec.xp.reshape(mixed, shape)), result)

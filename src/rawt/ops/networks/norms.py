@@ -1,0 +1,246 @@
+"""Layer, RMS, group and batch normalisation."""
+
+from __future__ import annotations
+
+from math import inf, sqrt
+from typing import Any
+
+from rawt._backends.spec import Spec
+from rawt._backends.summing import terms
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import number, tensor
+from rawt._core.promotion import all_as_floats
+from rawt._core.shortcuts import known_between
+from rawt._errors import ShapeError
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.scaling import float_range, power_of_two_near
+from rawt.shapes._arguments import as_axes, as_int, require_rank
+
+# Up to this many standard deviations, the rounding of a mean is too small to matter.
+HARMLESS_OFFSET = 16.0
+
+
+def least_sound_variance(spec: Spec) -> float:
+    """Below it, some of the squares may have underflowed."""
+    return 2.0 ** (40 - float_range(spec)[1])
+
+
+def _means(spec: Spec, x: Array, axes: Shape) -> Array:
+    return spec.xp.sum(x, axis=axes, keepdims=True) / spec.count(terms(x.shape, axes))
+
+
+def _centred(spec: Spec, x: Array, axes: Shape) -> Array:
+    """The second pass takes out what rounding left in the first mean."""
+    x = x - _means(spec, spec.backend.detach(x), axes)
+    return x - _means(spec, x, axes)
+
+
+def scaled_spread(spec: Spec, total: Array, eps: float) -> Array:
+    """The root of a scaled variance and `eps`, which must prevent 0 / 0 even if it underflowed."""
+    return spec.xp.sqrt(spec.xp.where(total == 0, spec.constant(1), total) if eps else total)
+
+
+def standardised_at_any_size(
+    spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool
+) -> Array:
+    """Each lane is scaled exactly, so that no square overflows and none that counts is lost."""
+    xp = spec.xp
+    peaks = xp.max(xp.abs(spec.backend.detach(x)), axis=axes, keepdims=True)
+    scale = 1 / power_of_two_near(spec, xp.maximum(peaks, spec.constant(sqrt(eps))))
+    x = _centred(spec, x * scale, axes) if is_centred else x * scale
+    return x / scaled_spread(spec, _means(spec, x * x, axes) + scale * eps * scale, eps)
+
+
+def _standardised(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array:
+    if spec.backend.is_compiling():
+        x = x - _means(spec, x, axes) if is_centred else x
+        return x / spec.xp.sqrt(_means(spec, x * x, axes) + eps)
+    if spec.backend.can_read(x):
+        deviations = _centred(spec, x, axes) if is_centred else x
+        variance = _means(spec, deviations * deviations, axes) + eps
+        if known_between(spec, variance, least_sound_variance(spec), inf):
+            return deviations / spec.xp.sqrt(variance)
+    return standardised_at_any_size(spec, x, axes, eps, is_centred)
+
+
+def affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+@Kernel
+def normalised(
+    spec: Spec, x: Array, weight: Any, bias: Any, axes: Shape, eps: float, is_centred: bool
+) -> Array:
+    """`x` has cells, `axes` ascend, and `weight` and `bias` are None or broadcast to `x`."""
+    return affine(_standardised(spec, x, axes, eps, is_centred), weight, bias)
+
+
+def _reshaped(spec: Spec, shape: Shape, *arrays: Array | None) -> list[Any]:
+    return [None if x is None else spec.xp.reshape(x, shape) for x in arrays]
+
+
+@Kernel
+def normalised_groups(
+    spec: Spec, x: Array, weight: Any, bias: Any, groups: int, eps: float
+) -> Array:
+    batch, channels, *sizes = x.shape
+    split = (groups, channels // groups)
+    lanes = spec.xp.reshape(x, (batch, *split, *sizes))
+    weight, bias = _reshaped(spec, (*split, *(1,) * len(sizes)), weight, bias)
+    result = normalised(spec, lanes, weight, bias, tuple(range(2, lanes.ndim)), eps, True)
+    return spec.xp.reshape(result, tuple(x.shape))
+
+
+def channel_terms(
+    spec: Spec, rank: int, mean: Array, var: Array, weight: Any, bias: Any, eps: float
+) -> list[Any]:
+    """What batch normalisation subtracts, multiplies by and adds, shaped to broadcast."""
+    shape = (mean.shape[0], *(1,) * (rank - 2))
+    mean, var, weight, bias = _reshaped(spec, shape, mean, var, weight, bias)
+    return [mean, (1 if weight is None else weight) / spec.xp.sqrt(var + eps), bias]
+
+
+@Kernel
+def normalised_channels(
+    spec: Spec, x: Array, mean: Array, var: Array, weight: Any, bias: Any, eps: float
+) -> Array:
+    mean, scale, bias = channel_terms(spec, x.ndim, mean, var, weight, bias, eps)
+    return affine(x - mean, scale, bias)
+
+
+def _checked_eps(op: str, eps: Any) -> float:
+    value = eps if type(eps) is float else number(op, "eps", eps, "bif")
+    if not 0 <= value < 2**127:
+        raise ValueError(f"{op}: eps must be a small number, 0 or more, not {eps}")
+    return float(value)
+
+
+def _require_sizes(op: str, shape: Shape, sizes: Shape, why: str, **arrays: Array | None) -> None:
+    for name, array in arrays.items():
+        if array is not None and (array.ndim != len(sizes) or array.shape != sizes):
+            raise ShapeError(
+                f"{op}: {name} has shape {tuple(array.shape)}; for input {tuple(shape)} give it "
+                f"shape {sizes}, {why}"
+            )
+
+
+def _along_axes(op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float) -> RawTensor:
+    (x, weight, bias), spec, result = all_as_floats(op, *operands)
+    shape, eps = x.shape, _checked_eps(op, eps)
+    axes = as_axes(op, axis, shape)
+    if not axes:
+        raise ValueError(
+            f"{op}: axis={axis} names no axis of shape {tuple(shape)}; name at least one"
+        )
+    sizes = tuple([shape[one] for one in axes])
+    _require_sizes(op, shape, sizes, "the sizes of the normalised axes", weight=weight, bias=bias)
+    if 0 in shape:
+        return new(result.zeros(tuple(shape)), result)
+    if axes != tuple(range(x.ndim - len(axes), x.ndim)):
+        order = tuple(sorted(range(len(axes)), key=axes.__getitem__))
+        arranged = [a if a is None else spec.xp.permute_dims(a, order) for a in (weight, bias)]
+        spread = tuple(size if one in axes else 1 for one, size in enumerate(shape))
+        axes, (weight, bias) = tuple(sorted(axes)), _reshaped(spec, spread, *arranged)
+    with spec.quiet():
+        values = normalised(spec, x, weight, bias, axes, eps, op == "layer_norm")
+        return new(result.cast(values), result)
+
+
+def layer_norm(
+    x: TensorLike,
+    /,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    axis: Ints = -1,
+    eps: float = 1e-5,
+) -> RawTensor:
+    """`(x - mean) / sqrt(var + eps) * weight + bias`, with the mean and variance along `axis`.
+
+    `axis` is one axis or several. `weight` and `bias` have the sizes of those, in that order.
+
+    >>> rawt.asarray([[1, 3], [10, 30]]).layer_norm(eps=0).tolist()
+    [[-1.0, 1.0], [-1.0, 1.0]]
+    """
+    return _along_axes("layer_norm", (x, weight, bias), axis, eps)
+
+
+def rms_norm(
+    x: TensorLike, /, weight: TensorLike | None = None, *, axis: Ints = -1, eps: float = 1e-6
+) -> RawTensor:
+    """`x / sqrt(mean(x**2) + eps) * weight`, with the mean along `axis`.
+
+    `axis` is one axis or several. `weight` has the sizes of those, in that order.
+
+    >>> rawt.asarray([0, 0, 0, 8]).rms_norm(eps=0).tolist()
+    [0.0, 0.0, 0.0, 2.0]
+    """
+    return _along_axes("rms_norm", (x, weight, None), axis, eps)
+
+
+def _require_channels(op: str, shape: Shape, **arrays: Array | None) -> None:
+    require_rank(op, shape, 2)
+    _require_sizes(op, shape, (shape[1],), "one value for each channel", **arrays)
+
+
+def group_norm(
+    x: TensorLike,
+    /,
+    groups: int,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    eps: float = 1e-5,
+) -> RawTensor:
+    """Standardise each of `groups` runs of channels, in each sample of (N, C, ...).
+
+    `weight` and `bias` have shape (C,), and then scale and shift each channel.
+
+    >>> rawt.asarray([[1, 3, 10, 30]]).group_norm(2, eps=0).tolist()
+    [[-1.0, 1.0, -1.0, 1.0]]
+    """
+    op = "group_norm"
+    (array, scale, shift), spec, result = all_as_floats(op, x, weight, bias)
+    shape, groups, eps = tuple(array.shape), as_int(op, "groups", groups, 1), _checked_eps(op, eps)
+    _require_channels(op, shape, weight=scale, bias=shift)
+    if shape[1] % groups:
+        raise ShapeError(
+            f"{op}: the {shape[1]} channels of shape {shape} do not split into {groups} groups; "
+            "use a count that divides them"
+        )
+    if 0 in shape:
+        return new(result.zeros(shape), result)
+    with spec.quiet():
+        return new(result.cast(normalised_groups(spec, array, scale, shift, groups, eps)), result)
+
+
+def batch_norm(
+    x: TensorLike,
+    /,
+    mean: TensorLike,
+    var: TensorLike,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    *,
+    eps: float = 1e-5,
+) -> RawTensor:
+    """`(x - mean) / sqrt(var + eps) * weight + bias`, for `x` of shape (N, C, ...).
+
+    The others have shape (C,). To train, pass the batch's own mean and variance: gradients flow
+    through both.
+
+    >>> mean, var = rawt.asarray([1, 10]), rawt.asarray([4, 100])
+    >>> rawt.asarray([[3, 0]]).batch_norm(mean, var, eps=0).tolist()
+    [[1.0, -1.0]]
+    """
+    op = "batch_norm"
+    arrays, spec, result = all_as_floats(op, x, tensor(op, mean), tensor(op, var), weight, bias)
+    array, centre, spread, scale, shift = arrays
+    _require_channels(op, array.shape, mean=centre, var=spread, weight=scale, bias=shift)
+    with spec.quiet():
+        values = normalised_channels(
+            spec, array, centre, spread, scale, shift, _checked_eps(op, eps)
+        )
+        return new(result.cast(values), result)

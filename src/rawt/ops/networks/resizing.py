@@ -1,0 +1,187 @@
+"""Resizing the last axes of a tensor, one axis at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from operator import add
+from typing import Any, Literal, NamedTuple
+
+from rawt._backends.spec import Spec
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import tensor
+from rawt._core.promotion import as_floats
+from rawt._core.shortcuts import known_finite
+from rawt._errors import ShapeError
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.axes import flat
+from rawt.ops.networks import _taps
+from rawt.ops.networks._taps import Rule, Taps, taps_for
+from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
+from rawt.ops.reductions.statistics import mean
+from rawt.shapes._arguments import as_sizes, is_sequence, require_choice
+from rawt.shapes._basic import replaced
+from rawt.shapes._sizes import exceeds, is_symbolic, is_within
+
+OutputSize = int | Sequence[int | None]
+
+_FEW_TAPS = 4  # up to here, a pass for each is quicker than summing a short axis
+
+
+class Method(NamedTuple):
+    mode: str  # one of `interpolate`'s, or "average"
+    antialias: bool = False
+    align_corners: bool = False
+
+    @property
+    def rule(self) -> Rule:
+        if self.mode in ("nearest", "average"):
+            return _taps.nearest if self.mode == "nearest" else _taps.averaging
+        rule = _taps.antialiasing if self.antialias else _taps.interpolating
+        return partial(rule, self.mode == "cubic", self.align_corners)
+
+
+@Kernel
+def resampled(spec: Spec, x: Array, axis: int, taps: Taps) -> Array:
+    """A cell whose weight is 0 adds nothing, even if it is inf or NaN."""
+    xp, width = spec.xp, taps.indices.shape[1]
+    if taps.weights is None:
+        return xp.take(x, flat(spec.indices, taps.indices), axis=axis)
+    is_finite = spec.dtype.kind == "f" and known_finite(spec, x)
+
+    def terms(indices: Array, weights: Array) -> Array:
+        cells = xp.take(x, flat(spec.indices, indices), axis=axis)
+        cells = xp.reshape(cells, replaced(tuple(x.shape), axis, *indices.shape))
+        weights = spec.cast(xp.reshape(weights, (*weights.shape, *(1,) * (x.ndim - 1 - axis))))
+        return xp.multiply(cells if is_finite else xp.where(weights == 0, weights, cells), weights)
+
+    if is_symbolic(width) or width > _FEW_TAPS:
+        return xp.sum(terms(*taps), axis=axis + 1)
+    return reduce(add, (terms(taps.indices[:, k], taps.weights[:, k]) for k in range(width)))
+
+
+@Kernel
+def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
+    """`x` and the result have cells.
+
+    Axes that shrink go first, so that nothing on the way is larger than both. The last axis, which
+    is the slowest to gather along, goes when the array is smallest.
+    """
+    steps: list[tuple[int, int]] = []
+    for axis, count in reversed(list(enumerate(sizes, x.ndim - len(sizes)))):
+        if exceeds(size := x.shape[axis], count):
+            steps.insert(0, (axis, count))
+        elif not (is_within(size, count) and is_within(count, size)):
+            steps.append((axis, count))
+    if not steps:
+        return spec.backend.copy(x)
+    for axis, count in steps:
+        x = resampled(spec, x, axis, taps_for(spec.real, method.rule, x.shape[axis], count))
+    return x
+
+
+def _on_chunk(sizes: Shape, method: Method, spec: Spec, x: Array) -> Array:
+    return resized(spec, x, sizes, method)
+
+
+def _resize(op: str, floats: tuple[Array, Spec, Spec], sizes: Shape, method: Method) -> RawTensor:
+    array, spec, result = floats
+    shape = (*array.shape[: array.ndim - len(sizes)], *sizes)
+    spec.require_room(op, shape)
+    if 0 in shape:
+        return new(result.zeros(shape), result)
+    if 0 in array.shape:
+        raise ShapeError(
+            f"{op}: shape {tuple(array.shape)} has no cells to resize to {sizes}; check it first"
+        )
+    function = partial(_on_chunk, sizes, method)
+    with spec.quiet():
+        values = spec.scheduler.map_batches(op, function, spec, [array], [len(sizes)], sizes)
+        return new(result.cast(values), result)
+
+
+def interpolate(
+    x: TensorLike,
+    /,
+    size: Ints,
+    *,
+    mode: Literal["nearest", "linear", "cubic"] = "linear",
+    antialias: bool = False,
+    align_corners: bool = False,
+) -> RawTensor:
+    """Resize the last `len(size)` axes to `size`, with PyTorch's weights.
+
+    "nearest" is PyTorch's "nearest-exact"; "linear" and "cubic" work on any number of axes.
+    `antialias` widens those two as an axis shrinks, so that every cell counts, as in Pillow.
+    `align_corners` lines up the centres of the end cells, and not their outer edges.
+
+    >>> rawt.asarray([0, 4]).interpolate(4).tolist()
+    [0.0, 1.0, 3.0, 4.0]
+    """
+    op = "interpolate"
+    floats, sizes = as_floats(op, x, "biuf"), as_sizes(op, "size", size, 0)
+    require_choice(op, "mode", mode, ("nearest", "linear", "cubic"))
+    if mode == "nearest" and (antialias or align_corners):
+        raise ValueError(
+            f"{op}: antialias and align_corners do not apply to mode 'nearest'; leave them out, "
+            "or use 'linear'"
+        )
+    if not 0 < len(sizes) <= floats[0].ndim:
+        raise ShapeError(
+            f"{op}: size {sizes} does not fit shape {tuple(floats[0].shape)}; give one size for "
+            "each of the last axes that are to change"
+        )
+    return _resize(op, floats, sizes, Method(mode, bool(antialias), bool(align_corners)))
+
+
+def _adaptive_avg_pool(op: str, rank: int, x: TensorLike, output_size: Any) -> RawTensor:
+    t = tensor(op, x)
+    given = list(output_size) if is_sequence(output_size) else [output_size] * rank
+    if len(given) != rank or t.ndim not in (rank + 1, rank + 2):
+        raise ShapeError(
+            f"{op}: output_size {output_size} and shape {t.shape} do not fit; give one size or "
+            f"{rank}, and an input of (N, C) or (C,) followed by {rank} more axes"
+        )
+    old = t.shape[-rank:]
+    sizes = as_sizes(op, "output_size", [o if n is None else n for o, n in zip(old, given)], 0)
+    if all(exceeds(size, 0) for size in (*old, *sizes)):
+        if max(sizes) == 1:
+            return mean(t, axis=tuple(range(-rank, 0)), keepdims=True)
+        if not any(size % count for size, count in zip(old, sizes)):
+            pool = (avg_pool1d, avg_pool2d, avg_pool3d)[rank - 1]
+            return pool(t, [size // count for size, count in zip(old, sizes)])
+    return _resize(op, as_floats(op, t), sizes, Method("average"))
+
+
+def adaptive_avg_pool1d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
+    """Average (N, C, L) in `output_size` windows that cover it. The batch axis is optional.
+
+    Of n windows, number i runs from floor(i * L / n) up to ceil((i + 1) * L / n), as in PyTorch.
+
+    >>> rawt.asarray([[1, 2, 3, 4, 5]]).adaptive_avg_pool1d(2).tolist()
+    [[2.0, 4.0]]
+    """
+    return _adaptive_avg_pool("adaptive_avg_pool1d", 1, x, output_size)
+
+
+def adaptive_avg_pool2d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
+    """Average (N, C, H, W) in PyTorch's windows, down to `output_size`. N is optional.
+
+    `output_size` is one size for both axes or one for each, where None keeps the axis as it is.
+
+    >>> rawt.ones((3, 10, 9)).adaptive_avg_pool2d((4, None)).shape
+    (3, 4, 9)
+    """
+    return _adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output_size)
+
+
+def adaptive_avg_pool3d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
+    """Average (N, C, D, H, W) in PyTorch's windows, down to `output_size`. N is optional.
+
+    `output_size` is one size for all three axes or one for each, where None keeps the axis.
+
+    >>> rawt.ones((3, 5, 10, 9)).adaptive_avg_pool3d(1).shape
+    (3, 1, 1, 1)
+    """
+    return _adaptive_avg_pool("adaptive_avg_pool3d", 3, x, output_size)

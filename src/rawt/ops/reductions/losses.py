@@ -1,0 +1,69 @@
+"""Losses of classifiers."""
+
+from __future__ import annotations
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import unpack
+from rawt._core.promotion import as_floats, same_place
+from rawt._errors import ShapeError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.indices import known_in_range
+from rawt.ops.reductions.softmax import shifted_by_peak
+from rawt.shapes._arguments import as_axis
+from rawt.shapes._basic import replaced
+
+
+@Kernel
+def label_losses(spec: Spec, logits: Array, labels: Array, axis: int) -> Array:
+    """The labels are in range, and they and the result have `axis`, with size 1."""
+    _, shifted, excess = shifted_by_peak(spec, logits, (axis,))
+    return excess - spec.xp.take_along_axis(shifted, labels, axis=axis)
+
+
+def _checked_labels(op: str, spec: Spec, labels: TensorLike, shape: Shape, axis: int) -> Array:
+    array, given = unpack(op, labels)
+    _dtypes.require_kind(op, given.dtype, "iu", "labels")
+    same_place(op, spec, given)
+    wanted, classes, array = replaced(shape, axis), shape[axis], spec.indices.cast(array)
+    if tuple(array.shape) != wanted:
+        raise ShapeError(
+            f"{op}: labels have shape {tuple(array.shape)}; for logits {shape} with classes along "
+            f"axis {axis}, give them shape {wanted}"
+        )
+    if 0 in wanted or known_in_range(spec, array, classes):
+        return array
+    error = IndexError(
+        f"{op}: a label is out of range for logits of shape {shape}, whose axis {axis} has "
+        f"{classes} classes; use 0 to {classes - 1}, and mask the losses to ignore some"
+    )
+    if classes == 0:
+        raise error
+    if not settings().check_values:
+        return array
+    return spec.backend.guard(array, (array < 0) | (array >= spec.indices.count(classes)), error)
+
+
+def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) -> RawTensor:
+    """`-log_softmax(logits)` at each label: one loss for each, which is not averaged.
+
+    `labels` are integers from 0, with the shape of `logits` less `axis`. A negative label is an
+    error, so that PyTorch's -100 for "ignore" cannot pass for a class.
+
+    >>> logits = rawt.asarray([[0.0, 0.0], [0.0, -200.0]])
+    >>> print(logits.cross_entropy(rawt.asarray([0, 1])).to_string(precision=2))
+    [  0.69, 200.  ]
+    """
+    op = "cross_entropy"
+    array, spec, result = as_floats(op, logits, "biuf")
+    shape = tuple(array.shape)
+    axis = as_axis(op, axis, shape)
+    chosen = _checked_labels(op, spec, labels, shape, axis)
+    if 0 in shape:
+        return new(result.zeros(replaced(shape, axis)), result)
+    with spec.quiet():
+        losses = label_losses(spec, array, spec.xp.reshape(chosen, replaced(shape, axis, 1)), axis)
+        return new(result.cast(spec.xp.reshape(losses, replaced(shape, axis))), result)
