@@ -1,5 +1,7 @@
 """Names for annotating code that is written on rawt."""
 
+from typing import TypeAlias
+
 from rawt._core.base import Operand, TensorLike
 from rawt._transforms.portable import Portable
 from rawt._typing import (
@@ -15,7 +17,7 @@ from rawt._typing import (
     Shape,
 )
 from rawt.ops._shared.results import ValuesIndices
-from rawt.ops.random.sampling import Seed
+from rawt.ops.random.generator import Generator as _Generator
 
 __all__ = [
     "BackendLike",
@@ -34,3 +36,5 @@ __all__ = [
     "TensorLike",
     "ValuesIndices",
 ]
+
+Seed: TypeAlias = int | _Generator | None

@@ -25,7 +25,7 @@ from rawt._transforms.fuse import run_fused
 from rawt._transforms.portable import argument
 from rawt._transforms.suspending import stepped_through
 from rawt._transforms.wrapping import with_own_code
-from rawt.ops.random.sampling import Generator
+from rawt.ops.random.generator import Generator
 
 ENTRIES: dict[str, Callable[..., Any]] = {}  # every function that has a twin, by name
 

@@ -28,7 +28,7 @@ from rawt._dynamo import ENTRIES
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
-from rawt.ops.random.sampling import Generator
+from rawt.ops.random.generator import Generator
 
 F = TypeVar("F")
 Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs

@@ -14,7 +14,7 @@ from rawt._core.base import RawTensor
 from rawt._dynamo import node
 from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
-from rawt.ops.random.sampling import Generator
+from rawt.ops.random.generator import Generator
 
 _LITERALS = (bool, int, float, complex, str, torch.dtype, torch.device, torch.Tensor)
 

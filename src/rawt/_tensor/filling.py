@@ -11,8 +11,8 @@ from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt.ops.indexing.slices import slice_at
 from rawt.ops.random._drawing import drawn, stream
+from rawt.ops.random._keys import Seed, keys_of
 from rawt.ops.random._parameters import CHECKS, are_numbers
-from rawt.ops.random.sampling import Seed, keys_of
 from rawt.shapes._basic import blocks, require_broadcast
 from rawt.shapes._sizes import exceeds
 

@@ -2,118 +2,49 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from math import prod
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, new
 from rawt._core.promotion import promoted
-from rawt._typing import Array
-from rawt.ops._shared.reducing import reduce_with
+from rawt._typing import Array, Shape
 from rawt.ops.linalg.products import dots, product
 from rawt.shapes._arguments import require_choice
-from rawt.shapes._sizes import exceeds
-from rawt.shapes._subscripts import Order, cheapest_order, left_to_right, read_subscripts
-
-_WIDE = 32  # rows or columns that make a matrix product efficient on their own
+from rawt.shapes._contraction import Action, Step, plan_contraction
 
 
-class Term(NamedTuple):
-    array: Array
-    letters: str
-
-    def size(self, letters: str) -> int:
-        return prod(self.array.shape[self.letters.index(letter)] for letter in letters)
-
-
-def _among(letters: str, others: str, wanted: bool = True) -> str:
-    return "".join(letter for letter in letters if (letter in others) == wanted)
-
-
-def _arranged(spec: Spec, term: Term, *groups: str) -> Array:
-    """With one axis for each group of letters, of size 1 if the term has none of them."""
-    present = [_among(group, term.letters) for group in groups]
-    order = tuple(map(term.letters.index, "".join(present)))
-    return spec.xp.reshape(spec.xp.permute_dims(term.array, order), tuple(map(term.size, present)))
+def _changed(spec: Spec, action: Action, x: Array, argument: Shape) -> Array:
+    xp = spec.xp
+    if action == "permute":
+        return xp.permute_dims(x, argument)
+    if action == "reshape":
+        return xp.reshape(x, argument)
+    if action == "diagonal":
+        return xp.linalg.diagonal(x, offset=0)
+    if spec.dtype.kind == "b":
+        return xp.any(x, axis=argument)
+    return xp.sum(x, axis=argument, dtype=spec.native)
 
 
-def _distinct(spec: Spec, term: Term, sizes: dict[str, int]) -> Term:
-    """Without repeated letters, or axes that only broadcast."""
-    for letter in [letter for letter, n in Counter(term.letters).items() for _ in range(n - 1)]:
-        pair = (term.letters.index(letter), term.letters.rindex(letter))
-        others = [axis for axis in range(len(term.letters)) if axis not in pair]
-        array = spec.xp.linalg.diagonal(
-            spec.xp.permute_dims(term.array, (*others, *pair)), offset=0
-        )
-        term = Term(array, "".join(term.letters[axis] for axis in others) + letter)
-    kept = "".join(c for c, size in zip(term.letters, term.array.shape) if size == sizes[c])
-    if kept == term.letters:
-        return term
-    return Term(spec.xp.reshape(term.array, tuple(map(term.size, kept))), kept)
+def _joined(spec: Spec, action: Action, left: Array, right: Array) -> Array:
+    if action == "matmul":
+        return product(spec, left, right)
+    if action == "dot":  # `dots` conjugates its first operand
+        return dots(spec, spec.xp.conj(left) if spec.dtype.kind == "c" else left, right)
+    return (spec.xp.logical_and if spec.dtype.kind == "b" else spec.xp.multiply)(left, right)
 
 
-def _summed(spec: Spec, term: Term, needed: str) -> Term:
-    axes = tuple(axis for axis, letter in enumerate(term.letters) if letter not in needed)
-    if not axes:
-        return term
-    total, dtype = (spec.xp.any, None) if spec.dtype.kind == "b" else (spec.xp.sum, spec.native)
-    array = reduce_with(total, spec, term.array, axes, False, dtype)
-    return Term(spec.backend.adopted(array), _among(term.letters, needed))
-
-
-def _foldable(term: Term, own: str) -> str:
-    """The letters to fold into rows or columns; the rest of `own` will broadcast.
-
-    Folding axes that lie apart would copy the operand.
-    """
-    start = len(own)
-    while start and own[start - 1 :] in term.letters:
-        start -= 1
-    return own[start:] if exceeds(term.size(own[start:]), _WIDE - 1) else own
-
-
-def _multiplied(op: str, spec: Spec, left: Term, right: Term, needed: str) -> Term:
-    """Letters that only one term has are all needed."""
-    larger = right if exceeds(right.size(right.letters), left.size(left.letters)) else left
-    inner = _among(larger.letters, needed, False)
-    letters = _among(left.letters, inner, False) + _among(right.letters, left.letters, False)
-    sizes = {c: size for term in (left, right) for c, size in zip(term.letters, term.array.shape)}
-    spec.require_room(op, tuple(sizes[letter] for letter in letters))
-    if not inner:
-        letters = larger.letters + _among(letters, larger.letters, False)
-        multiply = spec.xp.logical_and if spec.dtype.kind == "b" else spec.xp.multiply
-        array = multiply(*(_arranged(spec, term, *letters) for term in (left, right)))
-        return Term(spec.backend.adopted(array), letters)
-    rows = _foldable(left, _among(left.letters, right.letters, False))
-    columns = _foldable(right, _among(right.letters, left.letters, False))
-    batch = _among(letters, rows + columns, False)
-    if not rows + columns and spec.dtype.kind != "c":  # `dots` would conjugate
-        array = dots(spec, *(_arranged(spec, term, *batch, inner) for term in (left, right)))
-    else:
-        first, second = (
-            _arranged(spec, left, *batch, rows, inner),
-            _arranged(spec, right, *batch, inner, columns),
-        )
-        array = product(spec, first, second)
-    letters = batch + rows + columns
-    return Term(spec.xp.reshape(array, tuple(sizes[letter] for letter in letters)), letters)
-
-
-def _numbers(order: Order) -> list[int]:
-    return [order] if isinstance(order, int) else _numbers(order[0]) + _numbers(order[1])
-
-
-def _contracted(op: str, spec: Spec, terms: list[Term], order: Order, needed: str) -> Term:
-    if isinstance(order, int):
-        return _summed(spec, terms[order], needed)
-    left, right = (
-        _contracted(
-            op, spec, terms, own, needed + "".join(terms[n].letters for n in _numbers(other))
-        )
-        for own, other in (order, order[::-1])
-    )
-    return _multiplied(op, spec, left, right, needed)
+def _contracted(op: str, spec: Spec, steps: list[Step], arrays: list[Array]) -> Array:
+    stack = []
+    for action, argument in steps:
+        if action == "operand":
+            stack.append(spec.cast(arrays[argument[0]]))
+        elif action in ("multiply", "dot", "matmul"):
+            spec.require_room(op, argument)
+            stack[-2:] = [_joined(spec, action, *stack[-2:])]
+        else:
+            stack[-1] = _changed(spec, action, stack[-1], argument)
+    return stack[0]
 
 
 def einsum(
@@ -140,16 +71,10 @@ def einsum(
     require_choice(op, "optimize", optimize, (False, True, "greedy", "optimal"))
     result, arrays = promoted(op, *operands, numbers=True)
     spec = result.working if result.dtype.kind == "f" else result
-    inputs, output, sizes = read_subscripts(op, subscripts, [tuple(x.shape) for x in arrays])
-    if 0 in sizes.values():
-        shape = tuple(sizes[letter] for letter in output)
-        result.require_room(op, shape)
-        return new(result.zeros(shape), result)
-    terms = [_distinct(spec, Term(spec.cast(x), own), sizes) for x, own in zip(arrays, inputs)]
-    order = left_to_right(len(terms))
-    if optimize and len(terms) > 2:
-        order = cheapest_order([term.letters for term in terms], output, sizes)
+    plan = plan_contraction(op, subscripts, tuple([tuple(x.shape) for x in arrays]), bool(optimize))
+    if plan.is_empty:
+        result.require_room(op, plan.shape)
+        return new(result.zeros(plan.shape), result)
     with spec.quiet():
-        array, letters = _contracted(op, spec, terms, order, output)
-        array = result.cast(spec.xp.permute_dims(array, tuple(map(letters.index, output))))
+        array = result.backend.adopted(result.cast(_contracted(op, spec, plan.steps, arrays)))
     return new(result.fresh(array, arrays[0]) if len(arrays) == 1 else array, result)

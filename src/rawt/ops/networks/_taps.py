@@ -13,22 +13,26 @@ from rawt.shapes._sizes import greater_of, is_symbolic, lesser_of
 
 
 class Taps(NamedTuple):
-    """Both are (outputs, taps). The indices are in range, and ascend along both axes."""
+    """Both are (taps, outputs). The indices are in range, and ascend along both axes."""
 
     indices: Array
-    weights: Array | None  # None if the only tap is a copy
+    weights: Array  # None if the only tap is a copy
 
 
-Rule = Callable[[Spec, int, int], Taps]  # of the widest floats, the old size and the new one
+# Of the widest floats, the old size, the new size, and the numbers of the outputs that are wanted.
+Rule = Callable[[Spec, int, int, Array], Taps]
 
 
-def taps_for(spec: Spec, rule: Rule, size: int, count: int) -> Taps:
+def taps_for(spec: Spec, rule: Rule, size: int, count: int, outputs: Array = None) -> Taps:
     """Positions on a long axis need 64 bits, so the host works them out where `spec` has none."""
     wide = spec.widest
-    if wide.dtype is _dtypes.float64 or is_symbolic(size) or is_symbolic(count):
-        indices, weights = rule(wide, size, count)
+    on_host = wide.dtype is not _dtypes.float64 and not (is_symbolic(size) or is_symbolic(count))
+    wide = host_spec(_dtypes.float64) if on_host else wide
+    indices, weights = rule(
+        wide, size, count, wide.indices.arange(count) if outputs is None else outputs
+    )
+    if not on_host:
         return Taps(indices, None if weights is None else spec.cast(weights))
-    indices, weights = rule(host_spec(_dtypes.float64), size, count)
     placed = spec.backend.from_host
     return Taps(placed(indices, spec.indices), None if weights is None else placed(weights, spec))
 
@@ -61,45 +65,50 @@ def _cubic(spec: Spec, distance: Array, a: float) -> Array:
     return spec.xp.where(distance < 1, near, spec.xp.where(distance < 2, far, spec.constant(0)))
 
 
-def nearest(spec: Spec, size: int, count: int) -> Taps:
+def nearest(spec: Spec, size: int, count: int, outputs: Array) -> Taps:
     """In integers, so that a centre on the edge between two cells always takes the later."""
     whole = spec.indices
-    return Taps((_column(whole, count) * 2 + 1) * whole.count(size) // whole.count(2 * count), None)
+    return Taps((outputs[None, :] * 2 + 1) * whole.count(size) // whole.count(2 * count), None)
 
 
-def interpolating(is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int) -> Taps:
+def interpolating(
+    is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int, outputs: Array
+) -> Taps:
     """Beyond its ends, the axis repeats its first and last cells."""
-    xp, outputs = spec.xp, _column(spec, count)
+    xp, outputs = spec.xp, spec.cast(outputs)
     if align_corners:  # dividing last keeps a whole position whole
         steps = xp.maximum(spec.count(count - 1), spec.constant(1))
         positions = outputs * spec.count(size - 1) / steps
     else:
         positions = (outputs + 0.5) * spec.count(size) / spec.count(count) - 0.5
-    cells = xp.floor(positions) + (spec.arange(4) - 1 if is_cubic else spec.arange(2))
-    distance = xp.abs(cells - positions)
-    weights = _cubic(spec, distance, -0.75) if is_cubic else _triangle(spec, distance)
-    return Taps(_in_range(spec, cells, size), weights)
+    below, whole = xp.floor(positions), spec.indices
+    steps = _column(whole, 4) - 1 if is_cubic else _column(whole, 2)
+    distance = xp.abs(spec.cast(steps) - (positions - below))
+    weights = _cubic(spec, distance, -0.75) if is_cubic else 1 - distance
+    return Taps(_in_range(spec, whole.cast(below) + steps, size), weights)
 
 
-def antialiasing(is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int) -> Taps:
+def antialiasing(
+    is_cubic: bool, align_corners: bool, spec: Spec, size: int, count: int, outputs: Array
+) -> Taps:
     """Pillow's filters: stretched to the new cells' size, and rescaled where an end cuts them."""
     xp, radius, ratio = spec.xp, 2 if is_cubic else 1, _ratio(spec, size, count, align_corners)
     stretch = xp.maximum(ratio, spec.constant(1))
-    centres = (_column(spec, count) + 0.5) * ratio
+    centres = (spec.cast(outputs) + 0.5) * ratio
     first = xp.maximum(xp.floor(centres - stretch * radius + 0.5), spec.constant(0))
     spans = (size - 1, count - 1) if align_corners else (size, count)
     widest = (2 * radius * spans[0] + spans[1] - 1) // spans[1] if spans[1] != 0 else 0
-    cells = first + spec.arange(lesser_of(greater_of(widest, 2 * radius), size))
+    cells = first + _column(spec, lesser_of(greater_of(widest, 2 * radius), size))
     distance = xp.abs(cells + 0.5 - centres) / stretch
     weights = _cubic(spec, distance, -0.5) if is_cubic else _triangle(spec, distance)
     weights = xp.where(cells < spec.count(size), weights, spec.constant(0))
-    return Taps(_in_range(spec, cells, size), weights / xp.sum(weights, axis=1, keepdims=True))
+    return Taps(_in_range(spec, cells, size), weights / xp.sum(weights, axis=0, keepdims=True))
 
 
-def averaging(spec: Spec, size: int, count: int) -> Taps:
+def averaging(spec: Spec, size: int, count: int, outputs: Array) -> Taps:
     """Window i reaches from floor(i * size / count) to ceil((i + 1) * size / count)."""
     whole = spec.indices
-    edges, old, new = _column(whole, count), whole.count(size), whole.count(count)
-    first, end = edges * old // new, ((edges + 1) * old + (new - 1)) // new
-    cells = first + whole.arange((size + 2 * count - 2) // count)
+    old, new = whole.count(size), whole.count(count)
+    first, end = outputs * old // new, ((outputs + 1) * old + (new - 1)) // new
+    cells = first + _column(whole, (size + 2 * count - 2) // count)
     return Taps(_in_range(spec, cells, size), spec.cast(cells < end) / spec.cast(end - first))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from operator import add
 from typing import Any, Literal, NamedTuple
 
 from rawt._backends.spec import Spec
@@ -42,13 +41,11 @@ class Method(NamedTuple):
         return partial(rule, self.mode == "cubic", self.align_corners)
 
 
-@Kernel
-def resampled(spec: Spec, x: Array, axis: int, taps: Taps) -> Array:
+def combined(spec: Spec, x: Array, axis: int, taps: Taps, is_finite: bool) -> Array:
     """A cell whose weight is 0 adds nothing, even if it is inf or NaN."""
-    xp, width = spec.xp, taps.indices.shape[1]
+    xp, width = spec.xp, taps.indices.shape[0]
     if taps.weights is None:
-        return xp.take(x, flat(spec.indices, taps.indices), axis=axis)
-    is_finite = spec.dtype.kind == "f" and known_finite(spec, x)
+        return xp.take(x, taps.indices[0, :], axis=axis)
 
     def terms(indices: Array, weights: Array) -> Array:
         cells = xp.take(x, flat(spec.indices, indices), axis=axis)
@@ -57,8 +54,14 @@ def resampled(spec: Spec, x: Array, axis: int, taps: Taps) -> Array:
         return xp.multiply(cells if is_finite else xp.where(weights == 0, weights, cells), weights)
 
     if is_symbolic(width) or width > _FEW_TAPS:
-        return xp.sum(terms(*taps), axis=axis + 1)
-    return reduce(add, (terms(taps.indices[:, k], taps.weights[:, k]) for k in range(width)))
+        return xp.sum(terms(*map(xp.matrix_transpose, taps)), axis=axis + 1)
+    return reduce(xp.add, (terms(taps.indices[k, :], taps.weights[k, :]) for k in range(width)))
+
+
+@Kernel
+def resampled(spec: Spec, x: Array, axis: int, count: int, method: Method) -> Array:
+    taps = taps_for(spec.real, method.rule, x.shape[axis], count)
+    return combined(spec, x, axis, taps, taps.weights is not None and known_finite(spec, x))
 
 
 @Kernel
@@ -77,7 +80,7 @@ def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
     if not steps:
         return spec.backend.copy(x)
     for axis, count in steps:
-        x = resampled(spec, x, axis, taps_for(spec.real, method.rule, x.shape[axis], count))
+        x = resampled(spec, x, axis, count, method)
     return x
 
 

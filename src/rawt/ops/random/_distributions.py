@@ -75,13 +75,57 @@ def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: in
             size = 1 - _double(floats, first, second)
             turn = _double(floats, *random_words(spec, keys[1], *blocks))
         else:
-            size, turn = _top_bits(floats, first, 31) + 2.0**-32, _top_bits(floats, second, 24)
+            size, turn = _positive_unit(floats, first), _top_bits(floats, second, 24)
         radius, angle = xp.sqrt(xp.log(size) * -2), turn * math.tau
         return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
     values = _in_pairs(spec, start, stop, pairs)
     with spec.quiet():
         return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
+
+
+def paired_words(key: Key, spec: Spec, start: int, stop: int) -> Array:
+    return _in_pairs(spec, start, stop, lambda *blocks: list(random_words(spec, key, *blocks)))
+
+
+def _positive_unit(floats: Spec, word: Array) -> Array:
+    """A fraction in (0, 1] that keeps more digits the smaller it is."""
+    return _top_bits(floats, word, 31) + 2.0**-32
+
+
+def exponential(keys: Keys, scale: float, spec: Spec, start: int, stop: int) -> Array:
+    floats = spec.working
+    if spec.dtype is _dtypes.float64:
+        unit = 1 - _double(floats, *random_words(spec, keys[0], start, stop))
+    else:
+        unit = _positive_unit(floats, paired_words(keys[0], spec.to(_dtypes.uint32), start, stop))
+    with spec.quiet():
+        return spec.cast(floats.xp.abs(floats.xp.log(unit)) * scale)
+
+
+def bernoulli(keys: Keys, p: float, spec: Spec, start: int, stop: int) -> Array:
+    """Whether a word, as a fraction, is below `p`."""
+    unsigned, count = spec.to(_dtypes.uint32), math.ceil(p * 2**32)
+    compare = unsigned.xp.less_equal if count else unsigned.xp.less
+    drawn = paired_words(keys[0], unsigned, start, stop)
+    return spec.cast(compare(drawn, unsigned.constant(max(count - 1, 0))))
+
+
+def are_below(floats: Spec, drawn: Array, p: Array) -> Array:
+    """`bernoulli` for an array. In two parts the comparison is exact in float32."""
+    signed = floats.to(_dtypes.int32).cast(drawn)
+    return floats.cast(signed & 0xFF) * 2.0**-32 < p - _top_bits(floats, signed, 24)
+
+
+def gumbel(keys: Keys, spec: Spec, start: int, stop: int) -> Array:
+    """In float32, and finite. The large values, which decide rare choices, are the finest."""
+    xp, drawn = spec.xp, paired_words(keys[0], spec.to(_dtypes.uint32), start, stop)
+    unit = xp.minimum(_positive_unit(spec, drawn), spec.constant(1 - 2.0**-24))
+    return -xp.log(-xp.log1p(-unit))
+
+
+def word_fraction(key: Key, word: int, spec: Spec, start: int, stop: int) -> Array:
+    return _top_bits(spec, one_word(key, word, spec, start, stop), 24)
 
 
 def _limbs(words: Spec, word: Array) -> list[Array]:

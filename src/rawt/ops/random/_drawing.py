@@ -26,6 +26,13 @@ def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters)
         return fill(stream(op, keys, parameters), spec, shape)
     if op == "integers":
         return spec.cast(_integers(bounds_spec(spec), shape, keys, *parameters))
+    if op == "bernoulli":
+        floats = spec.backend.spec_of(op, parameters[0])
+        words = fill(partial(_distributions.paired_words, keys[0]), spec.to(_dtypes.uint32), shape)
+        return spec.cast(_distributions.are_below(floats, words, *parameters))
+    if op == "exponential":
+        with spec.quiet():
+            return spec.cast(fill(stream(op, keys, (1.0,)), working, shape) * parameters[0])
     first, second = map(working.cast, parameters)
     if op == "uniform":
         unit = working.cast(fill(stream(op, keys, (0, 1)), spec, shape))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rawt import _dtypes
@@ -19,7 +19,7 @@ from rawt.shapes._arguments import as_int
 from rawt.shapes._basic import require_broadcast
 from rawt.shapes._sizes import exceeds, is_symbolic
 
-Parameters = tuple[Any, Any]  # two numbers, or two arrays on the result's device
+Parameters = tuple[Any, ...]  # all numbers, or all arrays on the result's device
 
 
 def are_numbers(parameters: Sequence[Any]) -> bool:
@@ -106,6 +106,34 @@ def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters
     return centre, scale
 
 
+def of_exponential(spec: Spec, shape: Shape, scale: object) -> Parameters:
+    op = "exponential"
+    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
+    (mean,) = _floats(op, spec.working, shape, scale=scale)
+    return (
+        _within(spec, mean, (mean >= 0) & (mean < math.inf), f"{op}: needs a finite scale >= 0"),
+    )
+
+
+def of_bernoulli(spec: Spec, shape: Shape, p: object) -> Parameters:
+    op = "bernoulli"
+    t = _tensor(op, p)
+    floats = spec.to(
+        _dtypes.float64 if t is not None and t.dtype is _dtypes.float64 else _dtypes.float32
+    )
+    (chance,) = _floats(op, floats, shape, p=p)
+    return (_within(spec, chance, (chance >= 0) & (chance <= 1), f"{op}: needs p from 0 to 1"),)
+
+
+def _within(spec: Spec, value: Any, holds: Any, need: str) -> Any:
+    if not are_numbers([value]):
+        error = ValueError(f"{need}, in every cell")
+        return spec.backend.guard(value, ~holds, error) if settings().check_values else value
+    if not holds:
+        raise ValueError(f"{need}, not {value}")
+    return value
+
+
 def _whole_range(op: str, spec: Spec) -> tuple[int, int]:
     """The ends of the run of integers that a dtype holds."""
     _dtypes.require_kind(op, spec.dtype, "biuf", "the dtype")
@@ -170,4 +198,10 @@ def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     return guard(first, working.xp.greater(first, last), error), last
 
 
-CHECKS = {"uniform": of_uniform, "normal": of_normal, "integers": of_integers}
+CHECKS: dict[str, Callable[..., Parameters]] = {
+    "exponential": of_exponential,
+    "bernoulli": of_bernoulli,
+    "uniform": of_uniform,
+    "normal": of_normal,
+    "integers": of_integers,
+}

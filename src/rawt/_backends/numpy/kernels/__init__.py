@@ -13,5 +13,6 @@ from rawt._backends.numpy.kernels import (
     products,
     random,
     reductions,
-    resampling,
+    resizing,
+    warping,
 )

@@ -29,13 +29,13 @@ def _is_transformed() -> bool:
     )
 
 
-def _is_accurate(spec: Spec, method: Method, size: int, count: int) -> bool:
+def _suits_float32(method: Method, size: int, count: int) -> bool:
+    """Whether positions along an axis can be held in float32."""
     old, new = size // gcd(size, count), count // gcd(size, count)
-    if method.mode == "nearest":  # rounding decides a tie, which an even `old` makes
-        return (old % 2 == 1 or new == 1) and size * new < 2**21
-    if method.mode == "average":
-        return True
-    return spec.dtype is _dtypes.float64 or size <= _LONGEST_AXIS
+    is_exact = new.bit_count() == 1 and not method.align_corners
+    if method.mode == "nearest":  # rounding would decide a tie, which an even `old` makes
+        return (is_exact or old % 2 == 1) and size * new < 2**21
+    return method.mode == "average" or size <= _LONGEST_AXIS or (is_exact and size * new < 2**23)
 
 
 def _interpolated(planes: Array, sizes: Shape, method: Method) -> Array | None:
@@ -59,11 +59,13 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     rank, old = len(sizes), x.shape[x.ndim - len(sizes) :]
     if rank > 3 or not spec.is_plain or any(map(is_symbolic, (*old, *sizes))):
         return None
-    if _is_transformed() or not all(_is_accurate(spec, method, *n) for n in zip(old, sizes)):
+    if _is_transformed() or (method.antialias and 1 in sizes):  # it would read the wrong rows
         return None
-    if method.antialias and 1 in sizes:  # its own reads the wrong rows
-        return None
-    planes = x if x.ndim == rank + 2 else x.reshape(-1, 1, *old)
+    planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
+    if not all(_suits_float32(method, *pair) for pair in zip(old, sizes)):
+        if method.mode == "nearest" or spec.widest.dtype is not _dtypes.float64:
+            return None
+        planes = spec.widest.cast(planes)
     result = _interpolated(planes, sizes, method)
     if result is None:
         return None
