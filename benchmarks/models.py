@@ -124,6 +124,7 @@ RESIZES = [
     ((8, 3, 224, 224), (448, 448), "cubic", "bicubic", False),
     ((8, 3, 224, 224), (448, 448), "nearest", "nearest-exact", False),
     ((4, 256, 32, 32), (64, 64), "linear", "bilinear", False),
+    ((8, 3, 512, 512), (256, 256), "linear", "bilinear", False),
     ((1, 3, 1080, 1920), (224, 224), "linear", "bilinear", False),
     ((1, 3, 1080, 1920), (720, 1280), "linear", "bilinear", False),
     ((1, 3, 1080, 1920), (224, 224), "cubic", "bicubic", True),

@@ -31,6 +31,9 @@ TESTED_ELSEWHERE = {
     "test_moving.py": "compute_hash",
     "test_testing.py": "testing.assert_close",
     "test_random.py": "random.uniform random.normal random.integers random.permutation",
+    "test_random_choices.py": " ".join(
+        f"random.{n}" for n in "bernoulli categorical choice exponential".split()
+    ),
     "array_api/test_standard.py": "result_type can_cast isdtype finfo iinfo broadcast_shapes",
     "test_shapes.py": " ".join(
         f"shapes.{n}" for n in "concat pad reduce reshape same_padding take tile wrap_index".split()
@@ -58,7 +61,14 @@ def test_a_function_of_one_tensor_is_the_method_of_that_name():
     expected = {"det": rawt.linalg.det, "inv": rawt.linalg.inv, "solve": rawt.linalg.solve}
     for name, function in FUNCTIONS.items():
         parameters = inspect.signature(function).parameters
-        takes_tensor = next(iter(parameters), None) in ("x", "x1", "a")
+        takes_tensor = next(iter(parameters), None) in (
+            "x",
+            "x1",
+            "a",
+            "query",
+            "logits",
+            "indices",
+        )
         if (
             "." not in name
             and takes_tensor

@@ -97,6 +97,8 @@ def compare(case, backend, seed):
         scale = np.abs(second[np.isfinite(second)]).max(initial=1)
         # Subnormals may be flushed; sums may cancel.
         atol = rtol * scale if "pointwise" not in case.traits or second.dtype.kind == "c" else 1e-37
+        if case.op == "gelu":  # below 0 it is as exact as its input, not as its result
+            atol = rtol / 10
         np.testing.assert_allclose(first, second, rtol=rtol, atol=atol)
 
 

@@ -1,7 +1,7 @@
 """Each elementwise function against its true value, cell by cell, over the whole range."""
 
 import operator
-from functools import cache
+from functools import cache, partial
 
 import mpmath as mp
 import numpy as np
@@ -69,6 +69,17 @@ ARITHMETIC = {
 REAL_UNARY = {
     "sigmoid": lambda x: 1 / (1 + far_exp(-x)),
     "softplus": lambda x: logaddexp(x, mp.mpf(0)),
+    "erf": lambda x: mp.erf(clipped(x)),
+    "rsqrt": lambda x: 1 / mp.sqrt(x),
+    "silu": lambda x: x / (1 + far_exp(-x)) if x > -2000 else mp.mpf(0),
+    "gelu": lambda x: x * mp.ncdf(clipped(x)),
+    "tanh_gelu": lambda x: (
+        x / (1 + far_exp(-mp.sqrt(8 / mp.pi) * (x + mp.mpf("0.044715") * x**3)))
+        if x > -2000
+        else mp.mpf(0)
+    ),
+    "elu": lambda x: x if x > 0 else mp.expm1(clipped(x)),
+    "leaky_relu": lambda x: x if x > 0 else x / 100,
 }
 REAL_BINARY = {
     "atan2": mp.atan2,
@@ -95,7 +106,7 @@ def inputs_for(name, dtype, count):
         for z in (x, y):
             z.real, z.imag = nonzero(z.real), nonzero(z.imag)
     if name in UNARY or name in REAL_UNARY:
-        return (nonzero(x) if name == "reciprocal" else x,)
+        return (nonzero(x) if name in ("reciprocal", "rsqrt") else x,)
     third, rng = count // 3, np.random.default_rng(2)
     with np.errstate(all="ignore"):
         if name == "pow":  # results that span the range, from bases that do
@@ -138,14 +149,24 @@ def dtypes_of(backend, names, thorough):
 
 
 def computed(name, backend, inputs):
-    return getattr(rawt, name)(*map(backend.tensor, inputs)).to_numpy()
+    op = partial(rawt.gelu, approximate=True) if name == "tanh_gelu" else getattr(rawt, name)
+    return op(*map(backend.tensor, inputs)).to_numpy()
+
+
+def of_the_tail(name, backend, x, dtype):
+    """Below 0, GELU is held to units of its input. SiLU on a GPU is PyTorch's own."""
+    x = x.astype(float)
+    if name == "silu" and backend.label.startswith("torch-cuda"):
+        return 1e3 * float(info_of(dtype).tiny)
+    sizes = np.where((x > -40) & (x < 0), -x, 0) if "gelu" in name else 0
+    return 2 * float(info_of(dtype).eps) * sizes
 
 
 @pytest.mark.parametrize("name", REAL_NAMES)
 def test_real_functions(name, backend, native_kernels, thorough):
     for dtype in dtypes_of(backend, ["float32", "float64"], thorough):
         inputs, truth = problem(name, dtype, 20_000 if thorough else 1500)
-        slack = flushed(backend, dtype, name)
+        slack = flushed(backend, dtype, name) + of_the_tail(name, backend, inputs[0], dtype)
         if name == "logaddexp" and not reads_values(backend):
             slack += 64 * float(info_of(dtype).eps) * np.minimum(np.abs(np.maximum(*inputs)), 0.1)
         bound = 0.5 if name in CORRECTLY_ROUNDED else 8
@@ -170,7 +191,17 @@ def test_complex_functions(name, backend, thorough):
         assert_within(16, got, truth, dtype, inputs, slack)
 
 
-IN_DOUBLE = {"sigmoid": scipy.special.expit, "softplus": lambda x: np.logaddexp(0, x)}
+IN_DOUBLE = {
+    "sigmoid": scipy.special.expit,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "erf": scipy.special.erf,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "silu": lambda x: x * scipy.special.expit(x),
+    "gelu": lambda x: x * scipy.special.ndtr(x),
+    "tanh_gelu": lambda x: x * scipy.special.expit((8 / np.pi) ** 0.5 * (x + 0.044715 * x**3)),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(x)),
+    "leaky_relu": lambda x: np.where(x > 0, x, x / 100),
+}
 
 
 @pytest.mark.rawt_backends(skip=["strict", "jax-x64"])
@@ -184,7 +215,7 @@ def test_every_half_precision_value(name, backend, thorough):
         if name in ("remainder", "floor_divide"):
             inputs[1] = np.where(np.abs(inputs[1]) < 1e-30, inputs[1].dtype.type(3), inputs[1])
         wide = (IN_DOUBLE.get(name) or getattr(np, name))(*(x.astype(float) for x in inputs))
-        slack = flushed(backend, "float32", name)
+        slack = flushed(backend, "float32", name) + of_the_tail(name, backend, inputs[0], "float32")
         if name == "logaddexp" and not reads_values(backend):
             slack += 2**-22
         bound = 0.5 if name in CORRECTLY_ROUNDED else 8

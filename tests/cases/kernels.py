@@ -32,8 +32,14 @@ def kernel_calls(n):
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
 
+    heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
+    scale, rows = x[0, :channels], max(2**18 // n**2, 1)
+    logits, labels = x.tile((rows, 1)), at[0].tile((rows,))
+
     return {
+        "affine_map": lambda: x.linear(x[:32], x[0, :32]),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
+        "attended": lambda: heads.attention(heads, heads, causal=True),
         "avg_pool": lambda: image.avg_pool2d(7),
         "avg_pool_reverse": lambda: image.avg_pool_reverse2d((side + 2, side + 2), 3, 1),
         "best_of_lanes": lambda: x.top_k(5).indices,
@@ -45,14 +51,23 @@ def kernel_calls(n):
         "count_true": mask.count_nonzero,
         "diagonal_ones": lambda: rawt.eye(4),
         "dots": lambda: x[0].vecdot(x[1]),
+        "elu": (x - 1).elu,
+        "erf": x.erf,
         "fmax": lambda: x.fmax(x[0]),
         "fmin": lambda: x.fmin(x[0]),
         "from_parts": waves.round,
+        "gelu": x.gelu,
+        "gelu tanh": lambda: x.gelu(approximate=True),
         "in_place": lambda: target.multiply_(1.0),
         "is_member": lambda: at.isin(few[:8]),
         "known_in_range": lambda: x.gather(at[:1]),
+        "label_losses": lambda: logits.cross_entropy(labels),
+        "leaky_relu": (x - 1).leaky_relu,
         "log_softmax_lanes": small.log_softmax,
         "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,
+        "normalised": lambda: x.layer_norm(x[0], x[1]),
+        "normalised_channels": lambda: image.batch_norm(scale, scale, scale, scale),
+        "normalised_groups": lambda: image.group_norm(2, scale, scale),
         "pad_constant": lambda: x.pad([(1, 2)] * 2),
         "places_in_order": lambda: ordered.searchsorted(small),
         "plain_spread": small.var,
@@ -63,9 +78,13 @@ def kernel_calls(n):
         "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
         "relu": x.relu,
         "repeat_cells": lambda: x.repeat(counts),
+        "resized": lambda: image.interpolate((side + 9, side - 5)),
+        "rsqrt": x.rsqrt,
+        "sampled": lambda: image.grid_sample(points),
         "scatter_in_place": lambda: target.scatter_into_(at[:, :1], 1.0),
         "scatter_lanes": lambda: x.scatter_into(at, x, reduce="add"),
         "sigmoid": x.sigmoid,
+        "silu": x.silu,
         "softmax_lanes": x.softmax,
         "softplus": x.softplus,
         "sorted_order": x.argsort,

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.special
 import torch.nn.functional as F
 
-from . import arranging, elementwise, linear_algebra, reductions, windows
+from . import arranging, elementwise, linear_algebra, networks, reductions, windows
 from .table import Case, Data, map_leaves, traits
 
 PLANE, TALL, WIDE, CUBE = Data(131, 517), Data(5003, 7), Data(7, 5003), Data(33, 35, 37)
@@ -217,6 +217,44 @@ def matrix_cases(*shape):
     return traits("finite", *cases)
 
 
+def network_cases():
+    row, image, channel = networks.row, Data(3, 6, 67, 69), Data(6)
+    query, key, clean = Data(2, 4, 301, 16), Data(2, 2, 517, 16), _rng.normal(size=(2, 2, 517, 16))
+    yield Case("linear", CUBE, Data(301, 37), Data(301), oracle=networks.linear)
+    yield Case("linear", Data(3, 517), PLANE, oracle=networks.linear)
+    for x, axis in ((Data(301, 517), -1), (WIDE, 1), (TALL, 0)):
+        yield row("layer_norm", x, *[Data(x.shape[axis])] * 2, axis=axis)
+        yield row("rms_norm", x, Data(x.shape[axis]), axis=axis)
+        labels = _rng.integers(x.shape[axis], size=x.shape[axis - 1], dtype=np.int32)
+        yield row("cross_entropy", x, labels, axis=axis)
+    yield row("group_norm", image, 3, channel, channel)
+    variances = Data(6, low=1, then=np.abs)
+    yield row("batch_norm", image, channel, variances, channel, channel).with_traits("finite")
+    yield row("attention", query, key, key, causal=True).with_traits("finite")
+    yield row("attention", key, *[Data(2, 1, 301, 16)] * 2, causal=True).with_traits("finite")
+    yield row(
+        "attention",
+        query,
+        *[clean.astype("f4")] * 2,
+        mask=_rng.random((2, 1, 301, 517)) < 0.5,
+        kinds="f",
+    )
+    yield Case("one_hot", PLANE, 5, oracle=networks.one_hot, kinds="iu", gives="float32")
+    yield row("interpolate", image, (200, 30), mode="nearest")
+    yield row("interpolate", image, (134, 138), kinds="f").with_traits("finite")
+    yield row("interpolate", image, (9, 7), kinds="f").with_traits("finite")
+    yield row("interpolate", image, (20, 99), mode="cubic", antialias=True).with_traits("finite")
+    yield row("interpolate", Data(2, 9001), (20_011,), mode="cubic").with_traits("finite")
+    yield networks.pool_row(Data(2, 3, 9001), 7)
+    yield networks.pool_row(image, (7, 10))
+    yield networks.pool_row(Data(2, 3, 21, 19, 23), (4, 20, 5))
+    points = networks.off_the_edges(_rng.uniform(-1.2, 1.2, (3, 131, 37, 2))).astype("f4")
+    for options in ({}, {"padding": "reflect"}, {"mode": "nearest", "padding": "edge"}):
+        yield row("grid_sample", image, points, kinds="f", **options)
+    yield Case("einsum", "aij,bjk->abik", CUBE, Data(3, 37, 41))
+    yield Case("einsum", "aij,aij,j->ia", CUBE, CUBE, Data(37)).with_traits("finite")
+
+
 ROW = Data(20_011, then=lambda x: np.round(x * 500))
 
 CASES = [
@@ -283,6 +321,7 @@ CASES = [
     *indexed_cases(0, "scatter", SMALL.shape),
     *indexed_cases(1, "scatter_into", SMALL),
     *[case for rank in (1, 2, 3) for case in window_cases(rank)],
+    *network_cases(),
     # Linear algebra
     *[Case(name, PLANE, Data(517, 129)) for name in ("matmul", "linalg.matmul")],
     Case("matmul", Data(1001, 3, 5), Data(5, 3)),

@@ -119,12 +119,7 @@ CASES = [
     row("rms_norm", X, Data(5)),
     row("rms_norm", IMAGE, axis=(1, 2)),
     row("group_norm", IMAGE, 2, CHANNEL, CHANNEL),
-    Case(
-        "batch_norm",
-        *(IMAGE, CHANNEL, Data(4, low=1, then=np.abs), CHANNEL, CHANNEL),
-        oracle=in_torch(F.batch_norm),
-        **REAL,
-    ),
+    row("batch_norm", IMAGE, CHANNEL, Data(4, low=1, then=np.abs), CHANNEL, CHANNEL),
     # Whether a masked inf or NaN reaches the result is unspecified.
     *traits(
         "finite",

@@ -24,6 +24,8 @@ LIMITS = {
     **{f"conv{n}d": 4 for n in (1, 2, 3)},
     **{f"conv_transpose{n}d": 4 for n in (1, 2, 3)},
     **dict.fromkeys(["softmax", "log_softmax"], 5),
+    **dict.fromkeys(["layer_norm", "rms_norm", "group_norm"], 3),
+    "batch_norm": 1,
     **dict.fromkeys(["scatter", "scatter_into"], 6),
 }
 
@@ -40,6 +42,7 @@ def at_most(backend, monkeypatch):
     import cupy
 
     from rawt._backends.cupy import launching, scheduler
+    from rawt._backends.cupy.kernels import norms
 
     seen = SimpleNamespace(launches=0, waits=0)
 
@@ -56,6 +59,8 @@ def at_most(backend, monkeypatch):
 
     for module in (launching, scheduler):
         monkeypatch.setattr(module, "kernel_for", kernel_for)
+    for name in ("_CENTRE_AND_SCALE", "_MOMENTS"):
+        monkeypatch.setattr(norms, name, counted(getattr(norms, name)))
     forget_plans()
     monkeypatch.setattr(cupy.ndarray, "get", counted(cupy.ndarray.get, "waits"), raising=False)
     xp = rawt.empty(0)._spec.xp

@@ -19,6 +19,7 @@ from rawt.shapes._arguments import as_axes, as_int, require_rank
 
 # Up to this many standard deviations, the rounding of a mean is too small to matter.
 HARMLESS_OFFSET = 16.0
+SHORT_LANE = 2**11  # a vectorised loop keeps enough totals to add up this many cells well
 
 
 def least_sound_variance(spec: Spec) -> float:

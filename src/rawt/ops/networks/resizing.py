@@ -58,30 +58,33 @@ def combined(spec: Spec, x: Array, axis: int, taps: Taps, is_finite: bool) -> Ar
     return reduce(xp.add, (terms(taps.indices[k, :], taps.weights[k, :]) for k in range(width)))
 
 
-@Kernel
-def resampled(spec: Spec, x: Array, axis: int, count: int, method: Method) -> Array:
-    taps = taps_for(spec.real, method.rule, x.shape[axis], count)
-    return combined(spec, x, axis, taps, taps.weights is not None and known_finite(spec, x))
+def changing_axes(shape: Shape, sizes: Shape) -> list[tuple[int, int]]:
+    """Each with its new size, in the order to resize them.
+
+    Axes that shrink go first, so that nothing on the way is larger than both ends. The last axis,
+    which is the slowest to gather along, goes when the array is smallest.
+    """
+    steps: list[tuple[int, int]] = []
+    for axis, count in reversed(list(enumerate(sizes, len(shape) - len(sizes)))):
+        if exceeds(size := shape[axis], count):
+            steps.insert(0, (axis, count))
+        elif not (is_within(size, count) and is_within(count, size)):
+            steps.append((axis, count))
+    return steps
 
 
 @Kernel
 def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
-    """`x` and the result have cells.
-
-    Axes that shrink go first, so that nothing on the way is larger than both. The last axis, which
-    is the slowest to gather along, goes when the array is smallest.
-    """
-    steps: list[tuple[int, int]] = []
-    for axis, count in reversed(list(enumerate(sizes, x.ndim - len(sizes)))):
-        if exceeds(size := x.shape[axis], count):
-            steps.insert(0, (axis, count))
-        elif not (is_within(size, count) and is_within(count, size)):
-            steps.append((axis, count))
-    if not steps:
-        return spec.backend.copy(x)
+    """`x` and the result have cells."""
+    steps, is_finite = (
+        changing_axes(x.shape, sizes),
+        method.mode != "nearest" and known_finite(spec, x),
+    )
     for axis, count in steps:
-        x = resampled(spec, x, axis, count, method)
-    return x
+        x = combined(
+            spec, x, axis, taps_for(spec.real, method.rule, x.shape[axis], count), is_finite
+        )
+    return x if steps else spec.backend.copy(x)
 
 
 def _on_chunk(sizes: Shape, method: Method, spec: Spec, x: Array) -> Array:

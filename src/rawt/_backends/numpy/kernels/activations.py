@@ -20,6 +20,15 @@ from rawt.shapes._basic import blocks_in_order
 
 _BLOCK_BYTES = 2**18
 
+# A minimax fit, highest first, that gives the normal distribution function to 2e-8.
+_GELU_POLYNOMIAL = [
+    np.array(coefficient, np.float32)
+    for coefficient in (
+        1.70198372964324e-09, -1.3024992169593494e-07, 3.93824421618145e-06, -5.515289205999117e-05,
+        -3.298732618808274e-05, 0.036333474307307184, 0.7978848409280229,
+    )
+]  # fmt: skip
+
 Fill = Callable[..., bool]  # (spec, x, out, *numbers); False if the block needs the definition
 
 
@@ -67,15 +76,32 @@ def _log_erfc(spec: Spec, size: Array, unit: float, out: Array) -> Array:
 def _erf(spec: Spec, x: Array, out: Array) -> bool:
     size = np.abs(x)
     np.expm1(_log_erfc(spec, size.clip(0, _gaussian.REACH, size), 1.0, out), out)
-    bits, signs = (array.view(f"i{x.itemsize}") for array in (out, np.negative(x, size)))
-    np.abs(out, out)
-    signs |= np.iinfo(signs.dtype).max
-    bits |= ~signs  # a tenth of the time of `copysign`
+    bits, signs = (array.view(f"u{x.itemsize}") for array in (out, np.negative(x, size)))
+    signs &= 1 << 8 * x.itemsize - 1
+    bits ^= signs  # `out` is -erf(|x|); this takes a fifth of the time of `copysign`
     return True
+
+
+def _single_gelu(spec: Spec, x: Array, out: Array) -> bool:
+    """`x / 2 * (1 + tanh(x * P(x * x)))`, in two thirds of the time that `log_erfc` would take."""
+    (highest, *middle, lowest), squares = _GELU_POLYNOMIAL, np.square(x)
+    np.multiply(squares, highest, out)
+    for coefficient in middle:
+        out += coefficient
+        out *= squares
+    out += lowest
+    out *= x
+    np.tanh(out, out)
+    out += spec.constant(1)
+    out *= spec.constant(0.5)
+    out *= x
+    return bool(x.min() > -inf)
 
 
 @_in_blocks(activations.GELU)
 def _gelu(spec: Spec, x: Array, out: Array) -> bool:
+    if x.itemsize == 4:
+        return _single_gelu(spec, x, out)
     size, reach = np.abs(x), _gaussian.REACH * sqrt(2)
     if not size.max() <= reach:
         np.copyto(size, 0, where=size > reach)

@@ -18,6 +18,7 @@ from rawt.shapes._basic import block_of, blocks
 _BLOCK_CELLS = 2**17
 _MOST_CELLS = 2**21
 _MOST_ROWS = 128  # enough for efficient products, and few enough to skip most of a causal half
+_SMALL_PRODUCT = 10**6  # OpenBLAS has a quicker way for these, unless the second is transposed
 _SOUND_TOTALS = 2.0**-40, 2.0**80  # between these no weight that counts has left the range
 
 
@@ -43,8 +44,12 @@ def _future(spec: Spec) -> Array:
 def _weighed(spec: Spec, block: _Block, out: Array, shifts: bool) -> bool:
     """Fill `out`. False if that met an overflow, an underflow, a NaN or a row with no key."""
     query, key, value, mask, lead, scale = block
-    scores, rows = np.matmul(query * scale, key.mT), query.shape[-2]
-    if mask is not None:
+    rows, keys = query.shape[-2], key.shape[-2]
+    if rows > query.shape[-1] and rows * keys * query.shape[-1] <= _SMALL_PRODUCT:
+        scores = np.matmul(query, np.multiply(key.mT, scale, order="C"))
+    else:
+        scores = np.matmul(query * scale, key.mT)
+    if mask is not None and not (mask.dtype == bool and mask.all()):
         scores += _as_bias(spec, mask)
     if lead is not None:
         if lead < 0:
@@ -54,7 +59,7 @@ def _weighed(spec: Spec, block: _Block, out: Array, shifts: bool) -> bool:
     if shifts:
         scores -= scores.max(-1, keepdims=True)
     np.exp(scores, scores)
-    totals = np.matmul(scores, np.ones((scores.shape[-1], 1), spec.native))
+    totals = np.matmul(scores, np.ones((keys, 1), spec.native))
     if not known_between(spec, totals, *_SOUND_TOTALS):
         return False
     mixed = np.matmul(scores, value)

@@ -15,20 +15,28 @@ from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
 from rawt.shapes._basic import block_of, blocks
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**17
 
 
 def _squares(rows: Array) -> Array:
     return np.vecdot(rows, rows)
 
 
+def _totals(spec: Spec, rows: Array) -> Array:
+    if rows.shape[1] > norms.SHORT_LANE:
+        return spec.xp.sum(rows, axis=1)
+    return np.vecdot(rows, np.ones(rows.shape[1], spec.native))
+
+
 def _standardise(spec: Spec, rows: Array, out: Array, eps: float, is_centred: bool) -> bool:
     """False if the values are too large, too small or too far from 0 for one pass."""
     length = rows.shape[-1]
     if is_centred:
-        means = spec.xp.sum(rows, axis=rows.ndim - 1, keepdims=True) / length
+        means = _totals(spec, rows)[:, None] / length
         rows = np.subtract(rows, means, out)
-    variance = squares_of_rows(rows, _squares, spec.xp.sum)[..., None] / length + eps
+    is_short = length <= norms.SHORT_LANE
+    squares = _squares(rows) if is_short else squares_of_rows(rows, _squares, spec.xp.sum)
+    variance = squares[:, None] / length + eps
     if not known_between(spec, variance, norms.least_sound_variance(spec), inf):
         return False
     factors = variance**-0.5

@@ -12,8 +12,9 @@ from rawt._typing import Array, Shape
 from rawt.ops.networks.warping import Sampling, positions, sampled
 from rawt.shapes._basic import blocks
 
-_BLOCK_POINTS = 2**15
-_BLOCK_CELLS = 2**16
+_BLOCK_POINTS = 2**16
+_BLOCK_CELLS = 2**18
+_SHARE_CELLS = 2**17
 _FEWEST_CELLS = 64  # of one sample, to pay for its turn in a loop
 
 Corner = tuple[int, Array]  # how far it lies from the first corner in a plane, and its weights
@@ -22,15 +23,19 @@ Corner = tuple[int, Array]  # how far it lies from the first corner in a plane, 
 def _neighbours(at: Array, size: int, sampling: Sampling) -> tuple[Array, list[Array]]:
     """Along one axis: a cell, and the weights of it and of the next. What is outside has none."""
     is_open = sampling.padding == "zeros"
-    at.clip(-1 if is_open else 0, size if is_open else size - 1, at)
+    if not is_open:
+        at.clip(0, size - 1, at)
     if sampling.mode == "nearest":
         cell = np.rint(at, at).clip(0, size - 1)
-        return cell, [1 - np.abs(at - cell)]
+        return cell, [at == cell]
     cell = np.floor(at).clip(0, max(size - 2, 0))
     at -= cell
     if not is_open:
         return cell, [1 - at, at][:size]
-    return cell, [(1 - np.abs(distance)).clip(0, 1) for distance in (at, at - 1)[:size]]
+    weights = [at, at - 1][:size]
+    for x in weights:
+        np.subtract(1, np.abs(x, x), x).clip(0, 1, x)
+    return cell, weights
 
 
 def _corners(
@@ -54,6 +59,10 @@ def _corners(
     return offsets.astype(np.intp), corners
 
 
+def _is_finite(x: Array) -> bool:
+    return bool(np.isfinite(np.vdot(x, x)))
+
+
 def _mix(planes: Array, places: list[Array], weights: list[Array], out: Array) -> None:
     for channels in blocks(planes.shape[:1], _BLOCK_CELLS // out.shape[1]):
         source, target = planes[channels], out[channels]
@@ -73,12 +82,18 @@ def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | N
         return None
     planes = np.require(x, spec.native, "CA").reshape(batch, channels, -1)
     result = np.empty((batch, channels, points.shape[1]), spec.native)
-    for samples, part in blocks(points.shape[:2], _BLOCK_POINTS):
-        offsets, corners = _corners(spec, points[samples, part], sizes, sampling)
-        if offsets.min() < 0 or offsets.max() >= planes.shape[2]:  # from a NaN
-            return None
+
+    def fill(key: tuple[slice, ...]) -> None:
+        samples, part = key
+        offsets, corners = _corners(spec, points[key], sizes, sampling)
         for number, (source, out) in enumerate(zip(planes[samples], result[samples, :, part])):
-            places = [offsets[number] + step for step, _ in corners]
+            places = [offsets[number] + step if step else offsets[number] for step, _ in corners]
             _mix(source, places, [weights[number] for _, weights in corners], out)
-    is_finite = np.isfinite(np.vdot(result, result))
-    return result.reshape(batch, channels, *grid.shape[1:-1]) if is_finite else None
+
+    if not _is_finite(points):
+        return None
+    spec.scheduler.run_all(
+        fill,
+        list(blocks(points.shape[:2], min(_BLOCK_POINTS, max(_SHARE_CELLS // channels, 2**12)))),
+    )
+    return result.reshape(batch, channels, *grid.shape[1:-1]) if _is_finite(result) else None

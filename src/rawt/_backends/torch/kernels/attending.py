@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import torch
@@ -34,8 +34,9 @@ def _has_fused_kernel(query: Array, value: Array, mask: Array | None) -> bool:
 
 def _with_heads(x: Array, leading: tuple[int, ...]) -> Array:
     """As (batch, heads, length, depth), with no gaps along the last axis."""
-    x = x.expand(*leading, -1, -1).flatten(-4, -3)
-    x = x.flatten(0, -4) if x.ndim > 3 else x[None]
+    if x.shape[:-2] != leading:
+        x = x.expand(*leading, -1, -1)
+    x = x.reshape(prod(leading[:-2]), leading[-2] * leading[-1], *x.shape[-2:])
     return (
         x if is_compiling() or x.stride(-1) == 1 else x.clone(memory_format=torch.contiguous_format)
     )

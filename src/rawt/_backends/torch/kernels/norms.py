@@ -31,18 +31,29 @@ def _if_sound(spec: Spec, result: Array, means: Array, factors: Array) -> Array 
     return spec.cast(result) if is_sound else None
 
 
+def _squares(rows: Array) -> Array:
+    return torch.linalg.vector_norm(rows, dim=-1).square_()
+
+
 def _rms_norm(spec: Spec, x: Array, weight: Any, eps: float) -> Array | None:
     """On the CPU its own is six ops, three of them with a result as large as `x`."""
     if x.stride(-1) != 1 or not is_untracked(x, x if weight is None else weight):
         return None
-    squares = squares_of_rows(
-        x, lambda rows: torch.linalg.vector_norm(rows, dim=-1).square_(), spec.xp.sum
+    length, least = x.shape[-1], norms.least_sound_variance(spec)
+    squares = (
+        _squares(x) if length <= norms.SHORT_LANE else squares_of_rows(x, _squares, spec.xp.sum)
     )
-    variance = squares.div_(x.shape[-1]).add_(eps)
-    if not known_between(spec, variance, norms.least_sound_variance(spec), inf):
-        return None
-    result = x * variance.rsqrt_().unsqueeze(-1)
-    return result if weight is None else result.mul_(weight)
+    if x.numel() == length:  # one token, for which each further op would count
+        variance = squares.item() / length + eps
+        result = x * variance**-0.5 if least < variance < inf else None
+    else:
+        variance = squares.div_(length).add_(eps)
+        result = (
+            x * variance.rsqrt().unsqueeze(-1)
+            if known_between(spec, variance, least, inf)
+            else None
+        )
+    return result if weight is None or result is None else result.mul_(weight)
 
 
 @norms.normalised.register(TorchBackend)

@@ -17,6 +17,7 @@ from rawt._core.shortcuts import known_between, value_range
 from rawt._typing import Array, Shape
 from rawt.ops.linalg.norms import sum_of_squares
 from rawt.ops.reductions.equality import all_equal
+from rawt.ops.reductions.losses import label_losses
 from rawt.ops.reductions.softmax import log_softmax_lanes, softmax_lanes
 from rawt.ops.reductions.statistics import plain_spread
 from rawt.ops.reductions.totals import count_true
@@ -85,3 +86,16 @@ def _log_softmax(spec: Spec, x: Array, axis: int) -> Array | None:
         return log_softmax_lanes.generic(spec, x.clone(), axis) if min(x.stride()) > 1 else None
     logarithms = torch.log_softmax(x, axis)
     return logarithms if known_between(spec, logarithms, -inf, -0.125) else None
+
+
+@label_losses.register(TorchBackend)
+def _label_losses(spec: Spec, logits: Array, labels: Array, axis: int) -> Array | None:
+    """A small loss needs the definition's `log1p`, so on the CPU those lanes are done again."""
+    if logits.is_cpu and not is_compiling() and not (can_read(logits) and axis == logits.ndim - 1):
+        return None
+    losses = -torch.log_softmax(logits, axis).gather(axis, labels)
+    if not can_read(logits) or known_between(spec, losses, 1):
+        return losses
+    again = (~(losses[..., 0] > 1))[None]
+    exact = label_losses.generic(spec, logits[None][again], labels[None][again], 1)
+    return losses[None].index_put((again,), exact)[0]

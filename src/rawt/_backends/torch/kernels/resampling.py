@@ -81,7 +81,7 @@ def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | N
     if _is_transformed():
         return None
     is_readable = can_read(grid)
-    if is_readable and not known_between(spec, grid, -_FARTHEST, _FARTHEST):
+    if is_readable and not known_between(spec, grid.detach(), -_FARTHEST, _FARTHEST):
         return None
     padding = {"edge": "border", "reflect": "reflection"}.get(sampling.padding, "zeros")
     mode = "bilinear" if sampling.mode == "linear" else "nearest"
