@@ -1,6 +1,7 @@
 """Every op on a million cells, in three layouts, against the library's own way to do it."""
 
 import pickle
+import re
 import statistics
 import timeit
 import warnings
@@ -18,6 +19,8 @@ from .large_cases import large_cases
 from .peers import candidates
 
 ALLOWANCE = 1e-4  # seconds, beside three times the peer's
+
+ONLY_IN_TORCH = "pool|conv|elu|silu|(layer|rms|group|batch)_norm|attention|cross_entropy|interpolate|grid_sample"
 
 # Their results are not unique, so only the shapes can be compared.
 NOT_UNIQUE = "empty empty_like linalg.qr linalg.svd linalg.eig linalg.eigh linalg.eigvals top_k"
@@ -79,7 +82,7 @@ def races(library, case, dtype):
         arrays = map_leaves(partial(placed, library, layout), hosts, np.ndarray)
         ours = partial(case.call, *map_leaves(rawt.wrap, arrays, np.ndarray | torch.Tensor))
         rival, peer = library, find_peer(case, library, arrays, expected := ours())
-        if peer is None and ("pool" in case.op or "conv" in case.op):  # NumPy has none
+        if peer is None and re.search(ONLY_IN_TORCH, case.op):
             arrays = map_leaves(partial(placed, "torch", layout), hosts, np.ndarray)
             rival, peer = "torch", find_peer(case, "torch", arrays, expected)
         yield f"{described(case, dtype)}, {layout}", rival, ours, peer
@@ -117,6 +120,10 @@ a.uniform_(seed=0) ; rng.random(a.shape, "f4") ; a.uniform_()
 rawt.random.uniform(2**20, seed=0) ; rng.random(2**20, "f4") ; torch.rand(2**20)
 rawt.random.normal(2**20, seed=0) ; rng.standard_normal(2**20, "f4") ; torch.randn(2**20)
 rawt.random.integers(2**20, 0, 999, seed=0) ; rng.integers(0, 999, 2**20) ; torch.randint(999, (2**20,))
+rawt.random.exponential(2**20, seed=0) ; rng.standard_exponential(2**20, "f4") ; torch.empty(2**20).exponential_()
+rawt.random.bernoulli(2**20, seed=0) ; rng.random(2**20, "f4") < 0.5 ; torch.rand(2**20) < 0.5
+rawt.random.categorical(b[:1000], seed=0) ; (b[:1000] + rng.gumbel(size=(1000, 1000))).argmax(1) ; b[:1000].softmax(1).multinomial(1)
+rawt.random.choice(1000, 2**20, p=b[0], seed=0) ; rng.choice(1000, 2**20, p=b[0] / b[0].sum()) ; b[0].multinomial(2**20, True)
 rawt.random.permutation(2**20, seed=0) ; rng.permutation(2**20) ; torch.randperm(2**20)
 """  # noqa: E501
 

@@ -61,6 +61,7 @@ def own_rows(cells):
         yield row_of("pad", plane, [(2, 3), (4, 1)], mode=mode)
     yield from matrix_rows(cells)
     yield from window_rows(cells)
+    yield from network_rows(cells)
 
 
 def matrix_rows(cells):
@@ -101,6 +102,36 @@ def window_rows(cells):
         yield row_of(
             f"max_unpool{rank}d", half, offsets + np.zeros(half.shape, int), size, kinds="f"
         )
+
+
+def network_rows(cells):
+    n, side = math.isqrt(cells), max(math.isqrt(cells // 64), 4)
+    plane, row, image, channel = Data(n, n), Data(n), Data(4, 16, side, side), Data(16)
+    labels, heads = np.arange(n), Data(4, 4, max(n // 2, 1), 32)
+    rows = [
+        row_of("leaky_relu", plane),
+        row_of("linear", plane, Data(n // 8, n), Data(n // 8)),
+        row_of("layer_norm", plane, row, row),
+        row_of("rms_norm", plane, row),
+        row_of("group_norm", image, 4, channel, channel),
+        row_of("batch_norm", image, channel, Data(16, low=1), channel, channel),
+        *[row_of("attention", heads, heads, heads, causal=causal) for causal in (False, True)],
+        row_of("cross_entropy", plane, labels),
+        *[
+            row_of("interpolate", image, (2 * side - 1, side + 1), mode=mode)
+            for mode in ("nearest", "linear", "cubic")
+        ],
+        row_of("grid_sample", image, Data(4, side, side, 2, low=-1, high=1)),
+        row_of("einsum", "ij,kj->ik", plane, Data(n // 8, n)),
+        row_of("einsum", "ij,ij->i", plane, plane),
+    ]
+    for rank in (1, 2, 3):
+        x = Data(4, 16, *[max(round((cells / 64) ** (1 / rank)), 4)] * rank)
+        rows += [row_of(f"adaptive_avg_pool{rank}d", x, size) for size in (1, x.shape[-1] // 3)]
+    for case in rows:
+        case.kinds = "f"
+    yield from rows
+    yield row_of("one_hot", labels, n, kinds="i")
 
 
 def grown(case, cells):

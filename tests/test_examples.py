@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
+import chat
 import digits
 import numpy as np
 import pytest
 import resnet18
+import search
 import torch
 import torch.nn.functional as F
 from support import GPUS
@@ -105,6 +108,90 @@ def test_resnet_command(tmp_path):
     assert len(lines) == 5
     assert any("daisy" in line for line in lines)
     assert "No such file" in run("resnet18.py", tmp_path / "missing.png").stderr
+
+
+def published(kind, name):
+    import transformers  # slow to import
+
+    model = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32)
+    return model.requires_grad_(False), transformers.AutoTokenizer.from_pretrained(name)
+
+
+@pytest.fixture(scope="module")
+def greedy_reply():
+    """The prompt, the tokens that transformers gives after it, and their text."""
+    model, tokenizer = published("AutoModelForCausalLM", chat.MODEL)
+    messages = [{"role": "user", "content": "Why is the sky blue?"}]
+    prompt = tokenizer.apply_chat_template(
+        messages, add_generation_prompt=True, return_tensors="pt"
+    )
+    tokens = model.generate(**prompt, do_sample=False, max_new_tokens=24)[0].tolist()
+    length = prompt["input_ids"].shape[1]
+    return tokens[:length], tokens[length:], tokenizer.decode(tokens[length:])
+
+
+@pytest.mark.download
+@pytest.mark.rawt_backends("numpy", "torch", "jax", "torch-cuda")
+def test_greedy_decoding_gives_the_tokens_of_transformers(backend, greedy_reply, thorough):
+    prompt, reply, _ = greedy_reply
+    count = len(reply) if thorough else 3 if backend.name == "jax" else 8
+    assert list(islice(chat.Llama().generate(prompt), count)) == reply[:count]
+
+
+def test_sampling_keeps_to_top_k_and_top_p():
+    logits = rawt.asarray([0.05, 0.5, 0.15, 0.3]).log()
+    for top_k, top_p, allowed in [
+        (9, 1, {0, 1, 2, 3}),
+        (3, 1, {1, 2, 3}),
+        (9, 0.6, {1, 3}),
+        (9, 1e-9, {1}),
+    ]:
+        choose = chat.sampler(1.0, top_k, top_p, seed=0)
+        assert {int(choose(logits)) for _ in range(200)} == allowed
+
+
+def run_without_torch(script, *arguments):
+    program = f"import runpy, sys; sys.modules['torch'] = None; runpy.run_path({script!r}, None, '__main__')"
+    return run("-c", program, *arguments)
+
+
+@pytest.mark.download
+def test_chat_command(greedy_reply):
+    options = ("--temperature", "0", "--max-tokens", "24")
+    text, speed = run_without_torch("chat.py", "Why is the sky blue?", *options).stdout.split(
+        "\n\n"
+    )
+    assert text == greedy_reply[2]
+    assert speed.startswith("24 tokens on numpy") and speed.endswith("tokens per second\n")
+    assert "--top-p" in run("chat.py", "Hello", "--top-p", "0").stderr
+
+
+PARAGRAPHS = ["A cat sleeps.", "Interest rates rose again. " * 70, "Bake the bread for an hour."]
+
+
+@pytest.fixture(scope="module")
+def embeddings():
+    model, tokenizer = published("AutoModel", search.MODEL)
+    batch = tokenizer(
+        PARAGRAPHS, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    return F.normalize((model(**batch)[0] * batch["attention_mask"][..., None]).sum(1))
+
+
+@pytest.mark.download
+@pytest.mark.rawt_backends("numpy", "torch", "jax", "torch-cuda")
+def test_embeddings_match_transformers(backend, embeddings):
+    rawt.testing.assert_close(search.Bert().embed(PARAGRAPHS), embeddings, rtol=0, atol=1e-5)
+
+
+@pytest.mark.download
+def test_search_command(tmp_path):
+    (tmp_path / "notes.txt").write_text("\n \n".join(PARAGRAPHS))
+    done = run_without_torch("search.py", tmp_path / "notes.txt", "how long in the oven?")
+    assert len(done.stdout.splitlines()) == 3
+    assert done.stdout.splitlines()[0].endswith(PARAGRAPHS[2])
+    assert "3/3" in done.stderr
+    assert "No such file" in run("search.py", tmp_path / "missing.txt", "x").stderr
 
 
 def test_the_report_for_bug_reports():

@@ -1,12 +1,11 @@
-import hashlib
 import pickle
-import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from cases.table import DTYPES, kind_of
 from scipy import stats
+from streams import reference_block, reference_keys, stepped_keys
 from support import as_held, assert_tensor, assert_values, values
 
 import rawt
@@ -25,28 +24,6 @@ def test_bit_generator_matches_its_published_vectors(counter, key, expected, bac
     low, high = (backend.tensor([word], "uint32") for word in counter)
     words = threefry(low._spec, key, low._array, high._array)
     assert tuple(low._spec.backend.item(word) for word in words) == expected
-
-
-def reference_block(key, number):
-    """Threefry in Python ints."""
-    schedule, x = [*key, key[0] ^ key[1] ^ 0x1BD11BDA], [number % 2**32, number >> 32]
-    for step in range(21):
-        if step % 4 == 0:
-            s = step // 4
-            x = [(x[0] + schedule[s % 3]) % 2**32, (x[1] + schedule[(s + 1) % 3] + s) % 2**32]
-        if step == 20:
-            return x
-        bits, total = (13, 15, 26, 6, 17, 29, 16, 24)[step % 8], sum(x) % 2**32
-        x = [total, (x[1] << bits | x[1] >> 32 - bits) % 2**32 ^ total]
-
-
-def reference_keys(seed, name):
-    """The derivation as docs/stored-data.md gives it."""
-    identity = hashlib.blake2b(b"rawt seed %x" % seed, digest_size=16).digest()
-    words = struct.unpack(
-        "<4I", hashlib.blake2b(identity + bytes(8) + name, digest_size=16).digest()
-    )
-    return words[:2], words[2:]
 
 
 @pytest.mark.parametrize(
@@ -126,12 +103,12 @@ def test_streams_are_pinned(backend):
     assert draws == [[544, 757], [191, 118], [578, 801], [529, 338]]
 
 
-@pytest.mark.parametrize("name", ["uniform", "normal", "integers"])
+@pytest.mark.parametrize("name", ["uniform", "normal", "integers", "exponential", "bernoulli"])
 def test_an_element_depends_on_its_position_alone(name, backend):
     import dask
 
     def draw(shape, **place):
-        bounds = (-3, 1000) if name == "integers" else (1.0, 3.0)
+        bounds = {"integers": (-3, 1000), "exponential": (), "bernoulli": ()}.get(name, (1.0, 3.0))
         return values(getattr(rawt.random, name)(shape, *bounds, seed=5, **place))
 
     with dask.config.set({"array.chunk-size": "300kB"}):
@@ -254,10 +231,6 @@ def test_a_large_draw_in_place_has_the_values_of_the_stream(backend):
         word = reference_block(key, position // 2)[position % 2]
         assert t.item(*np.unravel_index(position, t.shape)) == (word >> 8) / 2**24
     assert t.equals(rawt.random.uniform(t.shape, seed=5))
-
-
-def stepped_keys(seed, name, step):
-    return [reference_block(key, step) for key in reference_keys(seed, name + b" step")]
 
 
 @pytest.mark.parametrize("step", [0, 5, 2**31 - 1, 2**32 + 3, 2**63 - 1])

@@ -1,6 +1,7 @@
 """Gradients at zeros, ties, infinities and the ends of the range, against PyTorch's own ops."""
 
 import itertools
+from functools import partial
 
 import jax
 import numpy as np
@@ -95,6 +96,29 @@ ROWS = {
     **{f"{n} **": (lambda t, n=n: n**t, lambda x, n=n: n**x, [CELLS]) for n in (0, 2)},
     "floor_divide": (rawt.floor_divide, lambda a, b: a.div(b, rounding_mode="floor"), PAIRS),
     "softplus": (rawt.softplus, F.softplus, [CELLS]),
+    **{n: (getattr(rawt, n), getattr(torch, n), [CELLS]) for n in ("erf", "rsqrt")},
+    **{n: (getattr(rawt, n), getattr(F, n), [CELLS]) for n in "silu gelu elu leaky_relu".split()},
+    "tanh gelu": (
+        partial(rawt.gelu, approximate=True),
+        partial(F.gelu, approximate="tanh"),
+        [CELLS],
+    ),
+    "layer_norm": (
+        lambda t: t.layer_norm()[:, 0],
+        lambda x: F.layer_norm(x, (4,))[:, 0],
+        [LANES[:5]],
+    ),
+    "rms_norm": (rawt.rms_norm, lambda x: F.rms_norm(x, (4,), eps=1e-6), [LANES[:8]]),
+    "cross_entropy": (
+        lambda t: t.cross_entropy(rawt.full(len(t), 3, like=t, dtype="int32")),
+        lambda x: F.cross_entropy(x, torch.full((len(x),), 3), reduction="none"),
+        [LANES],
+    ),
+    "attention with a blind row": (
+        lambda t: t.attention(t, t, mask=t[:, :1] > 1),
+        lambda x: F.scaled_dot_product_attention(x, x, x, x[:, :1] > 1),
+        [LANES[:5]],
+    ),
     "clip": (lambda t: t.clip(0, 1), lambda x: x.clip(0, 1), [CELLS]),
     **{name: lane_row(name) for name in "sum mean var std prod logsumexp".split()},
     "max": lane_row("max", "amax"),

@@ -87,6 +87,12 @@ def max_pool(rank):
     return oracle
 
 
+def cross_entropy(logits, labels, axis):
+    """PyTorch's gives NaN, not inf, where another logit is inf."""
+    logarithms = scipy.special.log_softmax(logits, axis)
+    return -np.take_along_axis(logarithms, np.expand_dims(labels, axis), axis).squeeze(axis)
+
+
 def well_conditioned(x):
     return x / x.shape[-1] + np.eye(*x.shape[-2:]) * np.linspace(0.7, 1.3, x.shape[-1])
 
@@ -226,8 +232,8 @@ def network_cases():
         yield row("layer_norm", x, *[Data(x.shape[axis])] * 2, axis=axis)
         yield row("rms_norm", x, Data(x.shape[axis]), axis=axis)
         labels = _rng.integers(x.shape[axis], size=x.shape[axis - 1], dtype=np.int32)
-        yield row("cross_entropy", x, labels, axis=axis)
-    yield row("group_norm", image, 3, channel, channel)
+        yield Case("cross_entropy", x, labels, axis=axis, oracle=cross_entropy, **networks.REAL)
+    yield row("group_norm", image, 3, *_rng.normal(size=(2, 6)).astype("f4"), kinds="f")
     variances = Data(6, low=1, then=np.abs)
     yield row("batch_norm", image, channel, variances, channel, channel).with_traits("finite")
     yield row("attention", query, key, key, causal=True).with_traits("finite")
@@ -244,7 +250,7 @@ def network_cases():
     yield row("interpolate", image, (134, 138), kinds="f").with_traits("finite")
     yield row("interpolate", image, (9, 7), kinds="f").with_traits("finite")
     yield row("interpolate", image, (20, 99), mode="cubic", antialias=True).with_traits("finite")
-    yield row("interpolate", Data(2, 9001), (20_011,), mode="cubic").with_traits("finite")
+    yield row("interpolate", Data(2, 9000), (20_250,), mode="cubic").with_traits("finite")
     yield networks.pool_row(Data(2, 3, 9001), 7)
     yield networks.pool_row(image, (7, 10))
     yield networks.pool_row(Data(2, 3, 21, 19, 23), (4, 20, 5))

@@ -37,6 +37,10 @@ def draws(step):
         rawt.random.integers(3, -9, 99, **options),
         rawt.random.permutation(5, **options),
         rawt.random.Generator(4).normal(2, step=step),
+        rawt.random.exponential(3, 2.0, **options),
+        rawt.random.bernoulli(9, 0.4, **options),
+        rawt.random.categorical(logits := rawt.random.normal((3, 5), **options), **options),
+        rawt.random.choice(5, 4, p=logits[0].exp(), **options),
     ]
 
 

@@ -12,7 +12,7 @@ from rawt._backends.spec import Spec
 from rawt._backends.summing import squares_of_rows
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling, is_traced, is_untracked
-from rawt._core.shortcuts import known_between
+from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
 
@@ -78,6 +78,8 @@ def _normalised_groups(
 ) -> Array | None:
     if _is_for_definition(x) or (weight is None and bias is not None):  # its backward would fail
         return None
+    if weight is not None and can_read(weight) and not known_finite(spec, weight):
+        return None  # it folds the weight into the bias
     parts = [part if part is None else part.contiguous() for part in (x, weight, bias)]
     sizes = (*x.shape[:2], prod(x.shape[2:]))
     return _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))
@@ -90,8 +92,9 @@ def _normalised_channels(
     """Its own has no gradient for the moments, and on the CPU folds the mean into the bias."""
     if x.is_cpu:
         limit = norms.HARMLESS_OFFSET
-        is_taken = is_untracked(mean, var) and can_read(x)
-        if not (is_taken and known_between(spec, mean * (var + eps).rsqrt(), -limit, limit)):
+        if not is_untracked(mean, var) or not (weight is None or known_finite(spec, weight)):
+            return None
+        if not known_between(spec, mean * (var + eps).rsqrt(), -limit, limit):
             return None
     elif mean.requires_grad or var.requires_grad or is_traced() or not eps:
         return None

@@ -90,11 +90,11 @@ def _log_softmax(spec: Spec, x: Array, axis: int) -> Array | None:
 
 @label_losses.register(TorchBackend)
 def _label_losses(spec: Spec, logits: Array, labels: Array, axis: int) -> Array | None:
-    """A small loss needs the definition's `log1p`, so on the CPU those lanes are done again."""
-    if logits.is_cpu and not is_compiling() and not (can_read(logits) and axis == logits.ndim - 1):
+    """A small loss needs the definition's `log1p`, so those lanes are done again."""
+    if axis != logits.ndim - 1 or not can_read(logits):
         return None
     losses = -torch.log_softmax(logits, axis).gather(axis, labels)
-    if not can_read(logits) or known_between(spec, losses, 1):
+    if known_between(spec, losses, 1):
         return losses
     again = (~(losses[..., 0] > 1))[None]
     exact = label_losses.generic(spec, logits[None][again], labels[None][again], 1)
