@@ -47,7 +47,7 @@ def is_thorough_only(item):
     label, native = parameters.get("backend"), parameters.get("native_kernels")
     if name in THOROUGH_ONLY:
         return True
-    if file == "test_draws" and item.callspec.id == "export":  # traces what `compile` does
+    if file == "test_draws" and item.callspec.id.startswith(("export", "compile-choices")):
         return True
     if label == "torch" and (name, label) in SAMPLED:
         # Export and fake tensors trace the generic definitions, and compiling the kernels.

@@ -78,7 +78,7 @@ def test_choice_follows_the_documented_recipe(backend):
         assert_tensor(drawn, expected, "int64", backend)
 
 
-def test_streams_are_pinned(backend):
+def test_streams_are_pinned(backend, thorough):
     """These values are a promise to everyone who has stored a seed."""
     generator, weights = random.Generator(1), rawt.arange(70_000) % 7
     assert_values(generator.exponential(3), [3.0066321, 0.0501992, 0.2868771])
@@ -87,7 +87,7 @@ def test_streams_are_pinned(backend):
     assert generator.choice(100, 3).tolist() == [81, 12, 13]
     assert generator.choice(100, 3, replace=False, step=2).tolist() == [28, 74, 0]
     assert generator.choice(70_000, 3, replace=False, p=weights).tolist() == [41920, 20488, 65995]
-    if backend.label != "dask":  # its graph has a gather for each level of the tree
+    if thorough or backend.name not in ("jax", "dask"):  # each level of the tree takes them long
         assert generator.choice(70_000, 3, p=weights).tolist() == [12746, 42865, 58203]
 
 

@@ -37,14 +37,23 @@ def draws(step):
         rawt.random.integers(3, -9, 99, **options),
         rawt.random.permutation(5, **options),
         rawt.random.Generator(4).normal(2, step=step),
-        rawt.random.exponential(3, 2.0, **options),
-        rawt.random.bernoulli(9, 0.4, **options),
-        rawt.random.categorical(logits := rawt.random.normal((3, 5), **options), **options),
-        rawt.random.choice(5, 4, p=logits[0].exp(), **options),
     ]
 
 
-def test_a_traced_step_gives_the_stream_of_that_number(tracer):
+def choices(step):
+    options = {"seed": 3, "step": step}
+    waits = rawt.random.exponential((3, 5), 2.0, **options)
+    return [
+        waits,
+        rawt.random.bernoulli(5, waits[0].tanh(), **options),
+        rawt.random.categorical(waits, **options),
+        rawt.random.choice(5, 4, p=waits[0], **options),
+        rawt.random.choice(5, 4, p=waits[0], replace=False, **options),
+    ]
+
+
+@pytest.mark.parametrize("draws", [draws, choices])
+def test_a_traced_step_gives_the_stream_of_that_number(tracer, draws):
     trace, array = tracer
     traced = trace(P(draws))
     for step in (0, 7, 2**31 - 1):

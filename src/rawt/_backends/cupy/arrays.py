@@ -131,6 +131,11 @@ def cast(x: GPUArray, dtype: DType) -> GPUArray:
     return x if x.element is dtype else expression(conversion(x.element, dtype), dtype, x)
 
 
+def is_put_off_cast(x: GPUArray) -> bool:
+    """Whether `x` is just the cells of its one operand, perhaps in another real dtype."""
+    return x.held is None and x.code in ("{0}", "float({0})") and x.operands[0].shape == x.shape
+
+
 def _promoted(operands: Sequence[Any]) -> Sequence[GPUArray]:
     first, last = operands[0], operands[-1]
     if type(first) is type(last) is GPUArray and first.element is last.element:

@@ -14,7 +14,17 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.cupy import positions
-from rawt._backends.cupy.arrays import GPUArray, applied, cast, number, over, stretched, where
+from rawt._backends.cupy.arrays import (
+    GPUArray,
+    applied,
+    cast,
+    expression,
+    is_put_off_cast,
+    number,
+    over,
+    stretched,
+    where,
+)
 from rawt._backends.cupy.launching import on_gpu, store
 from rawt._backends.linalg_errors import translating
 from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
@@ -66,6 +76,13 @@ def _arange(count: int, *, dtype: Any, device: int) -> GPUArray:
 
 def _broadcast_to(x: GPUArray, shape: Shape) -> GPUArray:
     return x.viewed(cupy.broadcast_to(x.held, shape)) if x.is_stored else stretched(x, shape)
+
+
+def _permute_dims(x: GPUArray, axes: Shape) -> GPUArray:
+    """A cast that is still to be made stays so."""
+    if is_put_off_cast(x):
+        return expression(x.code, x.element, _permute_dims(x.operands[0], axes))
+    return x.viewed(x.stored().transpose(axes))
 
 
 def _part(name: str, x: GPUArray) -> GPUArray:
@@ -170,6 +187,7 @@ def repaired(library: Any) -> Primitives:
         empty=_empty,
         full=_full,
         zeros=partial(_full, value=0),
+        permute_dims=_permute_dims,
         reshape=positions.reshape,
         stack=_stack,
         take=positions.take,

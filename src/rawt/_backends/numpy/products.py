@@ -47,8 +47,9 @@ def _of_matrices(left: Array, right: Array) -> Array:
 
 def _by_thin(matrix: Array, thin: Array) -> Array:
     """A contiguous matrix that is not aligned is copied through the cache, a block at a time."""
-    if matrix.flags.aligned or (kept := _kept_copy(matrix)) is not None:
-        return np.matmul(matrix if matrix.flags.aligned else kept, thin)
+    aligned = matrix if matrix.flags.aligned else _kept_copy(matrix)
+    if aligned is not None:
+        return np.matmul(aligned, thin)
     result = np.empty((len(matrix), thin.shape[1]), matrix.dtype.newbyteorder("="))
     for rows in blocks(matrix.shape[:1], _BLOCK_BYTES // matrix[0].nbytes):
         np.matmul(matrix[rows].copy(), thin, result[rows])

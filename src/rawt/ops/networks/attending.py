@@ -145,6 +145,19 @@ def _in_groups(spec: Spec, x: Array, leading: Shape) -> Array:
     return stretched(spec, grouped, (*leading, *shape[-2:]))
 
 
+def _run_as_rows(spec: Spec, x: Array) -> Array:
+    return spec.xp.reshape(x, (*x.shape[:-3], 1, x.shape[-3], x.shape[-1]))
+
+
+def _checked_scale(op: str, scale: Any) -> float | None:
+    if scale is None:
+        return None
+    value = number(op, "scale", scale, "bif")
+    if not abs(value) < 2**127:
+        raise ValueError(f"{op}: scale must be finite in float32, not {scale}; None is the usual")
+    return float(value)
+
+
 def attention(
     query: TensorLike,
     /,
@@ -173,27 +186,19 @@ def attention(
     op = "attention"
     (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
-    outer = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
-    length, keys, shape = q.shape[-2], k.shape[-2], (*outer, q.shape[-2], v.shape[-1])
-    scale = (
-        None
-        if scale is None
-        else float(_dtypes.fit_scalar(op, number(op, "scale", scale, "bif"), spec.dtype))
-    )
+    heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
+    rows, keys, factor = (*heads, q.shape[-2]), k.shape[-2], _checked_scale(op, scale)
+    shape = (*rows, v.shape[-1])
     spec.require_room(op, shape)
     with spec.quiet():
-        bias = (
-            None if mask is None else _grouped_mask(op, spec, mask, (*outer, length, keys), leading)
-        )
+        allowed = None if mask is None else _grouped_mask(op, spec, mask, (*rows, keys), leading)
         if 0 in shape or keys == 0:
             return new(result.zeros(shape), result)
-        q = _in_groups(spec, q, leading)
+        q, lead = _in_groups(spec, q, leading), keys - rows[-1] if causal else None
         k, v = (_in_groups(spec, x, (*leading[:-1], 1)) for x in (k, v))
-        lead = keys - length if causal and not is_within(length, 1) else None
-        if is_within(length, 1):  # a run of heads then makes the rows of one product
-            q, bias = (
-                x if x is None else spec.xp.moveaxis(x, x.ndim - 3, x.ndim - 2) for x in (q, bias)
-            )
+        if is_within(rows[-1], 1):  # it sees every key, and a run of heads makes one matrix
+            q, lead = _run_as_rows(spec, q), None
+            allowed = None if allowed is None else _run_as_rows(spec, allowed)
         attend: Any = _chunk_by_chunk if spec.backend.is_lazy else attended
-        mixed = attend(spec, q, k, v, bias, lead, scale)
+        mixed = attend(spec, q, k, v, allowed, lead, factor)
         return new(result.cast(spec.xp.reshape(mixed, shape)), result)

@@ -132,9 +132,7 @@ def _along_axes(op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float)
     shape, eps = x.shape, _checked_eps(op, eps)
     axes = as_axes(op, axis, shape)
     if not axes:
-        raise ValueError(
-            f"{op}: axis={axis} names no axis of shape {tuple(shape)}; name at least one"
-        )
+        raise ValueError(f"{op}: axis={axis} is empty; name an axis of shape {tuple(shape)}")
     sizes = tuple([shape[one] for one in axes])
     _require_sizes(op, shape, sizes, "the sizes of the normalised axes", weight=weight, bias=bias)
     if 0 in shape:

@@ -12,8 +12,6 @@ from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import reduce_with
-from rawt.ops.elementwise.activations import GELU, GELU_REACH
-from rawt.ops.elementwise.transcendental import ERF
 from rawt.ops.random._threefry import Key, is_known, threefry
 from rawt.ops.reductions.softmax import sum_beyond_one
 
@@ -22,17 +20,6 @@ from rawt.ops.reductions.softmax import sum_beyond_one
 def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
     target[...] = plan.function(target, *operands)
     return True
-
-
-@ERF.register(CuPyBackend)
-def _erf(spec: Spec, x: Array) -> Array:
-    return expression("erf({0})", spec.dtype, x)
-
-
-@GELU.register(CuPyBackend)
-def _gelu(spec: Spec, x: Array) -> Array:
-    x = spec.xp.maximum(x, spec.constant(-GELU_REACH))
-    return x * expression("normcdf({0})", spec.dtype, x)
 
 
 @threefry.register(CuPyBackend)

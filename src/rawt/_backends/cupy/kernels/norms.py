@@ -7,7 +7,7 @@ from typing import Any
 
 import cupy
 
-from rawt._backends.cupy.arrays import GPUArray, over
+from rawt._backends.cupy.arrays import GPUArray, is_put_off_cast, over
 from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.launching import on_gpu
 from rawt._backends.spec import Spec
@@ -49,7 +49,7 @@ _MOMENTS = _pair_reduction(
 
 def _before_widening(x: GPUArray) -> GPUArray:
     """The reductions widen as they read, so a cast that is still to be made need not be."""
-    while x.held is None and x.code in ("{0}", "float({0})") and x.operands[0].shape == x.shape:
+    while is_put_off_cast(x):
         x = x.operands[0]
     return x
 

@@ -62,7 +62,6 @@ def _in_a_loop(
         return attended_at_once(spec, query, key, value, mask, lead, scale)
     rows = min(max(_BLOCK_CELLS // per_row, 16), length)
 
-    @jax.checkpoint
     def fill(number: Array, result: Array) -> Array:
         start = jnp.minimum(number * rows, length - rows)  # the last block may overlap
         queries, allowed = (
@@ -74,7 +73,7 @@ def _in_a_loop(
         return jax.lax.dynamic_update_slice_in_dim(result, part, start, -2)
 
     blank = jnp.zeros((*query.shape[:-1], value.shape[-1]), query.dtype)
-    return jax.lax.fori_loop(0, -(-length // rows), fill, blank)
+    return jax.lax.fori_loop(0, -(-length // rows), jax.checkpoint(fill), blank)
 
 
 @attended.register(JaxBackend)

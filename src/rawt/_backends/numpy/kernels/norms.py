@@ -54,7 +54,7 @@ def _normalised(
     result = np.empty(x.shape, spec.native)
 
     def fill(part: Array, out: Array, weight: Any, bias: Any) -> None:
-        rows = np.require(part, spec.native, "CA").reshape(-1, length)
+        rows = np.require(part, spec.native, ["C", "A"]).reshape(-1, length)
         if not _standardise(spec, rows, out.reshape(-1, length), eps, is_centred):
             out[...] = norms.standardised_at_any_size(spec, part, axes, eps, is_centred)
         if weight is not None:

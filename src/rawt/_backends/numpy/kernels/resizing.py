@@ -110,7 +110,7 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     steps, width = changing_axes(x.shape, sizes), _WIDTHS.get(method.mode)
     if not spec.is_plain or not steps:
         return None
-    result = x = np.require(x, spec.native, "CA")
+    result = x = np.require(x, spec.native, ["C", "A"])
     if (
         width
         and not method.antialias

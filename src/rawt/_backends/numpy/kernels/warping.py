@@ -76,11 +76,11 @@ def _mix(planes: Array, places: list[Array], weights: list[Array], out: Array) -
 @sampled.register(NumPyBackend)
 def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | None:
     """A corner that is outside reads a cell inside with weight 0, so all must be finite."""
-    batch, channels, sizes = *x.shape[:2], x.shape[2:]
+    (batch, channels), sizes = x.shape[:2], x.shape[2:]
     points = grid.reshape(batch, -1, len(sizes))
     if channels * points.shape[1] < _FEWEST_CELLS or max(sizes) > 2**23:
         return None
-    planes = np.require(x, spec.native, "CA").reshape(batch, channels, -1)
+    planes = np.require(x, spec.native, ["C", "A"]).reshape(batch, channels, -1)
     result = np.empty((batch, channels, points.shape[1]), spec.native)
 
     def fill(key: tuple[slice, ...]) -> None:

@@ -91,6 +91,11 @@ def _attended(
         result = torch.cat(parts, 2)
     else:
         result = _at_once(spec, q, k, v, mask, lead, scale)
-    if can_read(result) and not known_finite(spec, result):
-        return None
+    if can_read(result):
+        # It takes a row of NaN for a blind one, where it has too few keys to vectorise.
+        sees_few = mask is not None or lead is not None or key.shape[-2] < 64
+        if not all(known_finite(spec, x) for x in (result, query, *[key] * sees_few)):
+            return None
+    elif result.is_cpu:
+        result = result.masked_fill(q.isnan().any(-1, keepdim=True), torch.nan)
     return spec.cast(result).reshape(*leading, length, value.shape[-1])

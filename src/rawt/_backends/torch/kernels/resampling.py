@@ -19,7 +19,7 @@ from rawt.ops.networks.warping import Sampling, sampled
 from rawt.shapes._sizes import is_symbolic
 
 _FARTHEST = 2.0**16  # of the coordinates of a grid
-_LONGEST_AXIS = 2**12  # PyTorch holds positions in the input's dtype: so far, to 2**-11 of a cell
+_LONGEST_AXIS = 2**12  # up to here, float32 holds a position to a 4,000th of a cell
 
 
 def _is_transformed() -> bool:
@@ -29,13 +29,19 @@ def _is_transformed() -> bool:
     )
 
 
-def _suits_float32(method: Method, size: int, count: int) -> bool:
-    """Whether positions along an axis can be held in float32."""
-    old, new = size // gcd(size, count), count // gcd(size, count)
-    is_exact = new.bit_count() == 1 and not method.align_corners
-    if method.mode == "nearest":  # rounding would decide a tie, which an even `old` makes
-        return (is_exact or old % 2 == 1) and size * new < 2**21
-    return method.mode == "average" or size <= _LONGEST_AXIS or (is_exact and size * new < 2**23)
+def _position_bits(spec: Spec, method: Method, size: int, count: int) -> int | None:
+    """How many PyTorch needs along an axis. None if it is off in any case.
+
+    It holds positions in the input's dtype, but rounds them to float32 to choose their cells.
+    """
+    spans = (size - 1, max(count - 1, 1)) if method.align_corners else (size, count)
+    old, new = (span // gcd(*spans) for span in spans)
+    is_exact, is_clear = new.bit_count() == 1, size * new < 2**22
+    if method.mode == "nearest":  # an even `old` makes ties
+        return 32 if is_clear and (is_exact or old % 2) else None
+    if method.mode == "average" or (size <= _LONGEST_AXIS and spec.dtype is _dtypes.float32):
+        return 32
+    return None if not is_clear else 32 if is_exact else 64
 
 
 def _interpolated(planes: Array, sizes: Shape, method: Method) -> Array | None:
@@ -62,11 +68,10 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     if _is_transformed() or (method.antialias and 1 in sizes):  # it would read the wrong rows
         return None
     planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
-    if not all(_suits_float32(method, *pair) for pair in zip(old, sizes)):
-        if method.mode == "nearest" or spec.widest.dtype is not _dtypes.float64:
-            return None
-        planes = spec.widest.cast(planes)
-    result = _interpolated(planes, sizes, method)
+    bits = {_position_bits(spec, method, *pair) for pair in zip(old, sizes)}
+    if None in bits or (64 in bits and spec.widest.dtype is not _dtypes.float64):
+        return None
+    result = _interpolated(spec.widest.cast(planes) if 64 in bits else planes, sizes, method)
     if result is None:
         return None
     smaller = x if prod(old) < prod(sizes) else result
