@@ -20,7 +20,7 @@ from .peers import candidates
 
 ALLOWANCE = 1e-4  # seconds, beside three times the peer's
 
-ONLY_IN_TORCH = "pool|conv|elu|silu|(layer|rms|group|batch)_norm|attention|cross_entropy|interpolate|grid_sample"
+ONLY_IN_TORCH = "pool|conv|elu|silu|(layer|rms|group|batch)_norm|attention|entropy|interpolate|grid"
 
 # Their results are not unique, so only the shapes can be compared.
 NOT_UNIQUE = "empty empty_like linalg.qr linalg.svd linalg.eig linalg.eigh linalg.eigvals top_k"

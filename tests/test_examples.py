@@ -151,8 +151,8 @@ def test_sampling_keeps_to_top_k_and_top_p():
 
 
 def run_without_torch(script, *arguments):
-    program = f"import runpy, sys; sys.modules['torch'] = None; runpy.run_path({script!r}, None, '__main__')"
-    return run("-c", program, *arguments)
+    hide = "import runpy, sys; sys.modules['torch'] = None"
+    return run("-c", f"{hide}; runpy.run_path({script!r}, None, '__main__')", *arguments)
 
 
 @pytest.mark.download

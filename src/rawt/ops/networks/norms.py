@@ -86,12 +86,12 @@ def _reshaped(spec: Spec, shape: Shape, *arrays: Array | None) -> list[Any]:
 def normalised_groups(
     spec: Spec, x: Array, weight: Any, bias: Any, groups: int, eps: float
 ) -> Array:
+    """The result may have the channel axis split in two, so that a cast can come before joining."""
     batch, channels, *sizes = x.shape
     split = (groups, channels // groups)
     lanes = spec.xp.reshape(x, (batch, *split, *sizes))
     weight, bias = _reshaped(spec, (*split, *(1,) * len(sizes)), weight, bias)
-    result = normalised(spec, lanes, weight, bias, tuple(range(2, lanes.ndim)), eps, True)
-    return spec.xp.reshape(result, tuple(x.shape))
+    return normalised(spec, lanes, weight, bias, tuple(range(2, lanes.ndim)), eps, True)
 
 
 def channel_terms(
@@ -212,7 +212,8 @@ def group_norm(
     if 0 in shape:
         return new(result.zeros(shape), result)
     with spec.quiet():
-        return new(result.cast(normalised_groups(spec, array, scale, shift, groups, eps)), result)
+        values = result.cast(normalised_groups(spec, array, scale, shift, groups, eps))
+    return new(spec.xp.reshape(values, shape), result)
 
 
 def batch_norm(
