@@ -211,3 +211,9 @@ def test_network_ops_keep_the_chunks_of_axes_that_they_do_not_mix():
     ]
     for result, expected in zip(dask.compute(*lazy), program(host)):
         assert_values(result, expected)
+
+
+def test_the_one_row_that_a_filter_leaves_broadcasts():
+    x = rawt.wrap(da.from_array(np.array([[1.0, 3]]), ((0, 1, 0), (2,))))
+    assert x.layer_norm(eps=0).tolist() == [[-1, 1]]
+    assert x.batch_norm(x[0], x[0]).tolist() == [[0, 0]]

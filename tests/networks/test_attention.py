@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from cases import networks
 from peaks import working_memory
 from support import assert_values, on_backend
@@ -116,3 +117,18 @@ def test_a_bad_mask_is_named():
         x.attention(x, x, mask=np.ones((2, 5, 5), bool))
     with pytest.raises(rawt.DTypeError, match="attention: mask"):
         x.attention(x, x, mask=np.ones((5, 5), int))
+
+
+@pytest.mark.usefixtures("fresh_compiler")
+def test_grouped_heads_over_a_cache_export_with_any_length():
+    cache = torch.randn(1, 2, 9, 8)
+
+    class Layer(torch.nn.Module):
+        def forward(self, x):
+            keys = torch.cat([cache, x[:, :2]], 2)
+            return rawt.attention(x, keys, keys, causal=True).unwrap()
+
+    sizes = [{2: torch.export.Dim("length", min=2, max=4096)}]
+    exported = torch.export.export(Layer(), (torch.ones(1, 4, 3, 8),), dynamic_shapes=sizes)
+    keys = torch.cat([cache, (x := torch.randn(1, 4, 7, 8))[:, :2]], 2)
+    assert_values(exported.module()(x), networks.attention(x, keys, keys, causal=True))

@@ -168,3 +168,37 @@ def test_constant_weights_are_aligned_once_and_freed_with_their_array(tmp_path):
     held.append(tracemalloc.get_traced_memory()[0] >> 20)
     tracemalloc.stop()
     assert held == [[0, 0], [4, 4], [4, 4], 0]
+
+
+def test_strided_channel_values_give_the_right_gradient(native_kernels):
+    x, values = (
+        torch.ones(2, 3, requires_grad=True),
+        torch.tensor([[1.0, 9], [4, 9], [16, 9]])[:, 0],
+    )
+    rawt.batch_norm(x, values, values, values, eps=0).unwrap().backward(torch.ones(2, 3))
+    assert x.grad.tolist() == [[1, 2, 4]] * 2
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_a_loss_over_many_classes_does_not_drift(backend, native_kernels):
+    logits = rawt.zeros(10**6 + 1)
+    logits[0] = 13
+    assert logits.cross_entropy(rawt.asarray(0)).item() == pytest.approx(
+        np.log1p(1e6 * np.exp(-13)), 1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, w: x.layer_norm(w),
+        lambda x, w: x.group_norm(2, w),
+        lambda x, w: x.attention(w[None], w[None]),
+        lambda x, w: (x * w).interpolate(3),
+        lambda x, w: rawt.einsum("bi,i->b", x, w),
+    ],
+)
+def test_an_empty_batch_has_a_gradient(call):
+    weight = torch.ones(4, requires_grad=True)
+    rawt.portable(call)(torch.ones(0, 4), weight).sum().backward()
+    assert weight.grad.tolist() == [0] * 4

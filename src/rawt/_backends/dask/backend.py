@@ -47,6 +47,11 @@ class DaskBackend(NumPyLikeBackend):
             )
         return super().spec_of(op, array)
 
+    def adopted(self, array: Array) -> Array:
+        """Dask's operators do not broadcast an axis of size 1 that also has empty chunks."""
+        is_cut = any(sum(sizes) == 1 < len(sizes) for sizes in array.chunks)
+        return without_empty_chunks(array) if is_cut else array
+
     def to_host(self, array: Array) -> HostArray:
         if not array.size:
             return np.empty(array.shape, array.dtype)

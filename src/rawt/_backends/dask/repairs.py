@@ -128,6 +128,15 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
 def _matmul(left: Array, right: Array) -> Array:
     if left.shape[-1] != right.shape[-2]:  # Dask would broadcast a size of 1
         raise ValueError(f"matmul: shapes {left.shape} and {right.shape} do not match")
+    if not left.size or not right.size:  # Dask would divide by the size of a chunk
+        return da.zeros(
+            (
+                *np.broadcast_shapes(left.shape[:-2], right.shape[:-2]),
+                left.shape[-2],
+                right.shape[-1],
+            ),
+            dtype=left.dtype,
+        )
     return da.matmul(left, right)
 
 

@@ -37,6 +37,11 @@ def matmul(left: Array, right: Array) -> Array:
     return rows.reshape(*left.shape[:-1], right.shape[1])
 
 
+def is_moderate(x: Array) -> bool:
+    """Whether the sum of squares is finite, which BLAS finds much sooner than NumPy a sum."""
+    return bool(np.isfinite(np.vdot(x, x)))
+
+
 def _of_matrices(left: Array, right: Array) -> Array:
     if len(left) <= _THIN and right.shape[1] > 4 * _THIN and right.flags.f_contiguous:
         return np.ascontiguousarray(_by_thin(right.T, left.T).T)  # the quicker way round for BLAS

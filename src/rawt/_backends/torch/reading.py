@@ -31,6 +31,11 @@ def is_traced() -> bool:
     return is_compiling() or bool(torch._C._are_functorch_transforms_active())
 
 
+def is_transformed() -> bool:
+    """Under `torch.func` or forward-mode differentiation, for which some kernels have no rules."""
+    return bool(torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0)
+
+
 def has_memory(x: Array) -> bool:
     """Whether `x` is its own storage, on any device, and not a stand-in for another tensor."""
     return type(x) in _PLAIN_TYPES and not torch._C._functorch.is_functorch_wrapped_tensor(x)

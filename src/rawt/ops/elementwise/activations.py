@@ -10,7 +10,7 @@ from rawt._core.base import RawTensor, TensorLike
 from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian
-from rawt.shapes._arguments import require_choice
+from rawt.shapes._arguments import as_flag
 
 # The tanh form of GELU is `x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x**2))`.
 GELU_LINEAR = sqrt(8 / pi)
@@ -135,9 +135,7 @@ def gelu(x: TensorLike, /, *, approximate: bool = False) -> RawTensor:
     >>> print(rawt.asarray([-1.0, 1.0]).gelu().to_string(precision=4))
     [-0.1587,  0.8413]
     """
-    if type(approximate) is not bool:  # PyTorch's "none" would count as true
-        require_choice("gelu", "approximate", approximate, (False, True))
-    return (TANH_GELU if approximate else GELU).unary(x)
+    return (TANH_GELU if as_flag("gelu", "approximate", approximate) else GELU).unary(x)
 
 
 def elu(x: TensorLike, /, alpha: float | TensorLike = 1.0) -> RawTensor:

@@ -8,6 +8,7 @@ from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, new
 from rawt._core.promotion import promoted
 from rawt._typing import Array, Shape
+from rawt.ops._shared.blank import blank
 from rawt.ops.linalg.products import dots, product
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._contraction import Action, Step, plan_contraction
@@ -74,7 +75,7 @@ def einsum(
     plan = plan_contraction(op, subscripts, tuple([tuple(x.shape) for x in arrays]), bool(optimize))
     if plan.is_empty:
         result.require_room(op, plan.shape)
-        return new(result.zeros(plan.shape), result)
+        return blank(result, plan.shape, *arrays)
     with spec.quiet():
         array = result.backend.adopted(result.cast(_contracted(op, spec, plan.steps, arrays)))
     return new(result.fresh(array, arrays[0]) if len(arrays) == 1 else array, result)

@@ -16,6 +16,8 @@ from rawt._core.promotion import all_as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, stretched
+from rawt.ops._shared.blank import blank
+from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast, require_broadcast, with_rank
 from rawt.shapes._sizes import exceeds, is_within
 
@@ -71,10 +73,8 @@ def attended(
     rows, length = query.ndim - 2, query.shape[-2]
     if lead is not None and exceeds(key.shape[-2], length + lead):  # no query sees the later keys
         seen = slice(max(length + lead, 1))
-        key, value, mask = (
-            *(along(x, rows, seen) for x in (key, value)),
-            part_of(mask, rows + 1, seen),
-        )
+        key, value = along(key, rows, seen), along(value, rows, seen)
+        mask = part_of(mask, rows + 1, seen)
     axis = next((axis for axis in range(rows + 1) if exceeds(query.shape[axis], 1)), None)
     if axis is None or not exceeds(prod(query.shape[:-1]) * key.shape[-2], scores_per_block(spec)):
         return attended_at_once(spec, query, key, value, mask, lead, scale)
@@ -88,11 +88,17 @@ def attended(
 
 
 def _on_chunk(
-    lead: int | None, scale: float | None, spec: Spec, rows: Array, query: Array, *others: Array
+    lead: int | None,
+    scale: float | None,
+    spec: Spec,
+    rows: Array,
+    query: Array,
+    key: Array,
+    value: Array,
+    mask: Array | None = None,
 ) -> Array:
-    key, value, mask = others[0][..., 0, :, :], others[1][..., 0, :, :], [*others, None][2]
     later = None if lead is None else lead + int(rows[0])
-    return attended(spec, query, key, value, mask, later, scale)
+    return attended(spec, query, key[..., 0, :, :], value[..., 0, :, :], mask, later, scale)
 
 
 def _chunk_by_chunk(
@@ -179,8 +185,8 @@ def attention(
     up the last query with the last key, as a cache needs; PyTorch lines up the first. A query that
     may attend to nothing gives zeros.
 
-    >>> blank, value = rawt.zeros((1, 2, 4)), rawt.asarray([[[2.0], [4.0]]])
-    >>> rawt.attention(blank, blank, value, causal=True).tolist()
+    >>> alike, value = rawt.zeros((1, 2, 4)), rawt.asarray([[[2.0], [4.0]]])
+    >>> rawt.attention(alike, alike, value, causal=True).tolist()
     [[[2.0], [3.0]]]
     """
     op = "attention"
@@ -188,12 +194,12 @@ def attention(
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
     heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
     rows, keys, factor = (*heads, q.shape[-2]), k.shape[-2], _checked_scale(op, scale)
-    shape = (*rows, v.shape[-1])
+    shape, causal = (*rows, v.shape[-1]), as_flag(op, "causal", causal)
     spec.require_room(op, shape)
     with spec.quiet():
         allowed = None if mask is None else _grouped_mask(op, spec, mask, (*rows, keys), leading)
         if 0 in shape or keys == 0:
-            return new(result.zeros(shape), result)
+            return blank(result, shape, q, k, v)
         q, lead = _in_groups(spec, q, leading), keys - rows[-1] if causal else None
         k, v = (_in_groups(spec, x, (*leading[:-1], 1)) for x in (k, v))
         if is_within(rows[-1], 1):  # it sees every key, and a run of heads makes one matrix

@@ -14,6 +14,7 @@ from rawt._core.promotion import all_as_floats
 from rawt._core.shortcuts import known_between
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.blank import blank
 from rawt.ops._shared.scaling import float_range, power_of_two_near
 from rawt.shapes._arguments import as_axes, as_int, require_rank
 
@@ -127,7 +128,9 @@ def _require_sizes(op: str, shape: Shape, sizes: Shape, why: str, **arrays: Arra
             )
 
 
-def _along_axes(op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float) -> RawTensor:
+def _along_axes(
+    op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float, is_centred: bool
+) -> RawTensor:
     (x, weight, bias), spec, result = all_as_floats(op, *operands)
     shape, eps = x.shape, _checked_eps(op, eps)
     axes = as_axes(op, axis, shape)
@@ -136,14 +139,14 @@ def _along_axes(op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float)
     sizes = tuple([shape[one] for one in axes])
     _require_sizes(op, shape, sizes, "the sizes of the normalised axes", weight=weight, bias=bias)
     if 0 in shape:
-        return new(result.zeros(tuple(shape)), result)
+        return blank(result, shape, x, weight, bias)
     if axes != tuple(range(x.ndim - len(axes), x.ndim)):
         order = tuple(sorted(range(len(axes)), key=axes.__getitem__))
         arranged = [a if a is None else spec.xp.permute_dims(a, order) for a in (weight, bias)]
         spread = tuple(size if one in axes else 1 for one, size in enumerate(shape))
         axes, (weight, bias) = tuple(sorted(axes)), _reshaped(spec, spread, *arranged)
     with spec.quiet():
-        values = normalised(spec, x, weight, bias, axes, eps, op == "layer_norm")
+        values = normalised(spec, x, weight, bias, axes, eps, is_centred)
         return new(result.cast(values), result)
 
 
@@ -163,7 +166,7 @@ def layer_norm(
     >>> rawt.asarray([[1, 3], [10, 30]]).layer_norm(eps=0).tolist()
     [[-1.0, 1.0], [-1.0, 1.0]]
     """
-    return _along_axes("layer_norm", (x, weight, bias), axis, eps)
+    return _along_axes("layer_norm", (x, weight, bias), axis, eps, is_centred=True)
 
 
 def rms_norm(
@@ -176,7 +179,7 @@ def rms_norm(
     >>> rawt.asarray([0, 0, 0, 8]).rms_norm(eps=0).tolist()
     [0.0, 0.0, 0.0, 2.0]
     """
-    return _along_axes("rms_norm", (x, weight, None), axis, eps)
+    return _along_axes("rms_norm", (x, weight, None), axis, eps, is_centred=False)
 
 
 def _require_channels(op: str, shape: Shape, **arrays: Array | None) -> None:
@@ -210,7 +213,7 @@ def group_norm(
             "use a count that divides them"
         )
     if 0 in shape:
-        return new(result.zeros(shape), result)
+        return blank(result, shape, array, scale, shift)
     with spec.quiet():
         values = result.cast(normalised_groups(spec, array, scale, shift, groups, eps))
     return new(spec.xp.reshape(values, shape), result)

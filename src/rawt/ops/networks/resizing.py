@@ -15,11 +15,12 @@ from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import flat
+from rawt.ops._shared.blank import blank
 from rawt.ops.networks import _taps
 from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
 from rawt.ops.reductions.statistics import mean
-from rawt.shapes._arguments import as_sizes, is_sequence, require_choice
+from rawt.shapes._arguments import as_flag, as_sizes, is_sequence, require_choice
 from rawt.shapes._basic import replaced
 from rawt.shapes._sizes import exceeds, is_symbolic, is_within
 
@@ -76,14 +77,11 @@ def changing_axes(shape: Shape, sizes: Shape) -> list[tuple[int, int]]:
 @Kernel
 def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
     """`x` and the result have cells."""
-    steps, is_finite = (
-        changing_axes(x.shape, sizes),
-        method.mode != "nearest" and known_finite(spec, x),
-    )
+    steps = changing_axes(x.shape, sizes)
+    is_finite = method.mode != "nearest" and known_finite(spec, x)
     for axis, count in steps:
-        x = combined(
-            spec, x, axis, taps_for(spec.real, method.rule, x.shape[axis], count), is_finite
-        )
+        taps = taps_for(spec.real, method.rule, x.shape[axis], count)
+        x = combined(spec, x, axis, taps, is_finite)
     return x if steps else spec.backend.copy(x)
 
 
@@ -96,7 +94,7 @@ def _resize(op: str, floats: tuple[Array, Spec, Spec], sizes: Shape, method: Met
     shape = (*array.shape[: array.ndim - len(sizes)], *sizes)
     spec.require_room(op, shape)
     if 0 in shape:
-        return new(result.zeros(shape), result)
+        return blank(result, shape, array)
     if 0 in array.shape:
         raise ShapeError(
             f"{op}: shape {tuple(array.shape)} has no cells to resize to {sizes}; check it first"
@@ -128,6 +126,8 @@ def interpolate(
     op = "interpolate"
     floats, sizes = as_floats(op, x, "biuf"), as_sizes(op, "size", size, 0)
     require_choice(op, "mode", mode, ("nearest", "linear", "cubic"))
+    antialias = as_flag(op, "antialias", antialias)
+    align_corners = as_flag(op, "align_corners", align_corners)
     if mode == "nearest" and (antialias or align_corners):
         raise ValueError(
             f"{op}: antialias and align_corners do not apply to mode 'nearest'; leave them out, "
@@ -138,7 +138,7 @@ def interpolate(
             f"{op}: size {sizes} does not fit shape {tuple(floats[0].shape)}; give one size for "
             "each of the last axes that are to change"
         )
-    return _resize(op, floats, sizes, Method(mode, bool(antialias), bool(align_corners)))
+    return _resize(op, floats, sizes, Method(mode, antialias, align_corners))
 
 
 def _adaptive_avg_pool(op: str, rank: int, x: TensorLike, output_size: Any) -> RawTensor:

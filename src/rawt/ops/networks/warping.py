@@ -16,7 +16,8 @@ from rawt._core.promotion import all_as_floats
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import stretched
-from rawt.shapes._arguments import require_choice
+from rawt.ops._shared.blank import blank
+from rawt.shapes._arguments import as_flag, require_choice
 
 
 class Sampling(NamedTuple):
@@ -127,14 +128,12 @@ def grid_sample(
     (array, points), spec, result = all_as_floats(op, x, tensor(op, grid))
     require_choice(op, "mode", mode, ("nearest", "linear"))
     require_choice(op, "padding", padding, ("zeros", "edge", "reflect"))
+    sampling = Sampling(mode, padding, as_flag(op, "align_corners", align_corners))
     shape = _result_shape(op, tuple(array.shape), tuple(points.shape))
     spec.require_room(op, shape)
     if 0 in shape:
-        return new(result.zeros(shape), result)
-    function, rank = (
-        partial(_on_chunk, Sampling(mode, padding, bool(align_corners))),
-        array.ndim - 2,
-    )
+        return blank(result, shape, array, points)
+    function, rank = partial(_on_chunk, sampling), array.ndim - 2
     with spec.quiet():
         values = spec.scheduler.map_batches(
             op, function, spec, [array, points[:, None, ...]], [rank, rank + 1], shape[2:]

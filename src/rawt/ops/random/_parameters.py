@@ -61,7 +61,7 @@ def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
     """Numbers; or, if any is a tensor, arrays of `spec`."""
     tensors = [_tensor(op, value) for value in given.values()]
     values = [
-        float(number(op, name, value, "bif"))
+        _dtypes.fit_scalar(op, number(op, name, value, "bif"), _dtypes.float64)
         if t is None
         else _as_array(_placed(op, name, t, spec, shape, "biuf"), spec)
         for (name, value), t in zip(given.items(), tensors)

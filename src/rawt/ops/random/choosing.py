@@ -24,7 +24,7 @@ from rawt.ops.random._drawing import drawn, shuffled
 from rawt.ops.random._keys import Seed, keys_of
 from rawt.ops.random._parameters import leading_spec, require_whole_numbers
 from rawt.ops.reductions.sorting import top_k
-from rawt.shapes._arguments import as_axis, as_int, as_shape
+from rawt.shapes._arguments import as_axis, as_flag, as_int, as_shape
 
 Weights: TypeAlias = TensorLike | Sequence[float]
 
@@ -149,7 +149,7 @@ def choice(
     n, sizes, given = as_int(op, "n", n, 0), as_shape(op, shape), find_tensor(op, p)
     source = leading_spec(op, step) if given is None else given._spec
     spec, count = _index_spec(op, (dtype, device, backend, like), source, n), prod(sizes)
-    whole = spec.indices
+    whole, replace = spec.indices, as_flag(op, "replace", replace)
     require_whole_numbers(op, whole, 0, n)
     if (n == 0 or not replace) and count > n:
         raise ShapeError(

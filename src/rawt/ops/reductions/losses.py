@@ -11,6 +11,7 @@ from rawt._core.operands import unpack
 from rawt._core.promotion import as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
+from rawt.ops._shared.blank import blank
 from rawt.ops._shared.indices import known_in_range
 from rawt.ops.reductions.softmax import shifted_by_peak
 from rawt.shapes._arguments import as_axis
@@ -63,7 +64,7 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
     axis = as_axis(op, axis, shape)
     chosen = _checked_labels(op, spec, labels, shape, axis)
     if 0 in shape:
-        return new(result.zeros(replaced(shape, axis)), result)
+        return blank(result, replaced(shape, axis), array)
     with spec.quiet():
         losses = label_losses(spec, array, spec.xp.reshape(chosen, replaced(shape, axis, 1)), axis)
         return new(result.cast(spec.xp.reshape(losses, replaced(shape, axis))), result)

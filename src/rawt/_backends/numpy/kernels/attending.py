@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.products import is_moderate
 from rawt._backends.spec import Spec
-from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.shortcuts import known_between
 from rawt._typing import Array
 from rawt.ops.networks.attending import attended, attended_at_once
 from rawt.shapes._basic import block_of, blocks
@@ -19,7 +20,7 @@ _BLOCK_CELLS = 2**17
 _MOST_CELLS = 2**21
 _MOST_ROWS = 128  # enough for efficient products, and few enough to skip most of a causal half
 _SMALL_PRODUCT = 10**6  # OpenBLAS has a quicker way for these, unless the second is transposed
-_SOUND_TOTALS = 2.0**-40, 2.0**80  # between these no weight that counts has left the range
+_SOUND_TOTALS = 2.0**-30, 2.0**40  # between these the weights leave most of the range to values
 
 
 def _as_bias(spec: Spec, mask: Array) -> Array:
@@ -64,7 +65,7 @@ def _weighed(spec: Spec, block: _Block, out: Array, shifts: bool) -> bool:
         return False
     mixed = np.matmul(scores, value)
     np.multiply(mixed, 1 / totals, out)
-    return known_finite(spec, mixed)
+    return is_moderate(mixed)
 
 
 @attended.register(NumPyBackend)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.products import is_moderate
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks._taps import Taps, taps_for
@@ -22,8 +24,10 @@ _WIDTHS = {"nearest": 1, "linear": 2, "cubic": 4}
 _BLOCK_OUTPUTS = 2**13
 
 
-def _bands(taps: Taps, outputs: int) -> list[tuple[slice, slice, Array]]:
-    """For each run of so many outputs: its inputs, itself, and its weights as a dense matrix."""
+Band = tuple[slice, slice, Array]  # inputs, the run of outputs that they make, and dense weights
+
+
+def _bands(taps: Taps, outputs: int) -> list[Band]:
     indices, weights = taps
     count, starts = indices.shape[1], indices[0, ::outputs]
     columns = indices - starts.repeat(outputs)[:count]
@@ -38,14 +42,23 @@ def _bands(taps: Taps, outputs: int) -> list[tuple[slice, slice, Array]]:
     ]
 
 
-def _by_products(spec: Spec, source: Array, taps: Taps) -> Array:
-    """Each short run of outputs is a small product, so the time stays linear."""
-    (batch, size, inner), count = source.shape, taps.indices.shape[1]
-    result = np.empty((batch, count, inner), spec.native)
-    fewest, most = (16, 64) if inner == 1 else (8, 16)
+@lru_cache(32)
+def _bands_for(
+    spec: Spec, method: Method, size: int, count: int, is_last: bool
+) -> list[Band] | None:
+    """None where products do not suit. Images come in few sizes, so this is seldom worked out."""
+    taps = taps_for(spec, method.rule, size, count)
+    if size > 4 * taps.indices.size or len(taps.indices) > _MOST_TAPS:
+        return None
+    fewest, most = (16, 64) if is_last else (4, 8)
     bands = _bands(taps, min(max(_BAND_CELLS * count // size, fewest), most))
-    if inner == 1:
-        bands = [(cells, run, np.ascontiguousarray(band.T)) for cells, run, band in bands]
+    return [(cells, run, (band.T if is_last else band).copy()) for cells, run, band in bands]
+
+
+def _by_products(spec: Spec, source: Array, count: int, bands: list[Band]) -> Array:
+    """Each short run of outputs is a small product, so the time stays linear."""
+    batch, _, inner = source.shape
+    result = np.empty((batch, count, inner), spec.native)
 
     def fill(key: tuple[slice, ...]) -> None:
         inputs, outputs = source[key[0]], result[key[0]]
@@ -80,12 +93,16 @@ def _along(spec: Spec, x: Array, axis: int, count: int, method: Method) -> Array
     source = x.reshape(-1, size, inner)
     if x.size < _FEWEST_LANES * size:
         result = _in_blocks(spec, source, count, method)
-    elif (taps := taps_for(spec, method.rule, size, count)).weights is None:
-        result = source.take(taps.indices[0], 1, mode="wrap")  # its quickest mode
-    elif size > 4 * taps.indices.size or len(taps.indices) > _MOST_TAPS:
-        result = combined(spec, source, 1, taps, True)
+    elif method.mode == "nearest":
+        (indices,) = taps_for(spec, method.rule, size, count).indices
+        result = source.take(indices, 1, mode="wrap")  # its quickest mode
     else:
-        result = _by_products(spec, source, taps)
+        plan = _bands_for if max(size, count) <= _BLOCK_OUTPUTS else _bands_for.__wrapped__
+        bands = plan(spec, method, size, count, inner == 1)
+        if bands is None:
+            result = _in_blocks(spec, source, count, method)
+        else:
+            result = _by_products(spec, source, count, bands)
     return result.reshape(replaced(x.shape, axis, count))
 
 
@@ -121,4 +138,4 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
         for axis, count in steps:
             result = _along(spec, result, axis, count, method)
     smaller = x if x.size < result.size else result
-    return result if method.mode == "nearest" or np.isfinite(np.vdot(smaller, smaller)) else None
+    return result if method.mode == "nearest" or is_moderate(smaller) else None

@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.products import is_moderate
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks.warping import Sampling, positions, sampled
@@ -59,10 +60,6 @@ def _corners(
     return offsets.astype(np.intp), corners
 
 
-def _is_finite(x: Array) -> bool:
-    return bool(np.isfinite(np.vdot(x, x)))
-
-
 def _mix(planes: Array, places: list[Array], weights: list[Array], out: Array) -> None:
     for channels in blocks(planes.shape[:1], _BLOCK_CELLS // out.shape[1]):
         source, target = planes[channels], out[channels]
@@ -90,10 +87,10 @@ def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | N
             places = [offsets[number] + step if step else offsets[number] for step, _ in corners]
             _mix(source, places, [weights[number] for _, weights in corners], out)
 
-    if not _is_finite(points):
+    if not is_moderate(points):
         return None
     spec.scheduler.run_all(
         fill,
         list(blocks(points.shape[:2], min(_BLOCK_POINTS, max(_SHARE_CELLS // channels, 2**12)))),
     )
-    return result.reshape(batch, channels, *grid.shape[1:-1]) if _is_finite(result) else None
+    return result.reshape(batch, channels, *grid.shape[1:-1]) if is_moderate(result) else None

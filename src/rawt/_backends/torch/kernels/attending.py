@@ -7,48 +7,45 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read, is_compiling, is_traced
+from rawt._backends.torch.reading import can_read, is_compiling, is_transformed
 from rawt._core.shortcuts import known_finite
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 from rawt.ops.networks.attending import attended, causal_mask, part_of, scores_per_block
-from rawt.shapes._sizes import exceeds, is_within
+from rawt.shapes._sizes import is_within
 
-_ZEROES_BLIND_ROWS = torch.__version__ >= "2.5"
+_IS_RECENT = torch.__version__ >= "2.5"  # it groups heads, and gives zeros for a blind row
+_FEW_KEYS = 64
 
 
 def _has_fused_kernel(query: Array, value: Array, mask: Array | None) -> bool:
     """Otherwise PyTorch would hold all of the scores."""
     depths = query.shape[-1], value.shape[-1]
+    if not _IS_RECENT or is_transformed() or is_within(depths[0], 0):
+        return False
     if is_compiling():
-        return exceeds(depths[0], 0) and not torch._C._are_functorch_transforms_active()
-    if is_traced() or forward_ad._current_level >= 0 or (mask is not None and mask.requires_grad):
+        return True
+    if mask is not None and mask.requires_grad:
         return False
     if query.is_cuda:
-        return query.dtype == torch.float32 and all(depth and depth % 4 == 0 for depth in depths)
+        return query.dtype == torch.float32 and all(depth % 4 == 0 for depth in depths)
     return bool(depths[0] == depths[1])
 
 
-def _with_heads(x: Array, leading: tuple[int, ...]) -> Array:
+def _with_heads(x: Array) -> Array:
     """As (batch, heads, length, depth), with no gaps along the last axis."""
-    if x.shape[:-2] != leading:
-        x = x.expand(*leading, -1, -1)
-    x = x.reshape(prod(leading[:-2]), leading[-2] * leading[-1], *x.shape[-2:])
-    return (
-        x if is_compiling() or x.stride(-1) == 1 else x.clone(memory_format=torch.contiguous_format)
-    )
+    *batch, groups, run, length, depth = x.shape
+    x = x.reshape(prod(batch), groups * run, length, depth)
+    if is_compiling() or x.stride(-1) == 1:
+        return x
+    return x.clone(memory_format=torch.contiguous_format)
 
 
-def _mask_with_heads(mask: Array, leading: tuple[int, ...]) -> Array:
-    batch, heads = mask.shape[:-4], mask.shape[-4:-2]
-    sizes = (
-        *(batch if all(is_within(size, 1) for size in batch) else leading[:-2]),
-        *(heads if all(is_within(size, 1) for size in heads) else leading[-2:]),
-    )
-    return _with_heads(mask, sizes)
+def _mask_with_heads(mask: Array, batch: Shape) -> Array:
+    is_shared = all(is_within(size, 1) for size in mask.shape[:-4])
+    return _with_heads(mask if is_shared else mask.expand(*batch, -1, -1, -1, -1))
 
 
 def _at_once(
@@ -60,42 +57,49 @@ def _at_once(
         if mask is not None:
             allowed = mask & allowed if mask.dtype == torch.bool else mask.where(allowed, -inf)
         mask = allowed
-    # Its own `is_causal` hides a score before scaling it, which needs a positive scale.
-    if scale is not None and not scale > 0:
+    if scale is not None and not scale > 0:  # `is_causal` hides a score before scaling it
         q, scale = q * scale, 1.0
-    return F.scaled_dot_product_attention(q, k, v, mask, is_causal=is_square, scale=scale)
+    is_grouped = not is_within(q.shape[1], k.shape[1])
+    return F.scaled_dot_product_attention(
+        q, k, v, mask, is_causal=is_square, scale=scale, enable_gqa=is_grouped
+    )
+
+
+def _needs_full_mask(mask: Array | None, lead: int | None) -> bool:
+    if mask is None:
+        return lead not in (None, 0)
+    return lead is not None or bool(mask.shape[2] > 1)
+
+
+def _by_rows(
+    spec: Spec, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float | None
+) -> Array:
+    """PyTorch would hold the whole of a mask that has a row for each query, as floats."""
+    if is_compiling() or not _needs_full_mask(mask, lead):
+        return _at_once(spec, q, k, v, mask, lead, scale)
+    rows, parts = max(scores_per_block(spec) // k.shape[2], 256), []
+    for start in range(0, q.shape[2], rows):
+        part, later = slice(start, start + rows), None if lead is None else lead + start
+        parts.append(_at_once(spec, q[:, :, part], k, v, part_of(mask, 2, part), later, scale))
+    return torch.cat(parts, 2) if len(parts) > 1 else parts[0]
 
 
 @attended.register(TorchBackend)
 def _attended(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
 ) -> Array | None:
-    if not _ZEROES_BLIND_ROWS or not _has_fused_kernel(query, value, mask):
+    if not _has_fused_kernel(query, value, mask):
         return None
-    leading, length = query.shape[:-2], query.shape[-2]
-    q, k, v = (_with_heads(x, leading) for x in (query, key, value))
-    mask = None if mask is None else _mask_with_heads(mask, leading)
-    rows = max(scores_per_block(spec) // k.shape[-2], 256) if not is_compiling() else length
-    # PyTorch would hold the whole of a mask with many rows, as floats.
-    if exceeds(length, rows) and (lead if mask is None else lead is not None or mask.shape[2] > 1):
-        parts = [
-            _at_once(
-                spec,
-                *(q[..., start : start + rows, :], k, v),
-                part_of(mask, 2, slice(start, start + rows)),
-                None if lead is None else lead + start,
-                scale,
-            )
-            for start in range(0, length, rows)
-        ]
-        result = torch.cat(parts, 2)
-    else:
-        result = _at_once(spec, q, k, v, mask, lead, scale)
+    q, k, v = map(_with_heads, (query, key, value))
+    if not q.is_cpu and not is_within(run := query.shape[-3], 1):  # no kernel there groups float32
+        k, v = k.repeat_interleave(run, 1), v.repeat_interleave(run, 1)
+    mask = None if mask is None else _mask_with_heads(mask, query.shape[:-4])
+    result = _by_rows(spec, q, k, v, mask, lead, scale)
+    # With few keys in sight, the CPU's kernel takes a row of NaN for a blind one.
     if can_read(result):
-        # It takes a row of NaN for a blind one, where it has too few keys to vectorise.
-        sees_few = mask is not None or lead is not None or key.shape[-2] < 64
-        if not all(known_finite(spec, x) for x in (result, query, *[key] * sees_few)):
+        sees_few = mask is not None or lead is not None or k.shape[2] < _FEW_KEYS
+        if not all(known_finite(spec, x) for x in ((result, q, k) if sees_few else (result, q))):
             return None
     elif result.is_cpu:
         result = result.masked_fill(q.isnan().any(-1, keepdim=True), torch.nan)
-    return spec.cast(result).reshape(*leading, length, value.shape[-1])
+    return spec.cast(result).reshape(*query.shape[:-1], value.shape[-1])

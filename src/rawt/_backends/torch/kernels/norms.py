@@ -22,6 +22,10 @@ def _is_for_definition(x: Array) -> bool:
     return bool(x.is_cpu and not is_compiling() and not can_read(x))
 
 
+def _contiguous(*arrays: Array | None) -> list[Any]:
+    return [None if x is None else x.contiguous() for x in arrays]
+
+
 def _if_sound(spec: Spec, result: Array, means: Array, factors: Array) -> Array | None:
     limit = norms.HARMLESS_OFFSET
     is_sound = not can_read(result) or (
@@ -80,7 +84,7 @@ def _normalised_groups(
         return None
     if weight is not None and can_read(weight) and not known_finite(spec, weight):
         return None  # it folds the weight into the bias
-    parts = [part if part is None else part.contiguous() for part in (x, weight, bias)]
+    parts = _contiguous(x, weight, bias)
     sizes = (*x.shape[:2], prod(x.shape[2:]))
     return _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))
 
@@ -100,4 +104,5 @@ def _normalised_channels(
         return None
     if not x.numel() or (weight is None and bias is not None):
         return None
-    return spec.cast(torch.batch_norm(x, weight, bias, mean, var, False, 0.0, eps, False))
+    parts = _contiguous(weight, bias, mean, var)  # its backward pass ignores their strides
+    return spec.cast(torch.batch_norm(x, *parts, False, 0.0, eps, False))

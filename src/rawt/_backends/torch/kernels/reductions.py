@@ -90,12 +90,12 @@ def _log_softmax(spec: Spec, x: Array, axis: int) -> Array | None:
 
 @label_losses.register(TorchBackend)
 def _label_losses(spec: Spec, logits: Array, labels: Array, axis: int) -> Array | None:
-    """A small loss needs the definition's `log1p`, so those lanes are done again."""
-    if axis != logits.ndim - 1 or not can_read(logits):
+    """The other classes' odds against the label's, in which the drift of its softmax cancels."""
+    if not can_read(logits):
         return None
-    losses = -torch.log_softmax(logits, axis).gather(axis, labels)
-    if known_between(spec, losses, 1):
-        return losses
-    again = (~(losses[..., 0] > 1))[None]
-    exact = label_losses.generic(spec, logits[None][again], labels[None][again], 1)
-    return losses[None].index_put((again,), exact)[0]
+    weights = torch.softmax(logits, axis)
+    chosen = weights.gather(axis, labels)
+    if not known_between(spec, chosen, 2.0**-60):  # the gradient divides by its square
+        return None
+    others = (weights.scatter if weights.requires_grad else weights.scatter_)(axis, labels, 0.0)
+    return torch.log1p(spec.xp.sum(others, axis=axis, keepdims=True) / chosen)

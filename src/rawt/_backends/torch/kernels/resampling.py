@@ -11,7 +11,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
 from rawt.ops.networks.resizing import Method, resized
@@ -20,13 +20,6 @@ from rawt.shapes._sizes import is_symbolic
 
 _FARTHEST = 2.0**16  # of the coordinates of a grid
 _LONGEST_AXIS = 2**12  # up to here, float32 holds a position to a 4,000th of a cell
-
-
-def _is_transformed() -> bool:
-    """These kernels lack some rules for transforms."""
-    return bool(
-        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
-    )
 
 
 def _position_bits(spec: Spec, method: Method, size: int, count: int) -> int | None:
@@ -65,7 +58,7 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     rank, old = len(sizes), x.shape[x.ndim - len(sizes) :]
     if rank > 3 or not spec.is_plain or any(map(is_symbolic, (*old, *sizes))):
         return None
-    if _is_transformed() or (method.antialias and 1 in sizes):  # it would read the wrong rows
+    if is_transformed() or (method.antialias and 1 in sizes):  # it would read the wrong rows
         return None
     planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
     bits = {_position_bits(spec, method, *pair) for pair in zip(old, sizes)}
@@ -83,7 +76,7 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
 @sampled.register(TorchBackend)
 def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | None:
     """Its own gives numbers for some NaN coordinates, and NaN for some infinite ones."""
-    if _is_transformed():
+    if is_transformed():
         return None
     is_readable = can_read(grid)
     if is_readable and not known_between(spec, grid.detach(), -_FARTHEST, _FARTHEST):
