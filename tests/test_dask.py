@@ -194,21 +194,14 @@ def test_network_ops_keep_the_chunks_of_axes_that_they_do_not_mix():
         return [
             x.attention(x[:, :3], x[:, 3:], causal=True, mask=x[..., :8] > -0.5),
             x.interpolate((13,)),
-            x.adaptive_avg_pool2d(3),
             x.layer_norm(x[0, 0, 0]),
             x.linear(x[0, 0]),
-            x.grid_sample(x[..., :2]),
+            x[0].adaptive_avg_pool1d(3),
+            x[:, :, :3].grid_sample(x[:, :2, :3, :2]),
         ]
 
     lazy = program(da.from_array(host, (2, 2, 3, -1)))
-    assert [result.numblocks[0] for result in lazy] == [2] * 6
-    assert [result.numblocks[1:3] for result in lazy[:5]] == [
-        (3, 3),
-        (3, 3),
-        (3, 1),
-        (3, 3),
-        (3, 3),
-    ]
+    assert [result.numblocks for result in lazy] == [(2, 3, 3, 1)] * 4 + [(3, 3, 1), (2, 3, 1, 1)]
     for result, expected in zip(dask.compute(*lazy), program(host)):
         assert_values(result, expected)
 

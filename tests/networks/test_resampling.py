@@ -55,6 +55,14 @@ def test_interpolate(options, backend, native_kernels, thorough):
         assert_values(result, interpolate(host.astype(float), size, **options))
 
 
+@pytest.mark.rawt_backends("numpy")
+def test_a_large_batch_shrinks_a_few_planes_at_a_time(backend):
+    host = np.random.default_rng(0).random((3, 3, 512, 512))
+    assert_values(
+        backend.tensor(host, "float32").interpolate((256, 300)), interpolate(host, (256, 300))
+    )
+
+
 @pytest.mark.parametrize("count", [96_001, 44_101])
 def test_positions_are_exact_along_a_long_axis(count, backend, native_kernels):
     host, centres = np.arange(48_000) % 2, (np.arange(count) + 0.5) * 48_000 / count
@@ -81,9 +89,10 @@ def test_adaptive_windows(size, count, backend, native_kernels):
 @pytest.mark.parametrize("options", SAMPLINGS, ids=named)
 def test_grid_sample(options, backend, native_kernels, thorough):
     rng = np.random.default_rng(0)
-    for sizes in sampled([(5, 6), (1, 2), (4, 1, 3), (2, 3, 4)], backend, thorough):
-        host = rng.normal(size=(2, 3, *sizes)).astype("f4")
-        grid = rng.uniform(-4, 4, (2, *[7] * len(sizes), len(sizes))).astype("f4")
+    shapes = [(2, 3, 5, 6), (5, 2, 4, 3), (2, 1, 1, 2), (2, 3, 4, 1, 3), (3, 2, 2, 3, 4)]
+    for batch, channels, *sizes in sampled(shapes, backend, thorough):
+        host = rng.normal(size=(batch, channels, *sizes)).astype("f4")
+        grid = rng.uniform(-4, 4, (batch, *[7] * len(sizes), len(sizes))).astype("f4")
         grid[:, :4] /= 3
         grid[:, 0] = grid[:, 0].round()
         result = backend.tensor(host).grid_sample(backend.tensor(grid), **options)

@@ -93,7 +93,7 @@ def as_axes(op: str, value: Any, shape: Shape, added: int = 0) -> tuple[int, ...
 
 def as_flag(op: str, name: str, value: Any) -> bool:
     """A string or a mask given by mistake would otherwise count as true."""
-    if type(value) is not bool and (getattr(value, "ndim", 0) or value not in (0, 1)):
+    if type(value) is not bool and (is_sequence(value) or value not in (0, 1)):
         raise ValueError(f"{op}: {name} must be True or False, not {value!r}")
     return bool(value)
 

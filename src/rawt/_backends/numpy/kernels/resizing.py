@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 from math import prod
 
@@ -18,8 +19,8 @@ from rawt.shapes._basic import blocks, replaced
 _BAND_CELLS = 24  # how far the outputs of one product move along the input
 _FEWEST_LANES = 16
 _MOST_TAPS = 512  # a longer running total would lose too much
-_BLOCK_LANES = 2**11
-_SHARE_CELLS = 2**18  # of a piece of work for a thread
+_BLOCK_CELLS = 2**20
+_SPARSE = 3  # cells for each one that is read
 _WIDTHS = {"nearest": 1, "linear": 2, "cubic": 4}
 _BLOCK_OUTPUTS = 2**13
 
@@ -59,22 +60,11 @@ def _by_products(spec: Spec, source: Array, count: int, bands: list[Band]) -> Ar
     """Each short run of outputs is a small product, so the time stays linear."""
     batch, _, inner = source.shape
     result = np.empty((batch, count, inner), spec.native)
-
-    def fill(key: tuple[slice, ...]) -> None:
-        inputs, outputs = source[key[0]], result[key[0]]
-        for cells, run, band in bands[key[1]]:
-            if inner == 1:
-                np.matmul(inputs[:, cells, 0], band, outputs[:, run, 0])
-            else:
-                np.matmul(band, inputs[:, cells], outputs[:, run])
-
-    lanes = list(blocks((batch,), max(_BLOCK_LANES // inner, 16)))
-    runs = list(
-        blocks(
-            (len(bands),), len(bands) * _SHARE_CELLS * len(lanes) // max(source.size, result.size)
-        )
-    )
-    spec.scheduler.run_all(fill, [(*some, *part) for some in lanes for part in runs])
+    for cells, run, band in bands:
+        if inner == 1:
+            np.matmul(source[:, cells, 0], band, result[:, run, 0])
+        else:
+            np.matmul(band, source[:, cells], result[:, run])
     return result
 
 
@@ -106,36 +96,52 @@ def _along(spec: Spec, x: Array, axis: int, count: int, method: Method) -> Array
     return result.reshape(replaced(x.shape, axis, count))
 
 
-def _from_few_cells(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
+def _axis_by_axis(spec: Spec, planes: Array, sizes: Shape, method: Method) -> Array:
+    for axis, count in changing_axes(planes.shape, sizes):
+        planes = _along(spec, planes, axis, count, method)
+    return planes
+
+
+def _from_few_cells(spec: Spec, planes: Array, sizes: Shape, method: Method) -> Array:
     """Where most cells are skipped, a pass for each axis would read many in vain."""
-    leading, old = x.shape[: -len(sizes)], x.shape[-len(sizes) :]
-    axes = [taps_for(spec, method.rule, *pair) for pair in zip(old, sizes)]
+    axes = [taps_for(spec, method.rule, *pair) for pair in zip(planes.shape[1:], sizes)]
     offsets = axes[0].indices
-    for size, taps in zip(old[1:], axes[1:]):
+    for size, taps in zip(planes.shape[2:], axes[1:]):
         offsets = np.add.outer(offsets * size, taps.indices)
-    cells = x.reshape(-1, prod(old)).take(offsets, 1, mode="wrap")
+    cells = planes.reshape(len(planes), -1).take(offsets, 1, mode="wrap")
     for done, (indices, weights) in enumerate(axes):
-        cells = cells.reshape(len(cells) * (sizes[done - 1] if done else 1), *indices.shape, -1)
         if weights is not None:
+            cells = cells.reshape(len(planes) * prod(sizes[:done]), *indices.shape, -1)
             cells = np.einsum("btci,tc->bci", cells, weights)
-    return cells.reshape(leading + sizes)
+    return cells.reshape(len(planes), *sizes)
+
+
+def _few_at_a_time(spec: Spec, planes: Array, sizes: Shape, method: Method) -> Array:
+    """So that what lies between two passes stays in cache."""
+    result = np.empty((len(planes), *sizes), spec.native)
+
+    def fill(some: tuple[slice, ...]) -> None:
+        result[some] = _axis_by_axis(spec, planes[some], sizes, method)
+
+    spec.scheduler.run_all(fill, list(blocks((len(planes),), _BLOCK_CELLS // planes[0].size)))
+    return result
+
+
+def _way_to_resize(planes: Array, sizes: Shape, method: Method) -> Callable[..., Array]:
+    cells, width = planes[0].size, None if method.antialias else _WIDTHS.get(method.mode)
+    if width and _SPARSE * prod(width * count for count in sizes) < cells:
+        return _from_few_cells
+    shrinks_much = len(sizes) > 1 and prod(sizes) < cells and planes.size > 2 * _BLOCK_CELLS
+    return _few_at_a_time if shrinks_much else _axis_by_axis
 
 
 @resized.register(NumPyBackend)
 def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None:
     """It takes the cells for finite, as a weight of 0 would spread others, and looks afterwards."""
-    steps, width = changing_axes(x.shape, sizes), _WIDTHS.get(method.mode)
-    if not spec.is_plain or not steps:
+    leading, old = x.shape[: -len(sizes)], x.shape[-len(sizes) :]
+    if not spec.is_plain or old == sizes:
         return None
-    result = x = np.require(x, spec.native, ["C", "A"])
-    if (
-        width
-        and not method.antialias
-        and 3 * prod(width * n for n in sizes) < prod(x.shape[-len(sizes) :])
-    ):
-        result = _from_few_cells(spec, x, sizes, method)
-    else:
-        for axis, count in steps:
-            result = _along(spec, result, axis, count, method)
-    smaller = x if x.size < result.size else result
-    return result if method.mode == "nearest" or is_moderate(smaller) else None
+    planes = np.require(x, spec.native, ["C", "A"]).reshape(-1, *old)
+    result = _way_to_resize(planes, sizes, method)(spec, planes, sizes, method)
+    is_sound = method.mode == "nearest" or is_moderate(planes if x.size < result.size else result)
+    return result.reshape(leading + sizes) if is_sound else None

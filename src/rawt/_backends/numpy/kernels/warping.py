@@ -13,10 +13,8 @@ from rawt._typing import Array, Shape
 from rawt.ops.networks.warping import Sampling, positions, sampled
 from rawt.shapes._basic import blocks
 
-_BLOCK_POINTS = 2**16
 _BLOCK_CELLS = 2**18
-_SHARE_CELLS = 2**17
-_FEWEST_CELLS = 64  # of one sample, to pay for its turn in a loop
+_FEWEST_POINTS, _MOST_POINTS = 2**12, 2**16  # of a block
 
 Corner = tuple[int, Array]  # how far it lies from the first corner in a plane, and its weights
 
@@ -60,37 +58,44 @@ def _corners(
     return offsets.astype(np.intp), corners
 
 
-def _mix(planes: Array, places: list[Array], weights: list[Array], out: Array) -> None:
-    for channels in blocks(planes.shape[:1], _BLOCK_CELLS // out.shape[1]):
+def _mix(planes: Array, offsets: Array, corners: list[Corner], out: Array) -> None:
+    """`planes` is (channels, cells), and `out` is channels and then the shape of `offsets`."""
+    places = [(offsets + step if step else offsets, weights) for step, weights in corners]
+    for channels in blocks(planes.shape[:1], _BLOCK_CELLS // offsets.size):
         source, target = planes[channels], out[channels]
-        np.multiply(source.take(places[0], 1, mode="wrap"), weights[0], target)
-        for at, weight in zip(places[1:], weights[1:]):
+        np.multiply(source.take(offsets, 1, mode="wrap"), places[0][1], target)  # its quickest mode
+        for at, weights in places[1:]:
             cells = source.take(at, 1, mode="wrap")
-            cells *= weight
+            cells *= weights
             target += cells
+
+
+def _fill(spec: Spec, x: Array, points: Array, sampling: Sampling, out: Array) -> None:
+    """In a loop over the samples or over the channels, whichever is shorter."""
+    (batch, channels), cells = x.shape[:2], prod(x.shape[2:])
+    offsets, corners = _corners(spec, points, x.shape[2:], sampling)
+    if batch <= channels:
+        for sample in range(batch):
+            own = [(step, weights[sample]) for step, weights in corners]
+            _mix(x[sample].reshape(channels, cells), offsets[sample], own, out[sample])
+        return
+    offsets += np.arange(batch)[:, None] * (channels * cells)
+    for channel in range(channels):
+        _mix(x.reshape(1, -1)[:, channel * cells :], offsets, corners, out[None, :, channel])
 
 
 @sampled.register(NumPyBackend)
 def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | None:
     """A corner that is outside reads a cell inside with weight 0, so all must be finite."""
-    (batch, channels), sizes = x.shape[:2], x.shape[2:]
-    points = grid.reshape(batch, -1, len(sizes))
-    if channels * points.shape[1] < _FEWEST_CELLS or max(sizes) > 2**23:
+    (batch, channels), points = x.shape[:2], grid.reshape(len(grid), -1, grid.shape[-1])
+    if max(x.shape[2:]) > 2**23 or not is_moderate(points):
         return None
-    planes = np.require(x, spec.native, ["C", "A"]).reshape(batch, channels, -1)
+    x = np.require(x, spec.native, ["C", "A"])
     result = np.empty((batch, channels, points.shape[1]), spec.native)
 
     def fill(key: tuple[slice, ...]) -> None:
-        samples, part = key
-        offsets, corners = _corners(spec, points[key], sizes, sampling)
-        for number, (source, out) in enumerate(zip(planes[samples], result[samples, :, part])):
-            places = [offsets[number] + step if step else offsets[number] for step, _ in corners]
-            _mix(source, places, [weights[number] for _, weights in corners], out)
+        _fill(spec, x[key[0]], points[key], sampling, result[key[0], :, key[1]])
 
-    if not is_moderate(points):
-        return None
-    spec.scheduler.run_all(
-        fill,
-        list(blocks(points.shape[:2], min(_BLOCK_POINTS, max(_SHARE_CELLS // channels, 2**12)))),
-    )
+    share = min(max(_BLOCK_CELLS // channels, _FEWEST_POINTS), _MOST_POINTS)
+    spec.scheduler.run_all(fill, list(blocks(points.shape[:2], share)))
     return result.reshape(batch, channels, *grid.shape[1:-1]) if is_moderate(result) else None
