@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from support import GPUS
+
 # The quick run takes an op's first row alone, and of these rows one in so many.
 SAMPLED = {
     ("test_matches_oracle", "dask"): 1,
@@ -81,5 +83,19 @@ def unsampled(items):
                 yield item
 
 
+def repeated_skips(items):
+    """One skip is enough to say that a GPU is missing, and twenty thousand take a minute."""
+    from rawt.testing.plugin import _why_missing  # pytest must be the first to import a plugin
+
+    seen = set()
+    for item in items:
+        label = parameters_of(item).get("backend")
+        if label in GPUS and not item.config.getoption("--rawt-backends") and _why_missing(label):
+            if label in seen:
+                yield item
+            seen.add(label)
+
+
 def left_out(items):
-    return {*filter(is_thorough_only, items), *unsampled(items)}
+    slow = {*filter(is_thorough_only, items), *unsampled(items)}
+    return {*slow, *repeated_skips(item for item in items if item not in slow)}

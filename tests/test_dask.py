@@ -195,7 +195,7 @@ def test_network_ops_keep_the_chunks_of_axes_that_they_do_not_mix():
             x.attention(x[:, :3], x[:, 3:], causal=True, mask=x[..., :8] > -0.5),
             x.interpolate((13,)),
             x.layer_norm(x[0, 0, 0]),
-            x.linear(x[0, 0]),
+            x.linear(x[0, 0, :3]),
             x[0].adaptive_avg_pool1d(3),
             x[:, :, :3].grid_sample(x[:, :2, :3, :2]),
         ]

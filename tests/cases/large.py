@@ -90,7 +90,9 @@ def max_pool(rank):
 def cross_entropy(logits, labels, axis):
     """PyTorch's gives NaN, not inf, where another logit is inf."""
     logarithms = scipy.special.log_softmax(logits, axis)
-    return -np.take_along_axis(logarithms, np.expand_dims(labels, axis), axis).squeeze(axis)
+    return -np.take_along_axis(logarithms, np.expand_dims(labels.astype(int), axis), axis).squeeze(
+        axis
+    )
 
 
 def well_conditioned(x):
