@@ -75,6 +75,7 @@ def test_a_cache_gives_the_last_rows(backend, native_kernels):
 def test_no_keys_give_zeros_and_nan_stays_in_its_row(backend, native_kernels):
     x = backend.tensor([[[1.0, 2], [np.nan, 0]]], "float32")
     assert x.attention(x[:, :0], x[:, :0]).tolist() == [[[0, 0], [0, 0]]]
+    assert x[:0].attention(x, x, mask=x[:0] > 0).shape == (0, 2, 2)
     key = rawt.ones((1, 3, 2))
     assert_values(x.attention(key, key), [[[1, 1], [np.nan, np.nan]]])
 

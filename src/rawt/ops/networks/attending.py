@@ -141,7 +141,7 @@ def _grouped_mask(op: str, spec: Spec, mask: TensorLike, scores: Shape, leading:
     same_place(op, spec, given)
     require_broadcast(f"{op}'s mask", tuple(array.shape), scores)
     *batch, heads, length, keys = with_rank(array.shape, len(leading) + 1)
-    shape = (*batch, *((1, 1) if is_within(heads, 1) else leading[-2:]), length, keys)
+    shape = (*batch, *((1, 1) if heads == 1 else leading[-2:]), length, keys)
     return spec.xp.reshape(array if given.dtype.kind == "b" else spec.cast(array), shape)
 
 

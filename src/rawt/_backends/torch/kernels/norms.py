@@ -44,20 +44,18 @@ def _rms_norm(spec: Spec, x: Array, weight: Any, eps: float) -> Array | None:
     if x.stride(-1) != 1 or not is_untracked(x, x if weight is None else weight):
         return None
     length, least = x.shape[-1], norms.least_sound_variance(spec)
-    squares = (
-        _squares(x) if length <= norms.SHORT_LANE else squares_of_rows(x, _squares, spec.xp.sum)
-    )
+    is_short = length <= norms.SHORT_LANE
+    squares = _squares(x) if is_short else squares_of_rows(x, _squares, spec.xp.sum)
     if x.numel() == length:  # one token, for which each further op would count
         variance = squares.item() / length + eps
-        result = x * variance**-0.5 if least < variance < inf else None
+        is_sound = least < variance < inf
     else:
-        variance = squares.div_(length).add_(eps)
-        result = (
-            x * variance.rsqrt().unsqueeze(-1)
-            if known_between(spec, variance, least, inf)
-            else None
-        )
-    return result if weight is None or result is None else result.mul_(weight)
+        variance = squares.div_(length).add_(eps).unsqueeze(-1)
+        is_sound = known_between(spec, variance, least, inf)
+    if not is_sound:
+        return None
+    result = x * variance**-0.5
+    return result if weight is None else result.mul_(weight)
 
 
 @norms.normalised.register(TorchBackend)

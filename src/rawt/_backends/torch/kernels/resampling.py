@@ -19,7 +19,7 @@ from rawt.ops.networks.warping import Sampling, sampled
 from rawt.shapes._sizes import is_symbolic
 
 _FARTHEST = 2.0**16  # of the coordinates of a grid
-_LONGEST_AXIS = 2**12  # up to here, float32 holds a position to a 4,000th of a cell
+_LONGEST_AXIS = 2**12  # up to here, positions in float32 are off by at most 5e-4 of a cell
 
 
 def _position_bits(spec: Spec, method: Method, size: int, count: int) -> int | None:
