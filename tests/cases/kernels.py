@@ -33,11 +33,10 @@ def kernel_calls(n):
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
 
     heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
-    scale, rows = x[0, :channels], max(2**18 // n**2, 1)
-    logits, labels = x.tile((rows, 1)), at[0].tile((rows,))
+    scale = x[0, :channels]
 
     return {
-        "affine_map": lambda: x.linear(x[:32], x[0, :32]),
+        "affine_map": lambda: x[:, :16].linear(x[:, :16], x[0]),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),
         "avg_pool": lambda: image.avg_pool2d(7),
@@ -50,7 +49,7 @@ def kernel_calls(n):
         "count_bins": lambda: at.flatten().bincount(),
         "count_true": mask.count_nonzero,
         "diagonal_ones": lambda: rawt.eye(4),
-        "dots": lambda: x[0].vecdot(x[1]),
+        "dots": lambda: flipped.vecdot(flipped) if x.backend == "numpy" else x[0].vecdot(x[1]),
         "elu": (x - 1).elu,
         "erf": x.erf,
         "fmax": lambda: x.fmax(x[0]),
@@ -61,7 +60,7 @@ def kernel_calls(n):
         "in_place": lambda: target.multiply_(1.0),
         "is_member": lambda: at.isin(few[:8]),
         "known_in_range": lambda: x.gather(at[:1]),
-        "label_losses": lambda: logits.cross_entropy(labels),
+        "label_losses": lambda: x.cross_entropy(at[0]),
         "leaky_relu": (x - 1).leaky_relu,
         "log_softmax_lanes": small.log_softmax,
         "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,

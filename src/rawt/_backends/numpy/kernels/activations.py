@@ -15,7 +15,7 @@ from rawt._core.elementwise import Elementwise
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian, activations
-from rawt.ops.elementwise.transcendental import ERF, RSQRT
+from rawt.ops.elementwise.transcendental import ERF
 from rawt.shapes._basic import blocks_in_order
 
 _BLOCK_BYTES = 2**18
@@ -134,12 +134,6 @@ def _tanh_gelu(spec: Spec, x: Array, out: Array) -> bool:
 @_in_blocks(activations.SILU)
 def _silu(spec: Spec, x: Array, out: Array) -> bool:
     return bool(x.min() > activations.SILU_TAIL) and _gated(spec, x, np.negative(x, out))
-
-
-@_in_blocks(RSQRT)
-def _rsqrt(spec: Spec, x: Array, out: Array) -> bool:
-    np.divide(spec.constant(1), np.sqrt(x, out), out)
-    return True
 
 
 @_in_blocks(activations.ELU)

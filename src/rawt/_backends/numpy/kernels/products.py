@@ -7,7 +7,7 @@ import numpy as np
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.linalg.products import affine_map, widened_product
+from rawt.ops.linalg.products import affine_map, dots, widened_product
 
 
 @widened_product.register(NumPyBackend)
@@ -25,3 +25,12 @@ def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Arra
         return None
     result = spec.xp.matmul(x, weight.T)
     return result if bias is None else np.add(result, bias, result)
+
+
+@dots.register(NumPyBackend)
+def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
+    """BLAS would walk each lane across memory. This keeps running totals, so not for long ones."""
+    if not spec.is_plain or left.ndim < 2 or left.shape[-1] > 2**12:
+        return None
+    has_gaps = max(abs(left.strides[-1]), abs(right.strides[-1])) > 8 * left.itemsize
+    return np.einsum("...i,...i->...", left, right) if has_gaps else None

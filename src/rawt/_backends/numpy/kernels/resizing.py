@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from math import prod
+from itertools import groupby
+from math import gcd, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,48 +25,76 @@ _BLOCK_CELLS = 2**20
 _SPARSE = 3  # cells for each one that is read
 _WIDTHS = {"nearest": 1, "linear": 2, "cubic": 4}
 _BLOCK_OUTPUTS = 2**13
+_BLOCK_LANES = 32
 
 
-Band = tuple[slice, slice, Array]  # inputs, the run of outputs that they make, and dense weights
+class _Bands(NamedTuple):
+    """Runs of outputs, each a dense product with a few inputs, at even steps along both."""
+
+    start: int  # among the inputs
+    step: int
+    outputs: slice
+    weights: Array  # (runs, outputs of each, inputs of each)
 
 
-def _bands(taps: Taps, outputs: int) -> list[Band]:
+def _bands(taps: Taps, length: int, step: int) -> Iterator[_Bands]:
+    """Of runs of `length` outputs, which are grouped where they lie `step` inputs apart."""
     indices, weights = taps
-    count, starts = indices.shape[1], indices[0, ::outputs]
-    columns = indices - starts.repeat(outputs)[:count]
+    count, starts = indices.shape[1], indices[0, ::length]
+    columns = indices - starts.repeat(length)[:count]
     width = int(columns.max()) + 1
     cells = (columns + np.arange(count) * width).ravel()
     dense = np.bincount(cells, weights.ravel(), count * width).astype(weights.dtype)
-    ends = np.maximum.reduceat(indices[-1], np.arange(0, count, outputs)) + 1
-    rows = dense.reshape(count, width)
-    return [
-        (slice(start, end), slice(at, at + outputs), rows[at : at + outputs, : end - start])
-        for start, end, at in zip(starts.tolist(), ends.tolist(), range(0, count, outputs))
-    ]
+    firsts = np.arange(0, count, length)
+    spans = np.maximum.reduceat(indices[-1], firsts) + 1 - starts
+    kinds = np.stack(
+        [starts - step * (firsts // length), spans, np.minimum(count - firsts, length)]
+    )
+    done = 0
+    for (_, span, rows), group in groupby(kinds.T.tolist()):
+        runs = len(list(group))
+        outputs = slice(done * length, done * length + runs * rows)
+        part = dense.reshape(count, width)[outputs, :span].reshape(runs, rows, span)
+        yield _Bands(int(starts[done]), step, outputs, part)
+        done += runs
 
 
 @lru_cache(32)
 def _bands_for(
     spec: Spec, method: Method, size: int, count: int, is_last: bool
-) -> list[Band] | None:
+) -> list[_Bands] | None:
     """None where products do not suit. Images come in few sizes, so this is seldom worked out."""
     taps = taps_for(spec, method.rule, size, count)
     if size > 4 * taps.indices.size or len(taps.indices) > _MOST_TAPS:
         return None
     fewest, most = (16, 64) if is_last else (4, 8)
-    bands = _bands(taps, min(max(_BAND_CELLS * count // size, fewest), most))
-    return [(cells, run, (band.T if is_last else band).copy()) for cells, run, band in bands]
+    length, period = min(max(_BAND_CELLS * count // size, fewest), most), count // gcd(size, count)
+    if period <= 2 * length:
+        length = -(-length // period) * period
+    return [
+        bands._replace(weights=(bands.weights.mT if is_last else bands.weights).copy())
+        for bands in _bands(taps, length, length * size // count)
+    ]
 
 
-def _by_products(spec: Spec, source: Array, count: int, bands: list[Band]) -> Array:
+def _by_products(spec: Spec, source: Array, count: int, plan: list[_Bands]) -> Array:
     """Each short run of outputs is a small product, so the time stays linear."""
-    batch, _, inner = source.shape
+    (batch, _, inner), (between, along, item) = source.shape, source.strides
     result = np.empty((batch, count, inner), spec.native)
-    for cells, run, band in bands:
-        if inner == 1:
-            np.matmul(source[:, cells, 0], band, result[:, run, 0])
-        else:
-            np.matmul(band, source[:, cells], result[:, run])
+    for start, step, outputs, weights in plan:
+        runs, span = len(weights), weights.shape[1 if inner == 1 else 2]
+        strides = (between, step * along, along, item)
+        windows = np.ndarray(
+            (batch, runs, span, inner), source.dtype, source, start * along, strides
+        )
+        target = result[:, outputs].reshape(batch, runs, -1, inner)
+        if inner > 1:
+            np.matmul(weights, windows, target)
+            continue
+        for (lanes,) in blocks((batch,), _BLOCK_LANES if runs > 1 else batch):
+            np.matmul(
+                windows[lanes, ..., 0].swapaxes(0, 1), weights, target[lanes, ..., 0].swapaxes(0, 1)
+            )
     return result
 
 

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
-from rawt._core.shortcuts import known_finite
+from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
 from rawt.ops.elementwise import activations
 from rawt.ops.elementwise.transcendental import ERF, RSQRT
@@ -46,7 +46,7 @@ def _rsqrt(spec: Spec, x: Array) -> Array:
 def _silu(spec: Spec, x: Array) -> Array | None:
     if not can_read(x):
         return F.silu(x.clamp(min=-activations.SILU_REACH))  # -inf would give NaN
-    return F.silu(x) if x.numel() and x.amin().item() > activations.SILU_TAIL else None
+    return F.silu(x) if known_between(spec, x, activations.SILU_TAIL) else None
 
 
 def _gelu(form: str, spec: Spec, x: Array) -> Array:
