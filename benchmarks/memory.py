@@ -5,6 +5,7 @@ import tracemalloc
 import rawt
 
 from .harness import Race, random, run
+from .models import identity_grid
 
 MIB = 2**20
 
@@ -48,6 +49,8 @@ def table():
     }
     calls += [(f"`t.{name}`", twin, t) for name, twin in twins.items()]
     calls.append(("Fused chain", rawt.fuse(lambda t: (t * u + 1).tanh() * t), t))
+    attend, heads = lambda x: x.attention(x, x), random(8, 8192, 64)
+    calls.append(("`attention`, 8 heads of 8,192 tokens", attend, heads))
     for name, function, x in calls:
         peaks = []
         for native in (True, False):
@@ -60,7 +63,12 @@ def scaling(backend, rounds):
     """Ten times the input against ten calls on a tenth: 1.0 is linear."""
     large = random(1, 32, 4000, 200)
     tenth = large[:, :, :400].clone()
-    for name, op in window_ops().items():
+    grids = {x.shape[2]: identity_grid(x.shape[2:])[None] for x in (large, tenth)}
+    resampling = {
+        "interpolate": lambda x: x.interpolate((x.shape[2] * 3 // 2, 300)),
+        "grid_sample": lambda x: x.grid_sample(grids[x.shape[2]]),
+    }
+    for name, op in (window_ops() | resampling).items():
 
         def ten_calls(op=op):
             return [op(tenth) for _ in range(10)][-1]

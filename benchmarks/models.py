@@ -142,10 +142,14 @@ WARPS = [
 ]
 
 
+def identity_grid(sizes):
+    axes = rawt.meshgrid(*(rawt.linspace(-1, 1, size) for size in sizes), indexing="ij")
+    return rawt.stack(axes[::-1], axis=-1)
+
+
 def _warp(batch, sizes):
     """Each cell's own coordinates, moved by a few cells, as in optical flow."""
-    axes = rawt.meshgrid(*(rawt.linspace(-1, 1, size) for size in sizes), indexing="ij")
-    return rawt.stack(axes[::-1], axis=-1) + _signed(batch, *sizes, len(sizes)) * 0.02
+    return identity_grid(sizes) + _signed(batch, *sizes, len(sizes)) * 0.02
 
 
 def _resampling():

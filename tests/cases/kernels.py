@@ -25,6 +25,10 @@ def kernel_calls(n):
         target[key] = x[0]
         return target
 
+    def many_losses():
+        copies = 2**23 // n**2
+        return x.tile((copies, 1)).cross_entropy(at[0].tile((copies,)))
+
     def draws():
         return rawt.random.uniform((n, n), seed=0)
 
@@ -36,7 +40,7 @@ def kernel_calls(n):
     scale = x[0, :channels]
 
     return {
-        "affine_map": lambda: x[:, :16].linear(x[:, :16], x[0]),
+        "affine_map": lambda: x[:, :64].linear(x[:, :64], x[0]),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),
         "avg_pool": lambda: image.avg_pool2d(7),
@@ -60,7 +64,7 @@ def kernel_calls(n):
         "in_place": lambda: target.multiply_(1.0),
         "is_member": lambda: at.isin(few[:8]),
         "known_in_range": lambda: x.gather(at[:1]),
-        "label_losses": lambda: x.cross_entropy(at[0]),
+        "label_losses": many_losses,
         "leaky_relu": (x - 1).leaky_relu,
         "log_softmax_lanes": small.log_softmax,
         "max_pool": lambda: image.max_pool2d(3, 2, 1, return_indices=True).indices,

@@ -13,7 +13,11 @@ from rawt._backends.summing import squares_of_rows
 from rawt._core.shortcuts import value_range
 from rawt._typing import Array, Shape
 from rawt.ops.linalg.norms import sum_of_squares
+from rawt.ops.reductions.losses import label_losses
 from rawt.ops.reductions.totals import count_true
+from rawt.shapes._basic import blocks
+
+_BLOCK_CELLS = 2**17
 
 
 @sum_of_squares.register(NumPyBackend)
@@ -39,3 +43,18 @@ def _value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any] 
         return None
     values = x.ravel().tolist()
     return None if math.isnan(sum(values)) else (min(values), max(values))
+
+
+@label_losses.register(NumPyBackend)
+def _label_losses(spec: Spec, logits: Array, labels: Array, axis: int) -> Array | None:
+    """The definition, on as many lanes as stay in cache."""
+    if logits.size <= 16 * _BLOCK_CELLS or logits.strides[axis] != logits.itemsize:
+        return None
+    losses = np.empty(labels.shape, spec.native)
+
+    def fill(lanes: tuple[slice, ...]) -> None:
+        key = (*lanes[:axis], slice(None), *lanes[axis + 1 :])
+        losses[key] = label_losses.generic(spec, logits[key], labels[key], axis)
+
+    spec.scheduler.run_all(fill, list(blocks(labels.shape, _BLOCK_CELLS // logits.shape[axis])))
+    return losses
