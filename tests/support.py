@@ -99,7 +99,15 @@ def assert_consistent(t, backend):
 # Their values jump, are not numbers to differentiate, or cross DLPack, which drops history.
 NOT_DIFFERENTIABLE = {
     *("nextafter", "empty_like", "zeros_like", "ones_like", "full_like", "from_dlpack"),
-    *("detach", "imag", "unique_values", "unique_counts", "unique_inverse", "unique_all"),
+    *(
+        "detach",
+        "histogram",
+        "imag",
+        "unique_values",
+        "unique_counts",
+        "unique_inverse",
+        "unique_all",
+    ),
 }
 
 

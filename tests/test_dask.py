@@ -210,3 +210,23 @@ def test_the_one_row_that_a_filter_leaves_broadcasts():
     x = rawt.wrap(da.from_array(np.array([[1.0, 3]]), ((0, 1, 0), (2,))))
     assert x.layer_norm(eps=0).tolist() == [[-1, 1]]
     assert x.batch_norm(x[0], x[0]).tolist() == [[0, 0]]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(getattr(rawt, f"nan{name}") for name in "sum mean var std min max".split()),
+        lambda t: t.nanstd(0),
+        lambda t: t.histogram(5).counts,
+        lambda t: t.histogram(5, (0, 1), weights=t, density=True).counts,
+    ],
+)
+def test_statistics_hold_few_chunks_at_a_time(call, native_kernels):
+    """A histogram has to find its range first, and must not keep the chunks meanwhile."""
+    x = da.random.default_rng(0).random((2**11, 2**11), chunks=(2**5, -1))
+    tracemalloc.start()
+    result = call(rawt.wrap(x)).to_numpy()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 4
+    assert_values(result, call(rawt.wrap(x.compute())).to_numpy())

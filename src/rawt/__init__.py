@@ -46,8 +46,10 @@ from rawt.ops.elementwise.comparison import (
     equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, not_equal, signbit,
 )
 from rawt.ops.elementwise.dtypes import can_cast, finfo, iinfo, isdtype, result_type
+from rawt.ops.elementwise.special import digamma, erf, erfc, erfinv, lgamma
+from rawt.ops.elementwise.tolerating import isclose, nan_to_num
 from rawt.ops.elementwise.transcendental import (
-    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, erf, exp, expm1, hypot, log, log10,
+    acos, acosh, asin, asinh, atan, atan2, atanh, cos, cosh, exp, expm1, hypot, log, log10,
     log1p, log2, logaddexp, rsqrt, sin, sinh, sqrt, tan, tanh,
 )
 from rawt.ops.indexing.counting import bincount, one_hot
@@ -85,10 +87,14 @@ from rawt.ops.reductions.searching import (
 from rawt.ops.reductions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from rawt.ops.reductions.softmax import log_softmax, logsumexp, softmax
 from rawt.ops.reductions.sorting import argsort, searchsorted, sort, top_k
-from rawt.ops.reductions.statistics import mean, std, var
 from rawt.ops.reductions.totals import (
     all, any, count_nonzero, cumulative_prod, cumulative_sum, diff, max, min, prod, sum, sum_to,
 )
+from rawt.ops.statistics.histograms import histogram
+from rawt.ops.statistics.interpolating import interp
+from rawt.ops.statistics.moments import mean, std, var
+from rawt.ops.statistics.quantiles import median, nanmedian, nanquantile, quantile
+from rawt.ops.statistics.skipping import nanmax, nanmean, nanmin, nanstd, nansum, nanvar
 
 __array_api_version__ = "2025.12"
 newaxis = None
@@ -106,27 +112,29 @@ __all__ = [
     "complex64", "compute_hash", "concat", "config", "conj", "conv1d", "conv2d", "conv3d",
     "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "copysign", "cos", "cosh",
     "count_nonzero", "cross_entropy", "cumulative_prod", "cumulative_sum", "detach", "diff",
-    "dilate", "divide", "e", "einsum", "elu", "empty", "empty_like", "equal", "equals", "erf",
-    "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32",
-    "float64", "floor", "floor_divide", "fmax", "fmin", "from_dlpack", "from_flat", "from_image",
-    "full", "full_like", "fuse", "gather", "gelu", "get_slice", "greater", "greater_equal",
-    "grid_sample", "group_norm", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
-    "interpolate", "isdtype", "isfinite", "isin", "isinf", "isnan", "layer_norm", "leaky_relu",
-    "less", "less_equal", "linalg", "linear", "linspace", "log", "log10", "log1p", "log2",
-    "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logsumexp", "matmul", "matrix_transpose", "max", "max_difference", "max_index", "max_pool1d",
-    "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d", "max_unpool3d",
-    "maximum", "mean", "meshgrid", "min", "min_index", "min_reduce", "minimum", "moveaxis",
-    "multiply", "namespace", "nan", "negative", "newaxis", "nextafter", "nonzero", "not_equal",
+    "digamma", "dilate", "divide", "e", "einsum", "elu", "empty", "empty_like", "equal", "equals",
+    "erf", "erfc", "erfinv", "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten",
+    "flip", "float16", "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "from_dlpack",
+    "from_flat", "from_image", "full", "full_like", "fuse", "gather", "gelu", "get_slice",
+    "greater", "greater_equal", "grid_sample", "group_norm", "histogram", "hypot", "iinfo", "imag",
+    "inf", "int16", "int32", "int64", "int8", "interp", "interpolate", "isclose", "isdtype",
+    "isfinite", "isin", "isinf", "isnan", "layer_norm", "leaky_relu", "less", "less_equal",
+    "lgamma", "linalg", "linear", "linspace", "log", "log10", "log1p", "log2", "log_softmax",
+    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "matmul",
+    "matrix_transpose", "max", "max_difference", "max_index", "max_pool1d", "max_pool2d",
+    "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d", "max_unpool3d", "maximum", "mean",
+    "median", "meshgrid", "min", "min_index", "min_reduce", "minimum", "moveaxis", "multiply",
+    "namespace", "nan", "nan_to_num", "nanmax", "nanmean", "nanmedian", "nanmin", "nanquantile",
+    "nanstd", "nansum", "nanvar", "negative", "newaxis", "nextafter", "nonzero", "not_equal",
     "one_hot", "ones", "ones_like", "pad", "permute_dims", "pi", "portable", "positive", "pow",
-    "prod", "random", "real", "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat",
-    "reshape", "result_type", "rms_norm", "roll", "round", "rsqrt", "scatter", "scatter_into",
-    "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
-    "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract",
-    "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing",
-    "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8",
-    "undilate", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var",
-    "vecdot", "where", "wrap", "zeros", "zeros_like",
+    "prod", "quantile", "random", "real", "reciprocal", "register_jax_pytree", "relu", "remainder",
+    "repeat", "reshape", "result_type", "rms_norm", "roll", "round", "rsqrt", "scatter",
+    "scatter_into", "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu",
+    "sin", "sinh", "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack",
+    "std", "subtract", "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh",
+    "tensordot", "testing", "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32",
+    "uint64", "uint8", "undilate", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "unstack", "var", "vecdot", "where", "wrap", "zeros", "zeros_like",
 ]
 
 

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 
 class RawtError(Exception):
@@ -51,9 +52,18 @@ def explaining() -> Iterator[None]:
         raise error from None
 
 
-def warn(message: str) -> None:
-    """A UserWarning that points at the code that called rawt."""
-    level, frame = 1, sys._getframe()
+def _first_outside() -> tuple[FrameType, int]:
+    level, frame = 0, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("rawt."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, stacklevel=level)
+    return frame, level
+
+
+def caller() -> FrameType:
+    """The frame of the code that called rawt."""
+    return _first_outside()[0]
+
+
+def warn(message: str) -> None:
+    """A UserWarning that points at the code that called rawt."""
+    warnings.warn(message, stacklevel=_first_outside()[1])

@@ -27,4 +27,9 @@ Padding: TypeAlias = (
     int | Literal["valid", "same", "same_lower"] | Sequence[int] | Sequence[Sequence[int]]
 )
 PadMode: TypeAlias = Literal["constant", "edge", "reflect", "wrap"]
+QuantileMethod: TypeAlias = Literal[
+    "linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf",
+    "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull", "median_unbiased",
+    "normal_unbiased",
+]  # fmt: skip
 Norm: TypeAlias = Literal["backward", "ortho", "forward"]

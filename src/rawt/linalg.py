@@ -13,12 +13,12 @@ from rawt.ops.linalg.factorisations import (
     pinv,
     qr,
     slogdet,
-    solve,
     svd,
     svdvals,
 )
 from rawt.ops.linalg.norms import diagonal, matrix_norm, trace, vector_norm
 from rawt.ops.linalg.products import cross, matmul, outer, tensordot, vecdot
+from rawt.ops.linalg.solvers import lstsq, solve, solve_triangular
 from rawt.ops.manipulation.reshaping import matrix_transpose
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "eigvals",
     "eigvalsh",
     "inv",
+    "lstsq",
     "matmul",
     "matrix_norm",
     "matrix_power",
@@ -41,6 +42,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_triangular",
     "svd",
     "svdvals",
     "tensordot",

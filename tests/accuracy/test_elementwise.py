@@ -50,6 +50,15 @@ def logaddexp(a, b):
     return max(a, b) + mp.log1p(far_exp(-abs(mp.fsub(a, b, exact=True))))
 
 
+def is_pole(x):
+    return x <= 0 and x == mp.floor(x)
+
+
+def digamma(x):
+    """mpmath would count its way up from a negative number."""
+    return mp.digamma(x) if x > 0 else mp.digamma(1 - x) - mp.pi * mp.cospi(x) / mp.sinpi(x)
+
+
 UNARY = {
     **{name: tamed(getattr(mp, name), "real") for name in "exp expm1 sinh cosh tanh".split()},
     **{name: tamed(getattr(mp, name), "imag") for name in "sin cos tan".split()},
@@ -70,6 +79,10 @@ REAL_UNARY = {
     "sigmoid": lambda x: 1 / (1 + far_exp(-x)),
     "softplus": lambda x: logaddexp(x, mp.mpf(0)),
     "erf": lambda x: mp.erf(clipped(x)),
+    "erfc": lambda x: mp.erfc(clipped(x)),
+    "erfinv": lambda x: mp.erfinv(x) if abs(x) <= 1 else mp.nan,
+    "lgamma": lambda x: mp.inf if is_pole(x) else mp.loggamma(x).real,
+    "digamma": lambda x: mp.nan if is_pole(x) else digamma(x),
     "rsqrt": lambda x: 1 / mp.sqrt(x),
     "silu": lambda x: x / (1 + far_exp(-x)) if x > -2000 else mp.mpf(0),
     "gelu": lambda x: x * mp.ncdf(clipped(x)),
@@ -90,6 +103,8 @@ REAL_BINARY = {
 }
 TRUTHS = UNARY | ARITHMETIC | REAL_UNARY | REAL_BINARY | {"pow": power}
 CORRECTLY_ROUNDED = (*ARITHMETIC, "sqrt", "square", "reciprocal")
+NO_VALUE_AT_0 = ("reciprocal", "rsqrt", "digamma")
+BOUNDS = dict.fromkeys(CORRECTLY_ROUNDED, 0.5) | {"erfc": 64, "erfinv": 64}
 FLUSHERS = ("jax", "cupy")
 REAL_NAMES, COMPLEX_NAMES = list(TRUTHS), [*UNARY, *ARITHMETIC, "pow"]
 # Their parts or quotients span the whole range, and mpmath's own formulas cancel.
@@ -106,7 +121,7 @@ def inputs_for(name, dtype, count):
         for z in (x, y):
             z.real, z.imag = nonzero(z.real), nonzero(z.imag)
     if name in UNARY or name in REAL_UNARY:
-        return (nonzero(x) if name in ("reciprocal", "rsqrt") else x,)
+        return (nonzero(x) if name in NO_VALUE_AT_0 else x,)
     third, rng = count // 3, np.random.default_rng(2)
     with np.errstate(all="ignore"):
         if name == "pow":  # results that span the range, from bases that do
@@ -156,6 +171,10 @@ def computed(name, backend, inputs):
 def of_the_tail(name, backend, x, dtype):
     """Below 0, GELU is held to units of its input. SiLU on a GPU is PyTorch's own."""
     x = x.astype(float)
+    if "gamma" in name:  # below 0 two terms cancel; test_special_functions.py has SciPy's errors
+        is_exact = dtype == "float32" and (backend.supports("float64") or reads_values(backend))
+        terms = np.where(x < 0, 1 + np.log1p(np.abs(x)) * (name == "digamma" or 8), 0)
+        return 8 * float(info_of("float64" if is_exact else dtype).eps) * terms
     if name == "silu" and backend.label.startswith("torch-cuda"):
         return 1e3 * float(info_of(dtype).tiny)
     sizes = np.where((x > -40) & (x < 0), -x, 0) if "gelu" in name else 0
@@ -169,7 +188,7 @@ def test_real_functions(name, backend, native_kernels, thorough):
         slack = flushed(backend, dtype, name) + of_the_tail(name, backend, inputs[0], dtype)
         if name == "logaddexp" and not reads_values(backend):
             slack += 64 * float(info_of(dtype).eps) * np.minimum(np.abs(np.maximum(*inputs)), 0.1)
-        bound = 0.5 if name in CORRECTLY_ROUNDED else 8
+        bound = BOUNDS.get(name, 8)
         if dtype == "float64":  # the truth is held in float64, which rounds its subnormals
             slack += 5e-324
         assert_within(bound, computed(name, backend, inputs), truth, dtype, inputs, slack)
@@ -195,6 +214,10 @@ IN_DOUBLE = {
     "sigmoid": scipy.special.expit,
     "softplus": lambda x: np.logaddexp(0, x),
     "erf": scipy.special.erf,
+    "erfc": scipy.special.erfc,
+    "erfinv": scipy.special.erfinv,
+    "lgamma": scipy.special.gammaln,
+    "digamma": scipy.special.digamma,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "silu": lambda x: x * scipy.special.expit(x),
     "gelu": lambda x: x * scipy.special.ndtr(x),
@@ -218,7 +241,7 @@ def test_every_half_precision_value(name, backend, thorough):
         slack = flushed(backend, "float32", name) + of_the_tail(name, backend, inputs[0], "float32")
         if name == "logaddexp" and not reads_values(backend):
             slack += 2**-22
-        bound = 0.5 if name in CORRECTLY_ROUNDED else 8
+        bound = BOUNDS.get(name, 8)
         assert_within(bound, computed(name, backend, inputs), (wide, 0), dtype, inputs, slack)
 
 

@@ -78,6 +78,7 @@ signal.lfilter(p[:3], p[3:5], v)
 signal.hilbert(v)
 signal.resample(v, 25)
 signal.detrend(v)
+signal.savgol_filter(v, 7, 2)
 ndimage.gaussian_filter(x, 1)
 ndimage.median_filter(x, 3)
 cluster.vq.whiten(x)
@@ -111,6 +112,8 @@ preprocessing.KernelCenterer().fit_transform(x @ x.T)
 preprocessing.LabelEncoder().fit_transform(y + 5)
 pipeline.make_pipeline(preprocessing.MinMaxScaler(), decomposition.PCA(2)).fit_transform(x)
 model_selection.train_test_split(x, y, random_state=0)
+model_selection.train_test_split(x, y, stratify=y, random_state=0)
+model_selection.cross_val_predict(linear_model.Ridge(solver="svd"), x, v)
 pairwise.rbf_kernel(x)
 pairwise.cosine_similarity(x)
 pairwise.euclidean_distances(x, x[:5] + 1)
@@ -118,6 +121,7 @@ metrics.confusion_matrix(y, z)
 metrics.f1_score(y, z, average=None)
 metrics.precision_score(y, z, average=None, sample_weight=p)
 metrics.mean_squared_error(x, x * 2, multioutput="raw_values")
+metrics.median_absolute_error(x, x * 2, multioutput="raw_values")
 metrics.r2_score(x, x * 2, multioutput="raw_values")
 metrics.roc_curve(y > 0, p, drop_intermediate=False)
 """
@@ -167,6 +171,30 @@ def test_library_call(expression, backend, xp):
         np.testing.assert_allclose(result.to_numpy(), wanted, rtol=1e-7, atol=1e-9)
     for name, host in DATA.items():
         np.testing.assert_array_equal(np.asarray(arrays[name]), host)
+
+
+@pytest.mark.parametrize("dispatches", [True, False])
+def test_model_selection(dispatches, backend):
+    selection, ridge = NAMES["model_selection"], NAMES["linear_model"].Ridge(solver="svd")
+    classifier = NAMES["discriminant_analysis"].LinearDiscriminantAnalysis()
+
+    def figures(x, v, y):
+        search = selection.GridSearchCV(ridge, {"alpha": [0.1, 10, 1000]}).fit(x, v)
+        return [
+            *selection.cross_val_score(ridge, x, v, scoring="neg_median_absolute_error"),
+            *selection.cross_val_score(classifier, x, y),
+            *search.cv_results_["mean_test_score"],
+            *search.predict(x).tolist(),
+            *selection.train_test_split(v, random_state=0)[1].tolist(),
+        ]
+
+    expected = figures(*(DATA[name] for name in "xvy"))
+    with (
+        rawt.config(default_float="float64"),
+        sklearn.config_context(array_api_dispatch=dispatches),
+    ):
+        got = figures(*(rawt.wrap(backend.array(DATA[name])) for name in "xvy"))
+    np.testing.assert_allclose(got, expected, rtol=1e-7)
 
 
 def test_numpy_ufuncs_follow_rawts_rules(backend):

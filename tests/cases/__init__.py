@@ -2,9 +2,27 @@
 
 import pytest
 
-from . import arranging, creation, elementwise, linear_algebra, networks, reductions, windows
+from . import (
+    arranging,
+    creation,
+    elementwise,
+    linear_algebra,
+    networks,
+    reductions,
+    statistics,
+    windows,
+)
 
-FAMILIES = (arranging, creation, elementwise, linear_algebra, networks, reductions, windows)
+FAMILIES = (
+    arranging,
+    creation,
+    elementwise,
+    linear_algebra,
+    networks,
+    reductions,
+    statistics,
+    windows,
+)
 CASES = [case for family in FAMILIES for case in family.CASES]
 
 

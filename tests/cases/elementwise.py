@@ -8,6 +8,7 @@ from .table import Case, Data, fixed, traits
 
 X, ROW = Data(2, 3), Data(3)
 POSITIVE, UNIT = Data(2, 3, low=1.1), Data(2, 3, low=-0.9, high=0.9)
+WIDE_RANGE = Data(2, 3, high=14)
 REAL = {"kinds": "biuf"}
 
 
@@ -40,6 +41,12 @@ CASES = traits(
     Case("softplus", X, oracle=lambda x: np.logaddexp(0, x), gives="float", **REAL),
     Case("relu", X, oracle=lambda x: np.maximum(x, 0), kinds="iuf"),
     Case("erf", X, oracle=scipy.special.erf, gives="float", **REAL),
+    Case("erfc", X, oracle=scipy.special.erfc, gives="float", **REAL),
+    Case("erfinv", UNIT, oracle=scipy.special.erfinv, gives="float", **REAL),
+    Case("lgamma", WIDE_RANGE, oracle=scipy.special.gammaln, gives="float", **REAL),
+    Case("digamma", WIDE_RANGE, oracle=scipy.special.digamma, gives="float", **REAL),
+    Case("nan_to_num", X, posinf=9, neginf=-9),
+    Case("isclose", X, ROW, 0.5, 1, gives="bool"),
     Case("rsqrt", POSITIVE, oracle=in_torch(torch.rsqrt), gives="float", **REAL),
     Case("silu", X, oracle=with_limits(F.silu), gives="float", **REAL),
     Case("gelu", X, oracle=with_limits(F.gelu), gives="float", **REAL),

@@ -36,11 +36,13 @@ def kernel_calls(n):
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
 
+    wide = x.reshape((-1, 64))[: 4 * n]
     heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
-    scale = x[0, :channels]
+    scale, holed = x[0, :channels], rawt.where(at % 10 == 0, rawt.nan, x)
+    triangle = x / n + rawt.eye(n)
 
     return {
-        "affine_map": lambda: x[:, :64].linear(x[:, :64], x[0]),
+        "affine_map": lambda: x[:, :64].linear(wide, wide[:, 0].clone()),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),
         "avg_pool": lambda: image.avg_pool2d(7),
@@ -52,6 +54,20 @@ def kernel_calls(n):
         "convolve_transposed": lambda: image.conv_transpose2d(weights, 2, 1),
         "count_bins": lambda: at.flatten().bincount(),
         "count_true": mask.count_nonzero,
+        "binned": lambda: x.histogram(50).counts,
+        "digamma": x.digamma,
+        "erfc": x.erfc,
+        "erfinv": (x - 1).erfinv,
+        "extreme_number": holed.nanmax,
+        "least_squares": lambda: (
+            rawt.linalg.lstsq(x.reshape((-1, 16)), x[:, :channels].flatten()).solution
+        ),
+        "lgamma": x.lgamma,
+        "looked_up": lambda: x.interp(ordered[::n], x[0]),
+        "nan_to_num": holed.nan_to_num,
+        "ranked_cells": x.median,
+        "substituted": lambda: rawt.linalg.solve_triangular(triangle, x[0]),
+        "zeroed": holed.nansum,
         "diagonal_ones": lambda: rawt.eye(4),
         "dots": lambda: flipped.vecdot(flipped) if x.backend == "numpy" else x[0].vecdot(x[1]),
         "elu": (x - 1).elu,

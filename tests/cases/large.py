@@ -9,7 +9,7 @@ import numpy as np
 import scipy.special
 import torch.nn.functional as F
 
-from . import arranging, elementwise, linear_algebra, networks, reductions, windows
+from . import arranging, elementwise, linear_algebra, networks, reductions, statistics, windows
 from .table import Case, Data, map_leaves, traits
 
 PLANE, TALL, WIDE, CUBE = Data(131, 517), Data(5003, 7), Data(7, 5003), Data(33, 35, 37)
@@ -102,6 +102,55 @@ def well_conditioned(x):
 def spaced(x):
     """Symmetric, with positive eigenvalues that lie well apart."""
     return (x + x.swapaxes(-1, -2)) / 100 + np.diag(np.arange(1.0, x.shape[-1] + 1))
+
+
+def quantile(skips):
+    """NumPy's, but for the NaN that it makes of an infinite neighbour."""
+
+    def oracle(x, *args, **options):
+        name = "nan" * skips + ("quantile" if len(args) > 1 else "median")
+        found = statistics.quietly(name)(np.clip(x, -1e300, 1e300), *args, **options)
+        return np.where(np.abs(found) > 1e200, found * np.inf, found)
+
+    return oracle
+
+
+def statistics_cases():
+    real = {"kinds": "biuf", "gives": "float"}
+    for skips, prefix in enumerate(("", "nan")):
+        for data, axis in [(PLANE, None), (TALL, 0), (TALL, 1)]:
+            yield Case(f"{prefix}median", data, axis, oracle=quantile(skips), **real)
+        for levels in ([0.1, 0.5, 0.9], np.linspace(0.01, 0.99, 19).tolist()):
+            yield Case(f"{prefix}quantile", WIDE, levels, 1, oracle=quantile(skips), **real)
+    for name, gives in [
+        ("nansum", "sum"),
+        ("nanmean", "float"),
+        ("nanmax", "same"),
+        ("nanmin", "same"),
+    ]:
+        yield from (statistics.numpys(name, TALL, axis, gives=gives) for axis in (None, 0, 1))
+    for name in ("nanvar", "nanstd"):
+        yield from (statistics.numpys(name, TALL, axis, gives="float") for axis in (None, 0, 1))
+    counting = {"oracle": statistics.histogram, "kinds": "biuf"}
+    yield Case("histogram", PLANE, 16, (-2, 2), gives="int64 float", **counting)
+    yield Case(
+        "histogram", PLANE, [-2, -1.5, 0.25, 3], weights=PLANE, gives="sum float", **counting
+    )
+    yield Case(
+        "interp", PLANE, np.arange(-3, 3, dtype=np.int8), Data(6, then=np.round), **real
+    ).with_traits("finite")
+    for upper in (False, True):
+        triangles = Data(2, 131, 131, then=well_conditioned)
+        yield Case(
+            "linalg.solve_triangular",
+            triangles,
+            Data(131, 3),
+            upper=upper,
+            oracle=linear_algebra.solve_triangular,
+            kinds="fc",
+            gives="float",
+        ).with_traits("finite")
+    yield Case("linalg.lstsq", TALL, Data(5003, 2), **linear_algebra.FIT).with_traits("finite")
 
 
 def pointwise_cases():
@@ -330,6 +379,7 @@ CASES = [
     *indexed_cases(1, "scatter_into", SMALL),
     *[case for rank in (1, 2, 3) for case in window_cases(rank)],
     *network_cases(),
+    *statistics_cases(),
     # Linear algebra
     *[Case(name, PLANE, Data(517, 129)) for name in ("matmul", "linalg.matmul")],
     Case("matmul", Data(1001, 3, 5), Data(5, 3)),

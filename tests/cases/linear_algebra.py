@@ -39,7 +39,41 @@ def solve_vectors(a, b, vectors):
     return np.linalg.solve(a, b[..., None])[..., 0]
 
 
+def solve_triangular(a, b, upper=False, vectors=False):
+    triangle = np.triu(a) if upper else np.tril(a)
+    return solve_vectors(triangle, b, True) if vectors else np.linalg.solve(triangle, b)
+
+
+def lstsq(a, b):
+    columns = b[:, None] if b.ndim == 1 else b
+    solution = np.linalg.pinv(a) @ columns
+    residuals = (np.abs(columns - a @ solution) ** 2).sum(-2)
+    solution = solution[..., 0] if b.ndim == 1 else solution
+    return solution, residuals, np.linalg.matrix_rank(a), np.linalg.svdvals(a)
+
+
+def heavy_diagonal(x):
+    return x * (1 - np.eye(x.shape[-1])) + 4 * np.eye(x.shape[-1])
+
+
+TRIANGLES = Data(2, 3, 3, then=heavy_diagonal)
+FIT = {"oracle": lstsq, "gives": "float realfloat int64 realfloat"}
+
 CASES = [
+    Case(
+        "linalg.solve_triangular", TRIANGLES, Data(3, 4), oracle=solve_triangular, gives="float"
+    ).with_traits("tame"),
+    Case(
+        "linalg.solve_triangular",
+        TRIANGLES,
+        Data(2, 3),
+        upper=True,
+        vectors=True,
+        oracle=solve_triangular,
+        gives="float",
+    ).with_traits("tame"),
+    Case("linalg.lstsq", Data(5, 3, then=full_rank), Data(5), **FIT).with_traits("tame"),
+    Case("linalg.lstsq", Data(2, 5, 3, then=full_rank), Data(5, 4), **FIT).with_traits("tame"),
     Case("matmul", WIDE, Data(4, 2)),
     Case("matmul", Data(3, 4), Data(4, 2)),
     Case("matmul", Data(3), WIDE),

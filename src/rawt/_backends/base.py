@@ -163,6 +163,10 @@ class Backend:
         """The values as a NumPy array, sharing memory where possible."""
         return np.from_dlpack(array.to_device(self.default_device()))
 
+    def lent_to_host(self, array: Array, dtype: DType) -> HostArray:
+        """`to_host` for one computation, of a readable array that has cells and is not bfloat16."""
+        return self.to_host(array)
+
     def item(self, array: Array) -> Any:
         """The only value, as a Python number."""
         return self.to_host(array).item()
@@ -241,6 +245,10 @@ class Backend:
     def records_history(self, array: Array) -> bool:
         """Whether autograd keeps the array for a backward pass."""
         return False
+
+    def may_need_gradient(self, array: Array) -> bool:
+        """False only if it is known that no derivative with respect to the array will be taken."""
+        return self.records_history(array)
 
     def detach(self, array: Array) -> Array:
         """The same values, with no gradient flowing back."""

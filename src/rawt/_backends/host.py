@@ -20,6 +20,10 @@ def host_spec(dtype: DType) -> Spec:
     return backend_named("to_numpy", "numpy").spec(dtype, "cpu")
 
 
+def is_host_array(value: object) -> bool:
+    return isinstance(value, np.ndarray)
+
+
 def read_only(host: HostArray) -> HostArray:
     view = host.view()
     view.flags.writeable = False

@@ -14,6 +14,8 @@ from rawt._typing import Array, Shape
 def singular(op: str, shape: Shape) -> LinAlgError:
     if op == "cholesky":
         problem = "is not positive definite; add a multiple of the identity"
+    elif op == "solve_triangular":
+        problem = "has a zero on its diagonal; use lstsq, or add a multiple of the identity"
     elif op in ("inv", "solve"):
         problem = "is singular; use pinv, or add a multiple of the identity"
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
 from rawt._backends import Spec
+from rawt._core.slips import WithoutSlips
 from rawt._typing import Array, Scalar, SupportsArray
 
 __all__ = ["RawTensor"]
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from rawt._tensor.methods import RawTensor
 else:
     # The ops need the class, and its methods are the ops: `completing` adds them afterwards.
-    class RawTensor:
+    class RawTensor(WithoutSlips):
         __slots__ = ("__weakref__", "_access", "_array", "_spec")
 
 

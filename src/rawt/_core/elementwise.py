@@ -16,7 +16,7 @@ from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, call_or_record, require_result
 from rawt._core.kernel import Kernel
-from rawt._core.operands import operand, operand_or_scalar
+from rawt._core.operands import in_one_place, operand, operand_or_scalar
 from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
 from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._errors import explaining
@@ -143,8 +143,8 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     def validated(self, *values: Any) -> RawTensor:
         """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
         op = self.op
-        operands = [operand_or_scalar(op, value) for value in values]
-        if self.first_is_tensor or len(values) == 1:
+        operands = [operand_or_scalar(op, value) for value in in_one_place(op, values)]
+        if (self.first_is_tensor or len(values) == 1) and not isinstance(operands[0], RawTensor):
             operands[0] = operand(op, values[0])
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
@@ -273,6 +273,16 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             spec.quiet()(partial(definition, spec)) if definition else getattr(spec.xp, self.op)
         )
         return function
+
+
+class WithParameters(Elementwise):
+    """A number is not first rounded to half precision."""
+
+    __slots__ = ()
+    first_is_tensor = True
+
+    def _spec_of_numbers(self, spec: Spec) -> Spec:
+        return spec.working
 
 
 def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:

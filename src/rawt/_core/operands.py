@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends import backend_of
+from rawt._backends import backend_of, host
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, RawTensor, new
 from rawt._core.deferred import DeferredTensor, not_fusable
@@ -73,6 +74,28 @@ def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
     if scalar is None and is_symbolic(value):
         return _from_symbol(op, value)
     return operand(op, value) if scalar is None else scalar
+
+
+def is_host_number(value: object) -> bool:
+    return type(value) is np.ndarray and not value.ndim
+
+
+def beside(op: str, value: Any, place: Spec) -> Any:
+    """A 0-d NumPy array as a tensor on the backend and device of `place`; all else as it is."""
+    if not is_host_number(value) or place.backend.name == "numpy":
+        return value
+    source = tensor(op, value)._spec
+    target = place.to(source.dtype)
+    return new(host.transfer(op, value, source, target, protect=True), target, FROZEN)
+
+
+def in_one_place(op: str, values: Sequence[Any]) -> Sequence[Any]:
+    """`values`, with each 0-d NumPy array `beside` the first of the other arrays."""
+    if np.ndarray in map(type, values) and any(map(is_host_number, values)):
+        for value in values:
+            if not is_host_number(value) and (model := find_tensor(op, value)) is not None:
+                return [beside(op, item, model._spec) for item in values]
+    return values
 
 
 def is_operand(value: object) -> bool:

@@ -10,7 +10,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import operand_or_scalar, tensor, unpack
+from rawt._core.operands import in_one_place, operand_or_scalar, tensor, unpack
 from rawt._core.weak import WeakTensor, settled, stand_in
 from rawt._errors import BackendError, DTypeError
 from rawt._typing import Array, Scalar
@@ -95,7 +95,8 @@ def promoted(op: str, *values: object, numbers: bool = False) -> tuple[Spec, lis
             arrays.append(value._array)
         else:
             return spec, arrays
-    operands = [operand_or_scalar(op, x) if numbers else tensor(op, x) for x in values]
+    read = operand_or_scalar if numbers else tensor
+    operands = [read(op, x) for x in in_one_place(op, values)]
     operands = [tensor(op, x) if isinstance(x, RawTensor) else x for x in operands]
     stand_ins = list(map(stand_in, operands))
     spec = common_spec(op, stand_ins if RawTensor in map(type, stand_ins) else operands)

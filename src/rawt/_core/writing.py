@@ -8,7 +8,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
-from rawt._core.operands import operand_or_scalar, unpack
+from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
 from rawt._core.weak import WeakTensor, settled
 from rawt._errors import DTypeError, ImmutableError
@@ -44,7 +44,7 @@ def storable(op: str, value: object, spec: Spec) -> Array:
         return value._array
     if type(value) is float and dtype.kind == "f":
         return spec.constant(value)
-    item, rank = operand_or_scalar(op, value), _dtypes.KIND_RANK[dtype.kind]
+    item, rank = operand_or_scalar(op, beside(op, value, spec)), _dtypes.KIND_RANK[dtype.kind]
     if type(item) is WeakTensor:
         item = settled(op, item, spec.to(item.dtype))
     if isinstance(item, RawTensor):

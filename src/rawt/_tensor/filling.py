@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import prod
 
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.operands import tensor
+from rawt._core.operands import beside, tensor
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
 from rawt.ops.indexing.slices import slice_at
@@ -33,7 +33,7 @@ def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
 
 def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
     """Overwrite the tensor with `source`, which may broadcast, and return it."""
-    return _overwrite("copy_", self, tensor("copy_", source))
+    return _overwrite("copy_", self, tensor("copy_", beside("copy_", source, self._spec)))
 
 
 def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import prod
 from types import ModuleType
 from typing import Any
 
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new
-from rawt._core.elementwise import Elementwise
-from rawt._core.operands import is_operand, tensor
+from rawt._core.operands import tensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
-from rawt._errors import BackendError, ShapeError
-from rawt._tensor import filling, interchange, pickling, protocols
+from rawt._errors import ShapeError
+from rawt._tensor import accommodations, filling, interchange, operators, pickling, protocols
 from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_function
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
@@ -27,10 +26,12 @@ from rawt.ops.elementwise import (
     casting,
     choosing,
     comparison,
+    special,
+    tolerating,
     transcendental,
 )
 from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
-from rawt.ops.linalg import factorisations, products
+from rawt.ops.linalg import factorisations, products, solvers
 from rawt.ops.manipulation import joining, padding, reshaping
 from rawt.ops.networks import (
     attending,
@@ -41,40 +42,11 @@ from rawt.ops.networks import (
     resizing,
     warping,
 )
-from rawt.ops.reductions import equality, losses, searching, sets, sorting, statistics, totals
+from rawt.ops.reductions import equality, losses, searching, sets, sorting, totals
 from rawt.ops.reductions import softmax as softmaxes
+from rawt.ops.statistics import histograms, interpolating, moments, quantiles, skipping
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._sizes import is_symbolic
-
-_Binary = Callable[[Any, Any], "RawTensor"]
-
-
-def _operator(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
-    def method(self: RawTensor, other: Operand, /) -> Any:
-        try:
-            return op(self, other)
-        except BackendError:
-            if is_operand(other):
-                raise
-            return NotImplemented
-
-    return method
-
-
-def _planned_operator(op: Elementwise) -> Callable[[RawTensor, Operand], RawTensor]:
-    return op.as_binary(_operator(op.validated))
-
-
-def _reflected(op: _Binary) -> Callable[[RawTensor, Operand], RawTensor]:
-    def method(self: RawTensor, other: Operand, /) -> Any:
-        try:
-            return op(other, self)
-        except BackendError:
-            if is_operand(other):
-                raise
-            return NotImplemented
-
-    return method
 
 
 @completing
@@ -121,6 +93,11 @@ class RawTensor:
         """The number of elements."""
         count: int = prod(self._array.shape)
         return count if is_symbolic(count) else int(count)
+
+    @property
+    def nbytes(self) -> int:
+        """The number of elements times the bytes of each, whatever memory they share."""
+        return self.size * self.dtype.itemsize
 
     @property
     def dtype(self) -> DType:
@@ -196,9 +173,6 @@ class RawTensor:
 
     def __contains__(self, value: Operand) -> bool:
         return bool(comparison.equal(self, value).any())
-
-    def __bool__(self) -> bool:
-        return bool(moving.only_value("bool", self))
 
     def __int__(self) -> int:
         return int(moving.as_number("int", self, "biuf"))
@@ -314,6 +288,7 @@ class RawTensor:
     to_device = moving.to_device
     to_numpy = moving.to_numpy
     to_string = moving.to_string
+    tobytes = moving.to_bytes
     tolist = moving.tolist
 
     pad = padding.pad
@@ -388,9 +363,29 @@ class RawTensor:
     logsumexp = softmaxes.logsumexp
     softmax = softmaxes.softmax
 
-    mean = statistics.mean
-    std = statistics.std
-    var = statistics.var
+    mean = moments.mean
+    std = moments.std
+    var = moments.var
+    nanmax = skipping.nanmax
+    nanmean = skipping.nanmean
+    nanmin = skipping.nanmin
+    nanstd = skipping.nanstd
+    nansum = skipping.nansum
+    nanvar = skipping.nanvar
+    median = quantiles.median
+    nanmedian = quantiles.nanmedian
+    nanquantile = quantiles.nanquantile
+    quantile = quantiles.quantile
+    histogram = histograms.histogram
+    interp = interpolating.interp
+
+    digamma = special.digamma
+    erf = special.erf
+    erfc = special.erfc
+    erfinv = special.erfinv
+    lgamma = special.lgamma
+    isclose = tolerating.isclose
+    nan_to_num = tolerating.nan_to_num
 
     acos = transcendental.acos
     acosh = transcendental.acosh
@@ -401,7 +396,6 @@ class RawTensor:
     atanh = transcendental.atanh
     cos = transcendental.cos
     cosh = transcendental.cosh
-    erf = transcendental.erf
     exp = transcendental.exp
     expm1 = transcendental.expm1
     hypot = transcendental.hypot
@@ -427,7 +421,7 @@ class RawTensor:
 
     det = factorisations.det
     inv = factorisations.inv
-    solve = factorisations.solve
+    solve = solvers.solve
 
     abs_ = twin(abs, arithmetic.ABS)
     acos_ = twin(acos, transcendental.ACOS)
@@ -472,51 +466,54 @@ class RawTensor:
     normal_ = filling.normal_
     uniform_ = filling.uniform_
 
-    __add__ = _planned_operator(arithmetic.ADD)
-    __radd__ = _reflected(arithmetic.ADD.binary)
+    __add__ = operators.planned(arithmetic.ADD)
+    __radd__ = operators.reflected(arithmetic.ADD.binary)
     __iadd__ = add_
-    __sub__ = _planned_operator(arithmetic.SUBTRACT)
-    __rsub__ = _reflected(arithmetic.SUBTRACT.binary)
+    __sub__ = operators.planned(arithmetic.SUBTRACT)
+    __rsub__ = operators.reflected(arithmetic.SUBTRACT.binary)
     __isub__ = subtract_
-    __mul__ = _planned_operator(arithmetic.MULTIPLY)
-    __rmul__ = _reflected(arithmetic.MULTIPLY.binary)
+    __mul__ = operators.planned(arithmetic.MULTIPLY)
+    __rmul__ = operators.reflected(arithmetic.MULTIPLY.binary)
     __imul__ = multiply_
-    __truediv__ = _planned_operator(arithmetic.DIVIDE)
-    __rtruediv__ = _reflected(arithmetic.DIVIDE.binary)
+    __truediv__ = operators.planned(arithmetic.DIVIDE)
+    __rtruediv__ = operators.reflected(arithmetic.DIVIDE.binary)
     __itruediv__ = divide_
-    __floordiv__ = _planned_operator(arithmetic.FLOOR_DIVIDE)
-    __rfloordiv__ = _reflected(arithmetic.FLOOR_DIVIDE.binary)
+    __floordiv__ = operators.planned(arithmetic.FLOOR_DIVIDE)
+    __rfloordiv__ = operators.reflected(arithmetic.FLOOR_DIVIDE.binary)
     __ifloordiv__ = twin(floor_divide, arithmetic.FLOOR_DIVIDE)
-    __mod__ = _planned_operator(arithmetic.REMAINDER)
-    __rmod__ = _reflected(arithmetic.REMAINDER.binary)
+    __mod__ = operators.planned(arithmetic.REMAINDER)
+    __rmod__ = operators.reflected(arithmetic.REMAINDER.binary)
     __imod__ = twin(remainder, arithmetic.REMAINDER)
-    __pow__ = _operator(pow)
-    __rpow__ = _reflected(pow)
+    __pow__ = operators.forward(pow)
+    __rpow__ = operators.reflected(pow)
     __ipow__ = pow_
-    __matmul__ = _operator(matmul)
-    __rmatmul__ = _reflected(matmul)
+    __matmul__ = operators.forward(matmul)
+    __rmatmul__ = operators.reflected(matmul)
     __imatmul__ = matmul_
-    __lshift__ = _planned_operator(bitwise.BITWISE_LEFT_SHIFT)
-    __rlshift__ = _reflected(bitwise.BITWISE_LEFT_SHIFT.binary)
+    __lshift__ = operators.planned(bitwise.BITWISE_LEFT_SHIFT)
+    __rlshift__ = operators.reflected(bitwise.BITWISE_LEFT_SHIFT.binary)
     __ilshift__ = twin(bitwise_left_shift, bitwise.BITWISE_LEFT_SHIFT)
-    __rshift__ = _planned_operator(bitwise.BITWISE_RIGHT_SHIFT)
-    __rrshift__ = _reflected(bitwise.BITWISE_RIGHT_SHIFT.binary)
+    __rshift__ = operators.planned(bitwise.BITWISE_RIGHT_SHIFT)
+    __rrshift__ = operators.reflected(bitwise.BITWISE_RIGHT_SHIFT.binary)
     __irshift__ = twin(bitwise_right_shift, bitwise.BITWISE_RIGHT_SHIFT)
-    __xor__ = _planned_operator(bitwise.BITWISE_XOR)
-    __rxor__ = _reflected(bitwise.BITWISE_XOR.binary)
+    __xor__ = operators.planned(bitwise.BITWISE_XOR)
+    __rxor__ = operators.reflected(bitwise.BITWISE_XOR.binary)
     __ixor__ = twin(bitwise_xor, bitwise.BITWISE_XOR)
-    __and__ = _planned_operator(bitwise.BITWISE_AND)
-    __rand__ = _reflected(bitwise.BITWISE_AND.binary)
+    __and__ = operators.planned(bitwise.BITWISE_AND)
+    __rand__ = operators.reflected(bitwise.BITWISE_AND.binary)
     __iand__ = twin(bitwise_and, bitwise.BITWISE_AND)
-    __or__ = _planned_operator(bitwise.BITWISE_OR)
-    __ror__ = _reflected(bitwise.BITWISE_OR.binary)
+    __or__ = operators.planned(bitwise.BITWISE_OR)
+    __ror__ = operators.reflected(bitwise.BITWISE_OR.binary)
     __ior__ = twin(bitwise_or, bitwise.BITWISE_OR)
-    __eq__ = _planned_operator(comparison.EQUAL)  # type: ignore[assignment]
-    __ne__ = _planned_operator(comparison.NOT_EQUAL)  # type: ignore[assignment]
-    __lt__ = _planned_operator(comparison.LESS)
-    __le__ = _planned_operator(comparison.LESS_EQUAL)
-    __gt__ = _planned_operator(comparison.GREATER)
-    __ge__ = _planned_operator(comparison.GREATER_EQUAL)
+    __eq__ = operators.planned(comparison.EQUAL)  # type: ignore[assignment]
+    __ne__ = operators.planned(comparison.NOT_EQUAL)  # type: ignore[assignment]
+    __lt__ = operators.planned(comparison.LESS)
+    __le__ = operators.planned(comparison.LESS_EQUAL)
+    __gt__ = operators.planned(comparison.GREATER)
+    __ge__ = operators.planned(comparison.GREATER_EQUAL)
+    __divmod__ = operators.forward(operators.quotient_and_remainder)
+    __rdivmod__ = operators.reflected(operators.quotient_and_remainder)
+    __round__ = operators.rounded
     __abs__ = abs
     __invert__ = bitwise_invert
     __neg__ = negative
@@ -525,6 +522,7 @@ class RawTensor:
 
     __getitem__ = reading.getitem
     __setitem__ = assignment.setitem
+    __bool__ = accommodations.truth
     __bytes__ = moving.to_bytes
     __repr__ = moving.describe
     __copy__ = casting.clone
@@ -532,6 +530,10 @@ class RawTensor:
     __getstate__ = pickling.get_state
     __setstate__ = pickling.set_state
     __array__ = protocols.to_ndarray
+    __array_interface__ = property(protocols.array_interface)
+    __array_struct__ = property(protocols.array_struct)
+    ctypes = property(protocols.ctypes_handle)
+    __array_priority__ = 0.0  # Dask asks a chunk for it
     __array_function__ = protocols.array_function
     __array_ufunc__ = interchange.HiddenFromCuPy(protocols.array_ufunc)  # type: ignore[arg-type]
     __torch_function__: Any = classmethod(torch_function)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rawt import _dtypes
 from rawt._backends import host
+from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.operands import is_operand, unpack
 from rawt._core.writing import require_mutable
@@ -47,6 +49,48 @@ def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any
             "SciPy; use rawt's ops, or call detach() or to_numpy() to leave the gradient behind"
         )
     return np.asarray(x.to_numpy(), dtype=dtype, copy=copy)
+
+
+def _in_host_memory(op: str, x: RawTensor) -> Any:
+    """NumPy's view of the cells. Consumers ask with `hasattr`, so it refuses by AttributeError."""
+    if type(x) is not RawTensor or type(x._spec) is not Spec or x.device_type != "cpu":
+        raise AttributeError(f"{op}: the tensor is not in the CPU's memory; pass to_numpy()")
+    backend = x._spec.backend
+    if not (backend.is_in_memory(x._array) and backend.has_values(x._array)):
+        raise AttributeError(f"{op}: a lazy or traced tensor has no memory; pass to_numpy()")
+    return x.to_numpy()
+
+
+def _described(op: str, x: RawTensor) -> Any:
+    """Where these refuse, NumPy goes on to `__array__`, which can warn and can name bfloat16."""
+    if x.dtype is _dtypes.bfloat16:
+        raise AttributeError(f"{op}: it has no bfloat16; cast with astype(float32)")
+    values = _in_host_memory(op, x)
+    if x._spec.backend.records_history(x._array):
+        raise AttributeError(f"{op}: the tensor requires grad; pass detach()")
+    return values
+
+
+def array_interface(x: RawTensor, /) -> dict[str, Any]:
+    values = _described("__array_interface__", x)
+    # Without strides, Pillow would want a buffer, which a class cannot offer before Python 3.12.
+    return {**values.__array_interface__, "strides": values.strides, "__ref": values}
+
+
+def array_struct(x: RawTensor, /) -> Any:
+    """NumPy asks for this first. Unlike the dict, it keeps memory alive that the tensor drops."""
+    return _described("__array_struct__", x).__array_struct__
+
+
+def ctypes_handle(x: RawTensor, /) -> Any:
+    """NumPy's `ctypes` object, whose `data` is the address of the cells. safetensors reads it.
+
+    Only a row-major tensor in the CPU's memory has one. Nothing guards the address against writes.
+    """
+    values = _in_host_memory("ctypes", x)
+    if not (values.flags.c_contiguous and values.dtype.isnative):
+        raise AttributeError("ctypes: the tensor is not row-major in memory; pass clone()")
+    return values.ctypes
 
 
 def _for_numpy(value: Any, detached: bool = False) -> Any:

@@ -11,7 +11,7 @@ from rawt._core.base import RawTensor, view
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
-from rawt._core.operands import find_tensor
+from rawt._core.operands import beside, find_tensor
 from rawt._core.promotion import same_place
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._dtypes import KIND_RANK
@@ -131,13 +131,15 @@ def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
         require_mutable(name, self)
+        if elementwise is not None and not options and _run_natively(name, elementwise, self, args):
+            return self
+        given = tuple([beside(name, x, self._spec) for x in args])
+        named = {key: beside(name, x, self._spec) for key, x in options.items()}
         if elementwise is not None and (
-            (not options and _run_natively(name, elementwise, self, args))
-            or _run_recorded(op, self, args, options)
-            or _run_in_blocks(name, op, self, args, options)
+            _run_recorded(op, self, given, named) or _run_in_blocks(name, op, self, given, named)
         ):
             return self
-        return _run_whole(name, op, self, args, options)
+        return _run_whole(name, op, self, given, named)
 
     method.__name__ = name
     method.__module__ = "rawt"

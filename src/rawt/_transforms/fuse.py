@@ -7,10 +7,11 @@ from functools import wraps
 from math import prod
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
-from rawt._core.operands import find_tensor, tensor
+from rawt._core.operands import beside, find_tensor, is_host_number, tensor
 from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested
 from rawt._transforms.wrapping import with_own_code
@@ -98,8 +99,13 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return function(*args, **kwargs)
     finished: dict[int, RawTensor] = {}
 
+    def note_place(value: Any) -> Any:
+        if not is_host_number(value) and (t := find_tensor("fuse", value)) is not None:
+            places.append(t._spec)
+        return value
+
     def placeholder(value: Any) -> Any:
-        t = find_tensor("fuse", value)
+        t = find_tensor("fuse", beside("fuse", value, places[0]) if places else value)
         if t is None:
             return value
         if type(t) is WeakTensor:  # a number is no placeholder either
@@ -110,6 +116,8 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return defer(node, t._spec)
 
     placeholders: list[Deferred] = []  # keeps their ids from being reused
+    places: list[Spec] = []  # for 0-d NumPy arrays, which follow the others
+    map_nested(note_place, (args, kwargs))
     args, kwargs = map_nested(placeholder, (args, kwargs))
     token = fusing.set(True)
     try:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from types import ModuleType
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, backend_named
+from rawt._core.base import RawTensor, TensorLike
+from rawt._core.operands import tensor
 from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
 from rawt.ops.elementwise.dtypes import isdtype
+from rawt.ops.manipulation.reshaping import permute_dims
 from rawt.shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -74,9 +77,14 @@ def namespace(backend: BackendLike) -> ModuleType:
         def info() -> NamespaceInfo:
             return NamespaceInfo(name)
 
-        vars(module)["__array_namespace_info__"] = info
+        vars(module).update(__array_namespace_info__=info, transpose=_transpose)
         _namespaces.setdefault(name, module)
     return _namespaces[name]
+
+
+def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor:
+    """NumPy's name for `permute_dims`, which xarray calls on the namespace of its data."""
+    return permute_dims(x, range(tensor("transpose", x).ndim)[::-1] if axes is None else axes)
 
 
 def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:

@@ -12,7 +12,7 @@ from rawt._backends import backend_of
 from rawt._backends.spec import Spec
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.operands import find_tensor
+from rawt._core.operands import beside, find_tensor, is_host_number, tensor
 from rawt._core.promotion import same_place
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._transforms.suspending import SUSPENDED, of_same_kind, stepped_through
@@ -85,14 +85,26 @@ class _Call:
     def __init__(self, op: str, deep: bool) -> None:
         self.op, self.deep = op, deep
         self.place: Spec | None = None
-        self.keeps_wrapped = False
+        self.keeps_wrapped = self.has_numbers = False
 
     def wrapped(self, value: Any) -> Any:
-        return map_nested(self._wrapped_leaf, value, self.deep)
+        value = map_nested(self._wrapped_leaf, value, self.deep)
+        return map_nested(self._wrapped_number, value, self.deep) if self.has_numbers else value
+
+    def _wrapped_number(self, value: Any) -> Any:
+        """0-d NumPy arrays go last, as they follow the others."""
+        if not is_host_number(value):
+            return value
+        t = tensor(self.op, value if self.place is None else beside(self.op, value, self.place))
+        self.place = t._spec if self.place is None else self.place
+        return t
 
     def _wrapped_leaf(self, value: Any) -> Any:
         t = argument(self.op, value)
         if t is None:
+            return value
+        if type(value) is np.ndarray and not value.ndim:
+            self.has_numbers = True
             return value
         self.place = same_place(self.op, t._spec if self.place is None else self.place, t._spec)
         self.keeps_wrapped |= isinstance(value, RawTensor)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -14,7 +13,6 @@ from rawt._backends.dask.tasks import OnChunks, meta, without_empty_chunks
 from rawt._backends.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
-from rawt.ops.indexing.counting import count_bins
 from rawt.ops.indexing.keys import Entries, plan_of
 from rawt.ops.indexing.reading import read_cells
 from rawt.ops.reductions.sorting import best_of_lanes
@@ -58,30 +56,6 @@ def _masked(spec: Spec, array: Array, entries: Entries) -> Array | None:
         token="index",
     )
     return without_empty_chunks(selected)
-
-
-def _bins_of_chunk(length: int, bins: Array, weights: Array | None = None) -> Array:
-    return np.bincount(bins, weights, length)[None]
-
-
-@np.errstate(all="ignore")
-def _add_bins(counts: Array, axis: Any, keepdims: bool) -> Array:
-    return counts.sum(axis, keepdims=keepdims)
-
-
-@count_bins.register(DaskBackend)
-def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
-    bins = without_empty_chunks(bins)
-    parts = [bins] if weights is None else [bins, weights.rechunk(bins.chunks)]
-    counts = da.map_blocks(
-        partial(_bins_of_chunk, length),
-        *parts,
-        new_axis=1,
-        chunks=((1,) * bins.numblocks[0], (length,)),
-        meta=meta(2, spec.native),
-        token="bincount",
-    )
-    return da.reduction(counts, _add_bins, _add_bins, 0, dtype=spec.native, name="bincount")
 
 
 def _best_of_chunk(count: int, largest: bool, spec: Spec, values: Array, places: Array) -> Array:

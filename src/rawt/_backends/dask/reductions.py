@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import dask.array as da
@@ -95,3 +97,41 @@ def map_reduction(job: ReductionJob, spec: Spec, x: Array) -> Array:
         concatenate=False,
         meta=meta(x.ndim, job.dtype.dtype),
     )
+
+
+def _totals_of_chunk(function: Callable[..., Array], spec: Spec, *chunks: Array) -> Array:
+    return function(spec, *chunks).reshape(*(1,) * chunks[-1].ndim, -1)
+
+
+@np.errstate(all="ignore")
+def _add_totals(totals: Array, axis: Any, keepdims: bool) -> Array:
+    return totals.sum(axis, keepdims=keepdims)
+
+
+def map_totals(
+    name: str,
+    function: Callable[..., Array],
+    spec: Spec,
+    tables: Sequence[Array],
+    arrays: Sequence[Array],
+    length: int,
+) -> Array:
+    first = without_empty_chunks(arrays[0])
+    axes = tuple(range(first.ndim))
+    operands: list[Any] = [
+        (table.rechunk(-1), (i,)) for i, table in enumerate(tables, first.ndim + 1)
+    ]
+    operands += [(x.rechunk(first.chunks), axes) for x in arrays]
+    totals = da.blockwise(
+        OnChunks(partial(_totals_of_chunk, function), spec.dtype),
+        (*axes, first.ndim),
+        *chain(*operands),
+        new_axes={first.ndim: length},
+        adjust_chunks=dict.fromkeys(axes, 1),
+        concatenate=True,
+        meta=meta(first.ndim + 1, spec.native),
+        token=name,
+    )
+    if not axes:
+        return totals
+    return da.reduction(totals, _add_totals, _add_totals, axes, dtype=spec.native, name=name)

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.graph_manipulation import bind
 
 from rawt._backends.dask import reductions, windows
 from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, meta
@@ -68,6 +69,21 @@ class ByChunk(Scheduler):
     ) -> Array:
         task = OnChunks(function, spec.dtype)
         return map_batches(name, task, arrays, core_ranks, [(core_shape, spec.native)])[0]
+
+    def map_totals(
+        self,
+        name: str,
+        function: Callable[..., Array],
+        spec: Spec,
+        tables: Sequence[Array],
+        arrays: Sequence[Array],
+        length: int,
+    ) -> Array:
+        return reductions.map_totals(name, function, spec, tables, arrays, length)
+
+    def read_again(self, arrays: list[Array], summary: Array) -> list[Array]:
+        """Or every chunk would be kept from the first pass until the summary was known."""
+        return list(bind(arrays, summary, seed=summary.name))
 
     def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         if 0 in (shape := job.result_shape(x.shape)):

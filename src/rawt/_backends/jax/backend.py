@@ -93,6 +93,9 @@ class JaxBackend(Backend):
     def has_values(self, array: Array) -> bool:
         return tracing.is_concrete(array)
 
+    def may_need_gradient(self, array: Array) -> bool:
+        return not tracing.is_concrete(array)
+
     def detach(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)
 

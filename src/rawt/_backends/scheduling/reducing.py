@@ -63,3 +63,13 @@ class ReductionJob(NamedTuple):
 
     def merged(self, spec: Spec, first: Summary, second: Summary) -> Summary:
         return Summary(first.cells + second.cells, self.merge(spec, first, second))
+
+
+def add_summaries(spec: Spec, first: Summary, second: Summary) -> list[Array]:
+    """The `merge` of a job that keeps totals."""
+    return list(map(spec.xp.add, first.arrays, second.arrays))
+
+
+def only_array(spec: Spec, summary: Summary) -> Array:
+    """The `finish` of a job whose summary is its result."""
+    return summary.arrays[0]

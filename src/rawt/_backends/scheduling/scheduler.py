@@ -55,6 +55,25 @@ class Scheduler:
         """
         return function(spec, *arrays)
 
+    def map_totals(
+        self,
+        name: str,
+        function: Callable[..., Array],
+        spec: Spec,
+        tables: Sequence[Array],
+        arrays: Sequence[Array],
+        length: int,
+    ) -> Array:
+        """`function(spec, *tables, *arrays)`, a vector of totals to which each cell adds its share.
+
+        The arrays have one shape and some cells. The tables are vectors, which every part needs.
+        """
+        return function(spec, *tables, *arrays)
+
+    def read_again(self, arrays: list[Array], summary: Array) -> list[Array]:
+        """`arrays`, for a second pass that has to wait for a `summary` of the first."""
+        return arrays
+
     def map_windows(self, job: WindowJob, spec: Spec, x: Array, *extras: Array) -> list[Array]:
         return job.run(spec, x, *extras)
 

@@ -16,7 +16,7 @@ from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
 from rawt._backends.torch import cuda, repairs, unsigned
-from rawt._backends.torch.layouts import memory_order
+from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
     batched_like,
     can_read,
@@ -24,6 +24,7 @@ from rawt._backends.torch.reading import (
     has_values,
     is_compiling,
     is_traced,
+    is_transformed,
 )
 from rawt._dtypes import DType
 from rawt._errors import BackendError
@@ -137,6 +138,10 @@ class TorchBackend(Backend):
         host: HostArray = array.numpy(force=True)
         return host
 
+    def lent_to_host(self, array: Array, dtype: DType) -> HostArray:
+        host: HostArray = borrowed(self.exportable(array), dtype)
+        return host
+
     def item(self, array: Array) -> Any:
         return array.item()
 
@@ -189,6 +194,9 @@ class TorchBackend(Backend):
         while not array.requires_grad and torch._C._functorch.is_functorch_wrapped_tensor(array):
             array = torch._C._functorch.get_unwrapped(array)  # `vmap` hides the flag
         return bool(array.requires_grad and torch.is_grad_enabled())
+
+    def may_need_gradient(self, array: Array) -> bool:
+        return self.records_history(array) or is_transformed()
 
     def detach(self, array: Array) -> Array:
         return array.detach()

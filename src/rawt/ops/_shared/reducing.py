@@ -9,6 +9,7 @@ from rawt import _dtypes
 from rawt._backends.scheduling.reducing import ReductionJob
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
@@ -61,3 +62,8 @@ def orderable(op: str, x: TensorLike) -> tuple[Array, Spec, Spec]:
     _dtypes.require_kind(op, spec.dtype, "biuf")
     working = spec.to(_dtypes.uint8) if spec.dtype.kind == "b" else spec.working
     return working.cast(array), working, spec
+
+
+@Kernel
+def count_true(spec: Spec, flags: Array, axes: Shape | None, keepdims: bool) -> Array:
+    return reduce_with(spec.xp.sum, spec, flags, axes, keepdims, spec.native)

@@ -50,9 +50,24 @@ class Slogdet(NamedTuple):
     logabsdet: RawTensor
 
 
+class Lstsq(NamedTuple):
+    solution: RawTensor
+    residuals: RawTensor
+    rank: RawTensor
+    singular_values: RawTensor
+
+
+class Histogram(NamedTuple):
+    counts: RawTensor
+    edges: RawTensor
+
+
 BY_NAME: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (ValuesIndices, UniqueAll, UniqueCounts, UniqueInverse, Eigen, QR, SVD, Slogdet)
+    for cls in (
+        *(ValuesIndices, UniqueAll, UniqueCounts, UniqueInverse, Histogram),
+        *(Eigen, QR, SVD, Slogdet, Lstsq),
+    )
 }
 
 

@@ -95,3 +95,11 @@ def scattered(
         return spec.cast(
             spec.scheduler.map_lanes(partial(_in_lanes, reduce), working, axis, *arrays)
         )
+
+
+@Kernel
+def count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
+    """`bins` has cells, all from 0 to `length - 1`."""
+    if weights is None:
+        weights = spec.xp.broadcast_to(spec.constant(1), tuple(bins.shape))
+    return scattered(spec, spec.zeros((length,)), bins, weights, 0, "add")

@@ -72,7 +72,11 @@ def tolist(x: RawTensor, /) -> Any:
 
 
 def to_bytes(x: RawTensor, /) -> bytes:
-    """The values as row-major, little-endian bytes."""
+    """A copy of the values as row-major, little-endian bytes. `bytes(t)` is the same.
+
+    >>> rawt.asarray([1, 2], dtype=rawt.uint16).tobytes().hex()
+    '01000200'
+    """
     array, spec = unpack("bytes", x)
     return host.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise
+from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise, WithParameters
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian
 from rawt.shapes._arguments import as_flag
@@ -68,16 +68,6 @@ def _leaky_relu(spec: Spec, x: Array, slope: Any) -> Array:
     return spec.xp.where(x > 0, x, x * slope)
 
 
-class _WithParameter(Elementwise):
-    """A number is not first rounded to half precision."""
-
-    __slots__ = ()
-    first_is_tensor = True
-
-    def _spec_of_numbers(self, spec: Spec) -> Spec:
-        return spec.working
-
-
 _PARAMETRIC = REAL_FLOATING._replace(python_floats=True)
 
 RELU = Elementwise("relu", REAL_NUMERIC._replace(on_halves=True), {"iuf": _relu})
@@ -86,8 +76,8 @@ SOFTPLUS = Elementwise("softplus", REAL_FLOATING, {"f": _softplus})
 SILU = Elementwise("silu", REAL_FLOATING, {"f": _silu})
 GELU = Elementwise("gelu", REAL_FLOATING, {"f": _gelu})
 TANH_GELU = Elementwise("gelu", REAL_FLOATING, {"f": _tanh_gelu}, "tanh")
-ELU = _WithParameter("elu", _PARAMETRIC, {"f": _elu})
-LEAKY_RELU = _WithParameter("leaky_relu", _PARAMETRIC, {"f": _leaky_relu})
+ELU = WithParameters("elu", _PARAMETRIC, {"f": _elu})
+LEAKY_RELU = WithParameters("leaky_relu", _PARAMETRIC, {"f": _leaky_relu})
 
 
 def relu(x: TensorLike, /) -> RawTensor:

@@ -20,7 +20,7 @@ from rawt._core.elementwise import (
     REAL_NUMERIC,
     Elementwise,
 )
-from rawt._core.operands import operand, operand_or_scalar, traced_number
+from rawt._core.operands import in_one_place, operand, operand_or_scalar, traced_number
 from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
@@ -168,7 +168,7 @@ def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
         return ADD.binary(x1, MULTIPLY.binary(x2, weak))
     if scale is None:
         raise ValueError(f"add: alpha must be a number, not {alpha!r}; use multiply for tensors")
-    first, second = (operand_or_scalar("add", x) for x in (x1, x2))
+    first, second = (operand_or_scalar("add", x) for x in in_one_place("add", (x1, x2)))
     if not isinstance(second, RawTensor):
         return ADD.binary(first, scale * second)
     return _ADD_SCALED.apply(first, second, scale)

@@ -13,7 +13,7 @@ from rawt._typing import Array, Device, DTypeLike
 
 
 def astype(
-    x: TensorLike, dtype: DTypeLike, /, *, copy: bool = True, device: Device = None
+    x: TensorLike, /, dtype: DTypeLike, *, copy: bool = True, device: Device = None
 ) -> RawTensor:
     """Cast to another dtype. Float to integer truncates, saturates, and turns NaN into 0.
 

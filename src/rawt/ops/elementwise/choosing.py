@@ -11,7 +11,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
-from rawt._core.operands import operand, operand_or_scalar
+from rawt._core.operands import beside, operand, operand_or_scalar
 from rawt._core.promotion import common_place, common_spec
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
@@ -155,7 +155,7 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
 
 def _clip_bound(value: Any, spec: Spec) -> Any:
     """A traced number keeps its dtype, or it could wrap before it is saturated."""
-    bound = operand_or_scalar("clip", value)
+    bound = operand_or_scalar("clip", beside("clip", value, spec))
     return settled("clip", bound, spec.to(bound.dtype)) if type(bound) is WeakTensor else bound
 
 

@@ -8,7 +8,7 @@ from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
-from rawt._core.operands import operand_or_scalar
+from rawt._core.operands import in_one_place, operand_or_scalar
 from rawt._core.promotion import as_constant, is_stand_in
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
@@ -59,7 +59,9 @@ class _Comparison(Elementwise):
 
     def validated(self, *values: Any) -> RawTensor:
         op = self.op
-        first, second = operands = [operand_or_scalar(op, value) for value in values]
+        first, second = operands = [
+            operand_or_scalar(op, value) for value in in_one_place(op, values)
+        ]
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
         spec = self._promoted(operands)

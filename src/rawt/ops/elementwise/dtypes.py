@@ -45,6 +45,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     op = "result_type"
     scalars = [_as_number(op, item) for item in arrays_and_dtypes]
     others = [item for item, scalar in zip(arrays_and_dtypes, scalars) if scalar is None]
+    others = others or [item.dtype for item in arrays_and_dtypes if hasattr(item, "dtype")]
     if not others:
         raise ValueError(f"{op}: pass at least one tensor or dtype")
     dtypes = sorted((_dtype_of(op, item) for item in others), key=_dtypes.promotion_order)

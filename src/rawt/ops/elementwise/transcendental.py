@@ -1,4 +1,4 @@
-"""Exponentials, logarithms, roots, trigonometry and erf. Integers become the default float."""
+"""Exponentials, logarithms, roots and trigonometry. Integers become the default float."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import FLOATING, REAL_FLOATING, Elementwise
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
-from rawt.ops.elementwise import _complex, _gaussian
+from rawt.ops.elementwise import _complex
 
 
 def _rsqrt(spec: Spec, x: Array) -> Array:
@@ -49,7 +49,6 @@ ATAN2 = Elementwise("atan2", REAL_FLOATING)
 HYPOT = Elementwise("hypot", REAL_FLOATING)
 LOGADDEXP = Elementwise("logaddexp", REAL_FLOATING, {"f": _logaddexp})
 RSQRT = Elementwise("rsqrt", REAL_FLOATING, {"f": _rsqrt})
-ERF = Elementwise("erf", REAL_FLOATING, {"f": _gaussian.erf})
 
 
 def exp(x: TensorLike, /) -> RawTensor:
@@ -169,12 +168,3 @@ def rsqrt(x: TensorLike, /) -> RawTensor:
     [0.5, inf]
     """
     return RSQRT.unary(x)
-
-
-def erf(x: TensorLike, /) -> RawTensor:
-    """The error function, of real numbers.
-
-    >>> print(rawt.asarray([0, 1, -rawt.inf]).erf().to_string(precision=4))
-    [ 0.    ,  0.8427, -1.    ]
-    """
-    return ERF.unary(x)

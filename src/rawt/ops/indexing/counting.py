@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, DTypeLike
 from rawt.ops._shared.indices import checked_indices
-from rawt.ops._shared.scatter import scattered
+from rawt.ops._shared.scatter import count_bins
 from rawt.shapes._arguments import as_axis, as_int, as_size, require_rank
 from rawt.shapes._basic import replaced
 
 
-@Kernel
-def count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
-    """`bins` has cells, all from 0 to `length - 1`."""
-    if weights is None:
-        weights = spec.xp.broadcast_to(spec.constant(1), tuple(bins.shape))
-    return scattered(spec, spec.zeros((length,)), bins, weights, 0, "add")
+def _of_chunk(length: int, spec: Spec, bins: Array, weights: Array | None = None) -> Array:
+    return count_bins(spec, bins, weights, length)
 
 
 def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:
@@ -53,7 +50,9 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
     spec.require_room(op, (length,))
     if not t.size:
         return new(spec.zeros((length,)), spec)
-    return new(count_bins(spec, spec.indices.cast(t._array), values, length), spec)
+    arrays = [spec.indices.cast(t._array), *([] if values is None else [values])]
+    task = partial(_of_chunk, length)
+    return new(spec.scheduler.map_totals(op, task, spec, [], arrays, length), spec)
 
 
 def one_hot(

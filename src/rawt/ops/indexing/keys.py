@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
+from rawt._backends import Spec, host
 from rawt._core.base import RawTensor
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
@@ -24,6 +24,17 @@ from rawt.shapes._index import (
 )
 
 
+def _too_far(op: str, t: RawTensor) -> IndexError:
+    return IndexError(f"{op}: an index is far out of range for shape {t.shape}")
+
+
+def _brought(op: str, t: RawTensor, index: RawTensor) -> RawTensor:
+    try:
+        return asarray(index, backend=t.backend, device=t._spec.device)
+    except OverflowError:
+        raise _too_far(op, t) from None
+
+
 def _entry(op: str, t: RawTensor, entry: Any) -> Any:
     if type(entry) is RawTensor:
         if entry._spec.backend is not t._spec.backend or entry._spec.device is not t._spec.device:
@@ -39,8 +50,10 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
         try:
             listed = asarray(entry if scalar is None else scalar, **place)
         except OverflowError:
-            raise IndexError(f"{op}: an index is far out of range for shape {t.shape}") from None
+            raise _too_far(op, t) from None
         entry = listed if listed.size else listed.astype(t._spec.indices.dtype)
+    elif host.is_host_array(entry) and t.backend != "numpy":
+        entry = _brought(op, t, tensor(op, entry))
     elif scalar is not None or find_tensor(op, entry) is None:
         return as_position(op, entry)
     index = tensor(op, entry)

@@ -80,8 +80,8 @@ def _checked_writes(
     axis = as_axis(op, axis, shape)
     _require_reduce(op, spec, reduce)
     source = storable(op, values, spec)
-    if reduce and (sent_tensor := find_tensor(op, values)) is not None:
-        spec, (array, source) = promoted(op, t, sent_tensor)
+    if reduce and find_tensor(op, values) is not None:
+        spec, (array, source) = promoted(op, t, values)
     given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])
     require_broadcast(op, given, sent)

@@ -1,88 +1,33 @@
-"""Solvers and decompositions of batches of matrices. Integers become the default float."""
+"""Inverses and decompositions of batches of matrices. Integers become the default float."""
 
 from __future__ import annotations
 
 from typing import Any, Literal
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import operand_or_scalar, tensor
-from rawt._core.promotion import as_floats, promoted
-from rawt._errors import LinAlgError, ShapeError
-from rawt._typing import Array, Shape
+from rawt._core.operands import beside, operand_or_scalar, tensor
+from rawt._core.promotion import as_floats
+from rawt._typing import Shape
 from rawt.ops._shared.results import QR, SVD, Eigen, Slogdet
-from rawt.ops.creation.grids import eye, tril, triu
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
-from rawt.shapes._arguments import as_int, require_choice, require_rank
+from rawt.ops.linalg._matrices import Matrices
+from rawt.shapes._arguments import as_int, require_choice
 from rawt.shapes._basic import broadcast
 from rawt.shapes._sizes import greater_of
 
 
-class _Matrices:
-    """Validated input for a library routine, and the way back to tensors."""
-
-    def __init__(self, op: str, x: TensorLike, *, square: bool, finite: bool = False) -> None:
-        self.op = op
-        self.array, self.spec, self.result = as_floats(op, x)
-        self.shape: Shape = tuple(self.array.shape)
-        require_rank(op, self.shape, 2)
-        if square and self.shape[-1] != self.shape[-2]:
-            raise ShapeError(
-                f"{op}: shape {self.shape} is not square in its last two axes; make them equal"
-            )
-        self.real = self.result.real
-        self.is_empty = 0 in self.shape
-        # Iterative routines hang, crash or return rubbish on these, each library in its own way.
-        if finite and settings().check_values:
-            error = LinAlgError(
-                f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
-            )
-            self.array = self.spec.backend.guard(
-                self.array, ~self.spec.xp.isfinite(self.array), error
-            )
-
-    def run(self, name: str, *args: Any, **options: Any) -> Any:
-        with self.spec.quiet():
-            return getattr(self.spec.xp.linalg, name)(self.array, *args, **options)
-
-    def tensor(self, array: Array, spec: Spec | None = None) -> RawTensor:
-        spec = spec or self.result
-        with spec.quiet():
-            return new(spec.cast(array), spec)
-
-    def require_room(self, *sizes: int) -> None:
-        remedy = {"svd": "pass full_matrices=False", "qr": "pass mode='reduced'"}.get(self.op)
-        self.spec.require_room(self.op, (*self.shape[:-2], *sizes), remedy)
-
-    def filled(self, sizes: Shape, value: int = 0, spec: Spec | None = None) -> RawTensor:
-        spec = spec or self.result
-        return new(spec.full((*self.shape[:-2], *sizes), value), spec)
-
-    def identity(self, rows: int, columns: int) -> RawTensor:
-        blank = self.filled((rows, columns))
-        return blank + eye(rows, columns, like=blank)
-
-    def hermitian(self) -> _Matrices:
-        """Rebuild from the lower triangle, since some libraries average the two instead."""
-        t = new(self.array, self.spec)
-        below = tril(t, k=-1)
-        self.array = (below + below.conj().mT + tril(triu(t)).real)._array
-        return self
-
-
 def det(x: TensorLike, /) -> RawTensor:
     """The determinant; 0 for a singular matrix."""
-    m = _Matrices("det", x, square=True)
+    m = Matrices("det", x, square=True)
     return m.filled((), 1) if m.is_empty else m.tensor(determinant(m.spec, m.array))
 
 
 def slogdet(x: TensorLike, /) -> Slogdet:
     """The determinant as a `sign` and the logarithm of its magnitude, `logabsdet`."""
-    m = _Matrices("slogdet", x, square=True)
+    m = Matrices("slogdet", x, square=True)
     if m.is_empty:
         return Slogdet(m.filled((), 1), m.filled((), 0, m.real))
     sign, magnitude = log_determinant(m.spec, m.array)
@@ -91,39 +36,14 @@ def slogdet(x: TensorLike, /) -> Slogdet:
 
 def inv(x: TensorLike, /) -> RawTensor:
     """The inverse. An exactly zero pivot is a LinAlgError."""
-    m = _Matrices("inv", x, square=True)
+    m = Matrices("inv", x, square=True)
     return m.filled(m.shape[-2:]) if m.is_empty else m.tensor(m.run("inv"))
-
-
-def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTensor:
-    """The `x` for which `x1 @ x == x2`. An exactly zero pivot is a LinAlgError.
-
-    `x2` is one vector if it has one axis and otherwise matrices, unless `vectors` says that it
-    is a batch of vectors. Leading axes broadcast.
-
-    >>> rawt.linalg.solve(2 * rawt.eye(2), rawt.asarray([[2, 4], [6, 8]]), vectors=True).tolist()
-    [[1.0, 2.0], [3.0, 4.0]]
-    """
-    spec, (left, right) = promoted("solve", x1, x2)
-    m, given = _Matrices("solve", new(left, spec), square=True), tuple(right.shape)
-    vectors = vectors or len(given) < 2
-    columns = (*given, 1) if vectors else given
-    if columns[-2:-1] != m.shape[-1:]:
-        raise ShapeError(
-            f"solve: matrices of shape {m.shape} need a right side with {m.shape[-1]} rows, not "
-            f"shape {given}; pass vectors=True for a batch of vectors"
-        )
-    shape = (*broadcast("solve", m.shape[:-2], columns[:-2]), *columns[-2:])
-    m.spec.require_room("solve", shape)
-    right = m.spec.xp.reshape(m.spec.cast(right), columns)
-    result = m.tensor(m.spec.zeros(shape) if 0 in shape else m.run("solve", right))
-    return result[..., 0] if vectors else result
 
 
 def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
     """The lower factor `L` with `L @ L.conj().mT == x`, or the upper one. Reads that triangle."""
     t = tensor("cholesky", x)
-    m = _Matrices("cholesky", t.mT if upper and t.ndim > 1 else t, square=True, finite=True)
+    m = Matrices("cholesky", t.mT if upper and t.ndim > 1 else t, square=True, finite=True)
     lower = m.filled(m.shape[-2:]) if m.is_empty else m.tensor(m.hermitian().run("cholesky"))
     return lower.mT if upper else lower
 
@@ -131,7 +51,7 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
 def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
     """Orthonormal `Q` and upper triangular `R`; `Q` is square if `mode` is "complete"."""
     require_choice("qr", "mode", mode, ("reduced", "complete"))
-    m = _Matrices("qr", x, square=False)
+    m = Matrices("qr", x, square=False)
     rows, columns = m.shape[-2:]
     inner = rows if mode == "complete" else min(rows, columns)
     m.require_room(rows, inner)
@@ -140,7 +60,7 @@ def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") ->
     return QR(*map(m.tensor, m.run("qr", mode=mode)))
 
 
-def _svd(m: _Matrices, full: bool) -> SVD:
+def _svd(m: Matrices, full: bool) -> SVD:
     rows, columns = m.shape[-2:]
     rank = min(rows, columns)
     left, right = (rows, columns) if full else (rank, rank)
@@ -154,11 +74,11 @@ def _svd(m: _Matrices, full: bool) -> SVD:
 
 def svd(x: TensorLike, /, *, full_matrices: bool = True) -> SVD:
     """The singular value decomposition `U`, `S`, `Vh`, with `S` descending."""
-    return _svd(_Matrices("svd", x, square=False, finite=True), bool(full_matrices))
+    return _svd(Matrices("svd", x, square=False, finite=True), bool(full_matrices))
 
 
 def singular_values(op: str, x: TensorLike) -> RawTensor:
-    m = _Matrices(op, x, square=False, finite=True)
+    m = Matrices(op, x, square=False, finite=True)
     if m.is_empty:
         return m.filled((min(m.shape[-2:]),), 0, m.real)
     return m.tensor(m.run("svdvals"), m.real)
@@ -170,7 +90,7 @@ def svdvals(x: TensorLike, /) -> RawTensor:
 
 
 def _eigen(op: str, x: TensorLike, hermitian: bool, with_vectors: bool) -> list[RawTensor]:
-    m = _Matrices(op, x, square=True, finite=True)
+    m = Matrices(op, x, square=True, finite=True)
     general = m.result.to(_dtypes.complex_twin(m.result.dtype))
     specs = ([m.real, m.result] if hermitian else [general, general])[: 1 + with_vectors]
     if m.is_empty:
@@ -203,7 +123,7 @@ def _significant(op: str, values: RawTensor, shape: Shape, rtol: Any) -> RawTens
     """Which singular values exceed `rtol` times the largest."""
     if rtol is None:
         rtol = new(values._spec.count(greater_of(*shape[-2:])), values._spec) * finfo(values).eps
-    scale = operand_or_scalar(op, rtol)
+    scale = operand_or_scalar(op, beside(op, rtol, values._spec))
     if isinstance(scale, RawTensor):
         broadcast(op, shape[:-2], scale.shape)
         scale = scale[..., None]
@@ -221,7 +141,7 @@ def matrix_rank(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> 
 def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTensor:
     """The pseudo-inverse, which ignores the singular values that `matrix_rank` does not count."""
     array, spec, result = as_floats("pinv", x)
-    m = _Matrices("pinv", new(array, spec), square=False, finite=True)
+    m = Matrices("pinv", new(array, spec), square=False, finite=True)
     u, s, vh = _svd(m, False)
     keep = _significant("pinv", s, m.shape, rtol)
     with spec.quiet():
@@ -232,7 +152,7 @@ def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTens
 def matrix_power(x: TensorLike, n: int, /) -> RawTensor:
     """A square matrix multiplied by itself `n` times; of its inverse if `n` is negative."""
     t, power = tensor("matrix_power", x), as_int("matrix_power", "n", n)
-    m = _Matrices("matrix_power", t, square=True)
+    m = Matrices("matrix_power", t, square=True)
     spec = m.result if power < 0 else t._spec
     base = inv(new(m.array, m.spec)) if power < 0 else t
     if spec.dtype in _dtypes.HALVES:

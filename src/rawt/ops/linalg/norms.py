@@ -7,7 +7,7 @@ from math import inf
 from typing import Literal
 
 from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob, Summary
+from rawt._backends.scheduling.reducing import ReductionJob, Summary, add_summaries, only_array
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
@@ -79,22 +79,14 @@ def _merge_norms(order: float, spec: Spec, first: Summary, second: Summary) -> l
     return [spec.xp.reshape(_scaled_norm(order, spec, pair, (0,))[0], tuple(one.shape))]
 
 
-def _only_array(spec: Spec, summary: Summary) -> Array:
-    return summary.arrays[0]
-
-
 def _squares_of_part(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     return [spec.xp.sum(x * x, axis=axes, keepdims=True)]
-
-
-def _add_parts(spec: Spec, first: Summary, second: Summary) -> list[Array]:
-    return [first.arrays[0] + second.arrays[0]]
 
 
 @Kernel
 def sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array:
     """Of real floats, without the summed axes. It may overflow."""
-    job = ReductionJob("norm", _squares_of_part, _add_parts, _only_array, axes, spec.dtype)
+    job = ReductionJob("norm", _squares_of_part, add_summaries, only_array, axes, spec.dtype)
     return run_reduction(job, spec, x, False)
 
 
@@ -106,7 +98,7 @@ def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTe
         if known_between(spec, total, _least_sound_total(spec, terms(array.shape, axes)), inf):
             return new(spec.cast(total**0.5), spec)
     if t.size and 1 <= abs(order) < inf and order != 1:
-        steps = (partial(_scaled_norm, order), partial(_merge_norms, order), _only_array)
+        steps = (partial(_scaled_norm, order), partial(_merge_norms, order), only_array)
         job = ReductionJob(op, *steps, axes, real.dtype)
         return new(run_reduction(job, spec, t._array, False), real)
     sizes = converted(op, t, spec).abs()

@@ -19,7 +19,7 @@ from rawt.ops._shared.blank import blank
 from rawt.ops.networks import _taps
 from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
-from rawt.ops.reductions.statistics import mean
+from rawt.ops.statistics.moments import mean
 from rawt.shapes._arguments import as_flag, as_sizes, is_sequence, require_choice
 from rawt.shapes._basic import replaced
 from rawt.shapes._sizes import exceeds, is_symbolic, is_within

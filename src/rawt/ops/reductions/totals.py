@@ -6,11 +6,10 @@ from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
-from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
-from rawt._typing import Array, DTypeLike, Ints, Shape
+from rawt._typing import Array, DTypeLike, Ints
 from rawt.ops._shared.axes import along
-from rawt.ops._shared.reducing import orderable, reduce_with, require_cells
+from rawt.ops._shared.reducing import count_true, orderable, reduce_with, require_cells
 from rawt.ops.manipulation.joining import concat
 from rawt.shapes import _basic
 from rawt.shapes._arguments import as_axes, as_axis, as_int, as_shape, require_rank
@@ -175,11 +174,6 @@ def all(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -
 def any(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """Whether some element is nonzero."""
     return _test("any", x, axis, keepdims)
-
-
-@Kernel
-def count_true(spec: Spec, flags: Array, axes: Shape | None, keepdims: bool) -> Array:
-    return reduce_with(spec.xp.sum, spec, flags, axes, keepdims, spec.native)
 
 
 def count_nonzero(

@@ -14,7 +14,6 @@ from rawt._backends.jax.tracing import is_compiling
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.elementwise import activations
-from rawt.ops.elementwise.transcendental import ERF
 from rawt.ops.linalg.products import affine_map
 from rawt.ops.networks import norms
 from rawt.ops.networks.attending import attended, attended_at_once
@@ -23,7 +22,7 @@ from rawt.shapes._sizes import exceeds, is_symbolic
 
 _BLOCK_CELLS = 2**22
 
-for _op in (ERF, activations.SILU, activations.GELU, activations.TANH_GELU):
+for _op in (activations.SILU, activations.GELU, activations.TANH_GELU):
     _op.register(JaxBackend)(jax.jit(_op.generic, static_argnums=0))
 sampled.register(JaxBackend)(jax.jit(sampled.generic, static_argnums=(0, 3)))
 

@@ -14,5 +14,6 @@ from rawt._backends.numpy.kernels import (
     random,
     reductions,
     resizing,
+    statistics,
     warping,
 )

@@ -1,9 +1,9 @@
-"""NumPy's kernels for activations and erf: many passes over each block while it is in cache."""
+"""NumPy's kernels for activations and special functions: many passes over a block in cache."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from math import inf, log, sqrt
 from typing import Any
 
@@ -15,7 +15,7 @@ from rawt._core.elementwise import Elementwise
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian, activations
-from rawt.ops.elementwise.transcendental import ERF
+from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.shapes._basic import blocks_in_order
 
 _BLOCK_BYTES = 2**18
@@ -54,6 +54,15 @@ def _in_blocks(op: Elementwise) -> Callable[[Fill], Fill]:
         return fill
 
     return register
+
+
+def _by_definition(op: Elementwise, spec: Spec, x: Array, out: Array) -> bool:
+    out[...] = op.generic(spec, x)
+    return True
+
+
+for _op in (ERFC, ERFINV, LGAMMA, DIGAMMA):
+    _in_blocks(_op)(partial(_by_definition, _op))
 
 
 @cache

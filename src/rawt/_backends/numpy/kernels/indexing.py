@@ -10,9 +10,8 @@ from rawt._backends.strides import flat_positions
 from rawt._core.base import RawTensor
 from rawt._typing import Array
 from rawt.ops._shared.indices import known_in_range, unravelled
-from rawt.ops._shared.scatter import scatter_lanes
+from rawt.ops._shared.scatter import count_bins, scatter_lanes
 from rawt.ops.indexing.assignment import put, write_cells
-from rawt.ops.indexing.counting import count_bins
 from rawt.ops.indexing.gathering import take_slices
 from rawt.ops.indexing.keys import KEY_ERRORS, Entries, bare_key
 from rawt.ops.indexing.reading import read_cells, take_cells
@@ -144,5 +143,5 @@ def _scatter_in_place(
 
 
 @count_bins.register(NumPyBackend)
-def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array:
-    return np.bincount(bins, weights, length)
+def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array | None:
+    return np.bincount(bins, weights, length) if weights is None or spec.is_plain else None

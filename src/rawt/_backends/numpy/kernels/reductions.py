@@ -12,9 +12,9 @@ from rawt._backends.spec import Spec
 from rawt._backends.summing import squares_of_rows
 from rawt._core.shortcuts import value_range
 from rawt._typing import Array, Shape
+from rawt.ops._shared.reducing import count_true
 from rawt.ops.linalg.norms import sum_of_squares
 from rawt.ops.reductions.losses import label_losses
-from rawt.ops.reductions.totals import count_true
 from rawt.shapes._basic import blocks
 
 _BLOCK_CELLS = 2**17

@@ -15,4 +15,5 @@ from rawt._backends.torch.kernels import (
     random,
     reductions,
     resampling,
+    science,
 )

@@ -1,4 +1,4 @@
-"""PyTorch's kernels for activations and erf."""
+"""PyTorch's kernels for activations."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rawt._backends.torch.reading import can_read
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
 from rawt.ops.elementwise import activations
-from rawt.ops.elementwise.transcendental import ERF, RSQRT
+from rawt.ops.elementwise.transcendental import RSQRT
 
 
 @activations.RELU.register(TorchBackend)
@@ -30,11 +30,6 @@ def _sigmoid(spec: Spec, x: Array) -> Array:
 @activations.SOFTPLUS.register(TorchBackend)
 def _softplus(spec: Spec, x: Array) -> Array:
     return F.softplus(x, threshold=40)  # from there log1p(exp(x)) rounds to x in float64 too
-
-
-@ERF.register(TorchBackend)
-def _erf(spec: Spec, x: Array) -> Array:
-    return torch.erf(x)
 
 
 @RSQRT.register(TorchBackend)

@@ -14,9 +14,8 @@ from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
 from rawt._typing import Array
 from rawt.ops._shared.indices import unravelled
-from rawt.ops._shared.scatter import scatter_lanes
+from rawt.ops._shared.scatter import count_bins, scatter_lanes
 from rawt.ops.indexing.assignment import put, write_cells
-from rawt.ops.indexing.counting import count_bins
 from rawt.ops.indexing.gathering import take_slices
 from rawt.ops.indexing.keys import Entries, bare_key, view_key
 from rawt.ops.indexing.reading import read_cells, take_cells
@@ -181,4 +180,4 @@ def _take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int
 def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array | None:
     if not is_untracked(bins, bins if weights is None else weights):
         return None
-    return torch.bincount(bins, weights, length)
+    return torch.bincount(bins, weights, length) if weights is None or spec.is_plain else None

@@ -15,12 +15,12 @@ from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.shortcuts import known_between, value_range
 from rawt._typing import Array, Shape
+from rawt.ops._shared.reducing import count_true
 from rawt.ops.linalg.norms import sum_of_squares
 from rawt.ops.reductions.equality import all_equal
 from rawt.ops.reductions.losses import label_losses
 from rawt.ops.reductions.softmax import log_softmax_lanes, softmax_lanes
-from rawt.ops.reductions.statistics import plain_spread
-from rawt.ops.reductions.totals import count_true
+from rawt.ops.statistics._spreads import plain_spread
 from rawt.shapes._sizes import is_within
 
 

@@ -1,0 +1,140 @@
+"""Ops that make allowance for rounding, or for values that are not finite."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._core.elementwise import FLOATING, Elementwise, WithParameters
+from rawt._core.operands import in_one_place, operand, operand_or_scalar
+from rawt._core.promotion import common_place
+from rawt._typing import Array
+from rawt.ops._shared.closeness import closeness
+from rawt.ops.elementwise._complex import from_parts
+from rawt.ops.elementwise.casting import astype, clone
+from rawt.shapes._arguments import as_flag
+from rawt.shapes._basic import broadcast
+
+
+def _replaced(spec: Spec, x: Array, *stand_ins: Any) -> Array:
+    for_nan, for_top, for_bottom = (spec.constant(v) if type(v) is float else v for v in stand_ins)
+    xp = spec.xp
+    finite = xp.where(x == inf, for_top, xp.where(x == -inf, for_bottom, x))
+    return xp.where(xp.isnan(x), for_nan, finite)
+
+
+def _replaced_in_parts(spec: Spec, z: Array, *stand_ins: Array) -> Array:
+    xp, real = spec.xp, spec.real
+    parts = (_replaced(real, part(z), *map(xp.real, stand_ins)) for part in (xp.real, xp.imag))
+    return from_parts(spec, *parts)
+
+
+def _is_close(spec: Spec, a: Array, b: Array, rtol: Array, atol: Array) -> Array:
+    xp = spec.xp
+    if spec.dtype.kind == "c":
+        rtol, atol = xp.real(rtol), xp.real(atol)
+    is_within = xp.abs(xp.subtract(a, b)) <= xp.abs(b) * rtol + atol
+    return (is_within & xp.isfinite(a) & xp.isfinite(b)) | xp.equal(a, b)
+
+
+def _is_close_or_nan(spec: Spec, a: Array, b: Array, rtol: Array, atol: Array) -> Array:
+    return _is_close(spec, a, b, rtol, atol) | (spec.xp.isnan(a) & spec.xp.isnan(b))
+
+
+class _Closeness(WithParameters):
+    __slots__ = ()
+    first_is_tensor = False
+
+
+NAN_TO_NUM = Elementwise(
+    "nan_to_num",
+    FLOATING._replace(python_floats=True, on_halves=True),
+    {"f": _replaced, "c": _replaced_in_parts},
+)
+_TEST = FLOATING._replace(result="bool")
+_IS_CLOSE = _Closeness("isclose", _TEST, {"fc": _is_close})
+_IS_CLOSE_OR_NAN = _Closeness("isclose", _TEST, {"fc": _is_close_or_nan}, "or NaN")
+
+
+def _real_operand(op: str, name: str, value: object) -> Any:
+    """`value` as it came, so that a 0-d NumPy array can still join the others."""
+    found = operand_or_scalar(op, value)
+    if isinstance(found, RawTensor):
+        _dtypes.require_kind(op, found.dtype, "biuf", name)
+    elif type(found) is complex:
+        raise ValueError(f"{op}: {name} must be a real number, not {value!r}")
+    return value if isinstance(found, RawTensor) else found
+
+
+def nan_to_num(
+    x: TensorLike,
+    /,
+    *,
+    nan: Operand = 0.0,
+    posinf: Operand | None = None,
+    neginf: Operand | None = None,
+) -> RawTensor:
+    """A copy with NaN and the infinities replaced, in each part of a complex number.
+
+    Args:
+        x: any shape. Integers and bools are just copied.
+        nan: what takes the place of NaN: a real number, or a tensor that broadcasts.
+        posinf, neginf: the same for inf and -inf; by default the ends of the dtype's range.
+
+    >>> rawt.asarray([1, rawt.nan, -rawt.inf]).nan_to_num(neginf=-9).tolist()
+    [1.0, 0.0, -9.0]
+    """
+    op = "nan_to_num"
+    t = operand(op, x)
+    least, greatest = _dtypes.limits(t.dtype)
+    stand_ins = (
+        _real_operand(op, "nan", nan),
+        greatest if posinf is None else _real_operand(op, "posinf", posinf),
+        least if neginf is None else _real_operand(op, "neginf", neginf),
+    )
+    return NAN_TO_NUM.apply(t, *stand_ins) if t.dtype.kind in "fc" else clone(t)
+
+
+def _tolerance(name: str, value: object) -> Any:
+    found = value if type(value) is float else _real_operand("isclose", name, value)
+    if isinstance(found, int | float) and not found >= 0:
+        raise ValueError(f"isclose: {name} must be 0 or more, not {value!r}")
+    return found
+
+
+def isclose(
+    a: Operand,
+    b: Operand,
+    /,
+    rtol: Operand = 1e-5,
+    atol: Operand = 1e-8,
+    equal_nan: bool = False,
+) -> RawTensor:
+    """Whether `abs(a - b) <= atol + rtol * abs(b)`, for each element. An infinity must be equal.
+
+    Args:
+        a, b: tensors that broadcast, or a tensor and a number. `b` is the reference.
+        rtol, atol: the relative and the absolute tolerance, 0 or more.
+        equal_nan: whether NaN is close to NaN.
+
+    Returns:
+        Bools, in the shape that the operands broadcast to.
+
+    >>> rawt.isclose(rawt.asarray([1.0, 1.001, rawt.nan]), 1).tolist()
+    [True, False, False]
+    """
+    op = "isclose"
+    tolerances = _tolerance("rtol", rtol), _tolerance("atol", atol)
+    test = _IS_CLOSE_OR_NAN if as_flag(op, "equal_nan", equal_nan) else _IS_CLOSE
+    pair: list[Any] = [operand_or_scalar(op, x) for x in in_one_place(op, (a, b))]
+    tensors = [x for x in pair if isinstance(x, RawTensor)]
+    if not any(t.dtype.kind in "fc" for t in tensors):  # the default float would round them
+        if len(tensors) == 2 and {t.dtype.kind for t in tensors} in ({"i"}, {"u"}):
+            common_place(op, tensors)
+            broadcast(op, *[t.shape for t in tensors])
+            return closeness(tensors[0], tensors[1], *tolerances, False)
+        pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
+    return test.apply(*pair, *tolerances)

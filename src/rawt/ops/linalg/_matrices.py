@@ -1,0 +1,66 @@
+"""What the solvers and the decompositions share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rawt._backends import Spec
+from rawt._config import settings
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.promotion import as_floats
+from rawt._errors import LinAlgError, ShapeError
+from rawt._typing import Array, Shape
+from rawt.ops.creation.grids import eye, tril, triu
+from rawt.shapes._arguments import require_rank
+
+
+class Matrices:
+    """Validated input for a library routine, and the way back to tensors."""
+
+    def __init__(self, op: str, x: TensorLike, *, square: bool, finite: bool = False) -> None:
+        self.op = op
+        self.array, self.spec, self.result = as_floats(op, x)
+        self.shape: Shape = tuple(self.array.shape)
+        require_rank(op, self.shape, 2)
+        if square and self.shape[-1] != self.shape[-2]:
+            raise ShapeError(
+                f"{op}: shape {self.shape} is not square in its last two axes; make them equal"
+            )
+        self.real = self.result.real
+        self.is_empty = 0 in self.shape
+        # Iterative routines hang, crash or return rubbish on these, each library in its own way.
+        if finite and settings().check_values:
+            error = LinAlgError(
+                f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
+            )
+            self.array = self.spec.backend.guard(
+                self.array, ~self.spec.xp.isfinite(self.array), error
+            )
+
+    def run(self, name: str, *args: Any, **options: Any) -> Any:
+        with self.spec.quiet():
+            return getattr(self.spec.xp.linalg, name)(self.array, *args, **options)
+
+    def tensor(self, array: Array, spec: Spec | None = None) -> RawTensor:
+        spec = spec or self.result
+        with spec.quiet():
+            return new(spec.cast(array), spec)
+
+    def require_room(self, *sizes: int) -> None:
+        remedy = {"svd": "pass full_matrices=False", "qr": "pass mode='reduced'"}.get(self.op)
+        self.spec.require_room(self.op, (*self.shape[:-2], *sizes), remedy)
+
+    def filled(self, sizes: Shape, value: int = 0, spec: Spec | None = None) -> RawTensor:
+        spec = spec or self.result
+        return new(spec.full((*self.shape[:-2], *sizes), value), spec)
+
+    def identity(self, rows: int, columns: int) -> RawTensor:
+        blank = self.filled((rows, columns))
+        return blank + eye(rows, columns, like=blank)
+
+    def hermitian(self) -> Matrices:
+        """Rebuild from the lower triangle, since some libraries average the two instead."""
+        t = new(self.array, self.spec)
+        below = tril(t, k=-1)
+        self.array = (below + below.conj().mT + tril(triu(t)).real)._array
+        return self

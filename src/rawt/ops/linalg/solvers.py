@@ -1,0 +1,172 @@
+"""Systems of equations. Integers become the default float."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._backends.linalg_errors import singular
+from rawt._config import settings
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import number
+from rawt._core.promotion import promoted
+from rawt._errors import ShapeError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.blank import blank
+from rawt.ops._shared.results import Lstsq
+from rawt.ops.creation.grids import triu
+from rawt.ops.linalg._least_squares import default_cutoff, fitted
+from rawt.ops.linalg._matrices import Matrices
+from rawt.ops.linalg.products import product
+from rawt.shapes._arguments import as_flag
+from rawt.shapes._basic import broadcast
+from rawt.shapes._sizes import exceeds, lesser_of
+
+_BLOCK = 32  # rows, of a triangle that is left to the general solver
+
+
+def _system(
+    op: str, a: TensorLike, b: TensorLike, vectors: bool, **checks: bool
+) -> tuple[Matrices, Array, Shape]:
+    """The matrices, the right sides as matrices too, and the shape of the solutions."""
+    spec, (left, right) = promoted(op, a, b)
+    m, given = Matrices(op, new(left, spec), **checks), tuple(right.shape)
+    columns = (*given, 1) if vectors or len(given) < 2 else given
+    if columns[-2:-1] != m.shape[-2:-1]:
+        batch = "add a last axis of size 1 to" if op == "lstsq" else "pass vectors=True for"
+        raise ShapeError(
+            f"{op}: matrices of shape {m.shape} need a right side with {m.shape[-2]} rows, not "
+            f"shape {given}; {batch} a batch of vectors"
+        )
+    shape = (*broadcast(op, m.shape[:-2], columns[:-2]), m.shape[-1], columns[-1])
+    m.spec.require_room(op, shape)
+    return m, m.spec.xp.reshape(m.spec.cast(right), columns), shape
+
+
+def _shaped_like(b: Any, solutions: RawTensor, vectors: bool = False) -> RawTensor:
+    return solutions[..., 0] if vectors or b.ndim < 2 else solutions
+
+
+def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTensor:
+    """The `x` for which `x1 @ x == x2`. An exactly zero pivot is a LinAlgError.
+
+    Args:
+        x1: (..., N, N).
+        x2: (N,) or (..., N, K). Its leading axes broadcast with those of `x1`.
+        vectors: take `x2` for a batch of vectors, (..., N).
+
+    Returns:
+        (..., N) for vectors, and otherwise (..., N, K).
+
+    >>> rawt.linalg.solve(2 * rawt.eye(2), rawt.asarray([[2, 4], [6, 8]]), vectors=True).tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
+    """
+    m, right, shape = _system("solve", x1, x2, vectors, square=True)
+    solutions = m.tensor(m.spec.zeros(shape) if 0 in shape else m.run("solve", right))
+    return _shaped_like(x2, solutions, vectors)
+
+
+@Kernel
+def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
+    """Half of the unknowns, and then the others. The leading axes broadcast."""
+    xp, size = spec.xp, a.shape[-1]
+    if not exceeds(size, _BLOCK):
+        # Elimination finds nothing to do in an upper triangle, which leaves the substitution.
+        if not upper:
+            a, b = xp.flip(a, axis=(a.ndim - 2, a.ndim - 1)), xp.flip(b, axis=(b.ndim - 2,))
+        x = xp.linalg.solve(triu(new(a, spec))._array, b)
+        return x if upper else spec.backend.copy(xp.flip(x, axis=(x.ndim - 2,)))
+    top, bottom = slice(0, size // 2), slice(size // 2, size)
+    first, second = (bottom, top) if upper else (top, bottom)
+    known = substituted.generic(spec, a[..., first, first], b[..., first, :], upper)
+    rest = xp.subtract(b[..., second, :], product(spec, a[..., second, first], known))
+    others = substituted.generic(spec, a[..., second, second], rest, upper)
+    return xp.concat([others, known] if upper else [known, others], axis=known.ndim - 2)
+
+
+def _substituted_if_regular(upper: bool, spec: Spec, a: Array, b: Array) -> Array:
+    if settings().check_values:
+        is_zero = spec.xp.linalg.diagonal(a, offset=0) == 0
+        a = spec.backend.guard(a, is_zero, singular("solve_triangular", a.shape))
+    return substituted(spec, a, b, upper)
+
+
+def solve_triangular(
+    a: TensorLike, b: TensorLike, /, *, upper: bool = False, vectors: bool = False
+) -> RawTensor:
+    """The `x` for which `a @ x == b`, reading one triangle of `a`, in time N * N for each vector.
+
+    A zero on the diagonal is a LinAlgError.
+
+    Args:
+        a: (..., N, N).
+        b: (N,) or (..., N, K). Its leading axes broadcast with those of `a`.
+        upper: read the upper triangle. By default it is the lower, which `cholesky` gives.
+        vectors: take `b` for a batch of vectors, (..., N).
+
+    Returns:
+        (..., N) for vectors, and otherwise (..., N, K).
+
+    >>> a = rawt.asarray([[2, 99], [1, 1]])
+    >>> rawt.linalg.solve_triangular(a, rawt.asarray([4, 5])).tolist()
+    [2.0, 3.0]
+    """
+    op = "solve_triangular"
+    upper, vectors = as_flag(op, "upper", upper), as_flag(op, "vectors", vectors)
+    m, right, shape = _system(op, a, b, vectors, square=True)
+    if 0 in shape:
+        return _shaped_like(b, blank(m.result, shape, m.array, right), vectors)
+    task, spec = partial(_substituted_if_regular, upper), m.spec
+    with spec.quiet():
+        solutions = spec.scheduler.map_batches(op, task, spec, [m.array, right], [2, 2], shape[-2:])
+    return _shaped_like(b, m.tensor(solutions), vectors)
+
+
+def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
+    """The `x` that brings `a @ x` nearest to `b`; of several, the one of least norm.
+
+    As in NumPy, it works in double precision. inf or NaN in `a` is a LinAlgError.
+
+    Args:
+        a: (..., M, N), of any rank.
+        b: (M,) or (..., M, K). Its leading axes broadcast with those of `a`.
+        rcond: singular values up to this times the largest count as 0. By default, or if it is not
+            positive, it is `max(M, N)` times float64's eps, but at least twice that of the input.
+
+    Returns:
+        The `solution`, (..., N) or (..., N, K); the `residuals`, (..., 1) or (..., K), which are
+        the sums of squares of `b - a @ solution`, and are always given; and the `rank` and the
+        `singular_values` of each matrix of `a`.
+
+    >>> a = rawt.asarray([[1, 0], [1, 1], [1, 2]])
+    >>> fit = rawt.linalg.lstsq(a, rawt.asarray([1, 4, 4]))
+    >>> fit.solution.tolist(), fit.residuals.tolist(), fit.rank.item()
+    ([1.5, 1.5], [1.5], 2)
+    """
+    op = "lstsq"
+    m, right, shape = _system(op, a, b, False, square=False, finite=True)
+    spec, real = m.spec, m.spec.real
+    cutoff = 0.0 if rcond is None else number(op, "rcond", rcond, "bif")
+    cutoff = float(_dtypes.fit_scalar(op, cutoff, _dtypes.float64))  # type: ignore[arg-type]
+    if not cutoff > 0:
+        cutoff = default_cutoff(spec, m.array)
+    with spec.quiet():
+        if m.is_empty:
+            values = real.zeros((*m.shape[:-2], lesser_of(*m.shape[-2:])))
+            solution, rank = spec.zeros(shape), spec.indices.zeros(m.shape[:-2])
+        else:
+            solution, rank, values = fitted(spec, m.array, right, cutoff)
+        wide = spec.widest
+        misses = new(wide.cast(right), wide) - new(wide.cast(m.array), wide) @ new(
+            wide.cast(solution), wide
+        )
+        residuals = misses.abs().square().sum(axis=-2)
+    return Lstsq(
+        _shaped_like(b, m.tensor(solution)),
+        m.tensor(residuals._array, m.real),
+        new(rank, spec.indices),
+        m.tensor(values, m.real),
+    )

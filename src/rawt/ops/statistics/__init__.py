@@ -1,0 +1,1 @@
+"""Means, spreads, quantiles and histograms, and the forms that skip NaN."""

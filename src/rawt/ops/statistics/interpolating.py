@@ -1,0 +1,127 @@
+"""Reading values off a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from rawt import _dtypes
+from rawt._backends.spec import Spec
+from rawt._config import settings
+from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
+from rawt._core.operands import find_tensor, in_one_place, operand_or_scalar, tensor
+from rawt._core.promotion import common_place
+from rawt._core.weak import WeakTensor
+from rawt._errors import ShapeError
+from rawt._typing import Array
+from rawt.ops._shared.axes import flat
+from rawt.ops._shared.blank import blank
+from rawt.ops._shared.hosting import host_numbers, sent
+from rawt.ops._shared.series import between
+
+_OP = "interp"
+
+
+@Kernel
+def looked_up(
+    spec: Spec, x: Array, knots: Array, values: Array, left: Array, right: Array
+) -> Array:
+    """Of real floats. `x` has cells, and `left` and `right` are 0-d."""
+    xp, whole, points = spec.xp, spec.indices, flat(spec, x)
+    after = whole.cast(xp.searchsorted(knots, points, side="right"))
+    before = xp.maximum(after - 1, whole.constant(0))
+    after = xp.minimum(after, whole.count(knots.shape[0] - 1))
+    start, end = xp.take(knots, before, axis=0) * 0.5, xp.take(knots, after, axis=0) * 0.5
+    is_inside, zero, one = (end > start) & xp.isfinite(start), spec.constant(0), spec.constant(1)
+    run, width = (
+        xp.where(is_inside, points * 0.5 - start, zero),
+        xp.where(is_inside, end - start, one),
+    )
+    share = xp.where(xp.isinf(start) & (points > start), one, run / width)
+    found = between(spec, xp.take(values, before, axis=0), xp.take(values, after, axis=0), share)
+    found = xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
+    return xp.reshape(xp.where(xp.isnan(points), points, found), tuple(x.shape))
+
+
+def _of_chunk(spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
+    """`columns` are the values, and those to the left and the right of them."""
+    real = spec.real.widest
+    x, knots = real.cast(x), real.cast(knots)
+    if spec.dtype.kind != "c":
+        return spec.cast(looked_up(real, x, knots, *map(real.cast, columns)))
+    real_part, imag_part = (
+        spec.cast(looked_up(real, x, knots, *[real.cast(part(spec.cast(z))) for z in columns]))
+        for part in (spec.xp.real, spec.xp.imag)
+    )
+    return real_part + imag_part * 1j
+
+
+def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
+    """Each as a tensor, with Python's numbers at full precision; and the spec of the result."""
+    values = dict(zip(given, in_one_place(_OP, list(given.values()))))
+    found = {name: find_tensor(_OP, value) for name, value in values.items()}
+    place = common_place(_OP, [t for t in found.values() if t is not None])
+    result, tensors, is_complex = place.mask, {}, False
+    for name, value in values.items():
+        known = None if found[name] is not None else host_numbers(_OP, name, value)
+        if known is None:
+            t = tensor(_OP, operand_or_scalar(_OP, value))
+        else:
+            wide = place.to(known._spec.widest.dtype)
+            t = new(sent(wide, known._array), wide)
+        if known is None and type(t) is not WeakTensor and t.dtype.kind in "fc":
+            result = result.to(_dtypes.promote(_OP, result.dtype, t.dtype))
+        tensors[name], is_complex = t, is_complex or t.dtype.kind == "c"
+    result = result.floating
+    return tensors, result.to(_dtypes.complex_twin(result.dtype)) if is_complex else result
+
+
+def interp(
+    x: Operand | Sequence[float],
+    /,
+    xp: TensorLike | Sequence[float],
+    fp: TensorLike | Sequence[complex],
+    left: Operand | None = None,
+    right: Operand | None = None,
+) -> RawTensor:
+    """The values at `x` of the straight lines through the points `(xp, fp)`.
+
+    Any of the arguments may be Python's numbers, as long as one is a tensor.
+
+    Args:
+        x: real, of any shape. NaN gives NaN.
+        xp: (n,), real and ascending.
+        fp: (n,), real or complex.
+        left, right: the value below `xp[0]` and above `xp[-1]`; by default `fp[0]` and `fp[-1]`.
+
+    Returns:
+        The shape of `x`, in the float that the tensors promote to; for integers, the default one.
+
+    >>> rawt.asarray([-1, 1, 3]).interp([0, 2], [10, 20], right=rawt.nan).tolist()
+    [10.0, 15.0, nan]
+    """
+    ends = {name: end for name, end in (("left", left), ("right", right)) if end is not None}
+    given, result = _operands({"x": x, "xp": xp, "fp": fp} | ends)
+    points, knots, values = given["x"], given["xp"], given["fp"]
+    for name in ("x", "xp"):
+        _dtypes.require_kind(_OP, given[name].dtype, "biuf", name)
+    if knots.ndim != 1 or knots.shape != values.shape or 0 in knots.shape:
+        raise ShapeError(
+            f"{_OP}: xp has shape {knots.shape} and fp {values.shape}; give two vectors of one "
+            "length, 1 or more"
+        )
+    if any(given[name].ndim for name in ends):
+        raise ShapeError(f"{_OP}: left and right must each be one number; index or reduce them")
+    if 0 in points.shape:
+        return blank(result, points.shape, points._array, values._array)
+    table = knots._array
+    if settings().check_values:
+        error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
+        is_bad = (knots[1:] < knots[:-1]).any() | knots.isnan().any()
+        table = result.backend.guard(table, is_bad._array, error)
+    outside = given.get("left", values[0]), given.get("right", values[-1])
+    arrays = [points._array, table, values._array, *[end._array for end in outside]]
+    with result.quiet():
+        found = result.scheduler.map_batches(_OP, _of_chunk, result, arrays, [0, 1, 1, 0, 0], ())
+    return new(found, result)

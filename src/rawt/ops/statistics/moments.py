@@ -1,0 +1,133 @@
+"""Means and spreads, which neither overflow on the way nor mind a large offset."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import prod
+
+from rawt import _dtypes
+from rawt._backends import Spec
+from rawt._backends.summing import terms
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import unpack
+from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.reducing import reduce_with, run_reduction
+from rawt.ops._shared.scaling import (
+    averaged,
+    float_range,
+)
+from rawt.ops.statistics import _spreads
+from rawt.ops.statistics._means import average, mean_job
+from rawt.shapes._arguments import as_axes
+from rawt.shapes._basic import reduced
+from rawt.shapes._sizes import is_symbolic
+
+_FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow and cancellation
+
+
+def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
+    """The arithmetic mean; NaN over no cells. Integers give the default float."""
+    array, given = unpack("mean", x)
+    shape, result = array.shape, given.floating
+    spec, axes = result.working, as_axes("mean", axis, shape)
+    count = terms(shape, axes)
+    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
+    with spec.quiet():
+        if 0 in shape or not axes:
+            total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
+            means = total / spec.count(count)
+        elif spec.backend.is_lazy:  # each chunk must be read once
+            job = mean_job("mean", spec, axes, count if can_overflow else None, False)
+            means = run_reduction(job, spec, array, keepdims)
+        else:
+            plain = partial(average, spec, None if axis is None else axes, count, keepdims)
+            means = averaged(spec, plain, array, count) if can_overflow else plain(array)
+        return new(means if result is spec else result.cast(means), result)
+
+
+def _from_first_cell(given: Spec, spec: Spec, x: Array, axes: Shape) -> Array:
+    """Integers less the first of their lane, taken exactly before a cast rounds them."""
+    xp, unsigned = given.xp, given.to(_dtypes.UNSIGNED[given.dtype.itemsize])
+    first = _spreads.first_cells(x, axes)
+    distance = spec.cast(unsigned.cast(xp.subtract(xp.maximum(x, first), xp.minimum(x, first))))
+    return spec.xp.where(xp.less(x, first), -distance, distance)
+
+
+def _spread(
+    op: str, x: TensorLike, axis: Ints | None, correction: float, ddof: float, keepdims: bool
+) -> RawTensor:
+    array, given = unpack(op, x)
+    result = given.floating.real
+    axes, correction = as_axes(op, axis, array.shape), _spreads.as_correction(op, correction, ddof)
+    spec = result.working
+    count = terms(array.shape, axes)
+    if 0 in array.shape or not (is_symbolic(count) or count > correction):
+        return new(result.full(reduced(tuple(array.shape), axes, keepdims), float("nan")), result)
+    backend, wide = spec.backend, spec.widest
+    if (
+        given.dtype is _dtypes.float32
+        and wide is not spec
+        and backend.can_read(array)
+        and not backend.records_history(array)
+        and axes
+        and prod(array.shape) <= _FEW_CELLS
+    ):
+        with spec.quiet():
+            spread = _spreads.plain_spread(
+                wide, wide.cast(array), axes, correction, bool(keepdims), op == "std"
+            )
+            return new(spec.cast(spread), spec)
+    if given.dtype.kind in "iu" and 8 * given.dtype.itemsize > float_range(spec)[0] and axes:
+        array = _from_first_cell(given, spec, array, axes)
+    summarise = _spreads.moments
+    if given.dtype.kind == "f" and wide is not spec and backend.is_compiling():
+        summarise, spec = _spreads.wide_moments, wide  # a compiler widens as it reads
+    with spec.quiet():
+        spread = _spreads.spread(op, summarise, spec, array, axes, correction, keepdims)
+        return new(result.cast(spread), result)
+
+
+def var(
+    x: TensorLike,
+    /,
+    *,
+    axis: Ints | None = None,
+    correction: int | float = 0.0,
+    ddof: int | float = 0,
+    keepdims: bool = False,
+) -> RawTensor:
+    """The variance, divided by the count less `correction`; NaN if that is not positive.
+
+    Args:
+        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        axis: one axis or several; all by default.
+        correction, ddof: two names for what is taken off the count; 1 for a sample's variance.
+        keepdims: keep the reduced axes, with size 1.
+
+    >>> rawt.asarray([1, 3, 5]).var(correction=1).item()
+    4.0
+    """
+    return _spread("var", x, axis, correction, ddof, keepdims)
+
+
+def std(
+    x: TensorLike,
+    /,
+    *,
+    axis: Ints | None = None,
+    correction: int | float = 0.0,
+    ddof: int | float = 0,
+    keepdims: bool = False,
+) -> RawTensor:
+    """The standard deviation; NaN if the count less `correction` is not positive.
+
+    Args:
+        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        axis: one axis or several; all by default.
+        correction, ddof: two names for what is taken off the count; 1 for a sample's variance.
+        keepdims: keep the reduced axes, with size 1.
+
+    >>> rawt.asarray([1, 3, 5]).std(correction=1).item()
+    2.0
+    """
+    return _spread("std", x, axis, correction, ddof, keepdims)

@@ -1,0 +1,83 @@
+"""A DataArray over a RawTensor gives what one over a NumPy array gives."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import rawt
+
+pytestmark = pytest.mark.rawt_backends("numpy", "torch")
+
+rng = np.random.default_rng(0)
+HOLED, WEIGHTS, WHOLE = rng.normal(size=(6, 4)), rng.random(6), rng.integers(0, 9, (6, 4))
+HOLED[1, 2] = HOLED[4, 0] = np.nan
+TIMES = {"t": [3.0, 1, 2, 6, 5, 4]}
+COORDINATES = TIMES | {"group": ("t", list("abacbc")), "c": [10, 20, 30, 40]}
+REDUCTIONS = "sum mean std var min max median".split()
+
+STAY_TENSORS = [
+    *(f"{data}.{name}({axis})" for data in "an" for name in REDUCTIONS for axis in ("", "'t'")),
+    *(f"a.groupby('group').{name}()" for name in REDUCTIONS),
+    *"""a * 2 + a
+    a - a.mean("t")
+    np.exp(a) * w
+    a.std("t", ddof=1)
+    a.std("t", skipna=False)
+    a.sum("t", min_count=6)
+    a.quantile([0.1, 0.5], "t")
+    a.quantile(0.3, "t", method="hazen")
+    a.groupby("group") - a.groupby("group").mean()
+    a.groupby_bins("t", [0, 3, 7, 9]).mean()
+    a.isel(t=[0, 2], c=[3, 1])
+    a.sel(t=[1.0, 2.0])
+    a.sortby("t")
+    a.sortby(w)
+    a.dropna("t")
+    a.fillna(0)
+    a.where(a > 0)
+    n.where(n > 2)
+    a.reindex(t=[1.0, 9.0])
+    a.weighted(w).mean("t")
+    a.weighted(w).mean()
+    a.weighted(w > 0.3).mean("t")
+    a.weighted(w).std("t")
+    xr.corr(a, a * a, "t")""".split("\n    "),
+]
+LEAVE_FOR_NUMPY = [
+    *(f"a.chunk(t=2).{name}({axis})" for name in REDUCTIONS[:-1] for axis in ("", "'t'")),
+    "n.chunk(t=2).std('t')",
+    "a.chunk(t=2).weighted(w).mean('t')",
+    "a.interp(t=[1.5, 2.5])",
+    "a.interp(t=[1.5], c=[15, 25])",
+]
+
+
+def evaluated(expression, place):
+    names = {
+        "a": xr.DataArray(place(HOLED), COORDINATES, ("t", "c")),
+        "n": xr.DataArray(place(WHOLE), COORDINATES, ("t", "c")),
+        "w": xr.DataArray(place(WEIGHTS), TIMES, "t"),
+    }
+    return eval(expression, names | {"np": np, "xr": xr}).compute()
+
+
+@pytest.mark.parametrize("expression", STAY_TENSORS + LEAVE_FOR_NUMPY)
+def test_expression(expression, backend):
+    with rawt.config(default_float="float64", backend="numpy"):
+        got = evaluated(expression, lambda host: rawt.wrap(backend.array(host)))
+    if expression in STAY_TENSORS:
+        assert (type(got.data), got.data.backend) == (rawt.RawTensor, backend.name)
+    xr.testing.assert_allclose(got.as_numpy(), evaluated(expression, np.copy), rtol=1e-12)
+
+
+def test_the_mean_of_chunks_skips_nan(backend):
+    data = xr.DataArray(backend.tensor([1, np.nan, 3, 5]))
+    assert float(data.chunk(2).mean()) == 3
+
+
+def test_only_xarray_takes_a_dtype_for_numpys():
+    def maybe_promote(dtype):
+        return isinstance(dtype, np.dtype)
+
+    assert not maybe_promote(rawt.float32)
+    assert rawt.float32.__class__ is rawt.DType

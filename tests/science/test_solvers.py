@@ -1,0 +1,103 @@
+"""`solve_triangular` against SciPy, and `lstsq` against NumPy."""
+
+import jax
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+from support import assert_values
+
+import rawt
+from rawt.linalg import lstsq, solve_triangular
+
+rng = np.random.default_rng(0)
+
+
+def normal(*shape):
+    return rng.normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("size", [1, 5, 70])
+def test_one_triangle_is_read(size, upper, backend, native_kernels):
+    a, b = normal(2, 1, size, size) / size + np.eye(size, dtype=np.float32), normal(3, size, 2)
+    expected = scipy.linalg.solve_triangular(a.astype(float), b, lower=not upper)
+    a[..., *(np.tril_indices(size, -1) if upper else np.triu_indices(size, 1))] = np.nan
+    a, b = backend.tensor(a), backend.tensor(b)
+    assert_values(solve_triangular(a, b, upper=upper), expected)
+    assert_values(solve_triangular(a, b[..., 0], upper=upper, vectors=True), expected[..., 0])
+    assert_values(solve_triangular(a, b[0, :, 0], upper=upper), expected[:, :1, :, 0])
+
+
+def test_rows_of_any_scale_are_not_pivoted(backend, native_kernels):
+    a = backend.tensor([[1e-10, 0], [1e10, 1]], "float32")
+    got = solve_triangular(a, backend.tensor([1e-30, 1], "float32"))
+    np.testing.assert_allclose(got.to_numpy(), [1e-20, 1], rtol=1e-6)
+
+
+def test_bad_systems(backend, native_kernels):
+    with pytest.raises(rawt.LinAlgError, match=r"solve_triangular: .*zero on its diagonal"):
+        solve_triangular(1 - rawt.eye(2), rawt.ones(2)).tolist()
+    with pytest.raises(rawt.ShapeError, match=r"solve_triangular: .*not square"):
+        solve_triangular(rawt.ones((2, 3)), rawt.ones(2))
+    with pytest.raises(rawt.ShapeError, match=r"lstsq: .*\(4, 2\).*4 rows.*\(2,\)"):
+        lstsq(rawt.ones((4, 2)), rawt.ones(2))
+    with pytest.raises(rawt.LinAlgError, match=r"lstsq: .*NaN"):
+        lstsq(rawt.full((4, 2), rawt.nan), rawt.ones(4)).solution.tolist()
+
+
+def problems():
+    tall = normal(30, 3)
+    yield "tall", tall, None
+    yield "wide", tall.T.copy(), None
+    yield "a repeated column", tall[:, [0, 1, 0]], None
+    yield "zeros", tall * 0, None
+    yield "a cutoff", tall * np.float32([1, 1, 1e-3]), 1e-2
+    yield "many rows, badly scaled", normal(20_000, 3) * np.float32([1, 1e4, 10]), None
+    yield "complex", tall + 1j * tall[::-1] ** 2, None
+
+
+@pytest.mark.parametrize(
+    ("a", "rcond"), [pytest.param(*rest, id=name) for name, *rest in problems()]
+)
+def test_lstsq_gives_numpys_four(a, rcond, backend, native_kernels):
+    for b in (normal(len(a)), normal(len(a), 2)):
+        solution, _, rank, values = np.linalg.lstsq(a, b.astype(float), rcond)
+        fit = lstsq(backend.tensor(a), backend.tensor(b), rcond)
+        assert_values(fit.solution, solution)
+        assert_values(fit.singular_values, values)
+        assert fit.rank.item() == rank
+        residuals = (np.abs(b - a @ solution) ** 2).sum(0).reshape(-1)
+        np.testing.assert_allclose(fit.residuals.to_numpy(), residuals, 1e-4, 1e-9)
+
+
+def test_a_column_that_differs_only_by_rounding_adds_no_rank(backend):
+    free = rng.normal(size=(50, 2))
+    a, b = np.column_stack([free, free.sum(1)]), rng.normal(size=50)
+    fit = lstsq(backend.tensor(a, "float32"), backend.tensor(b, "float32"))
+    assert fit.rank.item() == 2
+    assert_values(fit.solution, np.linalg.lstsq(a, b)[0])
+
+
+def test_lstsq_of_nothing(backend):
+    fit = lstsq(rawt.zeros((3, 0)), rawt.ones(3))
+    assert [part.tolist() for part in fit] == [[], [3], 0, []]
+    assert lstsq(rawt.zeros((0, 2)), rawt.zeros(0)).solution.tolist() == [0, 0]
+    assert lstsq(rawt.eye(2), rawt.zeros((2, 0))).solution.shape == (2, 0)
+
+
+@pytest.mark.parametrize("a", [np.eye(4, 2), np.eye(2, 4), np.ones((3, 2))], ids=str)
+def test_lstsq_has_gradients_at_equal_singular_values(a):
+    b = rng.normal(size=len(a))
+    matrix = torch.tensor(a, requires_grad=True)
+    (expected,) = torch.autograd.grad((matrix.pinverse() @ torch.tensor(b)).square().sum(), matrix)
+    loss = rawt.portable(lambda a, b: lstsq(a, b).solution.square().sum())
+    (got,) = torch.autograd.grad(loss(matrix, torch.tensor(b)), matrix)
+    torch.testing.assert_close(got, expected)
+    on_jax = jax.grad(loss)(*(jax.numpy.asarray(x, "float32") for x in (a, b)))
+    np.testing.assert_allclose(on_jax, expected, atol=1e-5)
+
+
+def test_lstsq_has_second_derivatives():
+    inputs = [torch.tensor(rng.normal(size=shape), requires_grad=True) for shape in [(4, 2), 4]]
+    assert torch.autograd.gradgradcheck(rawt.portable(lambda a, b: lstsq(a, b).solution), inputs)
