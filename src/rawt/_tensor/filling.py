@@ -75,7 +75,21 @@ def uniform_(
     seed: Seed = None,
     step: int | TensorLike | None = None,
 ) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.uniform` values, and return it."""
+    """Overwrite a float tensor with uniform floats from `low` up to but never reaching `high`.
+
+    Args:
+        low, high: numbers, or tensors that broadcast to its shape; finite, with `low < high`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+
+    Returns:
+        The tensor itself.
+
+    >>> t = rawt.zeros(100).uniform_(2, 3, seed=0)
+    >>> bool(((t >= 2) & (t < 3)).all())
+    True
+    """
     return _redraw("uniform", self, seed, step, low, high)
 
 
@@ -88,7 +102,20 @@ def normal_(
     seed: Seed = None,
     step: int | TensorLike | None = None,
 ) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.normal` values, and return it."""
+    """Overwrite a float tensor with normally distributed floats.
+
+    Args:
+        mean, std: numbers, or tensors that broadcast to its shape; finite, with `std >= 0`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+
+    Returns:
+        The tensor itself.
+
+    >>> round(rawt.zeros(10_000).normal_(5, 2, seed=0).mean().item())
+    5
+    """
     return _redraw("normal", self, seed, step, mean, std)
 
 
@@ -101,5 +128,19 @@ def integers_(
     seed: Seed = None,
     step: int | TensorLike | None = None,
 ) -> RawTensor:
-    """Overwrite the tensor with `rawt.random.integers` values, and return it."""
+    """Overwrite a real tensor with uniform whole numbers from `low` to `high - 1`.
+
+    Args:
+        low, high: ints, or integer tensors that broadcast to its shape, with `low < high`. Its
+            dtype must hold every value.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+
+    Returns:
+        The tensor itself.
+
+    >>> rawt.zeros(100).integers_(1, 4, seed=0).unique_values().tolist()
+    [1.0, 2.0, 3.0]
+    """
     return _redraw("integers", self, seed, step, low, high)

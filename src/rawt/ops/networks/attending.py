@@ -176,14 +176,20 @@ def attention(
 ) -> RawTensor:
     """`softmax(query @ key.mT * scale) @ value`, without ever holding all of the scores.
 
-    Each is (..., heads, length, depth), and the axes before the heads broadcast. The key and the
-    value may have fewer heads, each of which serves a run of the query's. `scale` defaults to
-    `1 / sqrt(depth)`.
+    The axes before the heads broadcast. A query that may attend to nothing gives zeros.
 
-    `mask` broadcasts to (..., heads, query length, key length). A bool mask is True where a query
-    may attend, and a float mask is added to the scores. `causal` also hides later keys. It lines
-    up the last query with the last key, as a cache needs; PyTorch lines up the first. A query that
-    may attend to nothing gives zeros.
+    Args:
+        query: (..., heads, L, depth), or (L, depth).
+        key: (..., groups, S, depth). `groups` divides `heads`, and each serves a run of them.
+        value: (..., groups, S, width).
+        mask: broadcasts to (..., heads, L, S). A bool mask is True where a query may attend, and a
+            float mask is added to the scores.
+        causal: also hide later keys. It lines up the last query with the last key, as a cache
+            needs; PyTorch lines up the first.
+        scale: a number. None means `1 / sqrt(depth)`.
+
+    Returns:
+        (..., heads, L, width). Integers give the default float.
 
     >>> alike, value = rawt.zeros((1, 2, 4)), rawt.asarray([[[2.0], [4.0]]])
     >>> rawt.attention(alike, alike, value, causal=True).tolist()

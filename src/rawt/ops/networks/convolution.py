@@ -58,10 +58,21 @@ def conv1d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Cross-correlate (N, C, L) with kernels (out, C / groups, L). The batch axis is optional.
+    """Convolve sequences with a bank of kernels, which are not flipped. Integers stay exact.
 
-    `stride` and `dilation` are one int or one per spatial axis. `padding` is either of those,
-    (before, after) pairs, "valid", "same" or "same_lower". Integers stay exact.
+    Args:
+        x: (N, C, L), or (C, L).
+        kernel: (out, C / groups, kL).
+        stride: the step between windows: an int.
+        padding: zeros at the ends: an int, `[(before, after)]`, "valid" (none), or "same" for
+            `ceil(size / stride)` outputs. An odd cell goes after, or before with "same_lower".
+        dilation: the step between a window's cells: an int.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, L'), with N only if `x` has it.
+        `L' = (L + before + after - dilation * (kL - 1) - 1) // stride + 1`.
 
     >>> rawt.asarray([[1, 2, 3]]).conv1d(rawt.asarray([[[1, 10]]]), padding="same").tolist()
     [[21, 32, 3]]
@@ -81,10 +92,25 @@ def conv_transpose1d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """The transpose of `conv1d`, with kernels (C, out / groups, L).
+    """Transposed convolution of sequences: each cell adds a scaled kernel to the result.
 
-    `padding` crops the result, and "same" makes it `stride` times as long as the input.
-    `output_padding` lengthens its end, to choose among the sizes that a stride maps to one.
+    It is the gradient of a convolution with respect to its input. Integers stay exact.
+
+    Args:
+        x: (N, C, L), or (C, L).
+        kernel: (C, out / groups, kL). The input channels come first.
+        stride: the step between the kernel's copies: an int.
+        padding: cells cropped from the result's ends: an int, `[(before, after)]`, "valid" (none),
+            or "same" for `size * stride` outputs. An odd cell comes off the end, or the start with
+            "same_lower".
+        output_padding: cells added at the end, fewer than the stride or the dilation: an int.
+        dilation: the step between the kernel's cells: an int.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, L'), with N only if `x` has it.
+        `L' = (L - 1) * stride + dilation * (kL - 1) + 1 + output_padding - before - after`.
 
     >>> rawt.asarray([[1, 2]]).conv_transpose1d(rawt.asarray([[[1, 10]]]), 2).tolist()
     [[1, 10, 2, 20]]
@@ -104,7 +130,27 @@ def conv2d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Cross-correlate (N, C, H, W) with kernels (out, C / groups, H, W), as `conv1d` does."""
+    """Convolve images with a bank of kernels, which are not flipped. Integers stay exact.
+
+    Args:
+        x: (N, C, H, W), or (C, H, W).
+        kernel: (out, C / groups, kH, kW).
+        stride: the step between windows: an int, or one for each axis.
+        padding: zeros at the ends: an int, an int or a (before, after) pair for each axis, "valid"
+            (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes after, or before
+            with "same_lower".
+        dilation: the step between a window's cells: an int, or one for each axis.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, H', W'), with N only if `x` has it.
+        `W' = (W + before + after - dilation * (kW - 1) - 1) // stride + 1`, and likewise for H.
+
+    >>> image = rawt.asarray([[[1, 2, 3], [4, 5, 6]]])
+    >>> image.conv2d(rawt.asarray([[[[1, 0], [0, 10]]]])).tolist()
+    [[[51, 62]]]
+    """
     return _conv("conv2d", 2, (x, kernel, bias), groups, stride, padding, dilation)
 
 
@@ -120,7 +166,32 @@ def conv_transpose2d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """The transpose of `conv2d`; options as in `conv_transpose1d`."""
+    """Transposed convolution of images: each cell adds a scaled kernel to the result.
+
+    It is the gradient of a convolution with respect to its input. Integers stay exact.
+
+    Args:
+        x: (N, C, H, W), or (C, H, W).
+        kernel: (C, out / groups, kH, kW). The input channels come first.
+        stride: the step between the kernel's copies: an int, or one for each axis.
+        padding: cells cropped from the result's ends: an int, an int or a (before, after) pair for
+            each axis, "valid" (none), or "same" for `size * stride` outputs. An odd cell comes off
+            the end, or the start with "same_lower".
+        output_padding: cells added at the end, fewer than the stride or the dilation: an int, or
+            one for each axis.
+        dilation: the step between the kernel's cells: an int, or one for each axis.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, H', W'), with N only if `x` has it.
+        `W' = (W - 1) * stride + dilation * (kW - 1) + 1 + output_padding - before - after`, and
+        likewise for H.
+
+    >>> kernel = rawt.asarray([[[[1, 10], [0, 1]]]])
+    >>> rawt.asarray([[[1, 2]]]).conv_transpose2d(kernel, 2).tolist()
+    [[[1, 10, 2, 20], [0, 1, 0, 2]]]
+    """
     options = (stride, padding, output_padding, dilation)
     return _conv("conv_transpose2d", 2, (x, kernel, bias), groups, *options)
 
@@ -136,7 +207,28 @@ def conv3d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Cross-correlate (N, C, D, H, W) with kernels (out, C / groups, D, H, W), as `conv1d` does."""
+    """Convolve volumes with a bank of kernels, which are not flipped. Integers stay exact.
+
+    Args:
+        x: (N, C, D, H, W), or (C, D, H, W).
+        kernel: (out, C / groups, kD, kH, kW).
+        stride: the step between windows: an int, or one for each axis.
+        padding: zeros at the ends: an int, an int or a (before, after) pair for each axis, "valid"
+            (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes after, or before
+            with "same_lower".
+        dilation: the step between a window's cells: an int, or one for each axis.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, D', H', W'), with N only if `x` has it.
+        `W' = (W + before + after - dilation * (kW - 1) - 1) // stride + 1`, and likewise for D and
+        H.
+
+    >>> volume = rawt.arange(8).reshape((1, 2, 2, 2))
+    >>> volume.conv3d(rawt.ones((1, 1, 2, 2, 1))).tolist()
+    [[[[12.0, 16.0]]]]
+    """
     return _conv("conv3d", 3, (x, kernel, bias), groups, stride, padding, dilation)
 
 
@@ -152,6 +244,30 @@ def conv_transpose3d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """The transpose of `conv3d`; options as in `conv_transpose1d`."""
+    """Transposed convolution of volumes: each cell adds a scaled kernel to the result.
+
+    It is the gradient of a convolution with respect to its input. Integers stay exact.
+
+    Args:
+        x: (N, C, D, H, W), or (C, D, H, W).
+        kernel: (C, out / groups, kD, kH, kW). The input channels come first.
+        stride: the step between the kernel's copies: an int, or one for each axis.
+        padding: cells cropped from the result's ends: an int, an int or a (before, after) pair for
+            each axis, "valid" (none), or "same" for `size * stride` outputs. An odd cell comes off
+            the end, or the start with "same_lower".
+        output_padding: cells added at the end, fewer than the stride or the dilation: an int, or
+            one for each axis.
+        dilation: the step between the kernel's cells: an int, or one for each axis.
+        groups: splits the input and output channels into this many runs, each convolved alone.
+        bias: (out,), added to each output channel.
+
+    Returns:
+        (N, out, D', H', W'), with N only if `x` has it.
+        `W' = (W - 1) * stride + dilation * (kW - 1) + 1 + output_padding - before - after`, and
+        likewise for D and H.
+
+    >>> rawt.asarray([[[[1, 2]]]]).conv_transpose3d(rawt.ones((1, 1, 2, 1, 2))).tolist()
+    [[[[1.0, 3.0, 2.0]], [[1.0, 3.0, 2.0]]]]
+    """
     options = (stride, padding, output_padding, dilation)
     return _conv("conv_transpose3d", 3, (x, kernel, bias), groups, *options)

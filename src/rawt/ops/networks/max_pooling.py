@@ -103,11 +103,25 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> RawTensor | ValuesIndices:
-    """The maximum of each window of (N, C, L). The stride defaults to `kernel_size`.
+    """The maximum of each window of sequences, channel by channel. NaN propagates.
 
-    `ceil_mode` keeps a last, partial window unless it starts in the trailing padding. With
-    `return_indices` the result is `(values, indices)`: the row-major offset, within one unpadded
-    plane, of the first maximum or first NaN.
+    Args:
+        x: (N, C, L), or (C, L), of any real dtype, which the result keeps.
+        kernel_size: the cells in a window: an int.
+        stride: the step between windows: an int. None means `kernel_size`.
+        padding: cells at the ends that never win, and must not fill a window: an int, `[(before,
+            after)]`, "valid" (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes
+            after, or before with "same_lower".
+        dilation: the step between a window's cells: an int.
+        ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
+            paddings ignore it.
+        return_indices: also say where each window's first maximum, or first NaN, lies.
+
+    Returns:
+        (N, C, L'), with N only if `x` has it. Without `ceil_mode`,
+        `L' = (L + before + after - dilation * (kernel_size - 1) - 1) // stride + 1`.
+        With `return_indices`, `(values, indices)` of that shape. An index is an int64 position
+        along the unpadded L.
 
     >>> [t.tolist() for t in rawt.asarray([[1, 5, 7, 7]]).max_pool1d(2, return_indices=True)]
     [[[5, 7]], [[1, 2]]]
@@ -117,9 +131,16 @@ def max_pool1d(
 
 
 def max_unpool1d(x: TensorLike, /, indices: TensorLike, output_size: Ints) -> RawTensor:
-    """Put the values of `max_pool1d` back at their indices, among zeros.
+    """Put the maxima of pooled sequences back where they were found, among zeros.
 
-    `output_size` is the spatial sizes or the full shape. Where an index repeats, the last wins.
+    Args:
+        x: (N, C, L'), or (C, L').
+        indices: integers of the shape of `x`, each a position along L. Where one repeats, the last
+            value wins.
+        output_size: L, or the full shape of the result.
+
+    Returns:
+        (N, C, L) in the dtype of `x`, with N only if `x` has it.
 
     >>> rawt.asarray([[5, 7]]).max_unpool1d(rawt.asarray([[1, 2]]), (4,)).tolist()
     [[0, 5, 7, 0]]
@@ -180,13 +201,50 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> RawTensor | ValuesIndices:
-    """The maximum of each window of (N, C, H, W); options as in `max_pool1d`."""
+    """The maximum of each window of images, channel by channel. NaN propagates.
+
+    Args:
+        x: (N, C, H, W), or (C, H, W), of any real dtype, which the result keeps.
+        kernel_size: the cells in a window: an int, or one for each axis.
+        stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
+        padding: cells at the ends that never win, and must not fill a window: an int, an int or a
+            (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)`
+            outputs. An odd cell goes after, or before with "same_lower".
+        dilation: the step between a window's cells: an int, or one for each axis.
+        ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
+            paddings ignore it.
+        return_indices: also say where each window's first maximum, or first NaN, lies.
+
+    Returns:
+        (N, C, H', W'), with N only if `x` has it. Without `ceil_mode`,
+        `W' = (W + before + after - dilation * (kernel_size - 1) - 1) // stride + 1`, and likewise
+        for H.
+        With `return_indices`, `(values, indices)` of that shape. An index is an int64 row-major
+        offset in one channel's unpadded (H, W).
+
+    >>> image = rawt.asarray([[[1, 2, 9, 4], [5, 6, 7, 8]]])
+    >>> [t.tolist() for t in image.max_pool2d(2, return_indices=True)]
+    [[[[6, 9]]], [[[5, 2]]]]
+    """
     options = (kernel_size, stride, padding, dilation, ceil_mode)
     return _max_pool("max_pool2d", 2, x, return_indices, *options)
 
 
 def max_unpool2d(x: TensorLike, /, indices: TensorLike, output_size: Ints) -> RawTensor:
-    """Put the values of `max_pool2d` back at their indices, among zeros."""
+    """Put the maxima of pooled images back where they were found, among zeros.
+
+    Args:
+        x: (N, C, H', W'), or (C, H', W').
+        indices: integers of the shape of `x`, each a row-major offset in one channel's (H, W).
+            Where one repeats, the last value wins.
+        output_size: (H, W), or the full shape of the result.
+
+    Returns:
+        (N, C, H, W) in the dtype of `x`, with N only if `x` has it.
+
+    >>> rawt.asarray([[[6, 9]]]).max_unpool2d(rawt.asarray([[[5, 2]]]), (2, 4)).tolist()
+    [[[0, 0, 9, 0], [0, 6, 0, 0]]]
+    """
     return _max_unpool("max_unpool2d", 2, x, indices, output_size)
 
 
@@ -243,11 +301,47 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> RawTensor | ValuesIndices:
-    """The maximum of each window of (N, C, D, H, W); options as in `max_pool1d`."""
+    """The maximum of each window of volumes, channel by channel. NaN propagates.
+
+    Args:
+        x: (N, C, D, H, W), or (C, D, H, W), of any real dtype, which the result keeps.
+        kernel_size: the cells in a window: an int, or one for each axis.
+        stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
+        padding: cells at the ends that never win, and must not fill a window: an int, an int or a
+            (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)`
+            outputs. An odd cell goes after, or before with "same_lower".
+        dilation: the step between a window's cells: an int, or one for each axis.
+        ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
+            paddings ignore it.
+        return_indices: also say where each window's first maximum, or first NaN, lies.
+
+    Returns:
+        (N, C, D', H', W'), with N only if `x` has it. Without `ceil_mode`,
+        `W' = (W + before + after - dilation * (kernel_size - 1) - 1) // stride + 1`, and likewise
+        for D and H.
+        With `return_indices`, `(values, indices)` of that shape. An index is an int64 row-major
+        offset in one channel's unpadded (D, H, W).
+
+    >>> rawt.arange(8).reshape((1, 2, 2, 2)).max_pool3d((2, 2, 1)).tolist()
+    [[[[6, 7]]]]
+    """
     options = (kernel_size, stride, padding, dilation, ceil_mode)
     return _max_pool("max_pool3d", 3, x, return_indices, *options)
 
 
 def max_unpool3d(x: TensorLike, /, indices: TensorLike, output_size: Ints) -> RawTensor:
-    """Put the values of `max_pool3d` back at their indices, among zeros."""
+    """Put the maxima of pooled volumes back where they were found, among zeros.
+
+    Args:
+        x: (N, C, D', H', W'), or (C, D', H', W').
+        indices: integers of the shape of `x`, each a row-major offset in one channel's (D, H, W).
+            Where one repeats, the last value wins.
+        output_size: (D, H, W), or the full shape of the result.
+
+    Returns:
+        (N, C, D, H, W) in the dtype of `x`, with N only if `x` has it.
+
+    >>> rawt.asarray([[[[9]]]]).max_unpool3d(rawt.asarray([[[[2]]]]), (2, 1, 2)).tolist()
+    [[[[0, 0]], [[9, 0]]]]
+    """
     return _max_unpool("max_unpool3d", 3, x, indices, output_size)

@@ -161,7 +161,14 @@ def layer_norm(
 ) -> RawTensor:
     """`(x - mean) / sqrt(var + eps) * weight + bias`, with the mean and variance along `axis`.
 
-    `axis` is one axis or several. `weight` and `bias` have the sizes of those, in that order.
+    Args:
+        x: a real tensor.
+        weight, bias: with the sizes of the axes in `axis`, in that order. None leaves one out.
+        axis: one axis or several.
+        eps: added to the variance, which divides by the count and not by one less.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> rawt.asarray([[1, 3], [10, 30]]).layer_norm(eps=0).tolist()
     [[-1.0, 1.0], [-1.0, 1.0]]
@@ -174,7 +181,14 @@ def rms_norm(
 ) -> RawTensor:
     """`x / sqrt(mean(x**2) + eps) * weight`, with the mean along `axis`.
 
-    `axis` is one axis or several. `weight` has the sizes of those, in that order.
+    Args:
+        x: a real tensor.
+        weight: with the sizes of the axes in `axis`, in that order. None leaves it out.
+        axis: one axis or several.
+        eps: added to the mean square.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> rawt.asarray([0, 0, 0, 8]).rms_norm(eps=0).tolist()
     [0.0, 0.0, 0.0, 2.0]
@@ -196,9 +210,16 @@ def group_norm(
     *,
     eps: float = 1e-5,
 ) -> RawTensor:
-    """Standardise each of `groups` runs of channels, in each sample of (N, C, ...).
+    """Bring each run of channels in each sample to mean 0 and variance 1, then scale and shift.
 
-    `weight` and `bias` have shape (C,), and then scale and shift each channel.
+    Args:
+        x: (N, C, ...), real.
+        groups: the number of runs, which must divide C.
+        weight, bias: (C,), the scale and the shift of each channel. None leaves one out.
+        eps: added to the variance, which divides by the count and not by one less.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> rawt.asarray([[1, 3, 10, 30]]).group_norm(2, eps=0).tolist()
     [[-1.0, 1.0, -1.0, 1.0]]
@@ -229,10 +250,19 @@ def batch_norm(
     *,
     eps: float = 1e-5,
 ) -> RawTensor:
-    """`(x - mean) / sqrt(var + eps) * weight + bias`, for `x` of shape (N, C, ...).
+    """`(x - mean) / sqrt(var + eps) * weight + bias`, with given statistics for each channel.
 
-    The others have shape (C,). To train, pass the batch's own mean and variance: gradients flow
-    through both.
+    Nothing is updated. To train, pass the batch's own mean and variance: gradients flow through
+    both.
+
+    Args:
+        x: (N, C, ...), real.
+        mean, var: (C,).
+        weight, bias: (C,). None leaves one out.
+        eps: added to `var`.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> mean, var = rawt.asarray([1, 10]), rawt.asarray([4, 100])
     >>> rawt.asarray([[3, 0]]).batch_norm(mean, var, eps=0).tolist()

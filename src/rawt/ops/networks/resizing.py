@@ -114,11 +114,19 @@ def interpolate(
     antialias: bool = False,
     align_corners: bool = False,
 ) -> RawTensor:
-    """Resize the last `len(size)` axes to `size`, with PyTorch's weights.
+    """Resize the last axes of a tensor, with PyTorch's weights.
 
-    "nearest" is PyTorch's "nearest-exact"; "linear" and "cubic" work on any number of axes.
-    `antialias` widens those two as an axis shrinks, so that every cell counts, as in Pillow.
-    `align_corners` lines up the centres of the end cells, and not their outer edges.
+    Args:
+        x: a real tensor, such as (N, C, H, W).
+        size: a new size for each of the last `len(size)` axes. An int resizes the last alone.
+        mode: "nearest" (PyTorch's "nearest-exact"), "linear" or "cubic", on any number of axes.
+        antialias: widen the filter as an axis shrinks, so that every cell counts, as in Pillow. Not
+            for "nearest".
+        align_corners: line up the centres of the end cells, and not their outer edges. Not for
+            "nearest".
+
+    Returns:
+        The leading axes of `x`, then `size`. Integers give the default float, in every mode.
 
     >>> rawt.asarray([0, 4]).interpolate(4).tolist()
     [0.0, 1.0, 3.0, 4.0]
@@ -161,9 +169,17 @@ def _adaptive_avg_pool(op: str, rank: int, x: TensorLike, output_size: Any) -> R
 
 
 def adaptive_avg_pool1d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
-    """Average (N, C, L) in `output_size` windows that cover it. The batch axis is optional.
+    """Average sequences in a given number of windows, which cover them and may overlap.
 
-    Of n windows, number i runs from floor(i * L / n) up to ceil((i + 1) * L / n), as in PyTorch.
+    Of n windows along an axis, number i runs from `floor(i * size / n)` up to `ceil((i + 1) * size
+    / n)`, as in PyTorch.
+
+    Args:
+        x: (N, C, L), or (C, L).
+        output_size: L', the number of windows.
+
+    Returns:
+        (N, C, L'), with N only if `x` has it. Integers give the default float.
 
     >>> rawt.asarray([[1, 2, 3, 4, 5]]).adaptive_avg_pool1d(2).tolist()
     [[2.0, 4.0]]
@@ -172,22 +188,38 @@ def adaptive_avg_pool1d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
 
 
 def adaptive_avg_pool2d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
-    """Average (N, C, H, W) in PyTorch's windows, down to `output_size`. N is optional.
+    """Average images in a given number of windows, which cover them and may overlap.
 
-    `output_size` is one size for both axes or one for each, where None keeps the axis as it is.
+    Of n windows along an axis, number i runs from `floor(i * size / n)` up to `ceil((i + 1) * size
+    / n)`, as in PyTorch.
 
-    >>> rawt.ones((3, 10, 9)).adaptive_avg_pool2d((4, None)).shape
-    (3, 4, 9)
+    Args:
+        x: (N, C, H, W), or (C, H, W).
+        output_size: (H', W'), or one int for every axis. A None among them keeps that axis.
+
+    Returns:
+        (N, C, H', W'), with N only if `x` has it. Integers give the default float.
+
+    >>> rawt.asarray([[[1, 2, 3], [4, 5, 6]]]).adaptive_avg_pool2d((None, 2)).tolist()
+    [[[1.5, 2.5], [4.5, 5.5]]]
     """
     return _adaptive_avg_pool("adaptive_avg_pool2d", 2, x, output_size)
 
 
 def adaptive_avg_pool3d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
-    """Average (N, C, D, H, W) in PyTorch's windows, down to `output_size`. N is optional.
+    """Average volumes in a given number of windows, which cover them and may overlap.
 
-    `output_size` is one size for all three axes or one for each, where None keeps the axis.
+    Of n windows along an axis, number i runs from `floor(i * size / n)` up to `ceil((i + 1) * size
+    / n)`, as in PyTorch.
 
-    >>> rawt.ones((3, 5, 10, 9)).adaptive_avg_pool3d(1).shape
-    (3, 1, 1, 1)
+    Args:
+        x: (N, C, D, H, W), or (C, D, H, W).
+        output_size: (D', H', W'), or one int for every axis. A None among them keeps that axis.
+
+    Returns:
+        (N, C, D', H', W'), with N only if `x` has it. Integers give the default float.
+
+    >>> rawt.arange(8).reshape((1, 2, 2, 2)).adaptive_avg_pool3d((1, 1, None)).tolist()
+    [[[[3.0, 4.0]]]]
     """
     return _adaptive_avg_pool("adaptive_avg_pool3d", 3, x, output_size)

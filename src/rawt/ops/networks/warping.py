@@ -113,12 +113,18 @@ def grid_sample(
     padding: Literal["zeros", "edge", "reflect"] = "zeros",
     align_corners: bool = False,
 ) -> RawTensor:
-    """Read (N, C, H, W) at the points of a grid (N, h, w, 2), giving (N, C, h, w).
+    """Read images or volumes at any points, such as those of a warp.
 
-    Volumes (N, C, D, H, W) take a grid (N, d, h, w, 3). As in PyTorch, a point is (x, y) or
-    (x, y, z): the last axis comes first. -1 and 1 are the input's outer edges, or with
-    `align_corners` the centres of its end cells. `padding` says what lies beyond. A NaN
-    coordinate gives NaN.
+    Args:
+        x: (N, C, H, W), or (N, C, D, H, W).
+        grid: (N, h, w, 2), or (N, d, h, w, 3). A point is (x, y) or (x, y, z): the last axis comes
+            first, as in PyTorch. -1 and 1 are the input's ends. A NaN coordinate gives NaN.
+        mode: "linear" blends the cells around a point, and "nearest" takes one.
+        padding: what lies beyond the ends: "zeros", "edge" or "reflect".
+        align_corners: put -1 and 1 at the centres of the end cells, and not at their outer edges.
+
+    Returns:
+        (N, C, h, w), or (N, C, d, h, w). Integers give the default float.
 
     >>> image = rawt.asarray([[[[0, 2], [4, 6]]]])
     >>> image.grid_sample(rawt.asarray([[[[0, 0], [0.5, -0.5]]]])).tolist()

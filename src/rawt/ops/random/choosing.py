@@ -57,9 +57,18 @@ def categorical(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """One index for each lane of `logits` along `axis`, drawn with the odds of its softmax.
+    """One index for each lane of `logits`, drawn with the odds of its softmax.
 
-    A logit of -inf is never drawn. The result lacks `axis`, and is int64 unless `dtype` is given.
+    Args:
+        logits: (..., classes). -inf is never drawn. Each lane needs a larger value, and no NaN.
+        axis: where the classes lie.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is given.
+
+    Returns:
+        The shape of `logits` without `axis`.
 
     >>> logits = rawt.asarray([[-rawt.inf, 0.0], [50.0, 0.0]])
     >>> rawt.random.categorical(logits, seed=0).tolist()
@@ -137,10 +146,17 @@ def choice(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Indices below `n`, which are int64 unless `dtype` is given. Use them to pick from a tensor.
+    """Random indices, with which to pick from a tensor.
 
-    `p` has a weight for each index, and need not add up to 1; a weight of 0 is never drawn.
-    Without `replace` no index comes twice, and the time and memory grow with `n`.
+    Args:
+        n: the indices run from 0 to `n - 1`.
+        shape: of the result.
+        replace: whether an index may come twice. If not, the time and memory grow with `n`.
+        p: (n,) weights, which need not add up to 1; a 0 is never drawn. None means equal odds.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is given.
 
     >>> sorted(rawt.random.choice(4, 2, replace=False, p=[0, 3, 0, 1], seed=0).tolist())
     [1, 3]

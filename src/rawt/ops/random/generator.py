@@ -15,7 +15,8 @@ from rawt.shapes._arguments import as_int
 class Generator(KeySource):
     """A stream of random tensors that is the same on every backend. Each call advances it.
 
-    `seed` is a non-negative int, or None for a fresh one from the system.
+    Args:
+        seed: a non-negative int, or None for a fresh one from the system.
 
     >>> first, second = rawt.random.Generator(7).spawn(2)
     >>> first.uniform(3).equals(second.uniform(3))
@@ -25,7 +26,17 @@ class Generator(KeySource):
     __module__ = "rawt.random"
 
     def spawn(self, n: int) -> list[Generator]:
-        """`n` new generators, independent of this one, of each other and of earlier ones."""
+        """New generators, independent of this one, of each other and of earlier ones.
+
+        Args:
+            n: how many.
+
+        Returns:
+            A list of them. This generator's own draws are not affected.
+
+        >>> [type(child).__name__ for child in rawt.random.Generator(0).spawn(2)]
+        ['Generator', 'Generator']
+        """
         count = as_int("spawn", "n", n, 0)
         if count > 2**32:  # each takes some 250 bytes
             raise ValueError(f"spawn: n={count} generators would take over 1 TiB; ask for fewer")
@@ -51,7 +62,20 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.uniform`."""
+        """Uniform floats from `low` up to but never reaching `high`.
+
+        Args:
+            shape: of the result.
+            low, high: numbers, or tensors that broadcast to `shape`; finite, with `low < high`.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> x = generator.uniform(100, 2, 3)
+        >>> x.shape, bool(((x >= 2) & (x < 3)).all())
+        ((100,), True)
+        """
         return uniform(
             shape,
             low,
@@ -76,7 +100,21 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.normal`."""
+        """Normally distributed floats.
+
+        Args:
+            shape: of the result.
+            mean, std: numbers, or tensors that broadcast to `shape` and get gradients; finite, with
+                `std >= 0`.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> x = generator.normal(10_000, 5, 2)
+        >>> round(x.mean().item()), round(x.std().item())
+        (5, 2)
+        """
         return normal(
             shape,
             mean,
@@ -101,7 +139,19 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.integers`."""
+        """Uniform whole numbers from `low` to `high - 1`.
+
+        Args:
+            shape: of the result.
+            low, high: ints, or integer tensors that broadcast to `shape`, with `low < high`.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or
+                `like` gives another that holds every value.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> generator.integers(100, 1, 4).unique_values().tolist()
+        [1, 2, 3]
+        """
         return integers(
             shape,
             low,
@@ -124,7 +174,18 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.permutation`."""
+        """The numbers from 0 to `n - 1` in a random order.
+
+        Args:
+            n: the length of the result.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or
+                `like` gives another that holds every value.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> sorted(generator.permutation(4).tolist())
+        [0, 1, 2, 3]
+        """
         return permutation(
             n, seed=self, step=step, dtype=dtype, device=device, backend=backend, like=like
         )
@@ -140,7 +201,20 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.exponential`."""
+        """Exponentially distributed floats.
+
+        Args:
+            shape: of the result.
+            scale: the mean, finite and 0 or more. A number, or a tensor that broadcasts to `shape`
+                and gets a gradient.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> round(generator.exponential(10_000, 3.0).mean().item())
+        3
+        """
         return exponential(
             shape,
             scale,
@@ -163,7 +237,19 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.bernoulli`."""
+        """Bools that are each True with probability `p`.
+
+        Args:
+            shape: of the result.
+            p: from 0 to 1. A number, or a tensor that broadcasts to `shape`.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. bool, unless `dtype` is
+                given.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> generator.bernoulli(2, rawt.asarray([0.0, 1.0])).tolist()
+        [False, True]
+        """
         return bernoulli(
             shape, p, seed=self, step=step, dtype=dtype, device=device, backend=backend, like=like
         )
@@ -179,7 +265,23 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.categorical`."""
+        """One index for each lane of `logits`, drawn with the odds of its softmax.
+
+        Args:
+            logits: (..., classes). -inf is never drawn. Each lane needs a larger value, and no NaN.
+            axis: where the classes lie.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is
+                given.
+
+        Returns:
+            The shape of `logits` without `axis`.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> logits = rawt.asarray([[-rawt.inf, 0.0], [50.0, 0.0]])
+        >>> generator.categorical(logits).tolist()
+        [1, 0]
+        """
         return categorical(
             logits,
             axis=axis,
@@ -204,7 +306,21 @@ class Generator(KeySource):
         backend: BackendLike = None,
         like: TensorLike | None = None,
     ) -> RawTensor:
-        """The next draw, as `rawt.random.choice`."""
+        """Random indices, with which to pick from a tensor.
+
+        Args:
+            n: the indices run from 0 to `n - 1`.
+            shape: of the result.
+            replace: whether an index may come twice. If not, the time and memory grow with `n`.
+            p: (n,) weights, which need not add up to 1; a 0 is never drawn. None means equal odds.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is
+                given.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> sorted(generator.choice(4, 2, replace=False, p=[0, 3, 0, 1]).tolist())
+        [1, 3]
+        """
         return choice(
             n,
             shape,

@@ -44,12 +44,18 @@ def uniform(
 ) -> RawTensor:
     """Uniform floats from `low` up to but never reaching `high`.
 
-    `seed` is an int, a Generator, or None for a fresh seed from the system. Each `step` of a seed
-    is another stream; it is an int or a 0-d integer tensor, so it can change in compiled code.
-    `low` and `high` may be tensors that broadcast to `shape`.
+    Args:
+        shape: of the result.
+        low, high: numbers, or tensors that broadcast to `shape`; finite, with `low < high`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. The default float, unless
+            `dtype` or `like` gives another float.
 
-    >>> rawt.random.uniform(5, seed=7)[:3].equals(rawt.random.uniform(3, seed=7))
-    True
+    >>> x = rawt.random.uniform(100, 2, 3, seed=0)
+    >>> x.shape, bool(((x >= 2) & (x < 3)).all())
+    ((100,), True)
     """
     return _draw("uniform", shape, seed, step, (low, high), (dtype, device, backend, like))
 
@@ -66,7 +72,22 @@ def normal(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Normally distributed floats. `mean` and `std` may be tensors, and get gradients."""
+    """Normally distributed floats.
+
+    Args:
+        shape: of the result.
+        mean, std: numbers, or tensors that broadcast to `shape` and get gradients; finite, with
+            `std >= 0`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. The default float, unless
+            `dtype` or `like` gives another float.
+
+    >>> x = rawt.random.normal(10_000, 5, 2, seed=0)
+    >>> round(x.mean().item()), round(x.std().item())
+    (5, 2)
+    """
     return _draw("normal", shape, seed, step, (mean, std), (dtype, device, backend, like))
 
 
@@ -82,7 +103,20 @@ def integers(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Uniform whole numbers from `low` to `high - 1`, in any real dtype that holds them all."""
+    """Uniform whole numbers from `low` to `high - 1`.
+
+    Args:
+        shape: of the result.
+        low, high: ints, or integer tensors that broadcast to `shape`, with `low < high`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or `like`
+            gives another that holds every value.
+
+    >>> rawt.random.integers(100, 1, 4, seed=0).unique_values().tolist()
+    [1, 2, 3]
+    """
     return _draw("integers", shape, seed, step, (low, high), (dtype, device, backend, like))
 
 
@@ -97,7 +131,17 @@ def exponential(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Exponentially distributed floats with mean `scale`, which may be a tensor with a gradient.
+    """Exponentially distributed floats.
+
+    Args:
+        shape: of the result.
+        scale: the mean, finite and 0 or more. A number, or a tensor that broadcasts to `shape` and
+            gets a gradient.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. The default float, unless
+            `dtype` or `like` gives another float.
 
     >>> round(rawt.random.exponential(10_000, 3.0, seed=0).mean().item())
     3
@@ -116,9 +160,15 @@ def bernoulli(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """Bools that are True with probability `p`, which may be a tensor that broadcasts to `shape`.
+    """Bools that are each True with probability `p`.
 
-    Only `dtype` makes them anything but bools; `like` gives just the backend and the device.
+    Args:
+        shape: of the result.
+        p: from 0 to 1. A number, or a tensor that broadcasts to `shape`.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. bool, unless `dtype` is given.
 
     >>> rawt.random.bernoulli(2, rawt.asarray([0.0, 1.0]), seed=0).tolist()
     [False, True]
@@ -138,6 +188,14 @@ def permutation(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """The numbers from 0 to `n - 1` in a random order.
+
+    Args:
+        n: the length of the result.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
+            change in compiled code.
+        dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or `like`
+            gives another that holds every value.
 
     >>> sorted(rawt.random.permutation(4, seed=0).tolist())
     [0, 1, 2, 3]
