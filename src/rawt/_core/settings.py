@@ -22,13 +22,19 @@ def set_defaults(
 ) -> None:
     """Change settings for the whole process. Those left as None stay as they are.
 
-    `backend` and `device` place new tensors; naming a backend alone resets the device to that
-    backend's default. `default_float` is the dtype that Python floats and divided integers get.
-    `native_kernels=False` runs every op's generic definition. `check_values=False` skips the
-    checks that read data. They start as NumPy, CPU, float32, True and True.
+    Args:
+        backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
+            resets the device.
+        default_float: the dtype of Python floats and divided integers; at first float32.
+        native_kernels: False runs only the ops' generic definitions.
+        check_values: False skips the checks that read data, such as for indices out of range.
+        threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
+            usable cores. It is 1 inside a Dask task.
 
-    `threads` is the most threads that rawt itself computes on, as in `fuse`. It starts as
-    `OMP_NUM_THREADS`, or else the usable cores, and is 1 inside a Dask task.
+    >>> rawt.set_defaults(default_float=rawt.float64)
+    >>> rawt.asarray([0.5]).dtype
+    rawt.float64
+    >>> rawt.set_defaults(default_float=rawt.float32)
     """
     options = (backend, device, default_float, native_kernels, check_values, threads)
     for name, value in _changes("set_defaults", *options).items():
@@ -44,9 +50,19 @@ def config(
     check_values: bool | None = None,
     threads: int | None = None,
 ) -> overridden:
-    """Override the settings of `set_defaults` in this thread or task, for a `with` block.
+    """Override settings in this thread or task. Those left as None stay as they are.
 
-    The result may be entered many times, and may decorate a function.
+    Args:
+        backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
+            resets the device.
+        default_float: the dtype of Python floats and divided integers; at first float32.
+        native_kernels: False runs only the ops' generic definitions.
+        check_values: False skips the checks that read data, such as for indices out of range.
+        threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
+            usable cores. It is 1 inside a Dask task.
+
+    Returns:
+        A context manager, which may be entered many times and may decorate a function.
 
     >>> with rawt.config(default_float=rawt.float64):
     ...     rawt.asarray([0.5]).dtype

@@ -25,19 +25,41 @@ def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
 
 
 def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
-    """Set every element to a number or a 0-d tensor, and return the tensor."""
+    """Set every element to one value, and return the tensor.
+
+    Args:
+        value: a number or a 0-d tensor. The dtype is kept, so 2.5 for integers is a DTypeError.
+
+    >>> rawt.zeros(2).fill_(7).tolist()
+    [7.0, 7.0]
+    """
     if getattr(value, "ndim", 0):
         raise ShapeError("fill_: value must be one number; use copy_ for a tensor")
     return _overwrite("fill_", self, value)
 
 
 def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
-    """Overwrite the tensor with `source`, which may broadcast, and return it."""
+    """Overwrite the tensor with another's values, and return it.
+
+    Args:
+        source: broadcasts to its shape and is cast to its dtype. A higher kind is a DTypeError.
+
+    >>> rawt.zeros((2, 2)).copy_(rawt.asarray([1, 2])).tolist()
+    [[1.0, 2.0], [1.0, 2.0]]
+    """
     return _overwrite("copy_", self, tensor("copy_", beside("copy_", source, self._spec)))
 
 
 def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:
-    """`add_slice` in place, touching only the block. Returns the tensor."""
+    """Add `y` to one block of the tensor, touching nothing else, and return the tensor.
+
+    Args:
+        location: the block's first cell, with an int for each axis. Negatives count from the end.
+        y: gives the block its shape, and must fit. Leading axes that it lacks have size 1.
+
+    >>> rawt.zeros(4).add_slice_([1], rawt.ones(2)).tolist()
+    [0.0, 1.0, 1.0, 0.0]
+    """
     op = "add_slice_"
     require_mutable(op, self)
     addend = tensor(op, y)

@@ -69,7 +69,11 @@ class RawTensor:
         self._array, self._spec, self._access = source._array, source._spec, source._access
 
     def unwrap(self) -> Any:
-        """The array itself. Nothing guards it against writes."""
+        """The library's own array, without a copy. Nothing guards it against writes.
+
+        >>> rawt.asarray([1, 2]).unwrap()
+        array([1, 2])
+        """
         t = tensor("unwrap", self)
         # As a pytree, it may hold anything.
         return t._spec.backend.released(t._array) if type(t._spec) is Spec else t._array
@@ -85,7 +89,11 @@ class RawTensor:
         return self._array.ndim  # type: ignore[no-any-return]
 
     def dim(self) -> int:
-        """`ndim`, as PyTorch's layers ask for it."""
+        """The number of axes, as a method because PyTorch's layers call it.
+
+        >>> rawt.zeros((2, 3)).dim()
+        2
+        """
         return self.ndim
 
     @property
@@ -125,7 +133,14 @@ class RawTensor:
         return self._access == MUTABLE
 
     def set_mutable(self, mutable: bool = True) -> RawTensor:
-        """Allow or forbid writes to this tensor, and return it. Earlier views are not affected."""
+        """Allow or forbid writes to this tensor, and return it. Earlier views are not affected.
+
+        Args:
+            mutable: which. True is an ImmutableError for a broadcast or read-only memory.
+
+        >>> rawt.wrap(np.zeros(2)).set_mutable().add_(1).tolist()
+        [1.0, 1.0]
+        """
         if mutable:
             return unlocked("set_mutable", tensor("set_mutable", self))
         self._access = self._access or FROZEN

@@ -145,7 +145,13 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
     """Run an elementwise function of tensors and scalars in one pass, with the unfused result.
 
     On the CPU it runs in cache-sized blocks on several threads, with no full-size temporaries.
-    An op that is not elementwise, a write, or a branch on a tensor's values is a ValueError.
+
+    Args:
+        function: gives a tensor or several. An op in it that is not elementwise, a write, or a
+            branch on a tensor's values is a ValueError.
+
+    Returns:
+        A function that takes the same arguments.
 
     >>> @rawt.fuse
     ... def gate(a, b):

@@ -65,7 +65,10 @@ def __array_namespace_info__() -> NamespaceInfo:
 
 
 def namespace(backend: BackendLike) -> ModuleType:
-    """The `rawt` namespace with creation pinned to one backend, given by name or module.
+    """A module with rawt's names, whose new tensors go on one backend.
+
+    Args:
+        backend: a name such as "torch", or the library's module.
 
     >>> rawt.namespace("numpy") is rawt.zeros(1).__array_namespace__()
     True

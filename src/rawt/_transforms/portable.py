@@ -135,10 +135,13 @@ def portable(*, deep: bool = False) -> Callable[[Callable[P, Any]], Portable[P]]
 def portable(function: Callable[..., Any] | None = None, *, deep: bool = False) -> Any:
     """Let a function written for RawTensors take any library's arrays and return the same kind.
 
-    Arrays among the arguments, in tuples, lists and dicts too, are wrapped as immutable, and
-    their backend and device are the default during the call. Results are unwrapped the same way,
-    unless an argument was a RawTensor. So is what a generator yields or a coroutine returns.
-    `@portable(deep=True)` also reaches into dataclasses and any mapping.
+    Arrays among the arguments, in tuples, lists and dicts too, are wrapped as immutable, and their
+    backend and device are the default during the call. Results are unwrapped the same way, unless
+    an argument was a RawTensor. So is what a generator yields or a coroutine returns.
+
+    Args:
+        function: the one to wrap. Leave it out to get a decorator, as in `@portable(deep=True)`.
+        deep: also reach into dataclasses and any mapping.
 
     >>> @rawt.portable
     ... def centre(x):

@@ -61,6 +61,10 @@ def register_jax_pytree() -> None:
 
     This holds for the whole process, and may be repeated. Until then `jax.tree.map` takes a
     RawTensor for a leaf.
+
+    >>> rawt.register_jax_pytree()  # doctest: +SKIP
+    >>> jax.jit(rawt.relu)(rawt.asarray([-1, 2], backend="jax")).tolist()  # doctest: +SKIP
+    [0, 2]
     """
     with _registering:
         _register()

@@ -36,7 +36,15 @@ def conv(
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Shape:
-    """The shape of a convolution of any rank.
+    """The shape of a convolution of any rank: (N, out, spatial...), with N if `input` has it.
+
+    Args:
+        input: (N, C, spatial...), or (C, spatial...).
+        kernel: (out, C / groups, spatial...).
+        stride, dilation: an int, or one for each spatial axis.
+        padding: an int, an int or a (before, after) pair for each axis, "valid", "same" or
+            "same_lower".
+        groups: the runs that the channels are split into.
 
     >>> rawt.shapes.conv((1, 8, 5, 6), (16, 8, 3, 3), 2, "same")
     (1, 16, 3, 3)
@@ -56,7 +64,16 @@ def conv_transpose(
     dilation: Ints = 1,
     groups: int = 1,
 ) -> Shape:
-    """The shape of a transposed convolution of any rank.
+    """The shape of a transposed convolution of any rank: (N, out, spatial...), N being optional.
+
+    Args:
+        input: (N, C, spatial...), or (C, spatial...).
+        kernel: (C, out / groups, spatial...).
+        stride, dilation: an int, or one for each spatial axis.
+        padding: cells cropped from the result: an int, an int or a (before, after) pair for each
+            axis, "valid", "same" or "same_lower".
+        output_padding: cells added at the end: an int, or one for each spatial axis.
+        groups: the runs that the channels are split into.
 
     >>> rawt.shapes.conv_transpose((1, 8, 4, 5), (8, 16, 3, 3), 2, 1, output_padding=(1, 0))
     (1, 16, 8, 9)
@@ -77,10 +94,17 @@ def pool(
     dilation: Ints = 1,
     ceil_mode: bool = False,
 ) -> Shape:
-    """The shape of a max or average pool.
+    """The shape of a max or average pool of any rank.
 
-    With an int `kernel_size`, an input of three or more axes is read as having a batch axis.
-    Give one size per spatial axis to say otherwise.
+    Args:
+        input: (N, C, spatial...), or (C, spatial...).
+        kernel_size: an int, or one for each spatial axis. With an int, an input of three or more
+            axes is read as having N.
+        stride, dilation: an int, or one for each spatial axis. A stride of None means
+            `kernel_size`.
+        padding: an int, an int or a (before, after) pair for each axis, "valid", "same" or
+            "same_lower".
+        ceil_mode: keep a last, partial window, unless it starts in the trailing padding.
 
     >>> rawt.shapes.pool((1, 3, 5, 6), 2), rawt.shapes.pool((3, 5, 6), (2, 2))
     ((1, 3, 2, 3), (3, 2, 3))
@@ -98,7 +122,10 @@ def same_padding(
 ) -> tuple[tuple[int, int], ...]:
     """One (before, after) pair per spatial axis that gives `ceil(size / stride)` outputs.
 
-    The odd cell goes after, or before if `lower`.
+    Args:
+        sizes: of the spatial axes alone.
+        kernel_size, stride, dilation: an int, or one for each spatial axis.
+        lower: put an odd cell before, and not after.
 
     >>> rawt.shapes.same_padding((5, 6), 3, 2)
     ((1, 1), (0, 1))
@@ -114,7 +141,11 @@ def same_padding(
 
 
 def pad(shape: Ints, widths: Sequence[Sequence[int]]) -> Shape:
-    """The shape after padding the trailing axes; a negative width crops.
+    """The shape after padding the trailing axes.
+
+    Args:
+        shape: the tensor's.
+        widths: a (before, after) pair for each trailing axis, in axis order. A negative one crops.
 
     >>> rawt.shapes.pad((1, 3, 4, 5), [(2, 4), (-1, -1)])
     (1, 3, 10, 3)
@@ -123,7 +154,12 @@ def pad(shape: Ints, widths: Sequence[Sequence[int]]) -> Shape:
 
 
 def index(shape: Ints, key: Any) -> Shape:
-    """The shape of `tensor[key]`. Masks are counted; the values of integer arrays are not read.
+    """The shape of `tensor[key]`, by NumPy's rules.
+
+    Args:
+        shape: the tensor's.
+        key: an int, a slice, None, `...`, a list or an array, or a tuple of those. Masks are
+            counted; the values of integer arrays are not read.
 
     >>> rawt.shapes.index((5, 10), (slice(0, 5, 2), None, [1, 1]))
     (3, 1, 2)
@@ -147,6 +183,10 @@ def _index_entry(entry: Any) -> Any:
 def concat(shapes: Sequence[Ints], *, axis: int | None = 0) -> Shape:
     """The shape of tensors joined along an existing axis.
 
+    Args:
+        shapes: one or more, equal on every other axis.
+        axis: the one to join. None flattens each first.
+
     >>> rawt.shapes.concat([(1, 2, 3), (1, 5, 3)], axis=-2)
     (1, 7, 3)
     """
@@ -154,7 +194,12 @@ def concat(shapes: Sequence[Ints], *, axis: int | None = 0) -> Shape:
 
 
 def take(shape: Ints, count: int, *, axis: int) -> Shape:
-    """The shape after taking `count` indices along an axis.
+    """The shape after taking a vector of indices along an axis.
+
+    Args:
+        shape: the tensor's.
+        count: the number of indices.
+        axis: the one that is indexed.
 
     >>> rawt.shapes.take((2, 3, 4), 6, axis=1)
     (2, 6, 4)
@@ -164,7 +209,12 @@ def take(shape: Ints, count: int, *, axis: int) -> Shape:
 
 
 def reduce(shape: Ints, *, axis: Ints | None, keepdims: bool = False) -> Shape:
-    """The shape of a reduction; `axis=None` reduces every axis.
+    """The shape of a reduction, such as a sum.
+
+    Args:
+        shape: the tensor's.
+        axis: one axis or several. None means all.
+        keepdims: keep those axes, with size 1.
 
     >>> rawt.shapes.reduce((2, 3, 4), axis=-1, keepdims=True)
     (2, 3, 1)
@@ -174,7 +224,11 @@ def reduce(shape: Ints, *, axis: Ints | None, keepdims: bool = False) -> Shape:
 
 
 def reshape(shape: Ints, new: Ints) -> Shape:
-    """`new` with its -1 filled in. A 0 means an empty axis.
+    """The shape after a reshape, with its -1 filled in.
+
+    Args:
+        shape: the tensor's.
+        new: sizes with the same product, at most one of them -1. A 0 means an empty axis.
 
     >>> rawt.shapes.reshape((2, 3, 4), (2, -1))
     (2, 12)
@@ -185,6 +239,10 @@ def reshape(shape: Ints, new: Ints) -> Shape:
 def tile(shape: Ints, repetitions: Ints) -> Shape:
     """The shape of a tensor repeated along each axis.
 
+    Args:
+        shape: the tensor's.
+        repetitions: a count for each axis. The shorter of the two is led by ones.
+
     >>> rawt.shapes.tile((1, 2, 3), (1, 2, 2))
     (1, 4, 6)
     """
@@ -193,7 +251,11 @@ def tile(shape: Ints, repetitions: Ints) -> Shape:
 
 
 def wrap_index(i: int, length: int) -> int:
-    """`i` as a Python slice bound: counted from the end if negative, then clamped.
+    """An index as a Python slice bound, from 0 to `length`.
+
+    Args:
+        i: counted from the end if negative, and then clamped.
+        length: the size of the axis.
 
     >>> [rawt.shapes.wrap_index(i, 5) for i in (-9, -1, 2, 7)]
     [0, 4, 2, 5]

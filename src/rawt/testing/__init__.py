@@ -37,10 +37,14 @@ def assert_close(
 ) -> None:
     """Assert equal shape and dtype, and `abs(actual - expected) <= atol + rtol * abs(expected)`.
 
-    The two may be on different backends and devices. `expected` may be Python numbers, whose
-    dtype is not checked. By default integers must be equal, and (rtol, atol) is (2e-3, 1e-4) for
-    float16, (1.6e-2, 1e-4) for bfloat16, (1e-5, 1e-6) for float32 and (1e-10, 1e-12) for float64;
-    the looser applies if the dtypes differ.
+    Args:
+        actual: a tensor.
+        expected: a tensor on any backend and device, or Python numbers, whose dtype is not checked.
+        rtol, atol: by default 0 for integers, (2e-3, 1e-4) for float16, (1.6e-2, 1e-4) for
+            bfloat16, (1e-5, 1e-6) for float32 and (1e-10, 1e-12) for float64. The looser applies if
+            the dtypes differ.
+        equal_nan: whether NaN matches NaN.
+        check_dtype: False lets the dtypes differ.
 
     >>> rawt.testing.assert_close(rawt.asarray([1, 2, 9]), [1, 2, 3])
     Traceback (most recent call last):

@@ -33,7 +33,11 @@ class _CopyNeeded(BufferError, ValueError):
 
 
 def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
-    """A tensor over an existing array, without a copy. rawt writes to it only if `mutable`.
+    """A tensor over an existing array, without a copy.
+
+    Args:
+        array: of any backend, or a RawTensor.
+        mutable: let rawt write to it. That is an ImmutableError if its memory is read-only.
 
     >>> array = np.zeros(2)
     >>> rawt.wrap(array, mutable=True).add_(1).unwrap() is array
@@ -208,7 +212,13 @@ def from_flat(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """A new tensor filled from a flat sequence, row-major ("C") or column-major ("F").
+    """A new tensor filled from a flat sequence.
+
+    Args:
+        values: a sequence of numbers, or a vector.
+        shape: of the result, with a cell for each value. One size may be -1.
+        order: "C" fills the last axis fastest, and "F" the first.
+        dtype, device, backend, like: the result's dtype and place; by default those of `values`.
 
     >>> rawt.from_flat([1, 2, 3, 4], (2, 2), order="F").tolist()
     [[1, 3], [2, 4]]
@@ -232,10 +242,15 @@ def from_image(
     backend: BackendLike = None,
     like: TensorLike | None = None,
 ) -> RawTensor:
-    """A Pillow image, or an (H, W) or (H, W, C) array, as floats of shape (C, H, W).
+    """An image as floats with its channels first. Integers are divided by their dtype's maximum.
 
-    The top row comes first. Integers are divided by their dtype's largest value. `channels` of
-    1, 2, 3 or 4 converts to grey, grey with alpha, RGB or RGBA; None keeps what is there.
+    Args:
+        image: a Pillow image, or an (H, W) or (H, W, C) array.
+        channels: 1, 2, 3 or 4 converts to grey, grey with alpha, RGB or RGBA. None keeps them.
+        dtype, device, backend, like: the result's dtype, which must be a float, and its place.
+
+    Returns:
+        (C, H, W), with the top row first.
 
     >>> rawt.from_image(np.array([[0, 255]], np.uint8), channels=3).shape
     (3, 1, 2)

@@ -43,8 +43,15 @@ def _aliases(source: Spec, target: Spec) -> bool:
 def to_backend(x: RawTensor, /, backend: BackendLike, device: Device = None) -> RawTensor:
     """The tensor on another backend, sharing memory where that is safe.
 
-    An immutable tensor arrives read-only or as a copy. A tensor on a GPU stays on it if the
-    other library can use that GPU. Gradient history does not cross libraries.
+    An immutable tensor arrives read-only or as a copy. Gradient history does not cross libraries.
+
+    Args:
+        backend: a name such as "torch", or the library's module.
+        device: "cpu", "cuda", "cuda:N" or the library's own object. With None, a tensor on a GPU
+            stays on it if the other library can use that GPU.
+
+    >>> rawt.asarray([1, 2]).to_backend("torch").unwrap()
+    tensor([1, 2])
     """
     return placed("to_backend", x, placement("to_backend", backend, device, None, x._spec))
 
@@ -55,7 +62,11 @@ def to_device(x: RawTensor, device: Device, /, *, stream: Any = None) -> RawTens
 
 
 def to_numpy(x: RawTensor, /) -> Any:
-    """The values as a NumPy array, copied from the device if need be; read-only if immutable."""
+    """The values as a NumPy array, copied from the device if need be; read-only if immutable.
+
+    >>> rawt.asarray([1, 2], backend="torch").to_numpy()
+    array([1, 2])
+    """
     array, spec = unpack("to_numpy", x)
     values = spec.backend.to_host(array)
     return values if x.is_mutable else host.read_only(values)
@@ -67,7 +78,11 @@ def require_on_host(op: str, x: RawTensor) -> None:
 
 
 def tolist(x: RawTensor, /) -> Any:
-    """The values as nested lists of Python numbers; one number for a 0-d tensor."""
+    """The values as nested lists of Python numbers; one number for a 0-d tensor.
+
+    >>> rawt.eye(2).tolist(), rawt.asarray(3).tolist()
+    ([[1.0, 0.0], [0.0, 1.0]], 3)
+    """
     return host.values_of(*unpack("tolist", x)).tolist()
 
 
@@ -100,7 +115,10 @@ def as_number(op: str, x: RawTensor, kinds: str) -> Any:
 
 
 def item(x: RawTensor, /, *index: int) -> Any:
-    """One element as a Python number: the one at `index`, or the only one.
+    """One element as a Python number.
+
+    Args:
+        index: an int for each axis, or none if the tensor has just one element.
 
     >>> rawt.asarray([[1, 2], [3, 4]]).item(1, 0)
     3
@@ -119,7 +137,10 @@ def to_string(
 ) -> str:
     """The values as text, the same on every backend.
 
-    Above `threshold` elements only `edge_items` at each end of an axis are fetched and shown.
+    Args:
+        precision: the most digits after the point.
+        threshold: with more elements than this, only the ends of each axis are fetched and shown.
+        edge_items: how many are then shown at each end.
 
     >>> rawt.arange(100).to_string(threshold=8, edge_items=2)
     '[ 0,  1, ..., 98, 99]'
@@ -160,7 +181,11 @@ def describe(x: RawTensor, /) -> str:
 def compute_hash(x: TensorLike, /) -> int:
     """A 64-bit hash of dtype, shape and values: the same on every backend and in every release.
 
-    -0 counts as 0, and all NaNs as one.
+    Args:
+        x: any tensor. -0 counts as 0, and all NaNs as one.
+
+    Returns:
+        A Python int.
 
     >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
     True

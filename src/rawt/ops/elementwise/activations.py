@@ -81,7 +81,7 @@ LEAKY_RELU = WithParameters("leaky_relu", _PARAMETRIC, {"f": _leaky_relu})
 
 
 def relu(x: TensorLike, /) -> RawTensor:
-    """`maximum(x, 0)`. Integers keep their dtype and NaN stays NaN.
+    """`maximum(x, 0)`. Keeps the shape and the dtype, an integer or a real float. NaN stays NaN.
 
     >>> rawt.asarray([-2, 3]).relu().tolist()
     [0, 3]
@@ -92,6 +92,8 @@ def relu(x: TensorLike, /) -> RawTensor:
 def sigmoid(x: TensorLike, /) -> RawTensor:
     """`1 / (1 + exp(-x))`, accurate over the whole range.
 
+    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+
     >>> rawt.asarray([-1000.0, 0.0, 1000.0]).sigmoid().tolist()
     [0.0, 0.5, 1.0]
     """
@@ -100,6 +102,8 @@ def sigmoid(x: TensorLike, /) -> RawTensor:
 
 def softplus(x: TensorLike, /) -> RawTensor:
     """`log(1 + exp(x))`, accurate over the whole range.
+
+    Keeps the shape. Takes any real dtype; integers and bools give the default float.
 
     >>> print(rawt.asarray([-30.0, 100.0]).softplus().to_string(precision=2))
     [9.36e-14, 1.00e+02]
@@ -110,6 +114,8 @@ def softplus(x: TensorLike, /) -> RawTensor:
 def silu(x: TensorLike, /) -> RawTensor:
     """`x * sigmoid(x)`, also called swish.
 
+    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+
     >>> rawt.asarray([-rawt.inf, 0.0, 100.0]).silu().tolist()
     [-0.0, 0.0, 100.0]
     """
@@ -119,8 +125,14 @@ def silu(x: TensorLike, /) -> RawTensor:
 def gelu(x: TensorLike, /, *, approximate: bool = False) -> RawTensor:
     """`x` times the normal distribution function of `x`.
 
-    `approximate` gives the tanh form, which GPT-2 was trained with. Below 0 the error is a few
-    roundings of `x`, as in PyTorch, and not of the much smaller result.
+    Below 0 the error is a few roundings of `x`, as in PyTorch, and not of the much smaller result.
+
+    Args:
+        x: a real tensor.
+        approximate: use the tanh form, which GPT-2 was trained with.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> print(rawt.asarray([-1.0, 1.0]).gelu().to_string(precision=4))
     [-0.1587,  0.8413]
@@ -129,7 +141,11 @@ def gelu(x: TensorLike, /, *, approximate: bool = False) -> RawTensor:
 
 
 def elu(x: TensorLike, /, alpha: float | TensorLike = 1.0) -> RawTensor:
-    """`x` where it is positive, and `alpha * expm1(x)` elsewhere. `alpha` may be a tensor.
+    """`x` where it is positive, and `alpha * expm1(x)` elsewhere.
+
+    Args:
+        x: a real tensor. Integers give the default float.
+        alpha: a number, or a tensor that broadcasts with `x`.
 
     >>> rawt.asarray([-rawt.inf, 2.0]).elu(0.5).tolist()
     [-0.5, 2.0]
@@ -138,7 +154,11 @@ def elu(x: TensorLike, /, alpha: float | TensorLike = 1.0) -> RawTensor:
 
 
 def leaky_relu(x: TensorLike, /, slope: float | TensorLike = 0.01) -> RawTensor:
-    """`x` where it is positive, and `slope * x` elsewhere. `slope` may be a tensor, as in PReLU.
+    """`x` where it is positive, and `slope * x` elsewhere.
+
+    Args:
+        x: a real tensor. Integers give the default float.
+        slope: a number, or as in PReLU a tensor that broadcasts with `x`.
 
     >>> rawt.asarray([-4, 2]).leaky_relu(0.25).tolist()
     [-1.0, 2.0]

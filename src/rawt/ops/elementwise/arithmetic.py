@@ -158,6 +158,10 @@ _UNSCALED = 1
 def add(x1: Operand, x2: Operand, /, *, alpha: Scalar = _UNSCALED) -> RawTensor:
     """`x1 + alpha * x2`, all three promoted first. Between bools it is logical or.
 
+    Args:
+        x1, x2: tensors that broadcast, or one and a number.
+        alpha: a number, not a tensor. If it is left out, nothing is multiplied.
+
     >>> rawt.asarray([1, 2]).add(10, alpha=2).tolist()
     [21, 22]
     """

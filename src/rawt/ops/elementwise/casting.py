@@ -29,13 +29,18 @@ def astype(
 
 
 def clone(x: TensorLike, /) -> RawTensor:
-    """A mutable copy in fresh, row-major memory."""
+    """A mutable copy in fresh, row-major memory, with the same shape and dtype.
+
+    >>> t = rawt.zeros(2)
+    >>> t.clone().add_(1).tolist(), t.tolist()
+    ([1.0, 1.0], [0.0, 0.0])
+    """
     t = operand("clone", x)
     return call_on("clone", t._spec.backend.copy, t._spec, t)
 
 
 def detach(x: TensorLike, /) -> RawTensor:
-    """A view of the same values, through which no gradient flows back.
+    """A view with the same shape, dtype and values, through which no gradient flows back.
 
     >>> import torch
     >>> rawt.wrap(torch.ones(2, requires_grad=True)).detach().unwrap().requires_grad

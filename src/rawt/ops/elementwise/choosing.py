@@ -122,7 +122,10 @@ def minimum(x1: Operand, x2: Operand, /) -> RawTensor:
 
 
 def fmax(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The larger operand, skipping NaN.
+    """The larger of two values, skipping NaN unless both are NaN.
+
+    Args:
+        x1, x2: real tensors, or one and a number. They broadcast and promote.
 
     >>> rawt.fmax(rawt.asarray([rawt.nan, 5.0]), 1).tolist()
     [1.0, 5.0]
@@ -131,7 +134,14 @@ def fmax(x1: Operand, x2: Operand, /) -> RawTensor:
 
 
 def fmin(x1: Operand, x2: Operand, /) -> RawTensor:
-    """The smaller operand, skipping NaN."""
+    """The smaller of two values, skipping NaN unless both are NaN.
+
+    Args:
+        x1, x2: real tensors, or one and a number. They broadcast and promote.
+
+    >>> rawt.fmin(rawt.asarray([rawt.nan, 5.0]), 1).tolist()
+    [1.0, 1.0]
+    """
     return FMIN.binary(x1, x2)
 
 

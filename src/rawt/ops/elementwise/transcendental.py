@@ -162,7 +162,9 @@ def logaddexp(x1: Operand, x2: Operand, /) -> RawTensor:
 
 
 def rsqrt(x: TensorLike, /) -> RawTensor:
-    """`1 / sqrt(x)`, of real numbers.
+    """`1 / sqrt(x)`, which is NaN below 0.
+
+    Keeps the shape. Takes any real dtype; integers and bools give the default float.
 
     >>> rawt.asarray([4, 0]).rsqrt().tolist()
     [0.5, inf]

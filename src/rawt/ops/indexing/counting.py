@@ -22,9 +22,15 @@ def _of_chunk(length: int, spec: Spec, bins: Array, weights: Array | None = None
 
 
 def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:
-    """How often each non-negative integer occurs in a vector, or the sum of its `weights`.
+    """How often each non-negative integer occurs in a vector, or the sum of its weights.
 
-    As in NumPy, counts are int64 and sums of weights are float64.
+    Args:
+        x: (n,), integers or bools.
+        weights: (n,), real. None counts each as 1.
+        minlength: the least length of the result.
+
+    Returns:
+        A vector of `max(x.max() + 1, minlength)` int64 counts, or float64 sums of weights.
 
     >>> rawt.asarray([1, 3, 1]).bincount().tolist()
     [0, 2, 0, 1]
@@ -58,9 +64,16 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
 def one_hot(
     indices: TensorLike, /, num_classes: int, *, axis: int = -1, dtype: DTypeLike = None
 ) -> RawTensor:
-    """Zeros with a new axis of size `num_classes` at `axis`, and a 1 at each of the indices.
+    """Zeros along a new axis, with a 1 at each of the indices.
 
-    The dtype is the default float unless given. A negative index counts from the end.
+    Args:
+        indices: integers of any shape. A negative one counts from the end.
+        num_classes: the size of the new axis.
+        axis: where the new axis stands in the result.
+        dtype: None means the default float.
+
+    Returns:
+        The shape of `indices`, with `num_classes` inserted at `axis`.
 
     >>> rawt.asarray([2, 0]).one_hot(3).tolist()
     [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]]

@@ -79,7 +79,14 @@ def corner(op: str, shape: Shape, indices: Shape, axis: int | None) -> tuple[sli
 def gather(x: TensorLike, /, indices: TensorLike, *, axis: int = 0) -> RawTensor:
     """For axis 0, `result[i, j] = x[indices[i, j], j]`, and likewise for other axes and ranks.
 
-    `indices` has the rank of `x`, may be smaller on the other axes, and does not broadcast.
+    Args:
+        x: any tensor.
+        indices: integers with the rank of `x`. They may be smaller on the other axes, and do not
+            broadcast. A negative one counts from the end.
+        axis: the one that is indexed.
+
+    Returns:
+        The shape of `indices`, and the dtype of `x`.
 
     >>> rawt.asarray([[1, 2], [3, 4]]).gather(rawt.asarray([[1, 0]])).tolist()
     [[3, 2]]

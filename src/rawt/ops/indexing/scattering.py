@@ -38,8 +38,13 @@ def scatter(
 ) -> RawTensor:
     """For axis 0, `result[indices[i, j], j] = x[i, j]` in a new tensor; cells sent nothing are 0.
 
-    Where an index repeats the last write wins, unless `reduce` is "add", "multiply", "min" or
-    "max". `indices` has the rank of `x`, may be smaller, and does not broadcast.
+    Args:
+        x: the values to send, whose dtype the result has.
+        indices: integers with the rank of `x`. They may be smaller, and do not broadcast.
+        shape: of the result, and no smaller than `indices` on the other axes.
+        axis: the one that is indexed.
+        reduce: "add", "multiply", "min" or "max" folds the values sent to one cell. With None the
+            last wins.
 
     >>> rawt.asarray([1, 2, 3]).scatter(rawt.asarray([2, 0, 2]), (4,), reduce="add").tolist()
     [2, 0, 4, 0]
@@ -101,9 +106,14 @@ def scatter_into(
 ) -> RawTensor:
     """A copy of `x` with `values` written at `indices` along an axis.
 
-    `indices` and `values` broadcast with each other and with the other axes of `x`. Where an
-    index repeats the last write wins, unless `reduce` ("add", "multiply", "min" or "max") folds
-    the values into what `x` holds. The result has the dtype of `x`.
+    Args:
+        x: the tensor, whose shape and dtype the result has.
+        indices: integer positions along `axis`. They broadcast with `values` and the tensor's other
+            axes.
+        values: a tensor or a number, of no higher kind than the tensor.
+        axis: the one that is indexed.
+        reduce: "add", "multiply", "min" or "max" folds the values into what is there. With None
+            they replace it, and the last write to a cell wins.
 
     >>> rawt.asarray([10, 20]).scatter_into(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
@@ -122,7 +132,19 @@ def scatter_into_(
     axis: int = -1,
     reduce: Reduce | None = None,
 ) -> RawTensor:
-    """`scatter_into` in place: keeps shape and dtype, and returns the tensor."""
+    """Write `values` into the tensor at `indices` along an axis, and return it.
+
+    Args:
+        indices: integer positions along `axis`. They broadcast with `values` and the tensor's other
+            axes.
+        values: a tensor or a number, of no higher kind than the tensor.
+        axis: the one that is indexed.
+        reduce: "add", "multiply", "min" or "max" folds the values into what is there. With None
+            they replace it, and the last write to a cell wins.
+
+    >>> rawt.asarray([10, 20]).scatter_into_(rawt.asarray([0, 0]), 1, reduce="add").tolist()
+    [12, 20]
+    """
     require_mutable("scatter_into_", self)
     spec, base, positions, source, axis = _checked_writes(self, indices, values, axis, reduce)
     if 0 in positions.shape:

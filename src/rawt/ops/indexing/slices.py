@@ -17,7 +17,15 @@ from rawt.shapes._index import span
 
 
 def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
-    """A view from one (start, inclusive end, drop) triple per axis; drop removes an axis of size 1.
+    """A view of a block whose bounds are given as numbers. The ends are inclusive.
+
+    Args:
+        x: any tensor.
+        bounds: a (start, end, drop) triple for each axis. A negative bound counts from the end. A
+            true `drop` removes the axis, whose start must then equal its end.
+
+    Returns:
+        `end - start + 1` cells along each axis that is not dropped.
 
     >>> rawt.asarray([[1, 2, 3], [4, 5, 6]]).get_slice([(1, 1, 1), (0, 1, 0)]).tolist()
     [4, 5]
@@ -62,7 +70,12 @@ def slice_at(op: str, shape: Shape, location: Sequence[int], part: Shape) -> tup
 
 
 def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTensor:
-    """A copy of `x` with `y` added to the block whose first cell is at `location`.
+    """A copy of `x`, in the promoted dtype, with `y` added to one block.
+
+    Args:
+        x: any tensor, whose shape the result has.
+        location: the block's first cell, with an int for each axis. Negatives count from the end.
+        y: gives the block its shape, and must fit. Leading axes that it lacks have size 1.
 
     >>> rawt.zeros(4).add_slice([1], rawt.ones(2)).tolist()
     [0.0, 1.0, 1.0, 0.0]

@@ -51,13 +51,18 @@ def _contracted(op: str, spec: Spec, steps: list[Step], arrays: list[Array]) -> 
 def einsum(
     subscripts: str, /, *operands: Operand, optimize: bool | Literal["greedy", "optimal"] = True
 ) -> RawTensor:
-    """Multiply tensors and sum over the letters that the output lacks, as NumPy's einsum does.
+    """Multiply tensors and sum over the letters that the output lacks. Integers keep their dtype.
 
-    `subscripts` has a letter for each axis of each operand, as in "bij,bjk->bik". A letter that
-    repeats in one operand takes a diagonal, "..." stands for axes that broadcast, and without
-    "->" the output is the letters that occur once, in alphabetical order. The operands are
-    multiplied two at a time as matrices: in the cheapest order, or without `optimize` from left
-    to right. Integers keep their dtype.
+    Args:
+        subscripts: a letter for each axis of each operand, as in "bij,bjk->bik". A letter that
+            repeats in one operand takes a diagonal, and "..." stands for axes that broadcast.
+            Without "->" the output is the letters that occur once, in alphabetical order.
+        operands: a tensor, or a number, for each term.
+        optimize: multiply pairs in the cheapest order, or if False from left to right. "greedy" and
+            "optimal" mean True.
+
+    Returns:
+        A tensor with an axis for each letter of the output.
 
     >>> a = rawt.asarray([[1, 2], [3, 4]])
     >>> rawt.einsum("ij,kj->ik", a, a).tolist(), rawt.einsum("ii", a).item()

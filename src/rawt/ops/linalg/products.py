@@ -75,9 +75,15 @@ def affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array
 
 
 def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None) -> RawTensor:
-    """`x @ weight.T + bias`, for `x` (..., in), `weight` (out, in) and `bias` (out,).
+    """`x @ weight.T + bias`. Integers stay exact, and halves are rounded once, at the end.
 
-    Integers stay exact, and halves are rounded once, after the bias is added.
+    Args:
+        x: (..., in).
+        weight: (out, in).
+        bias: (out,), or None.
+
+    Returns:
+        (..., out), in the promoted dtype.
 
     >>> weight = rawt.asarray([[1, 10], [0, 1], [1, 0]])
     >>> rawt.asarray([1, 2]).linear(weight, rawt.asarray([100, 0, 0])).tolist()

@@ -188,7 +188,14 @@ def _steps(op: str, shape: Shape, factors: Sequence[int]) -> tuple[slice, ...]:
 
 
 def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
-    """Put `factor - 1` zeros between neighbours on each axis.
+    """Spread the cells apart, with zeros between neighbours.
+
+    Args:
+        x: any tensor.
+        factors: the new step between cells for each axis, 1 or more.
+
+    Returns:
+        `(size - 1) * factor + 1` cells along each axis that has any.
 
     >>> rawt.asarray([1, 2, 3]).dilate([2]).tolist()
     [1, 0, 2, 0, 3]
@@ -201,7 +208,18 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
 
 
 def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
-    """Copy every `factor`-th cell of each axis, undoing `dilate`."""
+    """A copy of every `factor`-th cell of each axis, starting with the first.
+
+    Args:
+        x: any tensor.
+        factors: the step for each axis, 1 or more.
+
+    Returns:
+        `ceil(size / factor)` cells along each axis.
+
+    >>> rawt.asarray([1, 0, 2, 0, 3]).undilate([2]).tolist()
+    [1, 2, 3]
+    """
     array, spec = unpack("undilate", x)
     steps = _steps("undilate", tuple(array.shape), factors)
     cells = [ascending_cells("undilate", step, size)[0] for size, step in zip(array.shape, steps)]

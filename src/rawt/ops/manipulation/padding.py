@@ -94,10 +94,17 @@ def pad(
     mode: PadMode = "constant",
     value: Scalar = 0,
 ) -> RawTensor:
-    """Pad the trailing axes, with one (before, after) pair each in axis order.
+    """Pad or crop the trailing axes.
 
-    A negative width crops, before any padding. `mode` is "constant" (with `value`), "edge",
-    "reflect" (which does not repeat the edge) or "wrap".
+    Args:
+        x: any tensor.
+        widths: a (before, after) pair for each trailing axis, in axis order. A negative width
+            crops, before any padding.
+        mode: "constant", "edge", "reflect" (which does not repeat the edge) or "wrap".
+        value: the number for "constant", which the dtype of `x` must be able to store.
+
+    Returns:
+        A new tensor with `before + size + after` cells along each of those axes.
 
     >>> rawt.asarray([1, 2, 3]).pad([(2, -1)], value=9).tolist()
     [9, 9, 1, 2]

@@ -74,7 +74,12 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
 def flatten(
     x: TensorLike, /, start_axis: int = 0, end_axis: int = -1, *, order: Literal["C", "F"] = "C"
 ) -> RawTensor:
-    """Merge the axes from `start_axis` to `end_axis`, row-major ("C") or column-major ("F").
+    """Merge a run of axes into one. In row-major order a contiguous tensor gives a view.
+
+    Args:
+        x: any tensor. A 0-d one gives shape (1,).
+        start_axis, end_axis: the first and the last axis of the run.
+        order: "C" reads the run's last axis fastest, and "F" its first.
 
     >>> rawt.asarray([[1, 2], [3, 4]]).flatten(order="F").tolist()
     [1, 3, 2, 4]
@@ -136,7 +141,15 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
 
 
 def swapaxes(x: TensorLike, /, a: int, b: int) -> RawTensor:
-    """Exchange two axes."""
+    """A view with two axes exchanged.
+
+    Args:
+        x: any tensor.
+        a, b: the axes. A negative one counts from the end.
+
+    >>> rawt.zeros((2, 3, 4)).swapaxes(0, -1).shape
+    (4, 3, 2)
+    """
     t = tensor("swapaxes", x)
     shape = t._array.shape
     a, b = as_axis("swapaxes", a, shape), as_axis("swapaxes", b, shape)
@@ -207,7 +220,15 @@ def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
 
 
 def split(x: TensorLike, /, sizes: Sequence[int], *, axis: int = 0) -> tuple[RawTensor, ...]:
-    """Views of consecutive pieces with the given sizes, which are not cut points.
+    """Cut a tensor into consecutive pieces along an axis.
+
+    Args:
+        x: any tensor.
+        sizes: of the pieces, adding up to the size of the axis. They are not cut points.
+        axis: the one to cut.
+
+    Returns:
+        A tuple of views, each with the rank of `x`.
 
     >>> [piece.tolist() for piece in rawt.arange(5).split([2, 3])]
     [[0, 1], [2, 3, 4]]

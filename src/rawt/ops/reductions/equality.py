@@ -49,7 +49,14 @@ def all_equal(spec: Spec, first: Array, second: Array) -> bool:
 
 
 def equals(a: TensorLike, b: TensorLike, /) -> bool:
-    """Whether shape, dtype and every value are equal. NaN equals nothing."""
+    """Whether shape, dtype and every value are equal, as a Python bool. NaN equals nothing.
+
+    Args:
+        a, b: tensors on one backend and device. They do not broadcast or promote.
+
+    >>> rawt.equals(rawt.ones(2), rawt.ones(2)), rawt.equals(rawt.ones(2), rawt.ones(1))
+    (True, False)
+    """
     first, second = _pair("equals", a, b)
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
@@ -66,6 +73,14 @@ def allclose(
     equal_nan: bool = False,
 ) -> bool:
     """Whether shape and dtype are equal and `abs(a - b) <= atol + rtol * abs(b)` everywhere.
+
+    Args:
+        a, b: tensors on one backend and device. They do not broadcast or promote.
+        rtol, atol: the relative and absolute tolerances, 0 or more.
+        equal_nan: whether NaN is close to NaN.
+
+    Returns:
+        A Python bool.
 
     >>> rawt.allclose(rawt.ones(2), rawt.ones(2) + 1e-6)
     True
@@ -85,7 +100,13 @@ def allclose(
 
 
 def max_difference(a: TensorLike, b: TensorLike, /) -> float:
-    """The largest `abs(a - b)` between tensors of one shape; NaN if either holds a NaN.
+    """The largest `abs(a - b)`, which does not wrap for integers. Equal infinities differ by 0.
+
+    Args:
+        a, b: tensors of one shape. Their dtypes may differ.
+
+    Returns:
+        A Python float: NaN if either holds a NaN, and 0 if they are empty.
 
     >>> rawt.max_difference(rawt.asarray([1, 2]), rawt.asarray([4, 2]))
     3.0

@@ -49,10 +49,16 @@ def _checked_labels(op: str, spec: Spec, labels: TensorLike, shape: Shape, axis:
 
 
 def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) -> RawTensor:
-    """`-log_softmax(logits)` at each label: one loss for each, which is not averaged.
+    """Minus the log of the probability that a softmax of the logits gives each label.
 
-    `labels` are integers from 0, with the shape of `logits` less `axis`. A negative label is an
-    error, so that PyTorch's -100 for "ignore" cannot pass for a class.
+    Args:
+        logits: (..., classes), real.
+        labels: integers from 0, with the shape of `logits` less `axis`. A negative label is an
+            error, so that PyTorch's -100 for "ignore" cannot pass for a class.
+        axis: where the classes lie.
+
+    Returns:
+        The shape of `labels`: one loss for each, not averaged.
 
     >>> logits = rawt.asarray([[0.0, 0.0], [0.0, -200.0]])
     >>> print(logits.cross_entropy(rawt.asarray([0, 1])).to_string(precision=2))

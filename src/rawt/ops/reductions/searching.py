@@ -46,7 +46,15 @@ def _value_and_position(
 
 
 def max_reduce(x: TensorLike, /, axis: int, *, keepdims: bool = False) -> ValuesIndices:
-    """The largest `values` along an axis, and their `indices`.
+    """The largest values along an axis, and where they are. A tie or NaN gives the first.
+
+    Args:
+        x: a real tensor.
+        axis: the one to reduce, which must not be empty.
+        keepdims: keep that axis, with size 1.
+
+    Returns:
+        `(values, indices)`, both with the shape of `x` less `axis`. The indices are int64.
 
     >>> [part.tolist() for part in rawt.asarray([[1, 5, 5]]).max_reduce(1)]
     [[5], [1]]
@@ -55,21 +63,49 @@ def max_reduce(x: TensorLike, /, axis: int, *, keepdims: bool = False) -> Values
 
 
 def min_reduce(x: TensorLike, /, axis: int, *, keepdims: bool = False) -> ValuesIndices:
-    """The smallest `values` along an axis, and their `indices`."""
+    """The smallest values along an axis, and where they are. A tie or NaN gives the first.
+
+    Args:
+        x: a real tensor.
+        axis: the one to reduce, which must not be empty.
+        keepdims: keep that axis, with size 1.
+
+    Returns:
+        `(values, indices)`, both with the shape of `x` less `axis`. The indices are int64.
+
+    >>> [part.tolist() for part in rawt.asarray([[1, 5, 5]]).min_reduce(1)]
+    [[1], [0]]
+    """
     return _value_and_position("min_reduce", "argmin", x, axis, keepdims)
 
 
 def max_index(x: TensorLike, /) -> tuple[int, ...]:
-    """The coordinates of the first largest value, as Python ints.
+    """The coordinates of the first largest value, or the first NaN, in row-major order.
 
-    >>> rawt.asarray([[1, 2], [9, 9]]).max_index()
+    Args:
+        x: a real tensor of any shape that has cells.
+
+    Returns:
+        A tuple with a Python int for each axis.
+
+    >>> rawt.asarray([[2, 1], [9, 9]]).max_index()
     (1, 0)
     """
     return unravelled(_position("max_index", "argmax", x, None, False).item(), tuple(x.shape))
 
 
 def min_index(x: TensorLike, /) -> tuple[int, ...]:
-    """The coordinates of the first smallest value, as Python ints."""
+    """The coordinates of the first smallest value, or the first NaN, in row-major order.
+
+    Args:
+        x: a real tensor of any shape that has cells.
+
+    Returns:
+        A tuple with a Python int for each axis.
+
+    >>> rawt.asarray([[2, 1], [9, 9]]).min_index()
+    (0, 1)
+    """
     return unravelled(_position("min_index", "argmin", x, None, False).item(), tuple(x.shape))
 
 

@@ -50,6 +50,11 @@ def _log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
 def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """`log(sum(exp(x)))`, accurate over the whole range; -inf over no cells.
 
+    Args:
+        x: a real tensor. Integers give the default float.
+        axis: one axis or several, which the result lacks. None means all.
+        keepdims: keep those axes, with size 1.
+
     >>> rawt.asarray([1000.0, -rawt.inf]).logsumexp().item()
     1000.0
     """
@@ -68,7 +73,14 @@ def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
 
 
 def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
-    """`exp(x)` scaled to sum to 1 along an axis.
+    """`exp(x)` scaled to sum to 1 along an axis, without overflow.
+
+    Args:
+        x: a real tensor. A lane of nothing but -inf gives NaN.
+        axis: the one that sums to 1.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
 
     >>> rawt.asarray([1000.0, 1000.0]).softmax().tolist()
     [0.5, 0.5]
@@ -86,7 +98,18 @@ def log_softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
 
 
 def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
-    """`x - logsumexp(x)` along an axis."""
+    """`x - log(sum(exp(x)))` along an axis, which stays finite where a softmax would round to 0.
+
+    Args:
+        x: a real tensor. A lane of nothing but -inf gives NaN.
+        axis: the one that is summed over.
+
+    Returns:
+        The shape of `x`. Integers give the default float.
+
+    >>> rawt.asarray([1000.0, 0.0]).log_softmax().tolist()
+    [0.0, -1000.0]
+    """
     t = tensor("log_softmax", x)
     axis = as_axis("log_softmax", axis, t.shape)
     return in_floats("log_softmax", "biuf", log_softmax_lanes, [t], axis)

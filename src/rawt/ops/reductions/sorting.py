@@ -48,7 +48,16 @@ def best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arra
 def top_k(
     x: TensorLike, /, k: int, *, axis: int = -1, mode: Literal["largest", "smallest"] = "largest"
 ) -> ValuesIndices:
-    """The `k` "largest" or "smallest" `values` along an axis, best first, and their `indices`.
+    """The `k` best values along an axis, best first. NaN is the largest; ties keep their order.
+
+    Args:
+        x: a real tensor.
+        k: from 0 to the size of the axis.
+        axis: the one to search.
+        mode: "largest" or "smallest".
+
+    Returns:
+        `(values, indices)`, both with the shape of `x` but `k` along `axis`. The indices are int64.
 
     >>> [part.tolist() for part in rawt.asarray([3, 9, 1, 9]).top_k(2)]
     [[9, 9], [1, 3]]

@@ -63,7 +63,11 @@ def prod(
 
 
 def sum_to(x: TensorLike, /, shape: Ints) -> RawTensor:
-    """Sum over the axes along which `shape` would broadcast to the shape of `x`.
+    """Sum a tensor down to a shape, as the gradient of a broadcast does.
+
+    Args:
+        x: any tensor. Bools and signed integers give int64, and unsigned ones uint64.
+        shape: of the result. It must broadcast to the shape of `x`.
 
     >>> rawt.ones((4, 2, 3)).sum_to((2, 1)).tolist()
     [[12.0], [12.0]]
