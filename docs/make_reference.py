@@ -66,6 +66,23 @@ apart from creation functions, dtype queries, `where` and those that take many t
 """
 
 
+def listed_arguments(match):
+    """An item starts at the first level of indentation, and deeper lines continue it."""
+    items = (" ".join(item.split()) for item in re.split(r"\n(?=    \S)", match[1]))
+    pairs = (item.split(": ", 1) for item in items)
+    return "".join(f"- `{names.replace(', ', '`, `')}`: {text}\n" for names, text in pairs)
+
+
+def as_markdown(docstring):
+    text = re.sub(r"(?m)^Args:\n((?:    .*\n)+)(?:\n(?=Returns:))?", listed_arguments, docstring)
+    text = re.sub(
+        r"(?m)^Returns:\n((?:    .*\n)+)",
+        lambda match: f"- **Returns:** {' '.join(match[1].split())}\n",
+        text,
+    )
+    return re.sub(r"(?ms)^>>>.*?(?=\n\n|\Z)", "```pycon\n\\g<0>\n```", text)
+
+
 def entry(name, member):
     signature = ""
     is_called = not (isinstance(member, type) and issubclass(member, Exception | rawt.DType))
@@ -83,8 +100,7 @@ def entry(name, member):
         if len(hidden) > 1:
             shown.append(inspect.Parameter("placement", inspect.Parameter.VAR_KEYWORD))
         signature = str(inspect.Signature(shown))
-    text = re.sub(r"(?ms)^>>>.*?(?=\n\n|\Z)", "```pycon\n\\g<0>\n```", inspect.getdoc(member))
-    return f"**`{name}{signature}`**: {text}\n"
+    return f"**`{name}{signature}`**: {as_markdown(inspect.getdoc(member))}\n"
 
 
 def class_entries(cls, prefix):

@@ -1,7 +1,9 @@
 import doctest
+import inspect
 import re
 from pathlib import Path
 
+import array_api_strict
 import make_reference
 import numpy as np
 import pytest
@@ -32,6 +34,46 @@ def test_examples_run_as_doctests(path):
     )
     assert outcome.attempted
     assert not outcome.failed
+
+
+def parameters_of(function):
+    return set(inspect.signature(function).parameters) - {"self"}
+
+
+def beyond_the_standard():
+    """Each function and method that the standard lacks or that takes more, and its parameters."""
+    placement, functions = {"dtype", "device", "backend", "like"}, []
+    standards = {rawt: array_api_strict, rawt.linalg: array_api_strict.linalg}
+    for module in make_reference.MODULES:
+        standard = array_api_strict.fft if module is rawt.fft else standards.get(module)
+        for name in module.__all__:
+            if inspect.isfunction(function := getattr(module, name)):
+                functions.append(function)
+                given, known = parameters_of(function), getattr(standard, name, None)
+                if known is None or given - parameters_of(known) - placement:
+                    yield f"{module.__name__}.{name}", function, given
+    for cls in (rawt.RawTensor, rawt.random.Generator):
+        for name, method in vars(cls).items():
+            is_own = inspect.isfunction(method) and method not in functions
+            is_twin = hasattr(method, "__wrapped__")
+            if is_own and not is_twin and name[0] != "_" and name != "to_device":
+                yield f"{cls.__name__}.{name}", method, parameters_of(method) - {"x"}
+
+
+@pytest.mark.parametrize(
+    ("function", "parameters"),
+    [pytest.param(*rest, id=name) for name, *rest in beyond_the_standard()],
+)
+def test_an_op_beyond_the_standard_names_its_parameters_and_has_an_example(function, parameters):
+    text = inspect.getdoc(function)
+    section = text.partition("\nArgs:\n")[2].partition("\n\n")[0]
+    named = {
+        name
+        for names in re.findall(r"(?m)^    (\w[\w, ]*):", section)
+        for name in names.split(", ")
+    }
+    assert named == parameters or (not named and parameters == {"x"})
+    assert ">>> " in text
 
 
 def test_links_lead_somewhere():
