@@ -33,7 +33,7 @@ def _report(name: str) -> bool:
     if find_spec(name) is None:
         print(f"{name}: not installed")
         return True
-    label = name
+    label = name  # grows with each step, so that a failure says how far it got
     try:
         backend = backend_named("self-check", name)
         library = f"{name} {import_module(name).__version__}"

@@ -40,7 +40,10 @@ settings: Callable[[], Settings] = _current.get
 
 
 class overridden:
-    """It keeps no state, so one object may be entered again, nested, or shared by threads."""
+    """A block, or a decorator, within which some settings are changed.
+
+    It keeps no state, so one object may be entered again, nested, or shared by threads.
+    """
 
     def __init__(self, changes: dict[str, Any]) -> None:
         self._changes = changes

@@ -65,12 +65,13 @@ def reduced(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
 
 
 def reshaped(op: str, shape: Shape, new: Any) -> Shape:
-    sizes, count, known, unknown = as_sizes(op, "shape", new), prod(shape), 1, 0
+    sizes, count = as_sizes(op, "shape", new), prod(shape)
+    known, unknown = 1, 0
     for size in sizes:
         if size >= 0:
             known *= size
         else:
-            unknown += 1 if size == -1 else 2
+            unknown += 1 if size == -1 else 2  # another negative size fails as two -1s do
     if not unknown and known == count:
         return sizes
     if unknown == 1 and known != 0 and count % known == 0:

@@ -51,7 +51,8 @@ def read_subscripts(op: str, subscripts: str, shapes: Sequence[Shape]) -> Equati
         count = len(shape) - len(before) - len(after)
         if count < 0 or (count and not dots):
             raise refusal(f"give {term!r} one letter for each axis of {shape}", ShapeError)
-        letters, spare = before + _unnamed(count) + after, max(spare, count)
+        letters = before + _unnamed(count) + after
+        spare = max(spare, count)  # the most axes under any ellipsis
         inputs.append(letters)
         for letter, size in zip(letters, shape):
             known = sizes.setdefault(letter, size)

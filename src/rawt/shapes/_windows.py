@@ -111,11 +111,8 @@ class Axis(NamedTuple):
 
         Each entry gives some `columns`, and the forward geometry that yields their `rows`.
         """
-        (taps, longer), rows, columns = (
-            divmod(self.kernel, self.stride),
-            self.rows(),
-            self.columns(),
-        )
+        taps, longer = divmod(self.kernel, self.stride)  # the first `longer` phases have one more
+        rows, columns = self.rows(), self.columns()
         runs = []
         for low, high, count in ((0, longer, taps + 1), (longer, self.stride, taps)):
             part = range(max(low, columns.start), min(high, columns.stop))
@@ -126,13 +123,13 @@ class Axis(NamedTuple):
         return runs
 
 
+Window = tuple[Axis, ...]
+
+
 def has_many_phases(window: Window) -> bool:
     """Whether a transposed op is better done by `phase_runs`."""
     count = prod(min(axis.stride, axis.kernel) for axis in window)
     return count > 8 and all(axis.dilation == 1 for axis in window)
-
-
-Window = tuple[Axis, ...]
 
 
 class WindowPlan(NamedTuple):
@@ -270,7 +267,8 @@ def _forward(
         per_axis(op, "dilation", dilation, rank, 1),
         _padding(op, padding, rank),
     ):
-        span, round_up = (taps - 1) * gap + 1, ceil and not isinstance(pair, str)
+        span = (taps - 1) * gap + 1
+        round_up = ceil and not isinstance(pair, str)
         if isinstance(pair, str):
             pair = same_pair(size, span, step, pair == "same_lower")
         slack = size + sum(pair) - span

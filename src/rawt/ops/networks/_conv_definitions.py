@@ -66,6 +66,7 @@ def _run_of_phases(
     xp, rank, (outputs, inputs) = spec.xp, len(geometry), kernel.shape[:2]
     grid = [(own.kernel, axis.stride) for own, axis in zip(geometry, job.window)]
     pairs = [(0, prod(pair) - size) for pair, size in zip(grid, kernel.shape[2:])]
+    # Fold each axis of taps into rows of one stride, so that a column holds one phase's taps.
     kernel = pad_constant(spec, kernel, [(0, 0), (0, 0), *pairs], spec.constant(0))
     kernel = xp.reshape(kernel, (outputs, inputs, *chain(*grid)))
     kernel = kernel[(..., *chain(*((slice(None), slice(c.start, c.stop)) for c in columns)))]
@@ -128,7 +129,8 @@ def convolve_transposed(
 ) -> list[Array]:
     if spec.working is not spec:
         return _widened(spec, job, x, kernel, bias)
-    xp, groups, (inputs, outputs, *sizes) = spec.xp, job.options["groups"], kernel.shape
+    xp, groups = spec.xp, job.options["groups"]
+    inputs, outputs, *sizes = kernel.shape
     kernel = xp.reshape(kernel, (groups, inputs // groups, outputs, *sizes))
     kernel = xp.reshape(xp.moveaxis(kernel, 1, 2), (groups * outputs, inputs // groups, *sizes))
     return job.in_tiles(_transposed_tile, spec, x, kernel, bias)

@@ -108,7 +108,8 @@ def _chunk_by_chunk(
     rows = spec.indices.arange(query.shape[-2])
     arrays = [rows, query, key[..., None, :, :], value[..., None, :, :]]
     arrays += [] if mask is None else [mask]
-    function, core_ranks = partial(_on_chunk, lead, scale), [0, 1, 2, 2, 1][: len(arrays)]
+    core_ranks = [0, 1, 2, 2, 1][: len(arrays)]  # how many last axes of each must stay whole
+    function = partial(_on_chunk, lead, scale)
     return spec.scheduler.map_batches(
         "attention", function, spec, arrays, core_ranks, (value.shape[-1],)
     )
@@ -199,14 +200,16 @@ def attention(
     (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
     heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
-    rows, keys, factor = (*heads, q.shape[-2]), k.shape[-2], _checked_scale(op, scale)
-    shape, causal = (*rows, v.shape[-1]), as_flag(op, "causal", causal)
+    factor, causal = _checked_scale(op, scale), as_flag(op, "causal", causal)
+    rows, keys = (*heads, q.shape[-2]), k.shape[-2]
+    shape = (*rows, v.shape[-1])
     spec.require_room(op, shape)
     with spec.quiet():
         allowed = None if mask is None else _grouped_mask(op, spec, mask, (*rows, keys), leading)
         if 0 in shape or keys == 0:
             return blank(result, shape, q, k, v)
-        q, lead = _in_groups(spec, q, leading), keys - rows[-1] if causal else None
+        lead = keys - rows[-1] if causal else None
+        q = _in_groups(spec, q, leading)
         k, v = (_in_groups(spec, x, (*leading[:-1], 1)) for x in (k, v))
         if is_within(rows[-1], 1):  # it sees every key, and a run of heads makes one matrix
             q, lead = _run_as_rows(spec, q), None

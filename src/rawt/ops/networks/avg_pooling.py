@@ -18,10 +18,8 @@ def _avg_pool(
     op: str, rank: int, x: TensorLike, count_include_pad: bool, *options: Any
 ) -> RawTensor:
     array, spec = unpack(op, x)
-    plan, counting = (
-        plan_pool(op, rank, tuple(array.shape), *options),
-        {"count_include_pad": bool(count_include_pad)},
-    )
+    plan = plan_pool(op, rank, tuple(array.shape), *options)
+    counting = {"count_include_pad": bool(count_include_pad)}
     job = WindowJob("avg_pool", avg_pool, plan.window, (spec.floating.dtype,), counting)
     return run(op, job, spec, plan.shape, array)[0]
 
@@ -31,10 +29,8 @@ def _avg_pool_reverse(
 ) -> RawTensor:
     array, spec = unpack(op, x)
     shape = unpooled_shape(op, rank, tuple(array.shape), "input_shape", input_shape)
-    plan, counting = (
-        plan_pool(op, rank, shape, *options),
-        {"count_include_pad": bool(count_include_pad)},
-    )
+    plan = plan_pool(op, rank, shape, *options)
+    counting = {"count_include_pad": bool(count_include_pad)}
     if plan.shape != tuple(array.shape):
         raise ShapeError(
             f"{op}: pooling shape {shape} gives {plan.shape}, not {tuple(array.shape)}; "

@@ -24,8 +24,8 @@ def _conv(
             f"{op}: kernel {kernel} for input {shape} must have {rank + 2} axes: two for channels, "
             "then the spatial ones"
         )
-    name = op[:-2]
-    planner: Any = plan_conv if name == "conv" else plan_conv_transpose
+    transposed = op.startswith("conv_transpose")
+    planner: Any = plan_conv_transpose if transposed else plan_conv
     plan = planner(op, shape, kernel, *options, groups)
     spans = tuple(axis.span for axis in plan.window)
     spec.require_room(op, spans, "that is the dilated kernel, so lower the dilation")
@@ -36,13 +36,13 @@ def _conv(
             f"{channels} output channels"
         )
     job = WindowJob(
-        name,
-        convolve if name == "conv" else convolve_transposed,
+        "conv_transpose" if transposed else "conv",
+        convolve_transposed if transposed else convolve,
         plan.window,
         (spec.dtype,),
         {"groups": int(groups)},
         channels,
-        name != "conv",
+        transposed,
     )
     return run(op, job, spec, plan.shape, *arrays)[0]
 

@@ -144,7 +144,8 @@ def _along_axes(
         order = tuple(sorted(range(len(axes)), key=axes.__getitem__))
         arranged = [a if a is None else spec.xp.permute_dims(a, order) for a in (weight, bias)]
         spread = tuple(size if one in axes else 1 for one, size in enumerate(shape))
-        axes, (weight, bias) = tuple(sorted(axes)), _reshaped(spec, spread, *arranged)
+        weight, bias = _reshaped(spec, spread, *arranged)
+        axes = tuple(sorted(axes))
     with spec.quiet():
         values = normalised(spec, x, weight, bias, axes, eps, is_centred)
         return new(result.cast(values), result)

@@ -47,9 +47,8 @@ def _neighbours(
 ) -> list[tuple[Array, Array, Array]]:
     """Along one axis: the index of each, whether it is there, and its weight."""
     xp, zero, last = spec.xp, spec.constant(0), spec.count(size - 1)
-    at = _clamped(
-        spec, at, *((zero - 2, last + 2) if sampling.padding == "zeros" else (zero, last))
-    )
+    low, high = (zero - 2, last + 2) if sampling.padding == "zeros" else (zero, last)
+    at = _clamped(spec, at, low, high)
     if sampling.mode == "nearest":
         found = [(xp.round(spec.backend.detach(at)), at * 0 + 1)]  # which passes NaN on
     else:

@@ -43,14 +43,12 @@ def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: i
     if spec.dtype is _dtypes.float64:
         unit = _double(floats, *random_words(spec, keys[0], start, stop))
     else:
-        unit = _in_pairs(
-            spec,
-            start,
-            stop,
-            lambda *blocks: [
-                _top_bits(floats, word, digits) for word in random_words(spec, keys[0], *blocks)
-            ],
-        )
+
+        def pairs(*blocks: int) -> list[Array]:
+            words = random_words(spec, keys[0], *blocks)
+            return [_top_bits(floats, word, digits) for word in words]
+
+        unit = _in_pairs(spec, start, stop, pairs)
     return spec.cast(unit) if (low, high) == (0, 1) else between(spec, unit, low, high)
 
 

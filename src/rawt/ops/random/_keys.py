@@ -13,9 +13,12 @@ from rawt.ops.random import _distributions
 from rawt.ops.random._steps import checked_step, stepped
 from rawt.shapes._arguments import as_int
 
+_STATE_VERSION = 1
+_DIGEST_BYTES = 16
+
 
 def derive(*parts: bytes) -> bytes:
-    return hashlib.blake2b(b"".join(parts), digest_size=16).digest()
+    return hashlib.blake2b(b"".join(parts), digest_size=_DIGEST_BYTES).digest()
 
 
 class KeySource:
@@ -25,20 +28,24 @@ class KeySource:
 
     def __init__(self, seed: int | None = None) -> None:
         value = secrets.randbits(128) if seed is None else as_int("Generator", "seed", seed, 0)
-        self.__setstate__((1, derive(b"rawt seed ", f"{value:x}".encode()), 0, 0))
+        self._start(derive(b"rawt seed ", f"{value:x}".encode()))
+
+    def _start(self, identity: bytes) -> None:
+        self._identity, self._draws, self._children = identity, 0, 0
+        self._lock = threading.Lock()
 
     def __getstate__(self) -> tuple[int, bytes, int, int]:
-        return 1, self._identity, self._draws, self._children
+        return _STATE_VERSION, self._identity, self._draws, self._children
 
     def __setstate__(self, state: tuple[int, bytes, int, int]) -> None:
         types = tuple(map(type, state)) if isinstance(state, tuple) else ()
-        if types[:1] == (int,) and state[0] > 1:
+        if types[:1] == (int,) and state[0] > _STATE_VERSION:
             raise ValueError(
                 f"pickle: generator state {state[0]} is newer than this rawt; upgrade it"
             )
         if (
             types != (int, bytes, int, int)
-            or (state[0], len(state[1])) != (1, 16)
+            or (state[0], len(state[1])) != (_STATE_VERSION, _DIGEST_BYTES)
             or min(state[2:]) < 0
         ):
             raise ValueError("pickle: this generator's state is damaged; restore it from a copy")

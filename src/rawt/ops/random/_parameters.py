@@ -110,9 +110,8 @@ def of_exponential(spec: Spec, shape: Shape, scale: object) -> Parameters:
     op = "exponential"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
     (mean,) = _floats(op, spec.working, shape, scale=scale)
-    return (
-        _within(spec, mean, (mean >= 0) & (mean < math.inf), f"{op}: needs a finite scale >= 0"),
-    )
+    holds = (mean >= 0) & (mean < math.inf)
+    return (_within(spec, mean, holds, f"{op}: needs a finite scale >= 0"),)
 
 
 def of_bernoulli(spec: Spec, shape: Shape, p: object) -> Parameters:
@@ -177,7 +176,8 @@ def bounds_spec(spec: Spec) -> Spec:
 
 
 def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
-    (least, most), working, guard = _whole_range(op, spec), bounds_spec(spec), spec.backend.guard
+    least, most = _whole_range(op, spec)
+    working, guard = bounds_spec(spec), spec.backend.guard
 
     def held(bound: Any, less: int) -> Array:
         if isinstance(bound, RawTensor):

@@ -164,8 +164,9 @@ def choice(
     op = "choice"
     n, sizes, given = as_int(op, "n", n, 0), as_shape(op, shape), find_tensor(op, p)
     source = leading_spec(op, step) if given is None else given._spec
-    spec, count = _index_spec(op, (dtype, device, backend, like), source, n), prod(sizes)
-    whole, replace = spec.indices, as_flag(op, "replace", replace)
+    spec = _index_spec(op, (dtype, device, backend, like), source, n)
+    replace = as_flag(op, "replace", replace)
+    whole, count = spec.indices, prod(sizes)
     require_whole_numbers(op, whole, 0, n)
     if (n == 0 or not replace) and count > n:
         raise ShapeError(

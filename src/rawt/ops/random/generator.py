@@ -45,9 +45,7 @@ class Generator(KeySource):
             self._children += count
         children = [Generator.__new__(Generator) for _ in range(count)]
         for index, child in enumerate(children, first):
-            child.__setstate__(
-                (1, derive(self._identity, struct.pack("<Q", index), b"spawn"), 0, 0)
-            )
+            child._start(derive(self._identity, struct.pack("<Q", index), b"spawn"))
         return children
 
     def uniform(
