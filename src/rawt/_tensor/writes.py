@@ -144,5 +144,6 @@ def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     method.__name__ = name
     method.__module__ = "rawt"
     method.__qualname__ = f"RawTensor.{name}"
-    method.__doc__ = f"`{op.__name__}` in place: keeps shape and dtype, and returns the tensor."
+    summary = (op.__doc__ or "").partition("\n")[0]
+    method.__doc__ = f"In place, keeping shape and dtype and returning the tensor. {summary}"
     return method

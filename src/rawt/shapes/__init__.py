@@ -42,7 +42,7 @@ def conv(
         input: (N, C, spatial...), or (C, spatial...).
         kernel: (out, C / groups, spatial...).
         stride, dilation: an int, or one for each spatial axis.
-        padding: an int, an int or a (before, after) pair for each axis, "valid", "same" or
+        padding: an int for all axes, an int or a (before, after) pair for each, "valid", "same" or
             "same_lower".
         groups: the runs that the channels are split into.
 
@@ -70,8 +70,8 @@ def conv_transpose(
         input: (N, C, spatial...), or (C, spatial...).
         kernel: (C, out / groups, spatial...).
         stride, dilation: an int, or one for each spatial axis.
-        padding: cells cropped from the result: an int, an int or a (before, after) pair for each
-            axis, "valid", "same" or "same_lower".
+        padding: cells cropped from the result: an int for all axes, an int or a (before, after)
+            pair for each, "valid", "same" or "same_lower".
         output_padding: cells added at the end: an int, or one for each spatial axis.
         groups: the runs that the channels are split into.
 
@@ -102,7 +102,7 @@ def pool(
             axes is read as having N.
         stride, dilation: an int, or one for each spatial axis. A stride of None means
             `kernel_size`.
-        padding: an int, an int or a (before, after) pair for each axis, "valid", "same" or
+        padding: an int for all axes, an int or a (before, after) pair for each, "valid", "same" or
             "same_lower".
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding.
 
