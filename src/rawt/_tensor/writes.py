@@ -144,6 +144,7 @@ def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     method.__name__ = name
     method.__module__ = "rawt"
     method.__qualname__ = f"RawTensor.{name}"
-    summary = (op.__doc__ or "").partition("\n")[0]
-    method.__doc__ = f"In place, keeping shape and dtype and returning the tensor. {summary}"
+    # Only the first sentence: what follows may be about a dtype that a twin cannot take on.
+    summary = (op.__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".")
+    method.__doc__ = f"In place, keeping shape and dtype and returning the tensor. {summary}."
     return method
