@@ -23,7 +23,9 @@ ALLOWANCE = 1e-4  # seconds, beside three times the peer's
 ONLY_IN_TORCH = "pool|conv|elu|silu|(layer|rms|group|batch)_norm|attention|entropy|interpolate|grid"
 
 # Their results are not unique, so only the shapes can be compared.
-NOT_UNIQUE = "empty empty_like linalg.qr linalg.svd linalg.eig linalg.eigh linalg.eigvals top_k"
+NOT_UNIQUE = (
+    "histogram empty empty_like linalg.qr linalg.svd linalg.eig linalg.eigh linalg.eigvals top_k"
+)
 
 
 def sliced(x):

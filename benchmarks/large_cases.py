@@ -62,6 +62,7 @@ def own_rows(cells):
     yield from matrix_rows(cells)
     yield from window_rows(cells)
     yield from network_rows(cells)
+    yield from science_rows(cells)
 
 
 def matrix_rows(cells):
@@ -132,6 +133,31 @@ def network_rows(cells):
         case.kinds = "f"
     yield from rows
     yield row_of("one_hot", labels, n, kinds="i")
+
+
+def science_rows(cells):
+    n = math.isqrt(cells)
+    plane, knots = Data(n, n), Data(n, then=np.sort)
+    holed = Data(n, n, then=lambda x: np.where(x * 1e3 % 1 < 0.1, np.nan, x))
+    rows = [
+        row_of("nan_to_num", holed),
+        row_of("quantile", plane, [0.25, 0.5, 0.75], 1),
+        row_of("quantile", plane, 0.9, None),
+        row_of("nanquantile", holed, [0.25, 0.5, 0.75], 1),
+        row_of("histogram", plane, 100),
+        row_of("histogram", plane, 100, weights=plane),
+        row_of("interp", plane, knots, Data(n)),
+        row_of("linalg.solve_triangular", Data(n, n, then=well_conditioned), Data(n)),
+        row_of("linalg.solve_triangular", Data(n, n, then=well_conditioned), Data(n, n // 8)),
+        row_of("linalg.lstsq", Data(cells // 16, 16), Data(cells // 16)),
+    ]
+    for axis in (None, 0, 1):
+        rows.append(row_of("median", plane, axis))
+        names = "nansum nanmean nanvar nanstd nanmin nanmax nanmedian".split()
+        rows += [row_of(name, holed, axis) for name in names]
+    for case in rows:
+        case.kinds = "f"
+    yield from rows
 
 
 def grown(case, cells):

@@ -1,11 +1,13 @@
 """The libraries' own ways to do each op. Only those that its name does not find are listed."""
 
 import re
+from functools import partial
 from operator import attrgetter
 
 import array_api_compat.numpy
 import array_api_compat.torch
 import numpy as np
+import scipy.linalg
 import scipy.special
 import torch
 import torch.nn.functional as F
@@ -109,6 +111,20 @@ def torch_extreme(function):
     return peer
 
 
+def torch_histogram(x, bins, weights=None):
+    counts, edges = torch.histogram(x, bins, weight=weights)
+    return counts.long() if weights is None else counts, edges
+
+
+def torch_lstsq(a, b):
+    solution, residuals, rank, values = torch.linalg.lstsq(a, b[:, None], driver="gelsd")
+    return solution[:, 0], residuals, rank, values
+
+
+def torch_nanvar(x, axis):
+    return (x - x.nanmean(axis, True)).square().nanmean(axis)
+
+
 # Where NumPy gives a view and rawt fresh memory, the peer copies too.
 SHARED = {
     "wrap": lambda x: x[...],
@@ -133,6 +149,10 @@ NUMPY = SHARED | {
     "from_image": lambda x: np.moveaxis(x, -1, 0).copy(),
     "gather": np.take_along_axis,
     "linalg.diagonal": lambda x, offset: np.linalg.diagonal(x, offset=offset).copy(),
+    "lgamma": scipy.special.gammaln,
+    "linalg.solve_triangular": partial(
+        scipy.linalg.solve_triangular, lower=True, check_finite=False
+    ),
     "linear": lambda x, weight, bias: x @ weight.T + bias,
     "max_index": lambda x: np.unravel_index(x.argmax(), x.shape),
     "max_reduce": numpy_with_position(np.argmax),
@@ -180,6 +200,20 @@ TORCH = SHARED | {
     "min": torch_extreme(torch.amin),
     "min_index": lambda x: torch.unravel_index(x.argmin(), x.shape),
     "min_reduce": torch.min,
+    "histogram": torch_histogram,
+    "interp": lambda *xs: torch.from_numpy(np.interp(*xs)).float(),  # PyTorch has none
+    "linalg.lstsq": torch_lstsq,
+    "linalg.solve_triangular": lambda a, b: torch.linalg.solve_triangular(
+        a, b.reshape(len(b), -1), upper=False
+    ).reshape(b.shape),
+    "median": lambda x, axis: x.quantile(0.5, axis),
+    "nanmedian": lambda x, axis: x.nanquantile(0.5, axis),
+    "quantile": lambda x, q, axis: x.quantile(torch.tensor(q), axis),
+    "nanquantile": lambda x, q, axis: x.nanquantile(torch.tensor(q), axis),
+    "nanmax": lambda x, axis: x.nan_to_num(-torch.inf).amax(axis),
+    "nanmin": lambda x, axis: x.nan_to_num(torch.inf).amin(axis),
+    "nanvar": torch_nanvar,
+    "nanstd": lambda x, axis: torch_nanvar(x, axis).sqrt(),
     "one_hot": lambda labels, count: F.one_hot(labels, count).float(),
     "pad": torch_pad,
     "positive": torch.clone,

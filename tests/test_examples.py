@@ -7,7 +7,9 @@ import chat
 import digits
 import numpy as np
 import pytest
+import regression
 import resnet18
+import scipy.optimize
 import search
 import torch
 import torch.nn.functional as F
@@ -200,3 +202,24 @@ def test_the_report_for_bug_reports():
         assert any(
             line.startswith(name) and line.endswith(": ok") for line in done.stdout.splitlines()
         )
+
+
+@pytest.mark.rawt_backends(skip=["jax-x64"])
+def test_the_regression_is_hubers_on_each_backend(backend):
+    slopes, intervals, residuals = regression.analyse(seed=0, resamples=20)
+    x, y = (t.to_numpy().astype(float) for t in regression.load(seed=0))
+    design = np.column_stack([np.ones(len(y)), np.where(np.isnan(x), np.nanmedian(x, 0), x)])
+    limit = 1.345 * np.median(np.abs(residuals.to_numpy())) / 0.6745
+    best = scipy.optimize.least_squares(
+        lambda fit: design @ fit - y, np.zeros(7), loss="huber", f_scale=limit, ftol=1e-14
+    )
+    np.testing.assert_allclose(slopes.to_numpy(), best.x[1:], atol=0.01)
+    with rawt.config(backend="numpy"):
+        rawt.testing.assert_close(intervals, regression.analyse(0, 20)[1], atol=2e-3)
+
+
+def test_the_regression_prints_and_plots(tmp_path):
+    done = run("regression.py", "--backend", "numpy", "--plot", tmp_path / "plot.png")
+    assert done.returncode == 0, done.stderr
+    assert "body mass" in done.stdout
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -34,6 +34,8 @@ STAY_TENSORS = [
     a.sortby(w)
     a.dropna("t")
     a.fillna(0)
+    a.mean("t").shift(c=1)
+    n.pad(t=1)
     a.where(a > 0)
     n.where(n > 2)
     a.reindex(t=[1.0, 9.0])

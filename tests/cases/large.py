@@ -135,7 +135,7 @@ def statistics_cases():
     yield Case("histogram", PLANE, 16, (-2, 2), gives="int64 float", **counting)
     yield Case(
         "histogram", PLANE, [-2, -1.5, 0.25, 3], weights=PLANE, gives="sum float", **counting
-    )
+    ).with_traits("finite")
     yield Case(
         "interp", PLANE, np.arange(-3, 3, dtype=np.int8), Data(6, then=np.round), **real
     ).with_traits("finite")

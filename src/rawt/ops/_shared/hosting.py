@@ -9,9 +9,10 @@ from rawt import _dtypes
 from rawt._backends import host
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
-from rawt._core.operands import tensor
+from rawt._core.operands import number, tensor
 from rawt._typing import Array
 from rawt.ops._shared.nested import contents_of
+from rawt.shapes._sizes import is_symbolic
 
 
 def double_on_host() -> Spec:
@@ -37,17 +38,25 @@ def in_double(function: Callable[..., Array], spec: Spec, x: Array) -> Array:
         return sent(spec, function(wide, wide.cast(spec.backend.to_host(x))))
 
 
+def _pinned(op: str, name: str, value: Any) -> Any:
+    """A compiler may have left the numbers of a list free."""
+    if isinstance(value, list | tuple):
+        return [_pinned(op, name, item) for item in value]
+    return number(op, name, value) if is_symbolic(value) else value
+
+
 def host_numbers(op: str, name: str, value: Any) -> RawTensor | None:
     """A parameter that was given as a number, a sequence or a NumPy array; None for any other."""
-    if isinstance(value, RawTensor):
-        return None
     if host.is_host_array(value):
-        found = tensor(op, value)
-    elif _dtypes.as_scalar(value) is None and not isinstance(value, list | tuple | range):
+        return tensor(op, value)
+    if isinstance(value, list | tuple | range):
+        if contents_of(op, value).has_arrays:
+            value = _pinned(op, name, value)
+            if contents_of(op, value).has_arrays:
+                raise ValueError(
+                    f"{op}: {name} is a sequence that holds tensors; join them with stack"
+                )
+    elif _dtypes.as_scalar(value) is None:
         return None
-    elif contents_of(op, value).has_arrays:
-        raise ValueError(f"{op}: {name} is a sequence that holds tensors; join them with stack")
-    else:
-        values = host.read_python(op, value, None, _dtypes.int64)
-        found = new(values, host.host_spec(_dtypes.as_dtype(op, values.dtype)))
-    return found
+    values = host.read_python(op, value, None, _dtypes.int64)
+    return new(values, host.host_spec(_dtypes.as_dtype(op, values.dtype)))

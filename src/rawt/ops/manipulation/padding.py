@@ -93,6 +93,7 @@ def pad(
     *,
     mode: PadMode = "constant",
     value: Scalar = 0,
+    constant_values: Scalar | None = None,
 ) -> RawTensor:
     """Pad or crop the trailing axes.
 
@@ -102,6 +103,7 @@ def pad(
             crops, before any padding.
         mode: "constant", "edge", "reflect" (which does not repeat the edge) or "wrap".
         value: the number for "constant", which the dtype of `x` must be able to store.
+        constant_values: NumPy's name for `value`, which xarray passes. If given, it is used.
 
     Returns:
         A new tensor with `before + size + after` cells along each of those axes.
@@ -115,7 +117,7 @@ def pad(
     require_choice("pad", "mode", mode, ("constant", "edge", "reflect", "wrap"))
     pairs, shape = pad_widths("pad", tuple(source.shape), widths)
     spec.require_room("pad", shape)
-    fill = storable("pad", value, spec)
+    fill = storable("pad", value if constant_values is None else constant_values, spec)
     if fill.ndim:
         raise ShapeError(f"pad: value has shape {tuple(fill.shape)}; pass one number")
     if 0 in shape:

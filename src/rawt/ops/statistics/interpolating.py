@@ -19,6 +19,7 @@ from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import host_numbers, sent
 from rawt.ops._shared.series import between
+from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
 
@@ -116,7 +117,7 @@ def interp(
     if 0 in points.shape:
         return blank(result, points.shape, points._array, values._array)
     table = knots._array
-    if settings().check_values:
+    if settings().check_values and not is_symbolic(knots.size):
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
         is_bad = (knots[1:] < knots[:-1]).any() | knots.isnan().any()
         table = result.backend.guard(table, is_bad._array, error)

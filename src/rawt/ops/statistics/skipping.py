@@ -41,8 +41,14 @@ def _run(job: ReductionJob, t: RawTensor, keepdims: bool) -> RawTensor:
         return new(spec.cast(run_reduction(job, spec.working, t._array, keepdims)), spec)
 
 
-def _sum_of_numbers(spec: Spec, x: Array, axes: Shape) -> list[Array]:
-    return [spec.xp.sum(zeroed(spec, x)[0], axis=axes, keepdims=True)]
+@Kernel
+def sum_of_numbers(spec: Spec, x: Array, axes: Shape) -> Array:
+    """The result keeps the axes."""
+    return spec.xp.sum(zeroed(spec, x)[0], axis=axes, keepdims=True)
+
+
+def _sum_of_part(spec: Spec, x: Array, axes: Shape) -> list[Array]:
+    return [sum_of_numbers(spec, x, axes)]
 
 
 def nansum(
@@ -71,7 +77,7 @@ def nansum(
     if not _may_have_gaps(t):
         return t.sum(axis=axes, dtype=dtype, keepdims=keepdims)
     working = t._spec.working.dtype
-    job = ReductionJob(op, _sum_of_numbers, add_summaries, only_array, axes, working)
+    job = ReductionJob(op, _sum_of_part, add_summaries, only_array, axes, working)
     return _run(job, t, keepdims)
 
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
+from rawt._core.elementwise import Elementwise
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
@@ -25,15 +26,18 @@ for _step in (binned, ranked_cells):
     _step.register(JaxBackend)(on_numpy(_step))
 
 
-def _if_in_double(compiled: Callable[[Spec, Array], Array], spec: Spec, x: Array) -> Array | None:
-    return compiled(spec, x) if has_double(spec) else None
+def _compiled(op: Elementwise, needs_double: bool) -> Callable[[Spec, Array], Array]:
+    compiled, borrowed = jax.jit(op.generic, static_argnums=0), on_numpy(op)
+
+    def native(spec: Spec, x: Array) -> Array:
+        values = borrowed(spec, x) if needs_double and not has_double(spec) else None
+        return compiled(spec, x) if values is None else values
+
+    return native
 
 
-for _op in (ERF, ERFC, ERFINV):
-    _op.register(JaxBackend)(jax.jit(_op.generic, static_argnums=0))
-
-for _op in (LGAMMA, DIGAMMA):
-    _op.register(JaxBackend)(partial(_if_in_double, jax.jit(_op.generic, static_argnums=0)))
+for _op in (ERF, ERFC, ERFINV, LGAMMA, DIGAMMA):
+    _op.register(JaxBackend)(_compiled(_op, needs_double=_op in (LGAMMA, DIGAMMA)))
 
 
 @substituted.register(JaxBackend)

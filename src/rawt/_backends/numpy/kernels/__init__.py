@@ -14,6 +14,7 @@ from rawt._backends.numpy.kernels import (
     random,
     reductions,
     resizing,
+    solvers,
     statistics,
     warping,
 )

@@ -1,14 +1,12 @@
-"""NumPy's kernels for products and least squares."""
+"""NumPy's kernels for products."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.numpy.products import is_moderate
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops.linalg._least_squares import Fit, least_squares
 from rawt.ops.linalg.products import affine_map, dots, widened_product
 
 
@@ -36,12 +34,3 @@ def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
         return None
     has_gaps = max(abs(left.strides[-1]), abs(right.strides[-1])) > 8 * left.itemsize
     return np.einsum("...i,...i->...", left, right) if has_gaps else None
-
-
-@least_squares.register(NumPyBackend)
-def _least_squares(spec: Spec, a: Array, b: Array, cutoff: float) -> Fit | None:
-    """LAPACK never forms the singular vectors. It takes one matrix, and trusts `b` to be finite."""
-    if a.ndim > 2 or b.ndim > 2 or not b.size or cutoff >= 1 or not is_moderate(b):
-        return None
-    solution, _, rank, values = np.linalg.lstsq(a, b, cutoff)
-    return solution, np.asarray(rank, np.int64), values

@@ -11,22 +11,25 @@ from rawt import _dtypes
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.layouts import memory_order
+from rawt._backends.torch.reading import can_read, is_untracked
 from rawt._core.shortcuts import known_between
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.ops.elementwise.tolerating import NAN_TO_NUM
 from rawt.ops.linalg._least_squares import least_squares
 from rawt.ops.linalg.solvers import substituted
+from rawt.ops.statistics._gaps import zeroed
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
-from rawt.ops.statistics.skipping import extreme_number
+from rawt.ops.statistics.skipping import extreme_number, sum_of_numbers
 
 _step: Any
-for _step in (binned, extreme_number, least_squares, looked_up):
+for _step in (binned, least_squares, looked_up):
     _step.register(TorchBackend)(on_numpy(_step))
 
+_extreme_on_numpy = on_numpy(extreme_number)
 _ranked_on_numpy = on_numpy(ranked_cells)  # its selection is vectorised, and `kthvalue` is not
 
 
@@ -37,6 +40,31 @@ def _ranked_cells(spec: Spec, lanes: Array, ranks: Array) -> Array | None:
     wanted = ranks[0].tolist()
     order = np.argpartition(spec.backend.lent_to_host(lanes, spec.dtype), sorted(set(wanted)))
     return lanes.gather(1, torch.from_numpy(order[:, wanted]))
+
+
+@extreme_number.register(TorchBackend)
+def _extreme_number(spec: Spec, x: Array, axes: Shape, is_max: bool) -> Array | None:
+    """NumPy's one pass is vectorised only where the cells have no gaps between them."""
+    is_spread_out = can_read(x) and min(x.stride()) > 1
+    return _extreme_on_numpy(spec, x.clone() if is_spread_out else x, axes, is_max)
+
+
+@sum_of_numbers.register(TorchBackend)
+def _sum_of_numbers(spec: Spec, x: Array, axes: Shape) -> Array | None:
+    """It adds in a cascade only along what it can walk in one loop."""
+    is_one_loop = len(axes) == 1 or (
+        len(axes) == x.ndim and can_read(x) and x.permute(memory_order(x)).is_contiguous()
+    )
+    return (
+        x.nansum(axes, True) if is_one_loop and x.dtype == spec.native and spec.is_plain else None
+    )
+
+
+@zeroed.register(TorchBackend)
+def _zeroed(spec: Spec, x: Array) -> tuple[Array, Array] | None:
+    if not spec.is_plain or not is_untracked(x):
+        return None
+    return spec.cast(x).nan_to_num(0, torch.inf, -torch.inf), x.isnan()
 
 
 @ERF.register(TorchBackend)
