@@ -7,6 +7,7 @@ import array_api_strict
 import make_reference
 import numpy as np
 import pytest
+import torch
 
 import rawt
 
@@ -26,8 +27,10 @@ def test_the_reference_is_current():
 @pytest.mark.parametrize(
     "path", [path for path, text in PAGES.items() if ">>>" in text], ids=lambda path: path.name
 )
-def test_examples_run_as_doctests(path):
+def test_examples_run_as_doctests(path, tmp_path, monkeypatch):
     """The reference holds every docstring's examples."""
+    (tmp_path / "sensors.py").write_text(tutorial_files()["sensors"])
+    monkeypatch.syspath_prepend(tmp_path)
     text, names = PAGES[path].replace("```", ""), {"rawt": rawt, "np": np}
     outcome = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(text, names, path.name, str(path), 0)
@@ -93,3 +96,42 @@ def test_the_walk_through_shows_code_that_exists():
     assert [
         line for block in blocks for line in block.splitlines() if line.strip() not in code
     ] == []
+
+
+def tutorial_files():
+    """Each block of Python, under the last file name that the text before it gave."""
+    pieces = re.split(r"(?s)```python\n(.*?)```", PAGES[ROOT / "docs" / "tutorial.md"])
+    return {
+        re.findall(r"`(\w+)\.py`", text)[-1]: code for text, code in zip(pieces[::2], pieces[1::2])
+    }
+
+
+def test_the_tutorials_tests_pass(pytester):
+    pytester.makepyfile(**tutorial_files())
+    text = PAGES[ROOT / "docs" / "tutorial.md"]
+    options, passed = re.search(r"\$ pytest (.*)\n(\d+) passed", text).groups()
+    pytester.runpytest_subprocess(*options.split()).assert_outcomes(passed=int(passed))
+
+
+SPELLINGS = re.findall(
+    r"(?m)^\| `(.*)` \| `(.*)` \| `(.*)` \|$", PAGES[ROOT / "docs" / "spellings.md"]
+)
+
+
+@pytest.mark.parametrize("row", SPELLINGS, ids=[row[2] for row in SPELLINGS])
+def test_the_three_spellings_agree(row):
+    rng = np.random.default_rng(0)
+    arrays = {
+        "a": rng.normal(size=(3, 4)),
+        "b": rng.normal(size=(3, 4)),
+        "i": rng.integers(3, size=(3, 4)),
+    }
+    modules = {"np": np, "torch": torch, "F": torch.nn.functional, "rawt": rawt}
+    makers = (np.copy, torch.tensor, lambda host: rawt.asarray(host, copy=True))
+    *theirs, ours = (
+        np.asarray(eval(code, modules | {name: make(host) for name, host in arrays.items()}))
+        for code, make in zip(row, makers)
+    )
+    for expected in theirs:
+        assert ours.shape == expected.shape
+        np.testing.assert_allclose(ours, expected, rtol=1e-12)
