@@ -14,6 +14,7 @@ HEADINGS = {
     "ranges": "Creation",
     "grids": "Creation",
     "importing": "Tensors from existing data",
+    "images": "Tensors from existing data",
     "casting": "Dtypes",
     "dtypes": "Dtypes",
     "arithmetic": "Arithmetic",

@@ -28,7 +28,8 @@ from rawt.ops.creation.filling import (
     empty, empty_like, full, full_like, ones, ones_like, zeros, zeros_like,
 )
 from rawt.ops.creation.grids import eye, meshgrid, tril, triu
-from rawt.ops.creation.importing import asarray, from_dlpack, from_flat, from_image, wrap
+from rawt.ops.creation.images import from_image
+from rawt.ops.creation.importing import asarray, from_dlpack, from_flat, wrap
 from rawt.ops.creation.moving import compute_hash
 from rawt.ops.creation.ranges import arange, linspace
 from rawt.ops.elementwise.activations import elu, gelu, leaky_relu, relu, sigmoid, silu, softplus

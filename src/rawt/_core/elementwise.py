@@ -14,6 +14,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
+from rawt._core.composing import Function, Reader, after_reading, checked_call, in_one_kernel
 from rawt._core.deferred import Deferred, call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import in_one_place, operand, operand_or_scalar
@@ -23,8 +24,6 @@ from rawt._errors import explaining
 from rawt._typing import Array, Scalar
 
 Definition = Callable[..., Array]  # (spec, *arrays), all of the spec's dtype
-Function = Callable[..., Array]  # of bare arrays
-Reader = Callable[[Any], Array]  # from an operand's array or number to what the function takes
 
 
 class Rule(NamedTuple):
@@ -186,11 +185,11 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             self._reader(place, key, spec if isinstance(key, Spec) else numbers)
             for place, key in enumerate(keys)
         ]
-        call = _after(readers, function)
+        call = after_reading(readers, function)
         if spec.scheduler.generates_kernels and spec.dtype.kind not in self.rule.checked_kinds:
-            call = _in_one_kernel(self.op, keys, readers, function, numbers, result)
+            call = in_one_kernel(self.op, keys, readers, function, numbers, result)
         elif len(specs) > 1 and not backend.refusals:
-            call = partial(_checked_call, self.op, result, call)
+            call = partial(checked_call, self.op, result, call)
         plan = Plan(self, spec, result, readers, function, call, backend.refusals)
         if backend.has_fixed_dtypes or all(own is spec for own in specs):
             # A float that no operand supplied is the default one, which is a setting.
@@ -283,42 +282,3 @@ class WithParameters(Elementwise):
 
     def _spec_of_numbers(self, spec: Spec) -> Spec:
         return spec.working
-
-
-def _checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:
-    require_result(op, result, arrays)
-    return call(*arrays)
-
-
-def _in_one_kernel(
-    op: str,
-    keys: tuple[Any, ...],
-    readers: list[Reader | None],
-    function: Function,
-    spec: Spec,
-    result: Spec,
-) -> Function:
-    """Casts go into the kernel. Numbers are read before it, and become its arguments."""
-    casts = [read if isinstance(key, Spec) else None for key, read in zip(keys, readers)]
-    numbers = [None if cast else read for cast, read in zip(casts, readers)]
-    operands = [key if isinstance(key, Spec) else spec for key in keys]
-    return _after(numbers, spec.scheduler.compiled(op, _after(casts, function), operands, result))
-
-
-def _after(readers: list[Reader | None], function: Function) -> Function:
-    match readers:
-        case _ if not any(readers):
-            return function
-        case [None, second] if second:
-            return lambda x1, x2: function(x1, second(x2))
-        case [first, None] if first:
-            return lambda x1, x2: function(first(x1), x2)
-    needed = [(place, reader) for place, reader in enumerate(readers) if reader]
-
-    def call(*operands: Any) -> Array:
-        arrays = list(operands)
-        for place, reader in needed:
-            arrays[place] = reader(arrays[place])
-        return function(*arrays)
-
-    return call

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 from rawt import _dtypes
 from rawt._backends import backend_named
 from rawt._backends.base import Backend
@@ -10,6 +12,8 @@ from rawt._config import settings
 from rawt._core.base import TensorLike
 from rawt._core.operands import operand
 from rawt._typing import BackendLike, Device, DTypeLike
+
+Keywords: TypeAlias = tuple[DTypeLike, Device, BackendLike, TensorLike | None]  # as users give them
 
 
 def default_device(op: str, backend: Backend) -> Device:

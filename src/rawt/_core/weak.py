@@ -17,7 +17,7 @@ class WeakTensor(RawTensor):
     __slots__ = ()
 
 
-_SAMPLES: dict[str, Scalar] = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
+SAMPLES: dict[str, Scalar] = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
 
 
 def weakened(t: RawTensor) -> RawTensor:
@@ -28,7 +28,7 @@ def weakened(t: RawTensor) -> RawTensor:
 
 def stand_in(operand: RawTensor | Scalar) -> RawTensor | Scalar:
     """For a weak tensor, a number that promotes as it does."""
-    return _SAMPLES[operand._spec.dtype.kind] if type(operand) is WeakTensor else operand
+    return SAMPLES[operand._spec.dtype.kind] if type(operand) is WeakTensor else operand
 
 
 def settled(op: str, t: RawTensor, spec: Spec) -> RawTensor:

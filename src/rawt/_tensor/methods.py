@@ -18,7 +18,7 @@ from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_funct
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
-from rawt.ops.creation import importing, moving
+from rawt.ops.creation import importing, moving, printing
 from rawt.ops.elementwise import (
     activations,
     arithmetic,
@@ -143,7 +143,7 @@ class RawTensor:
         """
         if mutable:
             return unlocked("set_mutable", tensor("set_mutable", self))
-        self._access = self._access or FROZEN
+        self._access = max(self._access, FROZEN)
         return self
 
     @property
@@ -302,7 +302,7 @@ class RawTensor:
     to_backend = moving.to_backend
     to_device = moving.to_device
     to_numpy = moving.to_numpy
-    to_string = moving.to_string
+    to_string = printing.to_string
     tobytes = moving.to_bytes
     tolist = moving.tolist
 
@@ -539,7 +539,7 @@ class RawTensor:
     __setitem__ = assignment.setitem
     __bool__ = accommodations.truth
     __bytes__ = moving.to_bytes
-    __repr__ = moving.describe
+    __repr__ = printing.describe
     __copy__ = casting.clone
     __reduce_ex__ = pickling.reduce
     __getstate__ = pickling.get_state

@@ -10,7 +10,7 @@ from math import prod
 from typing import Any, SupportsIndex
 
 from rawt import _dtypes
-from rawt._backends import backend_named, host
+from rawt._backends import backend_named, encoding, host
 from rawt._core.base import MUTABLE, RawTensor
 from rawt._core.operands import tensor, unpack
 from rawt.ops.creation.importing import asarray
@@ -27,7 +27,7 @@ def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle
 
         return state | {"graph": cloudpickle.dumps(array)}
-    data = host.encoded(host.values_of(array, spec), spec.dtype)
+    data = encoding.encoded(host.values_of(array, spec), spec.dtype)
     return state | {
         "backend": x.backend,
         "device": None if x.device_type == "cpu" else spec.backend.device_name(spec.device),
@@ -77,7 +77,7 @@ def _stored_tensor(state: dict[str, Any]) -> RawTensor:
     if device is None:
         device = backend_named("pickle", backend).default_device()
     # Pickle reads writable data into a bytearray of its own; any other buffer may be shared.
-    values = host.decode(data, dtype, shape, copy=type(state["data"]) is not bytearray)
+    values = encoding.decode(data, dtype, shape, copy=type(state["data"]) is not bytearray)
     return asarray(values, dtype=dtype, backend=backend, device=device)
 
 

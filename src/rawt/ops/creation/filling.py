@@ -9,7 +9,7 @@ from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
 from rawt._core.operands import number, operand, traced_number
-from rawt._core.placement import creation_spec
+from rawt._core.placement import Keywords, creation_spec
 from rawt._core.weak import settled
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape
 from rawt.shapes._arguments import as_shape
@@ -43,15 +43,13 @@ def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
     return new(spec.full(shape, _dtypes.fit_scalar(op, value, spec.dtype)), spec)
 
 
-def _blank(op: str, shape: Ints, value: Any, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
+def _blank(op: str, shape: Ints, value: Any, keywords: Keywords) -> RawTensor:
     dtype, device, backend, like = keywords
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float())
     return _filled(op, spec, as_shape(op, shape), value)
 
 
-def _blank_like(
-    op: str, x: TensorLike, value: Any, keywords: tuple[Any, Any, Any, Any]
-) -> RawTensor:
+def _blank_like(op: str, x: TensorLike, value: Any, keywords: Keywords) -> RawTensor:
     t, (dtype, device, backend, like) = operand(op, x), keywords
     spec = creation_spec(op, dtype, device, backend, like, t._spec.dtype, t._spec)
     return _filled(op, spec, tuple(t._array.shape), value)

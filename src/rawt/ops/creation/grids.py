@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
-from rawt._core.placement import creation_spec
+from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
 from rawt._typing import Array, BackendLike, Device, DTypeLike
 from rawt.ops.creation.importing import asarray
@@ -61,7 +61,7 @@ def triangle(spec: Spec, x: Array, k: int, is_lower: bool) -> Array:
     return spec.xp.where(columns <= rows if is_lower else columns >= rows, x, spec.constant(0))
 
 
-def _triangle(op: str, x: TensorLike, k: int, keywords: tuple[Any, Any, Any, Any]) -> RawTensor:
+def _triangle(op: str, x: TensorLike, k: int, keywords: Keywords) -> RawTensor:
     (dtype, device, backend, like), t = keywords, tensor(op, x)
     t = asarray(t, dtype=dtype, device=device, backend=backend, like=like)
     array, shape = t._array, t._array.shape

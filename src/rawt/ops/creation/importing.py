@@ -1,4 +1,4 @@
-"""Tensors from data that exists: arrays, Python sequences, buffers and images."""
+"""Tensors from data that exists: arrays, Python sequences and buffers."""
 
 from __future__ import annotations
 
@@ -9,22 +9,21 @@ from rawt._backends import Spec, backend_of, foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
-from rawt._core.placement import creation_spec
+from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
-from rawt._core.weak import WeakTensor, settled, stand_in, weakened
+from rawt._core.weak import SAMPLES, WeakTensor, settled, stand_in, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops._shared.nested import Contents, contents_of
 from rawt.ops.creation.moving import placed
 from rawt.ops.elementwise.casting import clone
-from rawt.ops.manipulation.joining import concat, stack
+from rawt.ops.manipulation.joining import stack
 from rawt.ops.manipulation.reshaping import permute_dims, reshape
 from rawt.shapes._arguments import require_choice, require_rank
 from rawt.shapes._basic import reshaped
 from rawt.shapes._sizes import is_symbolic
 
-_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 _PYTHON_DATA = (list, tuple, float, int, bool)
 
 
@@ -54,7 +53,7 @@ def _as_writable_as_memory(t: RawTensor) -> RawTensor:
     return new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t
 
 
-def _delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
+def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
     """`t` as `spec` says, under the standard's meaning of `copy`."""
     if t._spec is spec:
         return clone(t) if copy else t
@@ -113,12 +112,11 @@ def _from_python(
     values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
     t = new(values, host.host_spec(_dtypes.as_dtype(op, values.dtype)))
     if spec is None:
-        sample = {"b": True, "i": 1, "u": 1, "f": 1.0, "c": 1j}[t.dtype.kind]
-        spec = place.to(_dtypes.promote_scalar(place.dtype, sample))
+        spec = place.to(_dtypes.promote_scalar(place.dtype, SAMPLES[t.dtype.kind]))
         if spec.dtype.kind in "iu" and spec.dtype is not t.dtype:
             host.require_fit(op, values, spec.dtype)
     if spec.dtype is _dtypes.bfloat16:
-        return _delivered(op, converted(op, t, t._spec.to(_dtypes.float32)), spec, None)
+        return delivered(op, converted(op, t, t._spec.to(_dtypes.float32)), spec, None)
     return new(spec.backend.from_host(converted(op, t, t._spec.to(spec.dtype))._array, spec), spec)
 
 
@@ -150,9 +148,7 @@ def _wanted_backend(op: str, backend: BackendLike, like: TensorLike | None) -> B
     return operand(op, like).backend if backend is None and like is not None else backend
 
 
-def _imported(
-    op: str, obj: Any, keywords: tuple[Any, Any, Any, Any], copy: bool | None
-) -> RawTensor:
+def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTensor:
     dtype, device, backend, like = keywords
     if type(obj) not in _PYTHON_DATA:
         t = traced_number(op, obj) if is_symbolic(obj) else find_tensor(op, obj)
@@ -165,14 +161,14 @@ def _imported(
             return clone(converted(op, settled(op, t, spec.to(t.dtype)), spec))
         if t is not None:
             t = t if t is obj else _as_writable_as_memory(t)
-            return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
+            return delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
         if imported := foreign.from_cuda_interface(op, obj, _wanted_backend(op, backend, like)):
             array, is_read_only = imported
             t = tensor(op, array) if is_read_only else _as_writable_as_memory(tensor(op, array))
-            return _delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
+            return delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
         if (buffer := host.from_buffer(obj)) is not None:
             t = _as_writable_as_memory(tensor(op, buffer))
-            return _delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
+            return delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
     if copy is False:
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
     chosen = None
@@ -231,57 +227,3 @@ def from_flat(
     if order == "C":
         return clone(reshape(flat, sizes))
     return clone(permute_dims(reshape(flat, sizes[::-1]), range(len(sizes))[::-1]))
-
-
-def from_image(
-    image: Any,
-    *,
-    channels: int | None = None,
-    dtype: DTypeLike = None,
-    device: Device = None,
-    backend: BackendLike = None,
-    like: TensorLike | None = None,
-) -> RawTensor:
-    """An image as floats with its channels first. Integers are divided by their dtype's maximum.
-
-    Args:
-        image: a Pillow image, or an (H, W) or (H, W, C) array.
-        channels: 1, 2, 3 or 4 converts to grey, grey with alpha, RGB or RGBA. None keeps them.
-        dtype, device, backend, like: the result's dtype, which must be a float, and its place.
-
-    Returns:
-        (C, H, W), with the top row first.
-
-    >>> rawt.from_image(np.array([[0, 255]], np.uint8), channels=3).shape
-    (3, 1, 2)
-    """
-    op = "from_image"
-    require_choice(op, "channels", channels, (None, 1, 2, 3, 4))
-    is_pillow = hasattr(image, "getbands")
-    pixels = tensor(op, host.read_pillow(image) if is_pillow else image)
-    source = None if is_pillow else pixels._spec
-    _dtypes.require_kind(op, pixels.dtype, "biuf", "the image")
-    if pixels.ndim not in (2, 3):
-        raise ShapeError(f"{op}: the image has shape {pixels.shape}; pass (H, W) or (H, W, C)")
-    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float(), source)
-    _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    planes = pixels[None] if pixels.ndim == 2 else permute_dims(pixels, (2, 0, 1))
-    planes = _delivered(op, planes, spec.working, None)
-    if pixels.dtype.kind in "iu":
-        planes = planes / _dtypes.limits(pixels.dtype)[1]
-    if channels not in (None, len(planes)):
-        planes = _with_channels(planes, channels)
-    return clone(converted(op, planes, spec))
-
-
-def _with_channels(planes: RawTensor, channels: Any) -> RawTensor:
-    if not 1 <= len(planes) <= 4:
-        raise ShapeError(f"from_image: cannot convert {len(planes)} channels; pass channels=None")
-    colour = planes[: 1 if len(planes) < 3 else 3]
-    if channels < 3 and len(colour) == 3:
-        colour = colour[:1] * _LUMA[0] + colour[1:2] * _LUMA[1] + colour[2:] * _LUMA[2]
-    parts = [colour] * (3 if channels >= 3 and len(colour) == 1 else 1)
-    if channels % 2 == 0:
-        spec, last = planes._spec, planes[-1:]
-        parts.append(last if len(planes) % 2 == 0 else new(spec.full(last.shape, 1), spec))
-    return concat(parts)

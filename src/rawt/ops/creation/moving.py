@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from rawt._backends import Spec, host
+from rawt._backends import Spec, encoding, host
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.deferred import Deferred
 from rawt._core.operands import unpack
 from rawt._core.placement import placement
 from rawt._errors import BackendError, DTypeError, ShapeError
 from rawt._typing import BackendLike, Device
-from rawt.shapes._arguments import as_int
 from rawt.shapes._index import as_position, plan_index
 
 
@@ -93,7 +91,7 @@ def to_bytes(x: RawTensor, /) -> bytes:
     '01000200'
     """
     array, spec = unpack("bytes", x)
-    return host.encoded(host.values_of(array, spec), spec.dtype).tobytes()
+    return encoding.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 
 
 def only_value(op: str, x: RawTensor) -> Any:
@@ -132,52 +130,6 @@ def item(x: RawTensor, /, *index: int) -> Any:
     return host.values_of(array[plan.key], spec).item()
 
 
-def to_string(
-    x: RawTensor, /, *, precision: int = 4, threshold: int = 1000, edge_items: int = 3
-) -> str:
-    """The values as text, the same on every backend.
-
-    Args:
-        precision: the most digits after the point.
-        threshold: with more elements than this, only the ends of each axis are fetched and shown.
-        edge_items: how many are then shown at each end.
-
-    >>> rawt.arange(100).to_string(threshold=8, edge_items=2)
-    '[ 0,  1, ..., 98, 99]'
-    """
-    options = {"precision": precision, "threshold": threshold, "edge_items": edge_items}
-    return _text(x, *(as_int("to_string", *option, 0) for option in options.items()), indent=0)
-
-
-def _text(x: RawTensor, *options: int, indent: int) -> str:
-    (array, spec), (precision, threshold, edge) = unpack("to_string", x), options
-    summarise = x.size > threshold
-    for axis, size in enumerate(x.shape):
-        if summarise and size > 2 * edge + 1:
-            # One cell too many is kept, for the formatter to replace with dots.
-            lead = (slice(None),) * axis
-            ends = [
-                array[(*lead, slice(0, edge + 1), ...)],
-                array[(*lead, slice(size - edge, size), ...)],
-            ]
-            array = spec.xp.concat(ends, axis=axis)
-    return host.format_values(host.values_of(array, spec), precision, summarise, edge, indent)
-
-
-def describe(x: RawTensor, /) -> str:
-    """Values that are not at hand, as on Dask or under a trace, are left out."""
-    if not isinstance(x._spec, Spec):  # as a pytree, it may hold anything
-        return f"RawTensor({x._array!r})"
-    known = type(x._array) is not Deferred and x._spec.backend.has_values(x._array)
-    parts = [_text(x, 4, 1000, 3, indent=len("RawTensor(")) if known else "..."]
-    if not known or not 0 < x.size <= 1000:
-        parts.append(f"shape={x.shape}")
-    parts += [f"dtype={x.dtype}", f"backend={x.backend!r}"]
-    if x.device_type != "cpu":
-        parts.append(f"device={x._spec.backend.device_name(x._spec.device)!r}")
-    return f"RawTensor({', '.join(parts)})"
-
-
 def compute_hash(x: TensorLike, /) -> int:
     """A 64-bit hash of dtype, shape and values: the same on every backend and in every release.
 
@@ -191,4 +143,4 @@ def compute_hash(x: TensorLike, /) -> int:
     True
     """
     array, spec = unpack("compute_hash", x)
-    return host.content_hash(host.values_of(array, spec), spec.dtype)
+    return encoding.content_hash(host.values_of(array, spec), spec.dtype)

@@ -7,7 +7,8 @@ from functools import partial
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster
-from rawt._core.elementwise import Elementwise, Reader, Rule
+from rawt._core.composing import Reader
+from rawt._core.elementwise import Elementwise, Rule
 from rawt._core.promotion import common_place
 from rawt._typing import Array, Scalar
 

@@ -9,8 +9,9 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
+from rawt._core.composing import Reader
 from rawt._core.deferred import Deferred, defer
-from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
+from rawt._core.elementwise import ANY, REAL, Elementwise
 from rawt._core.operands import beside, operand, operand_or_scalar
 from rawt._core.promotion import common_place, common_spec
 from rawt._core.weak import WeakTensor, settled

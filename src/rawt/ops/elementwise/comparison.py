@@ -7,7 +7,8 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.elementwise import ANY, REAL, Elementwise, Reader
+from rawt._core.composing import Reader
+from rawt._core.elementwise import ANY, REAL, Elementwise
 from rawt._core.operands import in_one_place, operand_or_scalar
 from rawt._core.promotion import as_constant, is_stand_in
 from rawt._core.weak import WeakTensor

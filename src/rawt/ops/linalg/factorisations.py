@@ -92,11 +92,14 @@ def svdvals(x: TensorLike, /) -> RawTensor:
 def _eigen(op: str, x: TensorLike, hermitian: bool, with_vectors: bool) -> list[RawTensor]:
     m = Matrices(op, x, square=True, finite=True)
     general = m.result.to(_dtypes.complex_twin(m.result.dtype))
-    specs = ([m.real, m.result] if hermitian else [general, general])[: 1 + with_vectors]
+    of_values, of_vectors = (m.real, m.result) if hermitian else (general, general)
     if m.is_empty:
-        return [m.filled(m.shape[-rank:], 0, spec) for rank, spec in enumerate(specs, 1)]
+        values = m.filled(m.shape[-1:], 0, of_values)
+        return [values, m.filled(m.shape[-2:], 0, of_vectors)] if with_vectors else [values]
     found = (m.hermitian() if hermitian else m).run(op)
-    return list(map(m.tensor, found if with_vectors else [found], specs))
+    if not with_vectors:
+        return [m.tensor(found, of_values)]
+    return [m.tensor(found[0], of_values), m.tensor(found[1], of_vectors)]
 
 
 def eigh(x: TensorLike, /) -> Eigen:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from math import inf, prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import find_tensor, tensor
-from rawt._core.placement import creation_spec
+from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Shape
@@ -31,7 +31,7 @@ Weights: TypeAlias = TensorLike | Sequence[float]
 _LEVELS_PER_WORD = 8  # of the 24 bits of a fraction, so that 16 are left to make it fair
 
 
-def _index_spec(op: str, keywords: tuple[Any, ...], source: Spec | None, count: int) -> Spec:
+def _index_spec(op: str, keywords: Keywords, source: Spec | None, count: int) -> Spec:
     dtype, device, backend, like = keywords
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.int64, source)
     spec = spec.indices if dtype is None else spec

@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.placement import creation_spec
+from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._drawing import drawn, shuffled
 from rawt.ops.random._keys import Seed, keys_of
@@ -20,7 +20,7 @@ def _draw(
     seed: Seed,
     step: object,
     given: tuple[Any, ...],
-    keywords: tuple[Any, Any, Any, Any],
+    keywords: Keywords,
 ) -> RawTensor:
     default = _dtypes.int64 if op == "integers" else _dtypes.default_float()
     spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))

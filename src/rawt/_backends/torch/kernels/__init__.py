@@ -15,5 +15,7 @@ from rawt._backends.torch.kernels import (
     random,
     reductions,
     resampling,
-    science,
+    solvers,
+    special,
+    statistics,
 )

@@ -1,4 +1,4 @@
-"""PyTorch's kernels for statistics, special functions and solvers."""
+"""PyTorch's kernels for statistics, and for skipping NaN."""
 
 from __future__ import annotations
 
@@ -13,12 +13,8 @@ from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import can_read, is_untracked
-from rawt._core.shortcuts import known_between
 from rawt._typing import Array, Shape
-from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.ops.elementwise.tolerating import NAN_TO_NUM
-from rawt.ops.linalg._least_squares import least_squares
-from rawt.ops.linalg.solvers import substituted
 from rawt.ops.statistics._gaps import zeroed
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
@@ -26,7 +22,7 @@ from rawt.ops.statistics.interpolating import looked_up
 from rawt.ops.statistics.skipping import extreme_number, sum_of_numbers
 
 _step: Any
-for _step in (binned, least_squares, looked_up):
+for _step in (binned, looked_up):
     _step.register(TorchBackend)(on_numpy(_step))
 
 _extreme_on_numpy = on_numpy(extreme_number)
@@ -67,44 +63,8 @@ def _zeroed(spec: Spec, x: Array) -> tuple[Array, Array] | None:
     return spec.cast(x).nan_to_num(0, torch.inf, -torch.inf), x.isnan()
 
 
-@ERF.register(TorchBackend)
-def _erf(spec: Spec, x: Array) -> Array:
-    return torch.erf(x)
-
-
-@ERFC.register(TorchBackend)
-def _erfc(spec: Spec, x: Array) -> Array:
-    return torch.erfc(x)
-
-
-@ERFINV.register(TorchBackend)
-def _erfinv(spec: Spec, x: Array) -> Array:
-    return torch.erfinv(x)
-
-
-@LGAMMA.register(TorchBackend)
-def _lgamma(spec: Spec, x: Array) -> Array:
-    """Beside the negative zeros its float32 has no right digits."""
-    if known_between(spec, x, 0, 1e30):
-        return torch.lgamma(x)
-    return torch.where(x == -torch.inf, x, spec.cast(torch.lgamma(spec.widest.cast(x))))
-
-
-@DIGAMMA.register(TorchBackend)
-def _digamma(spec: Spec, x: Array) -> Array | None:
-    """Beside any zero it has few right digits, but those of float64 are enough for float32."""
-    if spec.dtype is _dtypes.float64 or spec.widest is spec:
-        return None
-    return spec.cast(torch.digamma(spec.widest.cast(x)))
-
-
 @NAN_TO_NUM.register(TorchBackend)
 def _nan_to_num(spec: Spec, x: Array, *stand_ins: Any) -> Array | None:
     greatest = _dtypes.limits(spec.dtype)[1]
     are_numbers = all(type(value) is float and abs(value) <= greatest for value in stand_ins)
     return torch.nan_to_num(x, *stand_ins) if are_numbers else None
-
-
-@substituted.register(TorchBackend)
-def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
-    return torch.linalg.solve_triangular(a, b, upper=upper)
