@@ -206,6 +206,10 @@ def test_the_report_for_bug_reports():
 
 @pytest.mark.rawt_backends(skip=["jax-x64"])
 def test_the_regression_is_hubers_on_each_backend(backend):
+    if backend.name == "cupy":
+        cupy = pytest.importorskip("cupy")
+        if cupy.linalg.svd(cupy.full((2, 40, 1), 9.0), full_matrices=False)[0].max() > 1:
+            pytest.skip("this simulation of cuSOLVER has no gesvd that overwrites its input")
     slopes, intervals, residuals = regression.analyse(seed=0, resamples=20)
     x, y = (t.to_numpy().astype(float) for t in regression.load(seed=0))
     design = np.column_stack([np.ones(len(y)), np.where(np.isnan(x), np.nanmedian(x, 0), x)])

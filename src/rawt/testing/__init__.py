@@ -9,8 +9,8 @@ import numpy as np
 from rawt import _dtypes
 from rawt._core.base import RawTensor
 from rawt._core.operands import find_tensor, tensor
-from rawt.ops._shared.closeness import closeness, distance
 from rawt.ops.elementwise.choosing import where
+from rawt.ops.reductions.equality import closeness, distance
 
 __all__ = ["assert_close"]
 

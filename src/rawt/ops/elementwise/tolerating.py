@@ -8,15 +8,14 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
-from rawt._core.elementwise import FLOATING, Elementwise, WithParameters
+from rawt._core.composing import Reader
+from rawt._core.elementwise import FLOATING, Elementwise, Rule, WithParameters
 from rawt._core.operands import in_one_place, operand, operand_or_scalar
-from rawt._core.promotion import common_place
-from rawt._typing import Array
-from rawt.ops._shared.closeness import closeness
+from rawt._core.promotion import common_place, common_spec
+from rawt._typing import Array, Scalar
 from rawt.ops.elementwise._complex import from_parts
 from rawt.ops.elementwise.casting import astype, clone
 from rawt.shapes._arguments import as_flag
-from rawt.shapes._basic import broadcast
 
 
 def _replaced(spec: Spec, x: Array, *stand_ins: Any) -> Array:
@@ -44,6 +43,33 @@ def _is_close_or_nan(spec: Spec, a: Array, b: Array, rtol: Array, atol: Array) -
     return _is_close(spec, a, b, rtol, atol) | (spec.xp.isnan(a) & spec.xp.isnan(b))
 
 
+def _are_close_integers(spec: Spec, a: Array, b: Array, rtol: Array, atol: Array) -> Array:
+    """Their distance is taken exactly, before any float rounds it."""
+    xp, wide = spec.xp, spec.widest
+    if spec.dtype.kind == "b":
+        distance = xp.not_equal(a, b)
+    else:
+        unsigned = spec.to(_dtypes.UNSIGNED[spec.dtype.itemsize])
+        distance = unsigned.cast(xp.subtract(xp.maximum(a, b), xp.minimum(a, b)))
+    return wide.cast(distance) <= wide.xp.abs(wide.cast(b)) * wide.cast(rtol) + wide.cast(atol)
+
+
+class _IntegerCloseness(Elementwise):
+    """The tolerances are floats, and have no say in the dtype."""
+
+    __slots__ = ()
+
+    def _spec_of_numbers(self, spec: Spec) -> Spec:
+        return spec.widest
+
+    def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
+        common_place(self.op, operands)
+        return common_spec(self.op, operands[:2])
+
+    def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
+        return super()._reader(place, key, spec if place < 2 else spec.widest)
+
+
 class _Closeness(WithParameters):
     __slots__ = ()
     first_is_tensor = False
@@ -55,6 +81,9 @@ NAN_TO_NUM = Elementwise(
     {"f": _replaced, "c": _replaced_in_parts},
 )
 _TEST = FLOATING._replace(result="bool")
+_ARE_CLOSE_INTEGERS = _IntegerCloseness(
+    "isclose", Rule("biu", on_bools=True, result="bool"), {"biu": _are_close_integers}, "integers"
+)
 _IS_CLOSE = _Closeness("isclose", _TEST, {"fc": _is_close})
 _IS_CLOSE_OR_NAN = _Closeness("isclose", _TEST, {"fc": _is_close_or_nan}, "or NaN")
 
@@ -132,9 +161,7 @@ def isclose(
     pair: list[Any] = [operand_or_scalar(op, x) for x in in_one_place(op, (a, b))]
     tensors = [x for x in pair if isinstance(x, RawTensor)]
     if not any(t.dtype.kind in "fc" for t in tensors):  # the default float would round them
-        if len(tensors) == 2 and {t.dtype.kind for t in tensors} in ({"i"}, {"u"}):
-            common_place(op, tensors)
-            broadcast(op, *[t.shape for t in tensors])
-            return closeness(tensors[0], tensors[1], *tolerances, False)
+        if len(tensors) == 2 and {t.dtype.kind for t in tensors} in ({"b"}, {"i"}, {"u"}):
+            return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)

@@ -46,9 +46,8 @@ def _for_gradient(
     columns, rows = _adjoint(a @ right), _adjoint(a) @ left
     core = columns @ a @ rows + eye(kept.shape[-1], like=a) * ~kept
     with overridden({"check_values": False}):
-        return (
-            rows @ new(a._spec.xp.linalg.solve(core._array, (columns @ b)._array), a._spec)
-        )._array
+        shares = a._spec.xp.linalg.solve(core._array, (columns @ b)._array)
+    return (rows @ new(shares, a._spec))._array
 
 
 @Kernel

@@ -6,14 +6,16 @@ import math
 from collections.abc import Iterator
 from math import inf
 
+from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
-from rawt.ops._shared.closeness import closeness, distance
+from rawt.ops.elementwise.choosing import maximum, minimum, where
 from rawt.shapes._basic import blocks_in_order
 
 
@@ -21,6 +23,30 @@ def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
     first, second = tensor(op, a), tensor(op, b)
     same_place(op, first._spec, second._spec)
     return first, second
+
+
+def _widest(t: RawTensor) -> RawTensor:
+    return converted("cast", t, t._spec.widest)
+
+
+def distance(first: RawTensor, second: RawTensor) -> RawTensor:
+    """`abs(first - second)` in the widest float. It never wraps, and inf is 0 from inf."""
+    kinds = {first.dtype.kind, second.dtype.kind}
+    if kinds in ({"i"}, {"u"}):
+        gap = maximum(first, second) - minimum(first, second)
+        return _widest(gap.astype(_dtypes.UNSIGNED[gap.dtype.itemsize]))
+    first, second = _widest(first), _widest(second)
+    with first._spec.quiet():
+        return where(first == second, 0, abs(first - second))
+
+
+def closeness(
+    first: RawTensor, second: RawTensor, rtol: float, atol: float, equal_nan: bool
+) -> RawTensor:
+    with first._spec.quiet():
+        within = distance(first, second) <= abs(_widest(second)) * rtol + atol
+        close = (first == second) | (within & first.isfinite() & second.isfinite())
+    return close | (first.isnan() & second.isnan()) if equal_nan else close
 
 
 def _in_blocks(first: RawTensor, second: RawTensor) -> Iterator[tuple[RawTensor, RawTensor]]:
