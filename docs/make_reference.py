@@ -18,6 +18,7 @@ HEADINGS = {
     "casting": "Dtypes",
     "dtypes": "Dtypes",
     "arithmetic": "Arithmetic",
+    "rounding": "Arithmetic",
     "transcendental": "Exponentials, roots and trigonometry",
     "special": "Special functions",
     "activations": "Activations",

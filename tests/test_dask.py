@@ -218,6 +218,7 @@ def test_the_one_row_that_a_filter_leaves_broadcasts():
         *(getattr(rawt, f"nan{name}") for name in "sum mean var std min max".split()),
         lambda t: t.nanstd(0),
         lambda t: t.histogram(5).counts,
+        lambda t: t.histogram(5, (t.nanmin(), t.nanmax())).counts,
         lambda t: t.histogram(5, (0, 1), weights=t, density=True).counts,
     ],
 )

@@ -172,6 +172,7 @@ def test_round_divmod_and_nbytes(backend):
         divmod(t[:3], 2) + divmod(7, t[:3]), divmod(host[:3], 2) + divmod(7, host[:3])
     ):
         assert_values(got, expected)
+    assert [part.backend for part in divmod(np.float32(7), t[:3])] == [backend.name] * 2
     assert (t.nbytes, t.astype(dtype="int8").nbytes, t.tobytes()) == (20, 5, host.tobytes())
 
 

@@ -343,7 +343,7 @@ def test_mixed_backends_name_both_and_the_remedy(backend):
         t.equals,
         t.copy_,
         lambda x: x + t,
-        lambda x: t[x > 0],
+        lambda x: t[rawt.wrap(x > 0)],
     ):
         with pytest.raises(
             rawt.BackendError, match=rf"(?=.*numpy)(?=.*{backend.name}).*to_backend"

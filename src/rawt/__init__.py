@@ -34,8 +34,8 @@ from rawt.ops.creation.moving import compute_hash
 from rawt.ops.creation.ranges import arange, linspace
 from rawt.ops.elementwise.activations import elu, gelu, leaky_relu, relu, sigmoid, silu, softplus
 from rawt.ops.elementwise.arithmetic import (
-    abs, add, ceil, conj, copysign, divide, floor, floor_divide, imag, multiply, negative,
-    nextafter, positive, pow, real, reciprocal, remainder, round, sign, square, subtract, trunc,
+    abs, add, conj, copysign, divide, floor_divide, imag, multiply, negative, nextafter, positive,
+    pow, real, reciprocal, remainder, sign, square, subtract,
 )
 from rawt.ops.elementwise.bitwise import (
     bitwise_and, bitwise_invert, bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor,
@@ -47,6 +47,7 @@ from rawt.ops.elementwise.comparison import (
     equal, greater, greater_equal, isfinite, isinf, isnan, less, less_equal, not_equal, signbit,
 )
 from rawt.ops.elementwise.dtypes import can_cast, finfo, iinfo, isdtype, result_type
+from rawt.ops.elementwise.rounding import ceil, floor, round, trunc
 from rawt.ops.elementwise.special import digamma, erf, erfc, erfinv, lgamma
 from rawt.ops.elementwise.tolerating import isclose, nan_to_num
 from rawt.ops.elementwise.transcendental import (

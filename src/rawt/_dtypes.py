@@ -55,11 +55,6 @@ class DType:
         return np.dtype if asker.f_globals.get("__name__") == "xarray.core.dtypes" else DType
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, str) and other not in BY_NAME:  # such as "f4" or "double"
-            try:
-                other = np.dtype(other)
-            except (TypeError, ValueError, SyntaxError):
-                return False
         return self is other or self is find_dtype(other)
 
     def __hash__(self) -> int:
@@ -130,7 +125,7 @@ def find_dtype(value: object) -> DType | None:
     if isinstance(value, DType):
         return value
     if isinstance(value, str):
-        return BY_NAME.get(value)
+        return BY_NAME.get(value) or _by_numpys_code(value)
     if isinstance(value, np.dtype):
         return _BY_NUMPY_TYPE.get(value.type) or BY_NAME.get(value.name)  # `name` is slow
     if isinstance(value, type):
@@ -138,6 +133,14 @@ def find_dtype(value: object) -> DType | None:
     if "dtype" in type(value).__name__.lower():  # these print as "torch.float32"
         return BY_NAME.get(str(value).rpartition(".")[2])
     return None
+
+
+def _by_numpys_code(code: str) -> DType | None:
+    """Such as "f4" or "double"."""
+    try:
+        return find_dtype(np.dtype(code))
+    except (TypeError, ValueError, SyntaxError):
+        return None
 
 
 def _scalar_type_name(scalar_type: type) -> str:

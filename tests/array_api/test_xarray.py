@@ -34,6 +34,7 @@ STAY_TENSORS = [
     a.sortby(w)
     a.dropna("t")
     a.fillna(0)
+    a.mean("t", dtype="f8").round(2).astype("f8")
     a.mean("t").shift(c=1)
     n.pad(t=1)
     a.where(a > 0)

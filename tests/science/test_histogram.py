@@ -60,6 +60,15 @@ def test_odd_ranges(backend):
     )
 
 
+def test_cells_and_edges_are_compared_before_either_is_rounded(backend):
+    for cells, dtype, bins in [
+        ([0.7], "float32", [0, 0.7, 1]),
+        ([1_700_000_000 + n for n in (0, 5, 10, 20)], "int32", 2),
+    ]:
+        expected = np.histogram(np.array(cells, dtype), bins)[0]
+        assert backend.tensor(cells, dtype).histogram(bins).counts.tolist() == expected.tolist()
+
+
 def test_a_huge_weight_costs_the_other_bins_nothing(backend, native_kernels):
     x, weights = np.arange(1000, dtype=np.float32), np.ones(1000, np.float32)
     weights[0], weights[-1] = 1e30, nan
@@ -89,6 +98,8 @@ def test_a_traced_range():
         (lambda t: t.histogram(-t), ValueError, "must ascend"),
         (lambda t: t.histogram(2, (3, 1)), ValueError, "low end first"),
         (lambda t: t.histogram(2, (0, inf)), ValueError, "finite"),
+        (lambda t: (t + 1e8).histogram(), ValueError, "cannot tell 10 bins apart"),
+        (lambda t: t.histogram(2, (None, 3)), ValueError, "each end of range"),
         (lambda t: t.histogram(2, 3), ValueError, "a pair"),
         (lambda t: (t * nan).histogram(), ValueError, "pass range"),
         (lambda t: t.histogram(weights=t[1:]), rawt.ShapeError, r"\(2,\).*\(3,\)"),
@@ -124,8 +135,7 @@ def test_interp_at_knots_jumps_and_infinities(knots, values, backend, native_ker
 
 def test_interp_keeps_what_a_narrow_float_would_lose(backend, native_kernels):
     times = backend.tensor([2_000_000_000, 2_000_000_004], "int32")
-    if backend.supports("float64"):
-        assert_tensor(rawt.interp(times[0] + 1, times, [0, 8]), 2, "float32", backend)
+    assert_tensor(rawt.interp(times[0] + 1, times, [0, 8]), 2, "float32", backend)
     huge = backend.tensor([-3e38, 3e38], "float32")
     assert_values(rawt.interp(1.5e38, huge, huge), np.array(1.5e38))
     assert_tensor(

@@ -35,6 +35,14 @@ def test_rows_of_any_scale_are_not_pivoted(backend, native_kernels):
     np.testing.assert_allclose(got.to_numpy(), [1e-20, 1], rtol=1e-6)
 
 
+@pytest.mark.rawt_backends(skip=["cupy", "strict"])
+def test_a_nan_spoils_only_the_unknowns_that_depend_on_it(backend, native_kernels):
+    got = solve_triangular(
+        rawt.tril(rawt.ones((4, 4))), backend.tensor([1, 3, np.nan, 0], "float32")
+    )
+    np.testing.assert_array_equal(got.to_numpy(), [1, 2, np.nan, np.nan])
+
+
 def test_bad_systems(backend, native_kernels):
     with pytest.raises(rawt.LinAlgError, match=r"solve_triangular: .*zero on its diagonal"):
         solve_triangular(1 - rawt.eye(2), rawt.ones(2)).tolist()
@@ -54,6 +62,7 @@ def problems():
     yield "zeros", tall * 0, None
     yield "a cutoff", tall * np.float32([1, 1, 1e-3]), 1e-2
     yield "many rows, badly scaled", normal(20_000, 3) * np.float32([1, 1e4, 10]), None
+    yield "an intercept beside large units", np.float32([[1, n * 1e6] for n in range(30)]), None
     yield "complex", tall + 1j * tall[::-1] ** 2, None
 
 

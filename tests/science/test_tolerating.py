@@ -24,6 +24,12 @@ def test_isclose_neither_wraps_nor_rounds_integers(backend):
     assert a.isclose(b, rtol=0).tolist() == [False] * 3
     assert a.isclose(b, 0, backend.tensor([1, 1, 3], "uint8")).tolist() == [False, True, True]
     assert a.isclose(100.5, 0, 0.5).tolist() == [False, False, True]
+    assert a.isclose(2**30, rtol=0).tolist() == [False] * 3
+    assert (
+        backend.tensor([0.1], "float16" if backend.supports("float16") else "float32")
+        .isclose(0.1)
+        .all()
+    )
     with pytest.raises(ValueError, match="isclose: atol must be 0 or more"):
         a.isclose(b, atol=-1)
 
@@ -35,6 +41,7 @@ def test_nan_to_num(dtype, backend, native_kernels):
     x = SPECIAL[[0, 2, 7, 8, 9]].astype(dtype)
     if dtype == "complex64":
         x.imag = x.real[::-1]
+    assert backend.tensor(x).nan_to_num(nan=np.array(2.0)).dtype == dtype
     for options in ({}, {"nan": 7, "posinf": -1.5, "neginf": np.inf}):
         assert_tensor(
             backend.tensor(x).nan_to_num(**options), np.nan_to_num(x, **options), dtype, backend

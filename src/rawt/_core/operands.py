@@ -76,6 +76,13 @@ def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
     return operand(op, value) if scalar is None else scalar
 
 
+def parameter(op: str, name: str, value: object) -> RawTensor | Scalar:
+    """`operand_or_scalar`, with an error that names the argument."""
+    if not is_operand(value) and _dtypes.as_scalar(value) is None:
+        raise ValueError(f"{op}: {name} must be a number or a tensor, not {value!r}")
+    return operand_or_scalar(op, value)
+
+
 def is_host_number(value: object) -> bool:
     return type(value) is np.ndarray and not value.ndim
 

@@ -19,10 +19,10 @@ def is_mixed_by_dask(chunk: RawTensor, other: object) -> bool:
     return is_on_host and caller().f_globals.get("__name__") == "dask.array.reductions"
 
 
-def truth(x: RawTensor, /) -> bool:
+def truth(self: RawTensor) -> bool:
     """`np.testing.assert_equal` takes two tensors for scalars. It passes if this answers True."""
     try:
-        return bool(only_value("bool", x))
+        return bool(only_value("bool", self))
     except ShapeError:
         frame = caller()
         module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name

@@ -26,6 +26,7 @@ from rawt.ops.elementwise import (
     casting,
     choosing,
     comparison,
+    rounding,
     special,
     tolerating,
     transcendental,
@@ -209,11 +210,11 @@ class RawTensor:
 
     abs = arithmetic.abs
     add = arithmetic.add
-    ceil = arithmetic.ceil
+    ceil = rounding.ceil
     conj = arithmetic.conj
     copysign = arithmetic.copysign
     divide = arithmetic.divide
-    floor = arithmetic.floor
+    floor = rounding.floor
     floor_divide = arithmetic.floor_divide
     multiply = arithmetic.multiply
     negative = arithmetic.negative
@@ -222,11 +223,11 @@ class RawTensor:
     pow = arithmetic.pow
     reciprocal = arithmetic.reciprocal
     remainder = arithmetic.remainder
-    round = arithmetic.round
+    round = rounding.round
     sign = arithmetic.sign
     square = arithmetic.square
     subtract = arithmetic.subtract
-    trunc = arithmetic.trunc
+    trunc = rounding.trunc
 
     bitwise_and = bitwise.bitwise_and
     bitwise_invert = bitwise.bitwise_invert
@@ -443,14 +444,14 @@ class RawTensor:
     add_ = twin(add, arithmetic.ADD)
     asin_ = twin(asin, transcendental.ASIN)
     atan_ = twin(atan, transcendental.ATAN)
-    ceil_ = twin(ceil, arithmetic.CEIL)
+    ceil_ = twin(ceil, rounding.CEIL)
     clip_ = twin(clip, choosing.CLIP)
     cos_ = twin(cos, transcendental.COS)
     cosh_ = twin(cosh, transcendental.COSH)
     divide_ = twin(divide, arithmetic.DIVIDE)
     equal_ = twin(equal, comparison.EQUAL)
     exp_ = twin(exp, transcendental.EXP)
-    floor_ = twin(floor, arithmetic.FLOOR)
+    floor_ = twin(floor, rounding.FLOOR)
     greater_ = twin(greater, comparison.GREATER)
     greater_equal_ = twin(greater_equal, comparison.GREATER_EQUAL)
     less_ = twin(less, comparison.LESS)
@@ -462,7 +463,7 @@ class RawTensor:
     not_equal_ = twin(not_equal, comparison.NOT_EQUAL)
     pow_ = twin(pow, arithmetic.POW)
     relu_ = twin(relu, activations.RELU)
-    round_ = twin(round, arithmetic.ROUND)
+    round_ = twin(round, rounding.ROUND)
     sigmoid_ = twin(sigmoid, activations.SIGMOID)
     sign_ = twin(sign, arithmetic.SIGN)
     sin_ = twin(sin, transcendental.SIN)

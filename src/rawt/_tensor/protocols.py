@@ -15,17 +15,18 @@ from rawt._core.base import RawTensor
 from rawt._core.operands import is_operand, unpack
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError, warn
+from rawt._tensor.operators import quotient_and_remainder
 from rawt.ops.creation.moving import require_on_host
-from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, transcendental
+from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, rounding, transcendental
 from rawt.ops.linalg import products
 
 # NumPy 2 has the standard's names as aliases, so they lead to its ufuncs.
-UFUNCS: dict[Any, Callable[..., RawTensor]] = {
+UFUNCS: dict[Any, Callable[..., Any]] = {
     getattr(np, name): function
-    for module in (arithmetic, bitwise, choosing, comparison, products, transcendental)
+    for module in (arithmetic, bitwise, choosing, comparison, products, rounding, transcendental)
     for name, function in vars(module).items()
     if isinstance(getattr(np, name, None), np.ufunc)
-} | {np.rint: arithmetic.round}
+} | {np.rint: rounding.round, np.divmod: quotient_and_remainder}
 
 
 # These read no values, so they lose no gradient.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from rawt import _dtypes
-from rawt._backends import host
+from rawt._backends import Backend, host
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
-from rawt._core.operands import number, tensor
+from rawt._core.operands import find_tensor, number, tensor
+from rawt._core.promotion import common_place
 from rawt._typing import Array
 from rawt.ops._shared.nested import contents_of
 from rawt.shapes._sizes import is_symbolic
+
+R = TypeVar("R")
 
 
 def double_on_host() -> Spec:
@@ -23,9 +26,11 @@ def has_double(spec: Spec) -> bool:
     return spec.widest.real.dtype is _dtypes.float64
 
 
-def sent(spec: Spec, values: Array) -> Array:
+def sent(op: str, spec: Spec, values: Array) -> Array:
     """Host values, of the same kind or a lower one, as an array of `spec`."""
     there = host.host_spec(spec.dtype)
+    if spec.dtype.kind in "iu" and values.dtype != there.native:
+        host.require_fit(op, values, spec.dtype)
     return spec.backend.from_host(there.backend.adopted(there.cast(values)), spec)
 
 
@@ -35,7 +40,36 @@ def in_double(function: Callable[..., Array], spec: Spec, x: Array) -> Array:
         return spec.cast(function(spec.widest, spec.widest.cast(x)))
     wide = double_on_host()
     with wide.quiet():
-        return sent(spec, function(wide, wide.cast(spec.backend.to_host(x))))
+        return sent("cast", spec, function(wide, wide.cast(spec.backend.to_host(x))))
+
+
+def with_double(op: str, function: Callable[..., R], *arguments: Any) -> R:
+    """`function(*arguments)`, which gives a tensor or a named tuple of them.
+
+    If the tensors among the arguments have no float64 but can be read, it runs on NumPy.
+    """
+    found = [find_tensor(op, value) for value in arguments]
+    tensors = [t for t in found if t is not None]
+    if not tensors or not all(_is_free(t, tensors[0]._spec.backend) for t in tensors):
+        return function(*arguments)
+    place = common_place(op, tensors)
+    moved = [value if t is None else t.to_backend("numpy") for value, t in zip(arguments, found)]
+
+    def returned(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return type(value)(*map(returned, value))
+        spec = place.to(value.dtype)
+        return new(sent(op, spec, value._array), spec)
+
+    with double_on_host().quiet():
+        results: R = returned(function(*moved))
+    return results
+
+
+def _is_free(t: RawTensor, backend: Backend) -> bool:
+    if type(t) is not RawTensor or t._spec.backend is not backend or has_double(t._spec):
+        return False
+    return backend.can_read(t._array) and not backend.records_history(t._array)
 
 
 def _pinned(op: str, name: str, value: Any) -> Any:

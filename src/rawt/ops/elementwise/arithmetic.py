@@ -1,4 +1,4 @@
-"""Arithmetic, signs, rounding and the parts of complex numbers."""
+"""Arithmetic, signs and the parts of complex numbers."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from rawt._core.elementwise import (
     ANY,
     FLOATING,
     NUMERIC,
-    REAL,
     REAL_FLOATING,
     REAL_NUMERIC,
     Elementwise,
@@ -27,7 +26,7 @@ from rawt._typing import Array, Scalar
 from rawt.ops.elementwise import _complex
 
 
-def _copy(spec: Spec, x: Array) -> Array:
+def unchanged(spec: Spec, x: Array) -> Array:
     return spec.backend.copy_as_laid_out(x)
 
 
@@ -132,19 +131,15 @@ POW = Elementwise(
     {"iu": _integer_pow, "f": _float_pow, "c": _complex.pow},
 )
 NEGATIVE = Elementwise("negative", NUMERIC)
-POSITIVE = Elementwise("positive", NUMERIC._replace(on_halves=True), {"iufc": _copy})
+POSITIVE = Elementwise("positive", NUMERIC._replace(on_halves=True), {"iufc": unchanged})
 ABS = Elementwise("abs", NUMERIC._replace(result="real"))
 SQUARE = Elementwise("square", NUMERIC)
 RECIPROCAL = Elementwise("reciprocal", FLOATING)
 SIGN = Elementwise("sign", NUMERIC, {"c": _complex.sign})
 COPYSIGN = Elementwise("copysign", REAL_FLOATING)
 NEXTAFTER = Elementwise("nextafter", REAL_FLOATING)
-CEIL = Elementwise("ceil", REAL, {"biu": _copy})
-FLOOR = Elementwise("floor", REAL, {"biu": _copy})
-TRUNC = Elementwise("trunc", REAL, {"biu": _copy})
-ROUND = Elementwise("round", ANY, {"biu": _copy, "c": _complex.round})
-CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": _copy})
-_REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": _copy})
+CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": unchanged})
+_REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": unchanged})
 _IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})
 _ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled_floats, "biuc": _add_scaled}, "scaled")
 # Beyond these, multiplying would lose more than the general form does.
@@ -258,30 +253,6 @@ def copysign(x1: Operand, x2: Operand, /) -> RawTensor:
 def nextafter(x1: Operand, x2: Operand, /) -> RawTensor:
     """The float next to `x1` in the direction of `x2`."""
     return NEXTAFTER.binary(x1, x2)
-
-
-def ceil(x: TensorLike, /) -> RawTensor:
-    """Round up, keeping the dtype."""
-    return CEIL.unary(x)
-
-
-def floor(x: TensorLike, /) -> RawTensor:
-    """Round down, keeping the dtype."""
-    return FLOOR.unary(x)
-
-
-def trunc(x: TensorLike, /) -> RawTensor:
-    """Round toward 0, keeping the dtype."""
-    return TRUNC.unary(x)
-
-
-def round(x: TensorLike, /) -> RawTensor:
-    """Round to the nearest integer, halves to the even one.
-
-    >>> rawt.asarray([0.5, 1.5, 2.5]).round().tolist()
-    [0.0, 2.0, 2.0]
-    """
-    return ROUND.unary(x)
 
 
 def conj(x: TensorLike, /) -> RawTensor:

@@ -7,15 +7,16 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.composing import Reader
 from rawt._core.elementwise import FLOATING, Elementwise, Rule, WithParameters
-from rawt._core.operands import in_one_place, operand, operand_or_scalar
+from rawt._core.operands import beside, in_one_place, operand, operand_or_scalar, parameter
 from rawt._core.promotion import common_place, common_spec
 from rawt._typing import Array, Scalar
-from rawt.ops.elementwise._complex import from_parts
+from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.casting import astype, clone
 from rawt.shapes._arguments import as_flag
+from rawt.shapes._sizes import is_symbolic
 
 
 def _replaced(spec: Spec, x: Array, *stand_ins: Any) -> Array:
@@ -90,12 +91,19 @@ _IS_CLOSE_OR_NAN = _Closeness("isclose", _TEST, {"fc": _is_close_or_nan}, "or Na
 
 def _real_operand(op: str, name: str, value: object) -> Any:
     """`value` as it came, so that a 0-d NumPy array can still join the others."""
-    found = operand_or_scalar(op, value)
+    found = parameter(op, name, value)
     if isinstance(found, RawTensor):
         _dtypes.require_kind(op, found.dtype, "biuf", name)
     elif type(found) is complex:
         raise ValueError(f"{op}: {name} must be a real number, not {value!r}")
     return value if isinstance(found, RawTensor) else found
+
+
+def _stand_in(t: RawTensor, name: str, value: object) -> Any:
+    if type(value) is float:
+        return value
+    found = _real_operand("nan_to_num", name, beside("nan_to_num", value, t._spec))
+    return found if isinstance(found, int | float) or is_symbolic(found) else astype(found, t.dtype)
 
 
 def nan_to_num(
@@ -109,7 +117,7 @@ def nan_to_num(
     """A copy with NaN and the infinities replaced, in each part of a complex number.
 
     Args:
-        x: any shape. Integers and bools are just copied.
+        x: any shape and dtype, which the result keeps. Integers and bools are just copied.
         nan: what takes the place of NaN: a real number, or a tensor that broadcasts.
         posinf, neginf: the same for inf and -inf; by default the ends of the dtype's range.
 
@@ -120,9 +128,9 @@ def nan_to_num(
     t = operand(op, x)
     least, greatest = _dtypes.limits(t.dtype)
     stand_ins = (
-        _real_operand(op, "nan", nan),
-        greatest if posinf is None else _real_operand(op, "posinf", posinf),
-        least if neginf is None else _real_operand(op, "neginf", neginf),
+        _stand_in(t, "nan", nan),
+        greatest if posinf is None else _stand_in(t, "posinf", posinf),
+        least if neginf is None else _stand_in(t, "neginf", neginf),
     )
     return NAN_TO_NUM.apply(t, *stand_ins) if t.dtype.kind in "fc" else clone(t)
 
@@ -132,6 +140,16 @@ def _tolerance(name: str, value: object) -> Any:
     if isinstance(found, int | float) and not found >= 0:
         raise ValueError(f"isclose: {name} must be 0 or more, not {value!r}")
     return found
+
+
+def _as_compared(spec: Spec, number: Any) -> Any:
+    """As `==` sees it: rounded to half precision, or held exactly by an integer dtype."""
+    if type(number) is float and spec.dtype in _dtypes.HALVES:
+        return _dtypes.rounded(number, spec.dtype)
+    low, high = _dtypes.limits(spec.dtype)
+    if type(number) is int and spec.dtype.kind in "iu" and low <= number <= high:
+        return new(spec.constant(number), spec)
+    return number
 
 
 def isclose(
@@ -159,9 +177,11 @@ def isclose(
     tolerances = _tolerance("rtol", rtol), _tolerance("atol", atol)
     test = _IS_CLOSE_OR_NAN if as_flag(op, "equal_nan", equal_nan) else _IS_CLOSE
     pair: list[Any] = [operand_or_scalar(op, x) for x in in_one_place(op, (a, b))]
-    tensors = [x for x in pair if isinstance(x, RawTensor)]
-    if not any(t.dtype.kind in "fc" for t in tensors):  # the default float would round them
-        if len(tensors) == 2 and {t.dtype.kind for t in tensors} in ({"b"}, {"i"}, {"u"}):
-            return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
+    place = common_place(op, pair)
+    pair = [x if isinstance(x, RawTensor) else _as_compared(place, x) for x in pair]
+    kinds = [x.dtype.kind for x in pair if isinstance(x, RawTensor)]
+    if kinds in (["b", "b"], ["i", "i"], ["u", "u"]):
+        return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
+    if "f" not in kinds and "c" not in kinds:  # the default float would round them
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)

@@ -10,20 +10,24 @@ from rawt._backends import Spec
 from rawt._backends.linalg_errors import singular
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number
 from rawt._core.promotion import promoted
+from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.hosting import with_double
 from rawt.ops._shared.results import Lstsq
+from rawt.ops._shared.scaling import float_range
 from rawt.ops.creation.grids import triu
-from rawt.ops.linalg._least_squares import default_cutoff, fitted
+from rawt.ops.linalg._least_squares import default_cutoff, least_squares
 from rawt.ops.linalg._matrices import Matrices
 from rawt.ops.linalg.products import product
 from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast
-from rawt.shapes._sizes import exceeds, lesser_of
+from rawt.shapes._sizes import exceeds, is_within, lesser_of
 
 _BLOCK = 32  # rows, of a triangle that is left to the general solver
 
@@ -69,11 +73,12 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
     return _shaped_like(x2, solutions, vectors)
 
 
-@Kernel
-def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
-    """Half of the unknowns, and then the others. The leading axes broadcast."""
+def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array:
+    """Half of the unknowns and then the others, down to triangles of `block` rows."""
     xp, size = spec.xp, a.shape[-1]
-    if not exceeds(size, _BLOCK):
+    if is_within(size, 1):
+        return xp.divide(b, a)
+    if not exceeds(size, block):
         # Elimination finds nothing to do in an upper triangle, which leaves the substitution.
         if not upper:
             a, b = xp.flip(a, axis=(a.ndim - 2, a.ndim - 1)), xp.flip(b, axis=(b.ndim - 2,))
@@ -81,10 +86,19 @@ def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
         return x if upper else spec.backend.copy(xp.flip(x, axis=(x.ndim - 2,)))
     top, bottom = slice(0, size // 2), slice(size // 2, size)
     first, second = (bottom, top) if upper else (top, bottom)
-    known = substituted.generic(spec, a[..., first, first], b[..., first, :], upper)
+    known = _by_halves(spec, a[..., first, first], b[..., first, :], upper, block)
     rest = xp.subtract(b[..., second, :], product(spec, a[..., second, first], known))
-    others = substituted.generic(spec, a[..., second, second], rest, upper)
+    others = _by_halves(spec, a[..., second, second], rest, upper, block)
     return xp.concat([others, known] if upper else [known, others], axis=known.ndim - 2)
+
+
+@Kernel
+def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
+    """The leading axes broadcast."""
+    x = _by_halves(spec, a, b, upper, _BLOCK)
+    # The general solver multiplies by the zeros, and so spreads inf and NaN to all of a block.
+    is_spoilt = spec.backend.can_read(x) and not known_finite(spec, x)
+    return _by_halves(spec, a, b, upper, 1) if is_spoilt else x
 
 
 def _substituted_if_regular(upper: bool, spec: Spec, a: Array, b: Array) -> Array:
@@ -125,6 +139,30 @@ def solve_triangular(
     return _shaped_like(b, m.tensor(solutions), vectors)
 
 
+def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
+    m, right, shape = _system("lstsq", a, b, False, square=False, finite=True)
+    spec = m.spec.widest
+    left, right = spec.cast(m.array), spec.cast(right)
+    with spec.quiet():
+        if m.is_empty:
+            values = spec.real.zeros((*m.shape[:-2], lesser_of(*m.shape[-2:])))
+            solution, rank = spec.zeros(shape), spec.indices.zeros(m.shape[:-2])
+        elif rcond > 0:
+            solution, rank, values = least_squares(spec, left, right, rcond, 0.0)
+        else:
+            rounding = 0.0 if spec is m.spec else 2.0 ** (1 - float_range(m.spec)[0])
+            cutoff = default_cutoff(spec, m.shape)
+            solution, rank, values = least_squares(spec, left, right, cutoff, rounding)
+        misses = new(right, spec) - new(left, spec) @ new(solution, spec)
+        residuals = misses.abs().square().sum(axis=-2)
+    return Lstsq(
+        _shaped_like(b, m.tensor(solution)),
+        m.tensor(residuals._array, m.real),
+        new(rank, spec.indices),
+        m.tensor(values, m.real),
+    )
+
+
 def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
     """The `x` that brings `a @ x` nearest to `b`; of several, the one of least norm.
 
@@ -134,7 +172,8 @@ def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
         a: (..., M, N), of any rank.
         b: (M,) or (..., M, K). Its leading axes broadcast with those of `a`.
         rcond: singular values up to this times the largest count as 0. By default, or if it is not
-            positive, it is `max(M, N)` times float64's eps, but at least twice that of the input.
+            positive, it is `max(M, N)` times float64's eps; and in single precision, a singular
+            value also counts as 0 if rounding the columns could have made it.
 
     Returns:
         The `solution`, (..., N) or (..., N, K); the `residuals`, (..., 1) or (..., K), which are
@@ -146,27 +185,9 @@ def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
     >>> fit.solution.tolist(), fit.residuals.tolist(), fit.rank.item()
     ([1.5, 1.5], [1.5], 2)
     """
-    op = "lstsq"
-    m, right, shape = _system(op, a, b, False, square=False, finite=True)
-    spec, real = m.spec, m.spec.real
-    cutoff = 0.0 if rcond is None else number(op, "rcond", rcond, "bif")
-    cutoff = float(_dtypes.fit_scalar(op, cutoff, _dtypes.float64))  # type: ignore[arg-type]
-    if not cutoff > 0:
-        cutoff = default_cutoff(spec, m.array)
-    with spec.quiet():
-        if m.is_empty:
-            values = real.zeros((*m.shape[:-2], lesser_of(*m.shape[-2:])))
-            solution, rank = spec.zeros(shape), spec.indices.zeros(m.shape[:-2])
-        else:
-            solution, rank, values = fitted(spec, m.array, right, cutoff)
-        wide = spec.widest
-        misses = new(wide.cast(right), wide) - new(wide.cast(m.array), wide) @ new(
-            wide.cast(solution), wide
-        )
-        residuals = misses.abs().square().sum(axis=-2)
-    return Lstsq(
-        _shaped_like(b, m.tensor(solution)),
-        m.tensor(residuals._array, m.real),
-        new(rank, spec.indices),
-        m.tensor(values, m.real),
+    cutoff = (
+        0.0
+        if rcond is None
+        else saturated(number("lstsq", "rcond", rcond, "bif"), _dtypes.float64).real
     )
+    return with_double("lstsq", partial(_lstsq, cutoff), a, b)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from rawt import _dtypes
+from rawt._backends import host
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
@@ -14,6 +17,7 @@ from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
+from rawt.ops._shared.hosting import with_double
 from rawt.ops._shared.results import Histogram
 from rawt.ops._shared.scatter import count_bins
 from rawt.ops.statistics._edges import even_edges, given_edges
@@ -65,6 +69,25 @@ def _density(totals: RawTensor, edges: RawTensor, dtype: _dtypes.DType) -> RawTe
     return (totals / edges.diff() / totals.sum()).astype(dtype)
 
 
+def _histogram(density: bool, bins: Any, x: Any, weights: Any, *bounds: Any) -> Histogram:
+    t = tensor(_OP, x).detach()
+    _dtypes.require_kind(_OP, t.dtype, "biuf")
+    weighing, result = _checked_weights(t, weights)
+    are_given = is_sequence(bins) and not isinstance(bins, str)
+    with result.quiet():
+        edges, shown, are_known = given_edges(t, bins) if are_given else even_edges(t, bins, bounds)
+        arrays = [t._array, *weighing]
+        if not are_known:
+            arrays = result.scheduler.read_again(arrays, edges._array)
+        totals = _totals(result, edges, *arrays)
+        if density:
+            dtype = _dtypes.promote(_OP, shown.floating.dtype, result.dtype)
+            counts = _density(totals, edges, dtype)
+        else:
+            counts = converted(_OP, totals, result)
+        return Histogram(counts, converted(_OP, edges, shown))
+
+
 def histogram(
     x: TensorLike,
     /,
@@ -92,19 +115,10 @@ def histogram(
     >>> counts.tolist(), edges.tolist()
     ([3, 1], [0.0, 2.0, 4.0])
     """
-    t, density = tensor(_OP, x).detach(), as_flag(_OP, "density", density)
-    _dtypes.require_kind(_OP, t.dtype, "biuf")
-    weighing, result = _checked_weights(t, weights)
-    are_given = is_sequence(bins) and not isinstance(bins, str)
-    with result.quiet():
-        edges, shown = given_edges(t, bins) if are_given else even_edges(t, bins, range)
-        arrays = [t._array, *weighing]
-        if range is None and not are_given:
-            arrays = result.scheduler.read_again(arrays, edges._array)
-        totals = _totals(result, edges, *arrays)
-        if density:
-            dtype = _dtypes.promote(_OP, shown.floating.dtype, result.dtype)
-            counts = _density(totals, edges, dtype)
-        else:
-            counts = converted(_OP, totals, result)
-        return Histogram(counts, converted(_OP, edges, shown))
+    density = as_flag(_OP, "density", density)
+    if range is not None and (not is_sequence(range) or len(range) != 2):
+        raise ValueError(f"{_OP}: range must be a pair (low, high), not {range!r}")
+    bounds = () if range is None else range
+    if host.is_host_array(bins):  # which goes with any backend
+        return with_double(_OP, partial(_histogram, density, bins), x, weights, *bounds)
+    return with_double(_OP, partial(_histogram, density), bins, x, weights, *bounds)

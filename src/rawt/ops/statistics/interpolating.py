@@ -10,14 +10,15 @@ from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import find_tensor, in_one_place, operand_or_scalar, tensor
+from rawt._core.operands import find_tensor, in_one_place, parameter, tensor
 from rawt._core.promotion import common_place
 from rawt._core.weak import WeakTensor
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
-from rawt.ops._shared.hosting import host_numbers, sent
+from rawt.ops._shared.hosting import host_numbers, sent, with_double
+from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.series import between
 from rawt.shapes._sizes import is_symbolic
 
@@ -51,11 +52,11 @@ def _of_chunk(spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
     x, knots = real.cast(x), real.cast(knots)
     if spec.dtype.kind != "c":
         return spec.cast(looked_up(real, x, knots, *map(real.cast, columns)))
-    real_part, imag_part = (
-        spec.cast(looked_up(real, x, knots, *[real.cast(part(spec.cast(z))) for z in columns]))
+    parts = (
+        spec.real.cast(looked_up(real, x, knots, *[real.cast(part(spec.cast(z))) for z in columns]))
         for part in (spec.xp.real, spec.xp.imag)
     )
-    return real_part + imag_part * 1j
+    return from_parts(spec, *parts)
 
 
 def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
@@ -67,15 +68,42 @@ def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
     for name, value in values.items():
         known = None if found[name] is not None else host_numbers(_OP, name, value)
         if known is None:
-            t = tensor(_OP, operand_or_scalar(_OP, value))
+            t = tensor(_OP, parameter(_OP, name, value))
         else:
             wide = place.to(known._spec.widest.dtype)
-            t = new(sent(wide, known._array), wide)
+            t = new(sent(_OP, wide, known._array), wide)
         if known is None and type(t) is not WeakTensor and t.dtype.kind in "fc":
             result = result.to(_dtypes.promote(_OP, result.dtype, t.dtype))
         tensors[name], is_complex = t, is_complex or t.dtype.kind == "c"
     result = result.floating
     return tensors, result.to(_dtypes.complex_twin(result.dtype)) if is_complex else result
+
+
+def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
+    ends = {name: end for name, end in (("left", left), ("right", right)) if end is not None}
+    given, result = _operands({"x": x, "xp": xp, "fp": fp} | ends)
+    points, knots, values = given["x"], given["xp"], given["fp"]
+    for name in ("x", "xp"):
+        _dtypes.require_kind(_OP, given[name].dtype, "biuf", name)
+    if knots.ndim != 1 or knots.shape != values.shape or 0 in knots.shape:
+        raise ShapeError(
+            f"{_OP}: xp has shape {knots.shape} and fp {values.shape}; give two vectors of one "
+            "length, 1 or more"
+        )
+    if any(given[name].ndim for name in ends):
+        raise ShapeError(f"{_OP}: left and right must each be one number; index or reduce them")
+    if 0 in points.shape:
+        return blank(result, points.shape, points._array, values._array)
+    table = knots._array
+    if settings().check_values and not is_symbolic(knots.size):
+        error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
+        is_bad = (knots[1:] < knots[:-1]).any() | knots.isnan().any()
+        table = result.backend.guard(table, is_bad._array, error)
+    outside = given.get("left", values[0]), given.get("right", values[-1])
+    arrays = [points._array, table, values._array, *[end._array for end in outside]]
+    with result.quiet():
+        found = result.scheduler.map_batches(_OP, _of_chunk, result, arrays, [0, 1, 1, 0, 0], ())
+    return new(found, result)
 
 
 def interp(
@@ -102,27 +130,4 @@ def interp(
     >>> rawt.asarray([-1, 1, 3]).interp([0, 2], [10, 20], right=rawt.nan).tolist()
     [10.0, 15.0, nan]
     """
-    ends = {name: end for name, end in (("left", left), ("right", right)) if end is not None}
-    given, result = _operands({"x": x, "xp": xp, "fp": fp} | ends)
-    points, knots, values = given["x"], given["xp"], given["fp"]
-    for name in ("x", "xp"):
-        _dtypes.require_kind(_OP, given[name].dtype, "biuf", name)
-    if knots.ndim != 1 or knots.shape != values.shape or 0 in knots.shape:
-        raise ShapeError(
-            f"{_OP}: xp has shape {knots.shape} and fp {values.shape}; give two vectors of one "
-            "length, 1 or more"
-        )
-    if any(given[name].ndim for name in ends):
-        raise ShapeError(f"{_OP}: left and right must each be one number; index or reduce them")
-    if 0 in points.shape:
-        return blank(result, points.shape, points._array, values._array)
-    table = knots._array
-    if settings().check_values and not is_symbolic(knots.size):
-        error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
-        is_bad = (knots[1:] < knots[:-1]).any() | knots.isnan().any()
-        table = result.backend.guard(table, is_bad._array, error)
-    outside = given.get("left", values[0]), given.get("right", values[-1])
-    arrays = [points._array, table, values._array, *[end._array for end in outside]]
-    with result.quiet():
-        found = result.scheduler.map_batches(_OP, _of_chunk, result, arrays, [0, 1, 1, 0, 0], ())
-    return new(found, result)
+    return with_double(_OP, _interp, x, xp, fp, left, right)

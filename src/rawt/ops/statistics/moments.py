@@ -35,7 +35,7 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
     with spec.quiet():
         if 0 in shape or not axes:
             total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
-            means = total / spec.count(count)
+            means = spec.xp.divide(total, spec.count(count))
         elif spec.backend.is_lazy:  # each chunk must be read once
             job = mean_job("mean", spec, axes, count if can_overflow else None, False)
             means = run_reduction(job, spec, array, keepdims)

@@ -11,7 +11,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import operand_or_scalar, tensor
+from rawt._core.operands import parameter, tensor
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
@@ -48,9 +48,9 @@ def _ranks(
         place = double_on_host().to(request.precision)
         known = place.indices.constant(length) if counts is None else backend.to_host(counts)
         ranks, share = neighbours(place, method, place.indices.cast(known), request.levels)
-        return sent(spec.indices, ranks), sent(spec.widest, share)
+        return sent("quantile", spec.indices, ranks), sent("quantile", spec.widest, share)
     place = spec.to(request.precision)
-    levels = sent(place, request.levels) if levels is None else levels
+    levels = sent("quantile", place, request.levels) if levels is None else levels
     counts = spec.indices.count(length) if counts is None else counts
     ranks, share = neighbours(place, method, counts, levels)
     return ranks, spec.widest.cast(share)
@@ -76,7 +76,7 @@ def _weighted(
     wide, shares = spec.widest, spec.to(request.precision)
     if gaps is not None:
         weights = wide.xp.where(gaps, wide.constant(0), weights)
-    levels = sent(shares, request.levels) if levels is None else levels
+    levels = sent("quantile", shares, request.levels) if levels is None else levels
     cells, is_void = weighed_cells(spec, shares, lanes, weights, levels)
     return cells if gaps is None else spec.xp.where(is_void, spec.constant(nan), cells)
 
@@ -101,7 +101,7 @@ def _of_lanes(request: _Request, result: Spec, x: Array, *others: Array) -> Arra
 def _checked_levels(op: str, spec: Spec, q: object, length: int) -> tuple[RawTensor, bool]:
     """`q` in the dtype that places are worked in, and whether it is on the host."""
     known = host_numbers(op, "q", q)
-    given = tensor(op, operand_or_scalar(op, q)) if known is None else known
+    given = tensor(op, parameter(op, "q", q)) if known is None else known
     _dtypes.require_kind(op, given.dtype, "biuf", "q")
     if known is None:
         same_place(op, spec, given._spec)

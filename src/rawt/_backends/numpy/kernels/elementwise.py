@@ -13,7 +13,7 @@ from rawt._backends.spec import Spec
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
-from rawt.ops.elementwise._complex import from_parts
+from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.activations import RELU, SIGMOID
 from rawt.ops.elementwise.arithmetic import POW
 from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN

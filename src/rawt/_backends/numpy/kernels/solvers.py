@@ -33,9 +33,11 @@ def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array | None:
 
 
 @least_squares.register(NumPyBackend)
-def _least_squares(spec: Spec, a: Array, b: Array, cutoff: float) -> Fit | None:
+def _least_squares(spec: Spec, a: Array, b: Array, cutoff: float, rounding: float) -> Fit | None:
     """LAPACK never forms the singular vectors. It takes one matrix, and trusts `b` to be finite."""
     if a.ndim > 2 or b.ndim > 2 or not b.size or cutoff >= 1 or not is_moderate(b):
         return None
     solution, _, rank, values = np.linalg.lstsq(a, b, cutoff)
+    if rank and values[rank - 1] <= rounding * values[0]:  # which only the vectors could settle
+        return None
     return solution, np.asarray(rank, np.int64), values

@@ -12,21 +12,19 @@ from rawt._backends.torch.reading import can_read, is_traced, is_untracked
 from rawt._core.elementwise import Plan
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
-from rawt.ops.elementwise._complex import from_parts
+from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.activations import RELU, SIGMOID
 from rawt.ops.elementwise.arithmetic import (
     ABS,
     ADD,
-    CEIL,
     DIVIDE,
-    FLOOR,
     MULTIPLY,
     NEGATIVE,
-    ROUND,
     SUBTRACT,
 )
 from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN
 from rawt.ops.elementwise.comparison import GREATER, GREATER_EQUAL, LESS, LESS_EQUAL, NOT_EQUAL
+from rawt.ops.elementwise.rounding import CEIL, FLOOR, ROUND
 from rawt.ops.elementwise.transcendental import (
     ACOS,
     ASIN,

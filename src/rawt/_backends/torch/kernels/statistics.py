@@ -10,6 +10,7 @@ import torch
 from rawt import _dtypes
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
+from rawt._backends.summing import terms
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import can_read, is_untracked
@@ -20,6 +21,8 @@ from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
 from rawt.ops.statistics.skipping import extreme_number, sum_of_numbers
+
+_ROWS = 64
 
 _step: Any
 for _step in (binned, looked_up):
@@ -47,13 +50,18 @@ def _extreme_number(spec: Spec, x: Array, axes: Shape, is_max: bool) -> Array | 
 
 @sum_of_numbers.register(TorchBackend)
 def _sum_of_numbers(spec: Spec, x: Array, axes: Shape) -> Array | None:
-    """It adds in a cascade only along what it can walk in one loop."""
-    is_one_loop = len(axes) == 1 or (
-        len(axes) == x.ndim and can_read(x) and x.permute(memory_order(x)).is_contiguous()
-    )
-    return (
-        x.nansum(axes, True) if is_one_loop and x.dtype == spec.native and spec.is_plain else None
-    )
+    """It adds in a cascade only along what it can walk in one loop.
+
+    When threads share one total it skips their NaN too, as from inf - inf, so each gets its own.
+    """
+    if not (spec.is_plain and x.dtype == spec.native and can_read(x)):
+        return None
+    if terms(x.shape, axes) < x.numel():
+        return x.nansum(axes, True) if len(axes) == 1 else None
+    cells = x.permute(memory_order(x)).reshape(-1)
+    whole = len(cells) // _ROWS * _ROWS
+    total = cells[:whole].reshape(_ROWS, whole // _ROWS).nansum(1).sum() + cells[whole:].nansum()
+    return total.reshape((1,) * x.ndim)
 
 
 @zeroed.register(TorchBackend)
