@@ -16,6 +16,7 @@ from . import (
     memory,
     models,
     networks,
+    science,
     small_calls,
     wrapper,
 )
@@ -32,6 +33,7 @@ GROUPS = {
     "additions": wrapper.additions,
     "models": models.models,
     "network-ops": models.network_ops,
+    "science": science.science,
     "resnet": networks.resnet,
     "windows": networks.windows,
     "compiled": compilers.compiled,

@@ -24,14 +24,14 @@ def pytest_addoption(parser):
     parser.addoption(
         "--thorough",
         action="store_true",
-        help="every dtype on every backend, and 20 times the Hypothesis examples",
+        help="every dtype on every backend, and 30 times the Hypothesis examples",
     )
 
 
 def pytest_configure(config):
     settings.register_profile(
         "rawt",
-        max_examples=200 if config.getoption("--thorough") else 10,
+        max_examples=200 if config.getoption("--thorough") else 6,
         derandomize=True,
         deadline=None,
         suppress_health_check=list(HealthCheck),

@@ -6,21 +6,37 @@ from support import GPUS
 
 # The quick run takes an op's first row alone, and of these rows one in so many.
 SAMPLED = {
-    ("test_matches_oracle", "dask"): 1,
-    ("test_matches_oracle", "jax"): 2,  # test_jit_and_vmap has every op that takes an array
+    ("test_matches_oracle", "dask"): 2,  # test_lazy_and_compiled_backends_agree has every op
+    ("test_matches_oracle", "jax"): 4,  # and so has test_jit_and_vmap, if it takes an array
     ("test_lazy_and_compiled_backends_agree", "dask"): 1,
-    ("test_lazy_and_compiled_backends_agree", "jax-x64"): 3,
+    ("test_lazy_and_compiled_backends_agree", "jax-x64"): 6,
+    ("test_empty_chunks_change_no_answer", "dask"): 1,
     ("test_every_elementwise_op_fuses", "dask"): 3,
     ("test_large_input", "jax"): 1,
-    ("test_compile", "torch"): 3,
-    ("test_compile_with_wrap_and_unwrap", "torch"): 13,
-    ("test_compile_with_every_size_free", "torch"): 13,
-    ("test_export", "torch"): 2,
+    ("test_large_input", "torch"): 1,
+    ("test_dtypes_and_devices", None): 1,
+    ("test_compile", "torch"): 6,
+    ("test_compile_with_wrap_and_unwrap", "torch"): 29,
+    ("test_compile_with_every_size_free", "torch"): 29,
+    ("test_export", "torch"): 3,
     ("test_tensors_without_values", "torch"): 1,
-    ("test_export_with_a_symbolic_batch", "jax"): 5,
-    ("test_grad_matches_pytorch", "jax"): 2,
+    ("test_export_with_a_symbolic_batch", "jax"): 9,
+    ("test_grad_matches_pytorch", "jax"): 3,
 }
-THOROUGH_ONLY = ("test_compile_with_inductor", "test_compile_in_other_dtypes")
+# A test, or a whole file, and the backend on which it is left out; None for all.
+THOROUGH_ONLY = {
+    ("test_compile_with_inductor", None),
+    ("test_compile_in_other_dtypes", None),
+    ("test_a_huge_int_works_or_is_refused_by_name", "dask"),
+    ("test_spelling", "jax"),
+    ("test_finite_wherever_pytorchs_is", "jax"),
+    ("test_one_triangle_is_read", "jax"),
+    ("test_an_element_depends_on_its_position_alone", "jax"),
+    ("test_the_regression_is_hubers_on_each_backend", "jax"),
+    ("test_skipping", "jax"),
+    ("test_quantiles", "jax"),
+    ("test_large_input", "strict"),
+}
 
 # Off NumPy, it is these ops whose generic code changes most with the size.
 REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
@@ -47,23 +63,21 @@ def is_thorough_only(item):
         return False
     name, file = item.originalname, item.path.stem
     label, native = parameters.get("backend"), parameters.get("native_kernels")
-    if name in THOROUGH_ONLY:
+    if THOROUGH_ONLY & {(name, None), (name, label), (file, label)}:
         return True
     if file == "test_draws" and item.callspec.id.startswith(("export", "compile-choices")):
         return True
-    if label == "torch" and (name, label) in SAMPLED:
+    if file == "test_torch" and (name, label) in SAMPLED:
         # Export and fake tensors trace the generic definitions, and compiling the kernels.
         return native != name.startswith("test_compile")
     if label == "jax-x64":
         return (name, native) not in IN_DOUBLE_ON_JAX
-    if name == "test_large_input" and label in ("strict", "dask", "jax"):
-        return label == "strict" or native or parameters["case"].op not in REDUCTIONS
+    if name == "test_large_input" and label in ("dask", "jax"):
+        return native or parameters["case"].op not in REDUCTIONS
     if name == "test_large_input" and label == "torch":
         return not native and parameters["case"].op not in REDUCTIONS
-    if name == "test_a_huge_int_works_or_is_refused_by_name":
-        return label == "dask"
-    if name in ("test_spelling", "test_finite_wherever_pytorchs_is"):
-        return label == "jax"
+    if name == "test_eager_backends_agree" and label == "numpy":
+        return native  # which is what it is compared with
     if name == "test_worked_value" and label == "jax":
         return not native
     if label == "jax" and "case" in parameters and file in ("test_writing", "test_fuse"):

@@ -222,9 +222,9 @@ def test_the_one_row_that_a_filter_leaves_broadcasts():
         lambda t: t.histogram(5, (0, 1), weights=t, density=True).counts,
     ],
 )
-def test_statistics_hold_few_chunks_at_a_time(call, native_kernels):
+def test_statistics_hold_few_chunks_at_a_time(call):
     """A histogram has to find its range first, and must not keep the chunks meanwhile."""
-    x = da.random.default_rng(0).random((2**11, 2**11), chunks=(2**5, -1))
+    x = da.random.default_rng(0).random((2**10, 2**11), chunks=(2**4, -1))
     tracemalloc.start()
     result = call(rawt.wrap(x)).to_numpy()
     peak = tracemalloc.get_traced_memory()[1]

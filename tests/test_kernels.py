@@ -33,6 +33,8 @@ def test_the_setting_decides_whether_kernels_run(backend, monkeypatch):
     answers, calls = [], kernel_calls(64)
     names = spy_on(backend.name, monkeypatch, answers)
     assert names
+    if backend.name == "jax":
+        names.remove("binned")  # without float64, all of a histogram is left to NumPy
     if backend.name == "dask":
         names |= ON_CHUNKS & spy_on("numpy", monkeypatch, answers)
         calls["best_of_lanes"]().to_numpy()
