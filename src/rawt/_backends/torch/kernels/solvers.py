@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import torch
 
-from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._typing import Array
-from rawt.ops.linalg._least_squares import least_squares
 from rawt.ops.linalg.solvers import substituted
 
 
 @substituted.register(TorchBackend)
 def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     return torch.linalg.solve_triangular(a, b, upper=upper)
-
-
-least_squares.register(TorchBackend)(on_numpy(least_squares))
