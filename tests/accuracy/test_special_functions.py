@@ -60,6 +60,14 @@ def test_within_8_times_scipys_error(name, backend, native_kernels):
             assert is_near.all(), (dtype, ours, scipys)
 
 
+def test_digamma_keeps_its_digits_beside_its_zeros_under_jit():
+    jax = pytest.importorskip("jax")
+    x = np.add.outer(ZEROS["digamma"][:2], [0, 1e-13, -1e-6]).ravel()
+    with jax.enable_x64(), mp.workdps(50):
+        got = jax.jit(rawt.portable(rawt.digamma))(jax.numpy.asarray(x))
+        np.testing.assert_allclose(got, [float(mp.digamma(cell)) for cell in x], 2e-15)
+
+
 @pytest.mark.parametrize("name", SCIPY)
 def test_gradients_over_the_range(name, native_kernels):
     points = [-0.999, -0.504, -0.2, 1e-12, 0.5, 0.99]

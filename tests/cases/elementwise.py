@@ -12,6 +12,14 @@ WIDE_RANGE = Data(2, 3, high=14)
 REAL = {"kinds": "biuf"}
 
 
+def digamma(x):
+    """SciPy's loses digits just above a negative pole, so there it is only asked for `1 - x`."""
+    x = np.asarray(x, np.float64)
+    with np.errstate(all="ignore"):
+        reflected = scipy.special.digamma(1 - x) - np.pi / np.tan(np.pi * (x - np.round(x)))
+    return np.where((x < 0) & (x != np.round(x)), reflected, scipy.special.digamma(x))
+
+
 def each(names, *args, **details):
     return [Case(name, *args, **details) for name in names.split()]
 
@@ -44,7 +52,7 @@ CASES = traits(
     Case("erfc", X, oracle=scipy.special.erfc, gives="float", **REAL),
     Case("erfinv", UNIT, oracle=scipy.special.erfinv, gives="float", **REAL),
     Case("lgamma", WIDE_RANGE, oracle=scipy.special.gammaln, gives="float", **REAL),
-    Case("digamma", WIDE_RANGE, oracle=scipy.special.digamma, gives="float", **REAL),
+    Case("digamma", WIDE_RANGE, oracle=digamma, gives="float", **REAL),
     Case("nan_to_num", X, posinf=9, neginf=-9),
     Case("isclose", X, ROW, 0.5, 1, gives="bool"),
     Case("rsqrt", POSITIVE, oracle=in_torch(torch.rsqrt), gives="float", **REAL),

@@ -58,7 +58,8 @@ def _fitted(spec: Spec, coefficients: tuple[float, ...], x: Array) -> Array:
 
 def _from_zero(spec: Spec, x: Array, zero: tuple[float, float]) -> Array:
     head = _dtypes.rounded(zero[0], spec.dtype)
-    return (x - head) - (zero[0] - head + zero[1])
+    gap = x - head
+    return gap - (0 * gap + (zero[0] - head + zero[1]))  # XLA would add two bare constants first
 
 
 def _near_and_far(spec: Spec, x: Array) -> tuple[Array, Array, Array]:
