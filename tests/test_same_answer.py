@@ -114,3 +114,11 @@ def test_eager_backends_agree(case, backend, native_kernels, seed):
 def test_lazy_and_compiled_backends_agree(case, backend, thorough):
     for seed in range(25 if thorough else 1):
         compare(case, backend, [seed, *case.op.encode()])
+
+
+@pytest.mark.parametrize("number", [complex(0, -0.0), complex(-0.0, 1), complex(-4, -0.0)])
+def test_a_complex_number_keeps_the_signs_of_its_zeros(number, backend):
+    t = backend.tensor(np.ones(1, np.complex64))
+    made = [rawt.full_like(t, number), rawt.where(t != 1, t, number), t.clone().fill_(number)]
+    for result in made:
+        assert result.to_numpy().tobytes() == np.complex64(number).tobytes()

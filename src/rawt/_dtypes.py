@@ -252,7 +252,9 @@ def fit_scalar(op: str, value: Any, dtype: DType) -> Scalar:
             raise OverflowError(
                 f"{op}: {value} does not fit {dtype}; use a wider dtype or a smaller number"
             )
-    return int(value) if dtype.kind in "iu" else float(value) if dtype.kind == "f" else value + 0j
+    if dtype.kind == "c":
+        return complex(value)
+    return float(value) if dtype.kind == "f" else int(value)
 
 
 def wrapped(value: int, dtype: DType) -> int:
