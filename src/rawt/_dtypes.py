@@ -165,6 +165,11 @@ def default_float() -> DType:
     return BY_NAME[settings().default_float]
 
 
+def float_of_draws() -> DType:
+    """The default dtype of random floats. Only the setting changes it, so seeds keep values."""
+    return BY_NAME[settings().default_float]
+
+
 def real_twin(dtype: DType) -> DType:
     return float32 if dtype is complex64 else float64 if dtype is complex128 else dtype
 

@@ -104,6 +104,10 @@ class Backend:
             self._dtype_names[device] = frozenset(info.dtypes(device=device))
         return dtype.name in self._dtype_names[device]
 
+    def autocast_spec(self, spec: Spec) -> Spec:
+        """The spec that the library's mixed-precision mode gives to a product of `spec`."""
+        return spec
+
     def has_double(self, array: Array) -> bool:
         return self.supports(_dtypes.float64, self.device_of(array))
 

@@ -15,7 +15,7 @@ from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import cuda, repairs, unsigned
+from rawt._backends.torch import cuda, products, repairs, unsigned
 from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
     batched_like,
@@ -77,6 +77,9 @@ class TorchBackend(Backend):
 
     def quiet(self) -> Any:
         return _NEVER_WARNS
+
+    def autocast_spec(self, spec: Spec) -> Spec:
+        return products.autocast_spec(spec)
 
     def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
         """Made anew each time, as a kept one would carry the mode that it was made under."""

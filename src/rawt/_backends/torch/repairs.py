@@ -12,7 +12,7 @@ import torch
 from rawt._backends.linalg_errors import translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
-from rawt._backends.torch import accuracy, sums
+from rawt._backends.torch import accuracy, products, sums
 from rawt._backends.torch.reading import (
     batched_like,
     can_read,
@@ -67,28 +67,6 @@ def _floor_divide(dividend: Array, divisor: Array) -> Array:
         return quotient
     exact = dividend.detach() / divisor.detach()
     return torch.where(quotient.isnan() | exact.isinf(), exact, quotient)
-
-
-def _matmul(left: Array, right: Array) -> Array:
-    if left.is_cpu or left.is_floating_point() or left.is_complex():
-        return torch.matmul(left, right)
-    rows, columns = (
-        left[None] if left.ndim == 1 else left,
-        right[:, None] if right.ndim == 1 else right,
-    )
-    # The library validates the shapes, on tensors that hold no data.
-    shape = torch.matmul(*(torch.empty(x.shape, device="meta") for x in (left, right))).shape
-    return _integer_matmul(rows, columns).reshape(shape)
-
-
-def _integer_matmul(left: Array, right: Array) -> Array:
-    """GPUs have no integer product: sum slices of the outer products, a bounded few at a time."""
-    cells = max(left[..., :1].numel() * right.shape[-1], right[..., :1, :].numel() * left.shape[-2])
-    step = max(2**22 // max(cells, 1), 1)
-    return sum(
-        (rows[..., None] * columns[..., None, :, :]).sum(-2, dtype=left.dtype)
-        for rows, columns in zip(left.split(step, -1), right.split(step, -2))
-    )
 
 
 def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
@@ -169,7 +147,7 @@ def repaired(library: Any) -> Primitives:
         pow=_pow,
         remainder=_remainder,
         floor_divide=_floor_divide,
-        matmul=_matmul,
+        matmul=products.matmul,
         searchsorted=_searchsorted,
         take=_take,
         take_along_axis=lambda x, indices, axis: x.gather(axis, indices),

@@ -22,7 +22,7 @@ def _draw(
     given: tuple[Any, ...],
     keywords: Keywords,
 ) -> RawTensor:
-    default = _dtypes.int64 if op == "integers" else _dtypes.default_float()
+    default = _dtypes.int64 if op == "integers" else _dtypes.float_of_draws()
     spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))
     sizes = as_shape(op, shape)
     parameters = CHECKS[op](spec, sizes, *given)
