@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 
 from rawt import _dtypes
 from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
+from rawt._backends.torch.private import convolution_without_tf32
 from rawt._dtypes import DType
 from rawt._typing import Array
 
@@ -56,25 +57,30 @@ _changing_precision = Lock()  # the setting is the process's, and each GPU has a
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
+    """A level that inherits its setting is left alone, as it could not be put back as it was.
+
+    Once the levels above it say "ieee", one that still says otherwise has a value of its own.
+    """
     cudnn = torch.backends.cudnn
-    has_own_setting = hasattr(cudnn, "conv")  # from 2.9, which refuses a mix of the two
-    holder, name = (cudnn.conv, "fp32_precision") if has_own_setting else (cudnn, "allow_tf32")
-    with _changing_precision:
-        before = getattr(holder, name)
-        setattr(holder, name, "ieee" if has_own_setting else False)
-        try:
-            yield
-        finally:
-            setattr(holder, name, before)
+    if hasattr(cudnn, "conv"):  # from 2.9, which refuses a mix of the two names
+        levels, name, wanted = [torch.backends, cudnn, cudnn.conv], "fp32_precision", "ieee"
+    else:
+        levels, name, wanted = [cudnn], "allow_tf32", False  # type: ignore[assignment]
+    with _changing_precision, ExitStack() as restoring:
+        for level in levels:
+            if (before := getattr(level, name)) != wanted:
+                setattr(level, name, wanted)
+                restoring.callback(setattr, level, name, before)
+        yield
 
 
 def convolution(x: Array, kernel: Array, bias: Array | None, geometry: tuple[Any, ...]) -> Array:
-    """The one entry point that can refuse TF32, which would round float32 to 10 bits."""
-    cudnn = torch.backends.cudnn
-    is_deterministic = cudnn.deterministic or torch.are_deterministic_algorithms_enabled()
-    return torch._convolution(
-        x, kernel, bias, *geometry, cudnn.benchmark, is_deterministic, cudnn.enabled, False
-    )
+    """Never in TF32, which would round float32 to 10 bits."""
+    result = convolution_without_tf32(x, kernel, bias, *geometry)
+    if result is not None:
+        return result
+    with _without_tf32():
+        return torch.convolution(x, kernel, bias, *geometry)
 
 
 class ConvolutionInFullPrecision(torch.autograd.Function):  # type: ignore[misc]
