@@ -36,7 +36,7 @@ class Llama:
     """A decoder of the Llama family, on the default backend."""
 
     def __init__(self, name=MODEL):
-        self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
+        self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_bytes())
         self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
         self.weights = {
             key.removeprefix("model.").removesuffix(".weight"): rawt.asarray(

@@ -23,7 +23,7 @@ def download_weights():
 
 
 def download_labels():
-    config = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_text())
+    config = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_bytes())
     return {int(number): name for number, name in config["id2label"].items()}
 
 

@@ -27,7 +27,7 @@ class Bert:
     """An encoder of the BERT family, on the default backend."""
 
     def __init__(self, name=MODEL):
-        self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
+        self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_bytes())
         self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
         self.tokenizer.enable_truncation(MOST_TOKENS)
         self.tokenizer.enable_padding()
@@ -104,9 +104,12 @@ def main():
         parser.error("--top must be 1 or more")
     try:
         rawt.set_defaults(backend=args.backend, device=args.device)
-        text = args.file.read_text(encoding="utf-8", errors="replace")
+        text = args.file.read_text(encoding="utf-8-sig")
     except (rawt.BackendError, OSError) as error:
         parser.error(str(error))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        parser.error(f"{args.file} is not UTF-8 text (see line {line}); save it as UTF-8")
     paragraphs = [" ".join(part.split()) for part in re.split(r"\n\s*\n", text) if part.strip()]
     if not paragraphs:
         parser.error(f"{args.file} has no text to search")
