@@ -4,7 +4,6 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -180,24 +179,15 @@ CONTRACTIONS = [
 ]
 
 
-def _products(backend):
+def _products():
     for subscripts, shapes, products in CONTRACTIONS:
         tensors = [random(*shape) for shape in shapes]
         ours = partial(rawt.einsum, subscripts, *tensors)
         peer = partial(products, *(t.unwrap() for t in tensors))
         yield Race(f"`einsum`, {subscripts}", "its products", ours, peer, same_library=True)
-    if backend != "numpy":
-        return
-    weight = random(4096, 1024)
-    for kind, rows in ((bytes, 1), (bytearray, 1), (bytearray, 128)):
-        shifted = np.frombuffer(kind(b"\0" + bytes(weight)), np.float32, offset=1)
-        x, memory = random(rows, 1024), "read-only" if kind is bytes else "writable"
-        ours, peer = (partial(x.linear, w) for w in (shifted.reshape(weight.shape), weight))
-        name = f"`linear` of {rows} x 1024, unaligned {memory} weights"
-        yield Race(name, "aligned ones", ours, peer, same_library=True)
 
 
 def network_ops(backend, rounds):
-    for races in (_layers(), _resampling(), _products(backend)):
+    for races in (_layers(), _resampling(), _products()):
         for race in races:
             yield run(race, rounds)

@@ -1,0 +1,43 @@
+"""rawt keeps no copy of a user's data between calls, and no reference to it."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import assert_values
+
+import rawt
+
+
+def unaligned_mapping(path, values):
+    path.write_bytes(b"\0" + values.tobytes())
+    mapping = np.memmap(path, values.dtype, "r", 1, values.shape)
+    assert not mapping.flags.aligned
+    return mapping
+
+
+@pytest.mark.parametrize("shape", [(300,), (3, 300), (100, 300), (2, 70, 300)])
+def test_products_see_a_mapped_file_change(shape, tmp_path):
+    rng = np.random.default_rng(0)
+    old, new, x = (rng.normal(size=size).astype("f4") for size in [(300, 300)] * 2 + [shape])
+    weight = rawt.wrap(unaligned_mapping(tmp_path / "weights", old))
+    for values in (old, old, old, new):
+        with open(tmp_path / "weights", "r+b") as file:
+            file.write(b"\0" + values.tobytes())
+        assert_values(x @ weight, x.astype(float) @ values)
+        assert_values(rawt.linear(x, weight), x.astype(float) @ values.T)
+
+
+def test_products_of_overlapping_slices_keep_nothing(tmp_path):
+    weight = rawt.wrap(unaligned_mapping(tmp_path / "weights", np.ones((1024, 1024), "f4")))
+    tracemalloc.start()
+    try:
+        for start in [*range(10)] * 2:
+            assert (rawt.ones(512) @ weight[start : start + 512]).tolist() == [512] * 1024
+            assert rawt.ones(1024).linear(weight[start:]).tolist() == [1024] * (1024 - start)
+        gc.collect()
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert kept < 2**18
