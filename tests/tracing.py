@@ -24,6 +24,19 @@ def usual_dtype(case):
     return "float32" if "f" in case.kinds else "int32"
 
 
+def dtype_under_autocast(case, usual, narrow):
+    """The dtype of a result that is `usual` outside autocast to `narrow`."""
+    if usual not in ("float16", "bfloat16", "float32"):
+        return usual
+    op = case.op.removeprefix("linalg.")
+    is_product = op in ("matmul", "linear", "tensordot", "vecdot", "attention") or (
+        op == "einsum" and "," in case.args[0]
+    )
+    if is_product or op.startswith("conv"):
+        return narrow
+    return "float32" if op == "cross_entropy" else usual
+
+
 def arrays_of(case, dtype=None, seed=0):
     return leaves(case.arguments(dtype or usual_dtype(case), seed), np.ndarray)
 

@@ -12,7 +12,7 @@ from cases import each_case
 from cases.table import DTYPES, kind_of
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from tracing import arrays_of, as_call, is_static
+from tracing import arrays_of, as_call, dtype_under_autocast, is_static
 
 import rawt
 from rawt._backends.torch import cuda
@@ -63,6 +63,8 @@ def check(case, dtype, autocast):
         results = call(*[fake(*array.shape, dtype=array.dtype.name) for array in arrays])
     for place, (t, shape) in enumerate(zip(results, shapes, strict=True)):
         array, name = t.unwrap(), case.result_dtype(place, dtype)
+        if autocast is not None:
+            name = dtype_under_autocast(case, name, str(autocast).removeprefix("torch."))
         assert (array.dtype, t.dtype.name) == (getattr(torch, name), name), dtype
         assert (array.device, t.device, t.shape) == (GPU, GPU, shape), dtype
 

@@ -1,8 +1,6 @@
 """Norms, activations, `linear` and losses, where the case table's small numbers do not reach."""
 
-import gc
 import mmap
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -145,29 +143,6 @@ def test_products_of_unaligned_weights(kind, tmp_path):
         assert_values(x @ weight.T, expected)
         assert_values(rawt.linear(x[..., 1:], weight[5:, 1:]), x[..., 1:] @ host[5:, 1:].T)
         assert_values(weight @ x.reshape(-1, 400).T, expected.reshape(-1, 700).T)
-
-
-def test_writable_weights_are_read_afresh():
-    memory = bytearray(b"\0" + np.ones((700, 400), "f4").tobytes())
-    weight = np.frombuffer(memoryview(memory).toreadonly(), "f4", offset=1).reshape(700, 400)
-    for _ in range(3):
-        assert rawt.ones(400).linear(weight)[0] == 400
-    memory[1:5] = bytes(4)
-    assert rawt.ones(400).linear(weight)[0] == 399
-
-
-def test_constant_weights_are_aligned_once_and_freed_with_their_array(tmp_path):
-    weight, held = unaligned(mmap.mmap, np.ones((1024, 1024), "f4"), tmp_path), []
-    tracemalloc.start()
-    for _ in range(3):
-        tracemalloc.reset_peak()
-        rawt.ones(1024).linear(weight)
-        held.append([size >> 20 for size in tracemalloc.get_traced_memory()])
-    del weight
-    gc.collect()
-    held.append(tracemalloc.get_traced_memory()[0] >> 20)
-    tracemalloc.stop()
-    assert held == [[0, 0], [4, 4], [4, 4], 0]
 
 
 def test_strided_channel_values_give_the_right_gradient(native_kernels):

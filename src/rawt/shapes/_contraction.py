@@ -24,6 +24,8 @@ class Contraction(NamedTuple):
     steps: list[Step]
     shape: Shape
     is_empty: bool  # some letter has size 0
+    products: list[Shape]  # the shape of each, in the order that they are made
+    sums_products: bool
 
 
 class _Term(NamedTuple):
@@ -120,8 +122,10 @@ def _planned(op: str, subscripts: str, shapes: tuple[Shape, ...], optimize: bool
     order = left_to_right(len(terms))
     if optimize and len(terms) > 2:
         order = cheapest_order([term.letters for term in terms], output, sizes)
-    steps = planner.arranged(planner.contracted(terms, order, output), *output)
-    return Contraction(list(steps), planner.shape(output), 0 in sizes.values())
+    steps = list(planner.arranged(planner.contracted(terms, order, output), *output))
+    products = [shape for action, shape in steps if action in ("multiply", "dot", "matmul")]
+    sums_products = any(action in ("dot", "matmul") for action, _ in steps)
+    return Contraction(steps, planner.shape(output), 0 in sizes.values(), products, sums_products)
 
 
 _remembered = lru_cache(256)(_planned)

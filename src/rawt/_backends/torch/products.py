@@ -1,20 +1,19 @@
-"""PyTorch's matrix product, and what autocast asks of it."""
+"""PyTorch's matrix product, in the dtype of its operands whatever autocast asks."""
 
 from __future__ import annotations
 
 import torch
 
-from rawt._backends.spec import Spec
+from rawt._backends.torch.autocast import autocast_spec as autocast_spec
+from rawt._backends.torch.autocast import without_autocast
 from rawt._typing import Array
 
 
-def autocast_spec(spec: Spec) -> Spec:
-    return spec
-
-
 def matmul(left: Array, right: Array) -> Array:
-    if left.is_cpu or left.is_floating_point() or left.is_complex():
+    if left.is_cpu and not torch.is_autocast_enabled("cpu"):
         return torch.matmul(left, right)
+    if left.is_cpu or left.is_floating_point() or left.is_complex():
+        return without_autocast(torch.matmul, left, right)
     rows, columns = (
         left[None] if left.ndim == 1 else left,
         right[:, None] if right.ndim == 1 else right,

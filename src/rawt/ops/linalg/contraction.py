@@ -9,6 +9,7 @@ from rawt._core.base import Operand, RawTensor, new
 from rawt._core.promotion import promoted
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.factors import is_autocast
 from rawt.ops.linalg.products import dots, product
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._contraction import Action, Step, plan_contraction
@@ -35,13 +36,12 @@ def _joined(spec: Spec, action: Action, left: Array, right: Array) -> Array:
     return (spec.xp.logical_and if spec.dtype.kind == "b" else spec.xp.multiply)(left, right)
 
 
-def _contracted(op: str, spec: Spec, steps: list[Step], arrays: list[Array]) -> Array:
+def _contracted(spec: Spec, steps: list[Step], arrays: list[Array]) -> Array:
     stack = []
     for action, argument in steps:
         if action == "operand":
             stack.append(spec.cast(arrays[argument[0]]))
         elif action in ("multiply", "dot", "matmul"):
-            spec.require_room(op, argument)
             stack[-2:] = [_joined(spec, action, *stack[-2:])]
         else:
             stack[-1] = _changed(spec, action, stack[-1], argument)
@@ -78,9 +78,13 @@ def einsum(
     result, arrays = promoted(op, *operands, numbers=True)
     spec = result.working if result.dtype.kind == "f" else result
     plan = plan_contraction(op, subscripts, tuple([tuple(x.shape) for x in arrays]), bool(optimize))
+    if plan.sums_products and is_autocast(spec):
+        result = spec = spec.backend.autocast_spec(spec)
     if plan.is_empty:
         result.require_room(op, plan.shape)
         return blank(result, plan.shape, *arrays)
+    for shape in plan.products[::-1]:
+        spec.require_room(op, shape)
     with spec.quiet():
-        array = result.backend.adopted(result.cast(_contracted(op, spec, plan.steps, arrays)))
+        array = result.backend.adopted(result.cast(_contracted(spec, plan.steps, arrays)))
     return new(result.fresh(array, arrays[0]) if len(arrays) == 1 else array, result)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import wraps
 from math import prod
 from typing import Any
 
@@ -13,6 +14,7 @@ from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
+from rawt.ops._shared.factors import factors
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
 from rawt.shapes._basic import broadcast, reduced, replaced
 
@@ -25,9 +27,10 @@ def widened_product(spec: Spec, left: Array, right: Array) -> Array:
 
 
 def product(spec: Spec, left: Array, right: Array) -> Array:
+    """In the dtype of `spec`, whatever autocast asks."""
     if not spec.is_plain and spec.working is not spec:
         return widened_product(spec, left, right)
-    return spec.cast(spec.xp.matmul(left, right))  # autocast may have changed the dtype
+    return spec.xp.matmul(left, right)
 
 
 def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
@@ -43,23 +46,39 @@ def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
     return shape
 
 
+def _checked_product(spec: Spec, left: Array, right: Array) -> RawTensor:
+    shape = _product_shape(spec, left, right)
+    left = left if left.ndim > 1 else left[None, :]
+    right = right if right.ndim > 1 else right[:, None]
+    return new(spec.xp.reshape(product(spec, left, right), shape), spec)
+
+
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    if type(x1) is RawTensor is type(x2) and x1._spec is x2._spec:
-        spec, left, right = x1._spec, x1._array, x2._array
+    if (
+        type(x1) is RawTensor is type(x2)
+        and (spec := x1._spec) is x2._spec
+        and spec.backend.autocast_spec(spec) is spec
+    ):
+        left, right = x1._array, x2._array
     else:
-        spec, (left, right) = promoted("matmul", x1, x2)
+        spec, (left, right) = factors("matmul", x1, x2)
     if not (spec.backend.refusals and left.ndim and right.ndim):
-        shape = _product_shape(spec, left, right)
-        left = left if left.ndim > 1 else left[None, :]
-        right = right if right.ndim > 1 else right[:, None]
-        return new(spec.xp.reshape(product(spec, left, right), shape), spec)
+        return _checked_product(spec, left, right)
     try:
-        return new(product(spec, left, right), spec)
+        array = spec.xp.matmul(left, right) if spec.is_plain else product(spec, left, right)
     except spec.backend.refusals:
         with explaining():
             _product_shape(spec, left, right)
         raise
+    return new(array, spec)
+
+
+@wraps(matmul)
+def full_matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
+    # For `@=` and the steps of other ops, whose results keep their dtype and so their precision.
+    spec, (left, right) = promoted("matmul", x1, x2)
+    return _checked_product(spec, left, right)
 
 
 @Kernel
@@ -90,7 +109,7 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     [121, 2, 1]
     """
     op = "linear"
-    spec, arrays = promoted(op, x, weight) if bias is None else promoted(op, x, weight, bias)
+    spec, arrays = factors(op, x, weight) if bias is None else factors(op, x, weight, bias)
     rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
     shape, sizes = tuple(rows.shape), tuple(matrix.shape)
     if not shape or len(sizes) != 2 or shape[-1] != sizes[1]:
@@ -114,7 +133,7 @@ def tensordot(
 ) -> RawTensor:
     """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over listed axes."""
     op = "tensordot"
-    spec, (left, right) = promoted(op, x1, x2)
+    spec, (left, right) = factors(op, x1, x2)
     xp, first, second = spec.xp, tuple(left.shape), tuple(right.shape)
     pair: Any = axes
     if not is_sequence(pair):
@@ -145,9 +164,9 @@ def tensordot(
     return new(xp.reshape(product(spec, left, right), rows + columns), spec)
 
 
-def _vectors(op: str, x1: TensorLike, x2: TensorLike, axis: int) -> tuple[Spec, Array, Array, int]:
+def _vectors(op: str, spec: Spec, arrays: list[Array], axis: int) -> tuple[Spec, Array, Array, int]:
     """Both operands with the shared axis last, and that axis counted from the end."""
-    spec, (left, right) = promoted(op, x1, x2)
+    left, right = arrays
     first, second = tuple(left.shape), tuple(right.shape)
     longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
     axis = as_axis(op, axis, longer) - len(longer)
@@ -170,13 +189,13 @@ def dots(spec: Spec, left: Array, right: Array) -> Array:
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """The dot product along an axis, with `x1` conjugated. The other axes broadcast."""
-    spec, left, right, _ = _vectors("vecdot", x1, x2, axis)
+    spec, left, right, _ = _vectors("vecdot", *factors("vecdot", x1, x2), axis)
     return new(dots(spec, left, right), spec)
 
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """The cross product of 3-vectors along an axis. The other axes broadcast."""
-    spec, left, right, axis = _vectors("cross", x1, x2, axis)
+    spec, left, right, axis = _vectors("cross", *promoted("cross", x1, x2), axis)
     _dtypes.require_kind("cross", spec.dtype, "iufc")
     if left.shape[-1] != 3:
         raise ShapeError(f"cross: axis {axis} of shape {tuple(x1.shape)} must have size 3")

@@ -42,7 +42,7 @@ def attended_at_once(
 ) -> Array:
     xp, zero = spec.xp, spec.constant(0)
     query = query / xp.sqrt(spec.count(query.shape[-1])) if scale is None else query * scale
-    scores = spec.cast(xp.matmul(query, xp.matrix_transpose(key)))  # autocast may have narrowed it
+    scores = xp.matmul(query, xp.matrix_transpose(key))
     if mask is not None:
         scores = masked(spec, scores, mask)
     if lead is not None:
@@ -53,7 +53,7 @@ def attended_at_once(
     totals = xp.where(
         is_blind, spec.constant(1), xp.sum(weights, axis=scores.ndim - 1, keepdims=True)
     )
-    return xp.where(is_blind, zero, spec.cast(xp.matmul(weights / totals, value)))
+    return xp.where(is_blind, zero, xp.matmul(weights / totals, value))
 
 
 def scores_per_block(spec: Spec) -> int:
@@ -198,6 +198,7 @@ def attention(
     """
     op = "attention"
     (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
+    result = spec.backend.autocast_spec(result)
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
     heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
     factor, causal = _checked_scale(op, scale), as_flag(op, "causal", causal)

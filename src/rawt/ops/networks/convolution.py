@@ -6,9 +6,9 @@ from typing import Any
 
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Ints, Padding
+from rawt.ops._shared.factors import factors
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
 from rawt.ops.networks._sliding import run
 from rawt.shapes._windows import plan_conv, plan_conv_transpose
@@ -17,7 +17,7 @@ from rawt.shapes._windows import plan_conv, plan_conv_transpose
 def _conv(
     op: str, rank: int, operands: tuple[Any, Any, Any], groups: int, *options: Any
 ) -> RawTensor:
-    spec, arrays = promoted(op, *operands[: 2 if operands[2] is None else 3])
+    spec, arrays = factors(op, *operands[: 2 if operands[2] is None else 3])
     shape, kernel = tuple(arrays[0].shape), tuple(arrays[1].shape)
     if len(kernel) != rank + 2:
         raise ShapeError(

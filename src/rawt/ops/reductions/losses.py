@@ -12,6 +12,7 @@ from rawt._core.promotion import as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.factors import is_autocast
 from rawt.ops._shared.indices import known_in_range
 from rawt.ops.reductions.softmax import shifted_by_peak
 from rawt.shapes._arguments import as_axis
@@ -66,6 +67,8 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
     """
     op = "cross_entropy"
     array, spec, result = as_floats(op, logits, "biuf")
+    if result is not spec and is_autocast(spec):
+        result = spec
     shape = tuple(array.shape)
     axis = as_axis(op, axis, shape)
     chosen = _checked_labels(op, spec, labels, shape, axis)

@@ -7,14 +7,16 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch.autograd import forward_ad
 
 from rawt import _dtypes
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch import cuda
+from rawt._backends.torch.autocast import without_autocast
 from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.kernels.products import suits_autocast
+from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, is_compiling, is_traced
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
@@ -34,7 +36,7 @@ def _could_use_tf32_backward(spec: Spec, x: Array, kernel: Array) -> bool:
         x.is_cuda
         and spec.dtype is _dtypes.float32
         and any(map(spec.backend.records_history, (x, kernel)))
-        and not (is_traced() or torch.is_autocast_enabled("cuda") or forward_ad._current_level >= 0)
+        and not (is_traced() or may_have_tangents())
     )
 
 
@@ -44,7 +46,9 @@ def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
     window = job.window
-    if not _has_window_kernels(spec, x) or any(min(axis.before, axis.after) < 0 for axis in window):
+    if not (_has_window_kernels(spec, x) or (x.numel() > 0 and suits_autocast(spec, x))):
+        return None
+    if any(min(axis.before, axis.after) < 0 for axis in window):
         return None
     padding, extra = [axis.before for axis in window], [0] * len(window)
     if job.transposed:
@@ -57,12 +61,10 @@ def _convolve(
     stride, dilation = [axis.stride for axis in window], [axis.dilation for axis in window]
     geometry = (stride, padding, dilation, job.transposed, extra, job.options["groups"])
     if is_compiling():  # compilers and exporters know only the public function
-        result = torch.convolution(x, kernel, bias, *geometry)
-    elif _could_use_tf32_backward(spec, x, kernel):
-        result = cuda.ConvolutionInFullPrecision.apply(x, kernel, bias, geometry)
-    else:
-        result = cuda.convolution(x, kernel, bias, geometry)
-    return [spec.cast(result)]  # autocast may have changed the dtype
+        return [without_autocast(torch.convolution, x, kernel, bias, *geometry)]
+    is_guarded = _could_use_tf32_backward(spec, x, kernel)
+    function = cuda.ConvolutionInFullPrecision.apply if is_guarded else cuda.convolution
+    return [without_autocast(function, x, kernel, bias, geometry)]
 
 
 def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | None:

@@ -9,10 +9,12 @@ import torch
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
+from rawt._backends.torch.autocast import without_autocast
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._dtypes import DType
 from rawt._typing import Array
+from rawt.ops._shared.factors import is_autocast
 from rawt.ops.linalg.products import affine_map, dots, widened_product
 
 
@@ -23,22 +25,29 @@ def _has_fast_product(dtype: DType) -> bool:
     return bool(torch.backends.mkldnn.is_available() and getattr(torch.ops.mkldnn, test)())
 
 
+def suits_autocast(spec: Spec, x: Array) -> bool:
+    """Whether autocast is on, and PyTorch's own op on halves is the way to its speed."""
+    return is_autocast(spec) and (not can_read(x) or _has_fast_product(spec.dtype))
+
+
 @widened_product.register(TorchBackend)
 def _half_product(spec: Spec, left: Array, right: Array) -> Array | None:
     """On the CPU its totals are kept in float32 too."""
-    if spec.dtype.kind != "f" or not can_read(left) or torch.is_autocast_enabled("cpu"):
+    if spec.dtype.kind != "f":
         return None
+    if not can_read(left):
+        return spec.xp.matmul(left, right) if is_autocast(spec) else None
     rows, columns = left.shape[-2:-1], right.shape[1:][-1:]
     are_dots = (prod(rows) == 1 or prod(columns) == 1) and (
         left.stride(-1) == right.stride(-min(right.ndim, 2)) == 1
     )
-    return torch.matmul(left, right) if are_dots or _has_fast_product(spec.dtype) else None
+    return spec.xp.matmul(left, right) if are_dots or _has_fast_product(spec.dtype) else None
 
 
 @dots.register(TorchBackend)
 def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
     """A batch of matrix products is slow on integers, and first copies lanes that have gaps."""
-    if spec.is_plain and left.ndim == 1 == right.ndim and not torch.is_autocast_enabled("cpu"):
+    if spec.is_plain and left.ndim == 1 == right.ndim:
         return left.dot(right) if left.is_cpu else None
     has_gaps = left.stride(-1) != 1 or right.stride(-1) != 1
     if not ((spec.is_plain and has_gaps) or spec.dtype.kind == "i") or not can_read(left):
@@ -51,4 +60,6 @@ def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
 
 @affine_map.register(TorchBackend)
 def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array | None:
-    return spec.cast(torch.nn.functional.linear(x, weight, bias)) if spec.is_plain else None
+    if not (spec.is_plain or suits_autocast(spec, x)):
+        return None
+    return without_autocast(torch.nn.functional.linear, x, weight, bias)

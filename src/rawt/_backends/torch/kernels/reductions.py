@@ -45,8 +45,6 @@ def _plain_spread(
 
 @sum_of_squares.register(TorchBackend)
 def _sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array | None:
-    if torch.is_autocast_enabled("cpu"):
-        return None
     if len(axes) == x.ndim:
         if x.numel() > SAFE_RUN:
             x = x.permute(memory_order(x))
