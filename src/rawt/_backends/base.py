@@ -288,7 +288,18 @@ class Backend:
         return self.is_compiling()
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
-        """`array`, provided that no element of `bad` is true."""
+        """`array`, provided that no element of `bad` is true. Use what it returns.
+
+        A compiled program raises its library's error, with the message of `error`. One that cannot
+        raise gets an array of NaN, or of the integer that lies farthest from 0.
+        """
         if self.has_values(bad) and bool(self.xp.any(bad)):
             raise error
         return array
+
+    def spoilt_with(self, result: Array, checked: Array) -> Array:
+        """`result`, spoilt as `checked` is if `guard` could not raise and had to spoil that.
+
+        It is for a result that the NaN would not reach by itself, and costs nothing elsewhere.
+        """
+        return result

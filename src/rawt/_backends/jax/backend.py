@@ -11,10 +11,11 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.base import Backend, HostArray
-from rawt._backends.jax import repairs, tracing
+from rawt._backends.jax import checks, repairs, tracing
 from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
+from rawt._config import settings
 from rawt._dtypes import DType
 from rawt._typing import Array, Device
 
@@ -110,3 +111,9 @@ class JaxBackend(Backend):
 
     def is_compiling(self) -> bool:
         return tracing.is_compiling()
+
+    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        return checks.guard(array, bad, error)
+
+    def spoilt_with(self, result: Array, checked: Array) -> Array:
+        return checks.spoilt_with(result, checked) if settings().check_values else result

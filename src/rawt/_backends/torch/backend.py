@@ -15,7 +15,7 @@ from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import cuda, products, repairs, unsigned
+from rawt._backends.torch import checks, cuda, products, repairs, unsigned
 from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
     batched_like,
@@ -215,3 +215,10 @@ class TorchBackend(Backend):
 
     def has_values(self, array: Array) -> bool:
         return has_values(array)
+
+    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        if not has_values(bad):
+            return checks.guard_traced(array, bad, error)
+        if bad.any():
+            raise error
+        return array

@@ -34,18 +34,16 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
     if 0 in array.shape or known_in_range(spec, array, size):
         return array
-    error = IndexError(
-        f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}; "
-        + (f"use {-size} to {size - 1}" if size else "that axis is empty")
-    )
-    if size == 0:
-        raise error
-    if settings().check_values and not is_symbolic(size):
-        # An unsigned index that turned negative in the cast was far too large.
-        lowest = 0 if given.dtype.kind == "u" else -size
-        if not known_between(spec.indices, array, lowest - 1, size):
-            array = spec.backend.guard(array, (array < lowest) | (array >= size), error)
-    return xp.where(array < 0, array + size, array)
+    problem = f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}"
+    if not is_symbolic(size) and size == 0:
+        raise IndexError(f"{problem}; that axis is empty")
+    count = spec.indices.count(size)
+    # An unsigned index that turned negative in the cast was far too large.
+    positions = array if given.dtype.kind == "u" else xp.where(array < 0, array + count, array)
+    if not settings().check_values or known_in_range(spec, positions, size):
+        return positions
+    error = IndexError(f"{problem}; use {-size} to {size - 1}")
+    return spec.backend.guard(positions, (positions < 0) | (positions >= count), error)
 
 
 def unravelled(position: Any, shape: Shape) -> tuple[Any, ...]:

@@ -92,9 +92,8 @@ def scattered(
     working = folding_spec(spec, base, indices, axis, reduce)
     arrays = (working.cast(base), indices, values)
     with spec.quiet():
-        return spec.cast(
-            spec.scheduler.map_lanes(partial(_in_lanes, reduce), working, axis, *arrays)
-        )
+        result = spec.scheduler.map_lanes(partial(_in_lanes, reduce), working, axis, *arrays)
+        return spec.backend.spoilt_with(spec.cast(result), indices)
 
 
 @Kernel

@@ -6,7 +6,7 @@ from rawt import _dtypes
 from rawt._backends.host import host_spec
 from rawt._backends.spec import Spec
 from rawt._config import settings
-from rawt._core.base import RawTensor
+from rawt._core.base import RawTensor, new
 from rawt._core.operands import find_tensor, traced_number
 from rawt._core.weak import settled
 from rawt._errors import ShapeError
@@ -32,9 +32,12 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
     stays_on_device = t._spec.mask is spec.mask and t.device_type != "cpu"
     if backend.is_lazy or (backend.has_values(t._array) and not stays_on_device):
         return checked_step(op, spec, t.item())
-    if settings().check_values and backend.has_values(t._array):
-        checked_step(op, spec, t.item())
-    return settled(op, t, spec.to(t.dtype))
+    t, whole = settled(op, t, spec.to(t.dtype)), spec.indices
+    if not settings().check_values or (t.dtype.kind == "u" and t.dtype.itemsize < 8):
+        return t
+    number = whole.cast(t._array)
+    error = ValueError(f"{op}: step must be 0 or more, and below 2**63")
+    return new(whole.backend.guard(number, number < 0, error), whole)
 
 
 def stepped(key: Key, step: int | RawTensor) -> Key:

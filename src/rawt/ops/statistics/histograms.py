@@ -80,6 +80,7 @@ def _histogram(density: bool, bins: Any, x: Any, weights: Any, *bounds: Any) -> 
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
         totals = _totals(result, edges, *arrays)
+        totals = new(result.backend.spoilt_with(totals._array, edges._array), totals._spec)
         if density:
             dtype = _dtypes.promote(_OP, shown.floating.dtype, result.dtype)
             counts = _density(totals, edges, dtype)

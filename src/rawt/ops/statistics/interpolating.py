@@ -79,6 +79,15 @@ def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
     return tensors, result.to(_dtypes.complex_twin(result.dtype)) if is_complex else result
 
 
+def _is_out_of_order(knots: RawTensor) -> RawTensor:
+    spec, size = knots._spec.indices, knots.shape[0]
+    if not is_symbolic(size):
+        return (knots[1:] < knots[:-1]).any() | knots.isnan().any()
+    # A symbolic size may be too short to slice.
+    earlier = spec.xp.maximum(spec.arange(size) - 1, spec.constant(0))
+    return ~(knots >= new(knots._spec.xp.take(knots._array, earlier, axis=0), knots._spec))
+
+
 def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     ends = {name: end for name, end in (("left", left), ("right", right)) if end is not None}
     given, result = _operands({"x": x, "xp": xp, "fp": fp} | ends)
@@ -95,15 +104,14 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     if 0 in points.shape:
         return blank(result, points.shape, points._array, values._array)
     table = knots._array
-    if settings().check_values and not is_symbolic(knots.size):
+    if settings().check_values:
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
-        is_bad = (knots[1:] < knots[:-1]).any() | knots.isnan().any()
-        table = result.backend.guard(table, is_bad._array, error)
+        table = result.backend.guard(table, _is_out_of_order(knots)._array, error)
     outside = given.get("left", values[0]), given.get("right", values[-1])
     arrays = [points._array, table, values._array, *[end._array for end in outside]]
     with result.quiet():
         found = result.scheduler.map_batches(_OP, _of_chunk, result, arrays, [0, 1, 1, 0, 0], ())
-    return new(found, result)
+    return new(result.backend.spoilt_with(found, table), result)
 
 
 def interp(

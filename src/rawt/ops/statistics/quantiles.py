@@ -169,6 +169,8 @@ def _quantiles(
     task = partial(_of_lanes, _Request(method, len(axes), skips, spec.dtype, levels.dtype, known))
     with spec.quiet():
         found = spec.scheduler.map_batches(op, task, result, arrays, core_ranks, (levels.size,))
+    for checked in arrays[1:]:
+        found = spec.backend.spoilt_with(found, checked)
     return new(result.xp.reshape(result.xp.moveaxis(found, found.ndim - 1, 0), sizes), result)
 
 

@@ -1,0 +1,281 @@
+"""Input that fails a value check, under each of the libraries' compilers and transforms."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pytest
+import torch
+
+import rawt
+from rawt import linalg, random
+
+NAN, INF = float("nan"), float("inf")
+
+
+class Check(NamedTuple):
+    """`function(x, given)`, where `x` is `X`, passes for `good` and fails for `bad`."""
+
+    function: Any
+    good: Any
+    bad: Any
+    error: type
+    words: str
+
+
+def written(x, key):
+    y = x.clone()
+    y[key] = 7.0
+    return y
+
+
+X = np.float32([[1, 2, 3], [4, 5, 7]])
+RANGE = (IndexError, "out of range")
+REGULAR, SINGULAR, ENDLESS = [[2.0, 1], [1, 2]], [[1.0, 2], [2, 4]], [[1.0, 0], [INF, 1]]
+SINGULARITY, FINITE = (rawt.LinAlgError, "singular"), (rawt.LinAlgError, "inf or NaN")
+INDEFINITE = (rawt.LinAlgError, "positive definite")
+CHECKS = {
+    "cholesky": Check(lambda x, a: linalg.cholesky(a), REGULAR, [[1.0, 2], [2, 1]], *INDEFINITE),
+    "label": Check(lambda x, i: x.repeat(167, axis=1).cross_entropy(i), [0, 9], [0, -100], *RANGE),
+    "write": Check(lambda x, i: written(x, (slice(None), i)), [0, -1], [0, 3], *RANGE),
+    "integer-take": Check(lambda x, i: x.astype("int32").take(i, axis=1), [0, 2], [0, 3], *RANGE),
+    "take": Check(lambda x, i: x.take(i, axis=0), [0, -2], [0, -3], *RANGE),
+    "two-indices": Check(lambda x, i: x[i // 3, i], [0, 2], [0, 3], *RANGE),
+    "two-indices-write": Check(lambda x, i: written(x, (i, i * 0)), [0, 1], [0, 2], *RANGE),
+    "take_along_axis": Check(lambda x, i: x.take_along_axis(i), [[0], [2]], [[0], [-4]], *RANGE),
+    "gather": Check(lambda x, i: x.gather(i), [[0, 1]], [[0, 2]], *RANGE),
+    "scatter": Check(lambda x, i: x.scatter(i, (2, 3)), [[0, 1]], [[0, 2]], *RANGE),
+    "scatter-add": Check(
+        lambda x, i: x.scatter_into(i, 1.0, reduce="add"), [[0], [2]], [[0], [3]], *RANGE
+    ),
+    "one_hot": Check(lambda x, i: i.one_hot(3), [0, 2], [0, 3], *RANGE),
+    "high-label": Check(lambda x, i: x.cross_entropy(i), [0, 2], [0, 3], *RANGE),
+    "unpool": Check(
+        lambda x, i: rawt.max_unpool1d(x[None, :, :1], i, 2), [[[0], [1]]], [[[0], [2]]], *RANGE
+    ),
+    "pow": Check(lambda x, n: x[0].astype("int32") ** n, [1, 2, 0], [1, -2, 0], ValueError, "neg"),
+    "inv": Check(lambda x, a: linalg.inv(a), REGULAR, SINGULAR, *SINGULARITY),
+    "solve": Check(lambda x, a: linalg.solve(a, x), REGULAR, SINGULAR, *SINGULARITY),
+    "matrix_power": Check(lambda x, a: linalg.matrix_power(a, -2), REGULAR, SINGULAR, *SINGULARITY),
+    "solve_triangular": Check(
+        lambda x, a: linalg.solve_triangular(a, x),
+        REGULAR,
+        [[1.0, 0], [1, 0]],
+        rawt.LinAlgError,
+        "zero on its diagonal",
+    ),
+    "svdvals": Check(lambda x, a: linalg.svdvals(a), REGULAR, ENDLESS, *FINITE),
+    "eigvalsh": Check(lambda x, a: linalg.eigvalsh(a), REGULAR, ENDLESS, *FINITE),
+    "pinv": Check(lambda x, a: linalg.pinv(a), REGULAR, ENDLESS, *FINITE),
+    "matrix_rank": Check(lambda x, a: linalg.matrix_rank(a), REGULAR, ENDLESS, *FINITE),
+    "lstsq": Check(lambda x, a: linalg.lstsq(a, x)[0], REGULAR, ENDLESS, *FINITE),
+    "q": Check(lambda x, q: x.quantile(q), [0.5, 1], [0.5, 50], ValueError, "from 0 to 1"),
+    "weights": Check(
+        lambda x, w: x.quantile(0.5, 1, method="inverted_cdf", weights=w),
+        [1.0, 2, 1],
+        [1.0, -2, 4],
+        ValueError,
+        "not negative",
+    ),
+    "xp": Check(lambda x, p: x.interp(p, x[0]), [0.0, 2, 9], [0.0, 9, 2], ValueError, "ascend"),
+    "edges": Check(lambda x, e: x.histogram(e)[0], [0.0, 2, 9], [0.0, 9, 2], ValueError, "ascend"),
+    "range": Check(lambda x, v: v.histogram(2)[0], [0.0, 2], [0.0, NAN], ValueError, "histogram"),
+    "uniform": Check(
+        lambda x, v: random.uniform(2, v, 1.0, seed=0), [0.0, 0], [0.0, 2], ValueError, "low <"
+    ),
+    "normal": Check(
+        lambda x, v: random.normal(2, 0.0, v, seed=0), [1.0, 0], [1.0, -1], ValueError, "std"
+    ),
+    "exponential": Check(
+        lambda x, v: random.exponential(2, v, seed=0), [1.0, 0], [1.0, -1], ValueError, "scale"
+    ),
+    "bernoulli": Check(
+        lambda x, p: random.bernoulli(2, p, seed=0, dtype="float32"),
+        [1.0, 0],
+        [1.0, 2],
+        ValueError,
+        "from 0 to 1",
+    ),
+    "integers": Check(
+        lambda x, n: random.integers(2, 0, n, seed=0), [1, 5], [0, 5], ValueError, "low <"
+    ),
+    "categorical": Check(
+        lambda x, v: random.categorical(v, seed=0), [1.0, 0], [1.0, NAN], ValueError, "logits"
+    ),
+    "choice": Check(
+        lambda x, p: random.choice(2, 3, p=p, seed=0), [1.0, 2], [1.0, -2], ValueError, "p must"
+    ),
+    "step": Check(lambda x, s: random.uniform(2, seed=0, step=s), 3, -3, ValueError, "step"),
+}
+QUICK = ("cholesky", "label", "write", "integer-take")
+
+
+def arrays(check, convert):
+    narrow = {"f": np.float32, "i": np.int32}
+    good, bad = np.array(check.good), np.array(check.bad)
+    return [convert(x.astype(narrow[x.dtype.kind])) for x in (X, good, bad)]
+
+
+class Module(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x, given):
+        return self.function(x, given)
+
+
+def second_of_batch(vmap, stack, f, good):
+    return lambda x, given: vmap(f, (None, 0))(x, stack([good, given]))[1]
+
+
+def beside_gradient(grad, f):
+    return lambda x, given: grad(lambda x: (x.sum(), f(x, given)), has_aux=True)(x)[1]
+
+
+def compiled(f, backend="aot_eager"):
+    return torch.compile(f, fullgraph=True, backend=backend)
+
+
+def traced(f, x, good):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it is deprecated, and warns of every size that is read
+        return torch.jit.trace(lambda x, given: f(x, given), (x, good), check_trace=False)
+
+
+# How to transform a function, and whether rawt's own error comes through.
+ON_TORCH = {
+    "vmap": (lambda f, x, good: second_of_batch(torch.vmap, torch.stack, f, good), True),
+    "grad": (lambda f, x, good: beside_gradient(torch.func.grad, f), True),
+    "compile": (lambda f, x, good: compiled(f), False),
+    "export": (lambda f, x, good: torch.export.export(Module(f), (x, good)).module(), False),
+    "compiled-vmap": (
+        lambda f, x, good: compiled(second_of_batch(torch.vmap, torch.stack, f, good)),
+        False,
+    ),
+    "inductor": (lambda f, x, good: compiled(f, "inductor"), False),
+}
+ON_JAX = {
+    "vmap": (lambda f, good: second_of_batch(jax.vmap, jax.numpy.stack, f, good), True),
+    "grad": (lambda f, good: beside_gradient(jax.grad, f), True),
+    "jit": (lambda f, good: jax.jit(f), False),
+    "jit-vmap": (
+        lambda f, good: jax.jit(second_of_batch(jax.vmap, jax.numpy.stack, f, good)),
+        False,
+    ),
+}
+
+
+def pytest_generate_tests(metafunc):
+    thorough = metafunc.config.getoption("--thorough")
+    if "name" in metafunc.fixturenames:
+        metafunc.parametrize("name", CHECKS if thorough else QUICK)
+    if "way" in metafunc.fixturenames:
+        ways = list(ON_TORCH if "torch" in metafunc.function.__name__ else ON_JAX)
+        metafunc.parametrize("way", ways if thorough else ways[:4])
+
+
+def on_numpy(check):
+    return rawt.portable(check.function)(*arrays(check, np.asarray)[:2])
+
+
+@pytest.mark.usefixtures("fresh_compiler")
+def test_torch_raises(name, way):
+    check, (transform, is_own) = CHECKS[name], ON_TORCH[way]
+    if way == "inductor" and name not in (*QUICK, "svdvals", "pow", "xp"):
+        pytest.skip("Inductor takes a sample")
+    x, good, bad = arrays(check, torch.as_tensor)
+    f = transform(rawt.portable(check.function), x, good)
+    np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
+    # A compiler may put one of PyTorch's own checks first.
+    with pytest.raises(check.error if is_own else (RuntimeError, IndexError)) as raised:
+        f(x, bad)
+    assert check.words in str(raised.value) or way == "inductor"
+
+
+def test_jax_raises(name, way):
+    check, (transform, is_own) = CHECKS[name], ON_JAX[way]
+    x, good, bad = arrays(check, jax.numpy.asarray)
+    f = transform(rawt.portable(check.function), good)
+    np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
+    with pytest.raises(check.error if is_own else (RuntimeError, ValueError), match=check.words):
+        jax.block_until_ready(f(x, bad))
+
+
+def test_an_exported_jax_program_gives_nan_or_the_least_integer(name):
+    check = CHECKS[name]
+    x, good, bad = arrays(check, jax.numpy.asarray)
+    f = jax.jit(rawt.portable(check.function))
+    np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
+    program = jax.export.deserialize(jax.export.export(f)(x, good).serialize())
+    np.testing.assert_allclose(program.call(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
+    result = np.asarray(program.call(x, bad))
+    assert (np.isnan(result) if result.dtype.kind == "f" else result == -(2**31)).any()
+
+
+def test_every_check_raises_under_vmap():
+    """The quickest transform, so the quick run takes every row."""
+    for check in CHECKS.values():
+        x, good, bad = arrays(check, torch.as_tensor)
+        with pytest.raises(check.error, match=check.words):
+            second_of_batch(torch.vmap, torch.stack, rawt.portable(check.function), good)(x, bad)
+
+
+@rawt.portable
+def rows(x, indices):
+    return x[indices]
+
+
+def test_a_symbolic_size_is_checked():
+    batch = {0: torch.export.Dim("batch")}
+    example = (torch.ones(4, 2), torch.tensor([0]))
+    program = torch.export.export(Module(rows), example, dynamic_shapes=[batch, None]).module()
+    assert program(torch.eye(6, 2), torch.tensor([-6])).tolist() == [[1, 0]]
+    with pytest.raises(RuntimeError, match="out of range"):
+        program(torch.eye(3, 2), torch.tensor([-4]))
+
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 2"), "float32")
+    program = jax.export.export(jax.jit(rows))(shape, np.int32([0]))
+    assert program.call(np.eye(6, 2, dtype="f"), np.int32([-6])).tolist() == [[1, 0]]
+    assert np.isnan(program.call(np.eye(3, 2, dtype="f"), np.int32([-4]))).all()
+
+
+def test_runtimes_without_assertions_raise(thorough):
+    check = CHECKS["pow"]
+    (x, good, bad), f = arrays(check, torch.as_tensor), rawt.portable(check.function)
+    program = traced(f, x, good)
+    assert program(x, good).tolist() == [1, 4, 1]
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        program(x, bad)
+    if thorough:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # from within the exporter
+            program = torch.onnx.export(Module(f).eval(), (x, good), verbose=False)
+        assert program(x, good)[0].tolist() == [1, 4, 1]
+        with pytest.raises(Exception, match=r"out of data bounds|invalid ind"):
+            program(x, bad)
+
+
+def test_only_the_branch_that_is_taken_is_checked():
+    f = jax.jit(lambda i: jax.lax.cond(i < 2, lambda: rows(jax.numpy.asarray(X), i), lambda: X[0]))
+    assert [f(np.int32(i)).tolist() for i in (1, 5)] == [[4, 5, 7], [1, 2, 3]]
+    with pytest.raises((RuntimeError, ValueError), match="out of range"):
+        f(np.int32(-5)).block_until_ready()
+
+
+def test_a_gradient_alone_is_checked():
+    loss = rawt.portable(lambda x, labels: x.cross_entropy(labels).sum())
+    with pytest.raises((RuntimeError, ValueError), match="out of range"):
+        jax.jit(jax.grad(loss))(X, np.int32([0, -2])).block_until_ready()
+
+
+def test_checks_that_are_off_leave_nothing_in_the_program():
+    def programs():
+        lowered = jax.jit(lambda x, i: rows(x, i)).lower(X, np.int32([0]))
+        exported = torch.export.export(Module(rows), (torch.ones(2), torch.tensor([0])))
+        return ["callback" in lowered.as_text(), "_assert_async" in str(exported)]
+
+    assert programs() == [True, True]
+    with rawt.config(check_values=False):
+        assert programs() == [False, False]
