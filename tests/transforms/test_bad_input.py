@@ -138,23 +138,17 @@ def compiled(f, backend="aot_eager"):
     return torch.compile(f, fullgraph=True, backend=backend)
 
 
-def traced(f, x, good):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it is deprecated, and warns of every size that is read
-        return torch.jit.trace(lambda x, given: f(x, given), (x, good), check_trace=False)
-
-
 # How to transform a function, and whether rawt's own error comes through.
 ON_TORCH = {
     "vmap": (lambda f, x, good: second_of_batch(torch.vmap, torch.stack, f, good), True),
     "grad": (lambda f, x, good: beside_gradient(torch.func.grad, f), True),
-    "compile": (lambda f, x, good: compiled(f), False),
+    "compile": (lambda f, x, good: compiled(f), True),
     "export": (lambda f, x, good: torch.export.export(Module(f), (x, good)).module(), False),
     "compiled-vmap": (
         lambda f, x, good: compiled(second_of_batch(torch.vmap, torch.stack, f, good)),
-        False,
+        True,
     ),
-    "inductor": (lambda f, x, good: compiled(f, "inductor"), False),
+    "inductor": (lambda f, x, good: compiled(f, "inductor"), True),
 }
 ON_JAX = {
     "vmap": (lambda f, good: second_of_batch(jax.vmap, jax.numpy.stack, f, good), True),
@@ -188,10 +182,8 @@ def test_torch_raises(name, way):
     x, good, bad = arrays(check, torch.as_tensor)
     f = transform(rawt.portable(check.function), x, good)
     np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
-    # A compiler may put one of PyTorch's own checks first.
-    with pytest.raises(check.error if is_own else (RuntimeError, IndexError)) as raised:
+    with pytest.raises(check.error if is_own else RuntimeError, match=check.words):
         f(x, bad)
-    assert check.words in str(raised.value) or way == "inductor"
 
 
 def test_jax_raises(name, way):
@@ -241,20 +233,17 @@ def test_a_symbolic_size_is_checked():
     assert np.isnan(program.call(np.eye(3, 2, dtype="f"), np.int32([-4]))).all()
 
 
-def test_runtimes_without_assertions_raise(thorough):
-    check = CHECKS["pow"]
+def test_onnx_runtime_raises(thorough):
+    check = CHECKS["one_hot"]
     (x, good, bad), f = arrays(check, torch.as_tensor), rawt.portable(check.function)
-    program = traced(f, x, good)
-    assert program(x, good).tolist() == [1, 4, 1]
-    with pytest.raises(RuntimeError, match="out of bounds"):
+    if not thorough:
+        pytest.skip("the exporter is slow to load")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # from within the exporter
+        program = torch.onnx.export(Module(f).eval(), (x, good), verbose=False)
+    assert program(x, good)[0].tolist() == [[1, 0, 0], [0, 0, 1]]
+    with pytest.raises(Exception, match="out of data bounds"):
         program(x, bad)
-    if thorough:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # from within the exporter
-            program = torch.onnx.export(Module(f).eval(), (x, good), verbose=False)
-        assert program(x, good)[0].tolist() == [1, 4, 1]
-        with pytest.raises(Exception, match=r"out of data bounds|invalid ind"):
-            program(x, bad)
 
 
 def test_only_the_branch_that_is_taken_is_checked():
@@ -262,6 +251,18 @@ def test_only_the_branch_that_is_taken_is_checked():
     assert [f(np.int32(i)).tolist() for i in (1, 5)] == [[4, 5, 7], [1, 2, 3]]
     with pytest.raises((RuntimeError, ValueError), match="out of range"):
         f(np.int32(-5)).block_until_ready()
+
+
+def test_a_program_on_several_devices_gives_nan():
+    """If one device raised, the other would wait for it until XLA ended the process."""
+    mesh, parts = jax.sharding.Mesh(jax.devices("cpu")[:2], ("a",)), jax.sharding.PartitionSpec("a")
+    total = jax.jit(lambda i: rows(jax.numpy.asarray(X), i).sum())
+    good, bad = (
+        jax.device_put(np.int32(i), jax.sharding.NamedSharding(mesh, parts))
+        for i in ([0, 1], [0, 2])
+    )
+    assert total(good) == 22
+    assert np.isnan(total(bad))
 
 
 def test_a_gradient_alone_is_checked():

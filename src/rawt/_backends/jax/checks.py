@@ -1,8 +1,8 @@
 """Value checks under JAX's transforms and compiler.
 
 A check is a primitive on one flag, so that each transform can treat it in its own way. `vmap`
-joins the flags of its batch, and `jit` calls back to Python only if the flag is set. An exported
-program can neither call back nor raise. There the flag passes through, and spoils the result.
+joins the flags of its batch, and `jit` calls back to Python only if the flag is set. Where a
+program cannot raise, the flag passes through, and spoils the result.
 """
 
 from __future__ import annotations
@@ -34,8 +34,15 @@ def _batched(flags: list[Array], axes: list[int], *, failure: Failure) -> tuple[
     return _check.bind(jnp.any(flags[0]), failure=failure), None
 
 
+def _can_raise(module: Any) -> bool:
+    """An exported program cannot call back. If one device stopped, others would wait for ever."""
+    axes = module.axis_context
+    devices = axes.mesh.size if hasattr(axes, "mesh") else getattr(axes, "num_devices", None)
+    return devices == 1 and not module.lowering_parameters.for_export
+
+
 def _lowered(context: Any, flag: Any, *, failure: Failure) -> Any:
-    if context.module_context.lowering_parameters.for_export:
+    if not _can_raise(context.module_context):
         return [flag]
 
     def stop() -> Array:
@@ -67,8 +74,9 @@ def _spoilt_if(failed: Array, array: Array, failure: Failure) -> Array:
     if is_concrete(failed):
         return array
     if jnp.issubdtype(array.dtype, jnp.floating):  # a product spoils the gradient too
-        return array * jnp.where(failed, jnp.nan, 1).astype(array.dtype)
-    return jnp.where(failed, jnp.nan if array.dtype.kind == "c" else _far_end(array.dtype), array)
+        array = array * jnp.where(failed, jnp.nan, 1).astype(array.dtype)
+    is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
+    return jnp.where(failed, jnp.nan if is_inexact else _far_end(array.dtype), array)
 
 
 def guard(array: Array, bad: Array, error: Exception) -> Array:

@@ -15,7 +15,7 @@ from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import checks, cuda, products, repairs, unsigned
+from rawt._backends.torch import autocast, checks, cuda, private, repairs, unsigned
 from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
     batched_like,
@@ -56,10 +56,6 @@ class _NeverWarns:
 _NEVER_WARNS = _NeverWarns()
 
 
-def _has_aliases(array: Array) -> bool:
-    return bool(array._is_view() or array._use_count() > 1)  # a view holds on to its base
-
-
 class TorchBackend(Backend):
     array_type = torch.Tensor
     scheduler = _InBlocks()
@@ -78,8 +74,7 @@ class TorchBackend(Backend):
     def quiet(self) -> Any:
         return _NEVER_WARNS
 
-    def autocast_spec(self, spec: Spec) -> Spec:
-        return products.autocast_spec(spec)
+    autocast_spec = staticmethod(autocast.autocast_spec)
 
     def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
         """Made anew each time, as a kept one would carry the mode that it was made under."""
@@ -182,7 +177,7 @@ class TorchBackend(Backend):
         except RuntimeError as error:
             # `vmap` cannot store a batch in a tensor that has none. One that nothing else
             # looks into can be replaced by a batch of copies.
-            if not str(error).startswith("vmap: inplace") or _has_aliases(array):
+            if not str(error).startswith("vmap: inplace") or private.may_have_aliases(array):
                 raise
         return super().write(batched_like(array, value), key, value)
 
@@ -194,8 +189,8 @@ class TorchBackend(Backend):
         return bool(gap == 0 or -other.nbytes() < gap < one.nbytes())
 
     def records_history(self, array: Array) -> bool:
-        while not array.requires_grad and torch._C._functorch.is_functorch_wrapped_tensor(array):
-            array = torch._C._functorch.get_unwrapped(array)  # `vmap` hides the flag
+        while not array.requires_grad and private.is_wrapped(array):
+            array = private.unwrapped_once(array)  # `vmap` hides the flag
         return bool(array.requires_grad and torch.is_grad_enabled())
 
     def may_need_gradient(self, array: Array) -> bool:
@@ -218,7 +213,7 @@ class TorchBackend(Backend):
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         if not has_values(bad):
-            return checks.guard_traced(array, bad, error)
+            return checks.guard_traced(self.spec_of("check", array), array, bad, error)
         if bad.any():
             raise error
         return array

@@ -2,42 +2,59 @@
 
 from __future__ import annotations
 
+import builtins
+
 import torch
 
+from rawt import _errors
+from rawt._backends.spec import Spec
+from rawt._backends.torch import private
 from rawt._backends.torch.reading import has_values, is_compiling
 from rawt._typing import Array
 
 
-def _in_any_batch(bad: Array) -> Array:
-    """One flag, free of `torch.func`'s wrappers, for all the batches that `vmap` has added."""
-    functorch, flags = torch._C._functorch, bad.any()
-    if not functorch.is_functorch_wrapped_tensor(flags):
-        return flags
-    while functorch.is_functorch_wrapped_tensor(flags):
-        flags = functorch.get_unwrapped(flags)
-    with torch._C._DisableFuncTorch():
-        return flags.any()
+def _passed(failed: Array, error: str, message: str) -> Array:
+    if failed:
+        raise (getattr(_errors, error, None) or getattr(builtins, error))(message)
+    return ~failed
 
 
-def _drops_assertions() -> bool:
-    """ONNX, to which any exported program may go, has none, and nor has `torch.jit.trace`."""
-    is_exporting = getattr(torch.compiler, "is_exporting", None)
-    return bool(torch.jit.is_tracing() or (is_exporting is not None and is_exporting()))
+# On the CPU, Inductor may put an assertion inside a parallel loop, where it aborts the process.
+# An operator that it does not know runs between its kernels.
+_library = torch.library.Library("rawt", "FRAGMENT")
+_library.define("passed(Tensor failed, str error, str message) -> Tensor")
+_library.impl("passed", _passed, "CPU")
+_library.impl("passed", lambda failed, error, message: torch.empty_like(failed), "Meta")
 
 
-def guard_traced(array: Array, bad: Array, error: Exception) -> Array:
+def _unwrapped(x: Array) -> Array:
+    """Under `vmap` that is the whole batch."""
+    while private.is_wrapped(x):
+        x = private.unwrapped_once(x)
+    return x
+
+
+def _is_exporting() -> bool:
+    """Whether the program may be run without rawt."""
+    return bool(private.is_jit_tracing() or getattr(torch.compiler, "is_exporting", lambda: True)())
+
+
+def guard_traced(spec: Spec, array: Array, bad: Array, error: Exception) -> Array:
     """`Backend.guard` where `bad` is a stand-in. A transform has the values beneath it."""
-    failed = _in_any_batch(bad)
+    failed = _unwrapped(_unwrapped(bad.any()).any())
     if has_values(failed):
         if failed:
             raise error
         return array
     if not is_compiling():  # a fake or meta tensor has no values, and nor has its result
         return array
-    with torch._C._DisableFuncTorch():
-        # Inductor pastes the message into C++ source.
-        torch._assert_async(~failed, str(error).replace('"', "'"))
-    if not _drops_assertions():
+    is_exporting = _is_exporting()
+    if failed.is_cpu and not is_exporting:
+        passed = torch.ops.rawt.passed(failed, type(error).__name__, str(error))
+        return spec.xp.where(passed, array, array)  # so that the check is kept, and comes first
+    # The message may be pasted into C++ source.
+    private.assert_in_graph(~failed, str(error).replace('"', "'"))
+    if not is_exporting:
         return array
-    # Runtimes check indices, and this one is out of range if the check failed.
-    return array[None][failed.reshape(1).long()][0]
+    # ONNX drops assertions. Its runtimes check indices, and this one is out of range on failure.
+    return spec.xp.take(array[None], failed.reshape(1).long(), axis=0)[0]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import torch
 
-from rawt._backends.torch.autocast import autocast_spec as autocast_spec
 from rawt._backends.torch.autocast import without_autocast
 from rawt._typing import Array
 
