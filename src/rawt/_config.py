@@ -24,10 +24,14 @@ class Settings:
 
     backend: str = "numpy"
     device: Any = None
-    default_float: str = "float32"
+    default_float: str | None = None
     native_kernels: bool = True
     check_values: bool = True
     threads: int = _first_thread_limit()
+
+    # rawt sets these itself: the float of a portable function's arguments, and of a namespace.
+    inferred_float: str | None = None
+    namespace_float: str | None = None
 
     # The block that made these overrides, and the settings that its end restores.
     block: overridden | None = None
@@ -88,9 +92,15 @@ class resumed:
         _current.set(self._outer)
 
 
+def chosen_float() -> str | None:
+    """The float for results that have no float operand; None if that is left to their dtypes."""
+    current = settings()
+    if current.inferred_float == "float64":
+        return "float64"
+    return current.default_float or current.inferred_float or current.namespace_float
+
+
 def snapshot() -> dict[str, Any]:
     """The settings that an op must carry to work it runs later or on another thread."""
-    return {
-        name: getattr(settings(), name)
-        for name in ("default_float", "native_kernels", "check_values")
-    }
+    names = ("default_float", "inferred_float", "namespace_float", "native_kernels", "check_values")
+    return {name: getattr(settings(), name) for name in names}

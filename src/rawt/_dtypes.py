@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rawt._config import settings
+from rawt._config import chosen_float, settings
 from rawt._errors import DTypeError
 from rawt._typing import Scalar
 
@@ -162,12 +163,18 @@ def require_kind(op: str, dtype: DType, kinds: str, name: str = "the input") -> 
 
 
 def default_float() -> DType:
-    return BY_NAME[settings().default_float]
+    """The dtype of Python floats and of new tensors."""
+    return BY_NAME[chosen_float() or "float32"]
+
+
+def float_for(dtype: DType) -> DType:
+    """The float that an integer or bool dtype becomes when there is no float beside it."""
+    return BY_NAME[chosen_float() or ("float64" if dtype.itemsize >= 4 else "float32")]
 
 
 def float_of_draws() -> DType:
     """The default dtype of random floats. Only the setting changes it, so seeds keep values."""
-    return BY_NAME[settings().default_float]
+    return BY_NAME[settings().default_float or "float32"]
 
 
 def real_twin(dtype: DType) -> DType:
@@ -232,7 +239,16 @@ def promote_scalar(dtype: DType, value: Scalar) -> DType:
     kind = SCALAR_KINDS[type(value)]
     if KIND_RANK[kind] <= KIND_RANK[dtype.kind]:
         return dtype
-    return complex_twin(dtype) if dtype.kind == "f" else default_of_kind(kind)
+    if kind == "i":
+        return int64
+    floating = dtype if dtype.kind == "f" else float_for(dtype)
+    return floating if kind == "f" else complex_twin(floating)
+
+
+def promote_scalars(dtype: DType, values: Iterable[Scalar]) -> DType:
+    """Only the highest kind counts, so an int beside a float does not make the float a wide one."""
+    highest = max(values, key=lambda value: KIND_RANK[SCALAR_KINDS[type(value)]], default=False)
+    return promote_scalar(dtype, highest)
 
 
 def as_scalar(value: object) -> Scalar | None:

@@ -21,6 +21,13 @@ def kind_of(name):
     return "f" if name == "bfloat16" else np.dtype(name).kind
 
 
+def float_for(name):
+    """The dtype in which an op that needs floats gives its result."""
+    if kind_of(name) in "fc":
+        return name
+    return "float64" if numpy_dtype(name).itemsize >= 4 else "float32"
+
+
 class Data:
     """An input in the dtype under test. Integers are small, floats lie between `low` and `high`."""
 
@@ -98,7 +105,7 @@ class Case:
 
     def result_dtype(self, position, dtype):
         rule, kind = self.gives[min(position, len(self.gives) - 1)], kind_of(dtype)
-        floating = dtype if kind in "fc" else "float32"
+        floating = float_for(dtype)
         real = {"complex64": "float32", "complex128": "float64"}
         wide = real.get(floating, floating) == "float64"
         return {

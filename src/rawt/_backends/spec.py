@@ -81,8 +81,8 @@ class Spec:
 
     @property
     def floating(self) -> Spec:
-        """Integers and bools become the default float."""
-        return self if self.dtype.kind in "fc" else self.to(_dtypes.default_float())
+        """Integers and bools become a float that suits their width, unless the settings choose."""
+        return self if self.dtype.kind in "fc" else self.to(_dtypes.float_for(self.dtype))
 
     @property
     def working(self) -> Spec:

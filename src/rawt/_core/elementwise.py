@@ -12,13 +12,14 @@ from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._config import settings
+from rawt._config import chosen_float, settings
 from rawt._core.base import RawTensor, new
+from rawt._core.casts import caster, converted
 from rawt._core.composing import Function, Reader, after_reading, checked_call, in_one_kernel
 from rawt._core.deferred import Deferred, call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import in_one_place, operand, operand_or_scalar
-from rawt._core.promotion import as_constant, common_spec, is_stand_in, widener
+from rawt._core.promotion import as_constant, common_spec, is_stand_in, unrounded_spec, widener
 from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._errors import explaining
 from rawt._typing import Array, Scalar
@@ -32,7 +33,7 @@ class Rule(NamedTuple):
     kinds: str
     to_float: bool = False  # integers and bools become the default float first
     on_bools: bool = False  # the primitive takes bools as they are
-    on_halves: bool = False  # the definitions round nothing, so they take halves as they are
+    on_halves: bool = False  # the op rounds nothing, so it takes halves as they are
     result: Literal["same", "bool", "real"] = "same"
     python_floats: bool = False  # every library treats a Python float on the right as rawt does
     checked_kinds: str = ""  # the kinds for which the op reads values to validate them
@@ -40,7 +41,7 @@ class Rule(NamedTuple):
 
 ANY = Rule("biufc")
 NUMERIC = Rule("iufc")
-REAL = Rule("biuf")
+REAL = Rule("biuf", on_halves=True)
 REAL_NUMERIC = Rule("iuf")
 FLOATING = Rule("biufc", to_float=True)
 REAL_FLOATING = Rule("biuf", to_float=True)
@@ -51,7 +52,7 @@ class Plan:
     """An op prepared for operands of some specs, and numbers of some types."""
 
     op: Elementwise
-    spec: Spec  # what they promote to
+    spec: Spec  # that the function takes them in
     result: Spec
     readers: list[Reader | None]
     function: Function
@@ -78,7 +79,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             kind: definition for kinds, definition in (definitions or {}).items() for kind in kinds
         }
         # Both are bounded by the number of devices and dtypes: no key holds a shape or a value.
-        self._functions: dict[Spec, Function] = {}
+        self._functions: dict[tuple[Spec, Spec], Function] = {}
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self.binary = self.as_binary(self.validated)
 
@@ -137,7 +138,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             raise
 
     def find_plan(self, *keys: Spec | type) -> Plan | None:
-        return self._plans.get(keys) or self._plans.get((*keys, settings().default_float))
+        return self._plans.get(keys) or self._plans.get((*keys, chosen_float()))
 
     def validated(self, *values: Any) -> RawTensor:
         """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
@@ -169,17 +170,20 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         if not any(isinstance(x, RawTensor) for x in stand_ins):  # numbers give a number
             alone = [settled(self.op, x, x._spec) if type(x) is WeakTensor else x for x in operands]
             return weakened(self.validated(*alone))
-        spec = self._promoted(stand_ins)
-        return self.validated(
+        promoted = self._promoted(stand_ins)
+        spec = self._working(promoted, stand_ins)
+        result = self.validated(
             *[self._settled(x, spec) if type(x) is WeakTensor else x for x in operands]
         )
+        return result if spec is promoted else converted(self.op, result, self._result(promoted))
 
     def _settled(self, weak: RawTensor, spec: Spec) -> RawTensor:
         return settled(self.op, weak, spec)
 
     def _planned(self, operands: list[RawTensor | Scalar], keys: tuple[Any, ...]) -> Plan:
-        spec, specs = self._promoted(operands), [key for key in keys if isinstance(key, Spec)]
-        backend, result, function = spec.backend, self._result(spec), self._function(spec)
+        promoted, specs = self._promoted(operands), [key for key in keys if isinstance(key, Spec)]
+        spec, result = self._working(promoted, operands), self._result(promoted)
+        backend, function = spec.backend, self._function(spec, result)
         numbers = self._spec_of_numbers(spec)
         readers = [
             self._reader(place, key, spec if isinstance(key, Spec) else numbers)
@@ -191,16 +195,19 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         elif len(specs) > 1 and not backend.refusals:
             call = partial(checked_call, self.op, result, call)
         plan = Plan(self, spec, result, readers, function, call, backend.refusals)
-        if backend.has_fixed_dtypes or all(own is spec for own in specs):
+        if backend.has_fixed_dtypes or all(own is promoted for own in specs):
             # A float that no operand supplied is the default one, which is a setting.
             if spec.dtype.kind in "fc" and not any(
                 isinstance(own, Spec) and own.dtype.kind in "fc" for own in keys[self.unpromoted :]
             ):
-                keys = (*keys, settings().default_float)
+                keys = (*keys, chosen_float())
             self._plans[keys] = plan
         return plan
 
-    # An op whose operands do not all promote together overrides some of these three.
+    # An op whose operands do not all promote together overrides some of these four.
+
+    def _working(self, promoted: Spec, operands: list[RawTensor | Scalar]) -> Spec:
+        return promoted if self.rule.on_halves else unrounded_spec(promoted, operands)
 
     def _spec_of_numbers(self, spec: Spec) -> Spec:
         return spec
@@ -228,15 +235,17 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             return spec
         return spec.mask if self.rule.result == "bool" else spec.real
 
-    def _function(self, spec: Spec) -> Function:
+    def _function(self, spec: Spec, result: Spec) -> Function:
         """The same object at every call, so that a compiler can cache programs that hold it."""
-        if spec not in self._functions:
-            if self._is_primitive(spec):
+        if (spec, result) not in self._functions:
+            if (own := self._result(spec)) is not result:
+                function = partial(_then, self._function(spec, own), caster(own, result))
+            elif self._is_primitive(spec):
                 function = getattr(spec.xp, self.op)
             else:
-                function = spec.scheduler.over_cells(self.prepared, spec, self._result(spec))
-            self._functions.setdefault(spec, function)
-        return self._functions[spec]
+                function = spec.scheduler.over_cells(self.prepared, spec, result)
+            self._functions.setdefault((spec, result), function)
+        return self._functions[spec, result]
 
     def _is_primitive(self, spec: Spec) -> bool:
         kind = spec.dtype.kind
@@ -274,11 +283,12 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         return function
 
 
+def _then(function: Function, finish: Function, *arrays: Array) -> Array:
+    return finish(function(*arrays))
+
+
 class WithParameters(Elementwise):
-    """A number is not first rounded to half precision."""
+    """The first operand is a tensor, and the others are its parameters."""
 
     __slots__ = ()
     first_is_tensor = True
-
-    def _spec_of_numbers(self, spec: Spec) -> Spec:
-        return spec.working

@@ -87,6 +87,11 @@ def is_host_number(value: object) -> bool:
     return type(value) is np.ndarray and not value.ndim
 
 
+def is_numpy_float(value: object) -> bool:
+    """Whether `value` is a NumPy scalar of a real or complex float dtype that rawt has."""
+    return isinstance(value, np.inexact) and _dtypes.find_dtype(value.dtype) is not None
+
+
 def beside(op: str, value: Any, place: Spec) -> Any:
     """A 0-d NumPy array as a tensor on the backend and device of `place`; all else as it is."""
     if not is_host_number(value) or place.backend.name == "numpy":
@@ -113,13 +118,27 @@ def is_operand(value: object) -> bool:
     )
 
 
+def carries_gradient(t: RawTensor) -> bool:
+    """Whether reading the values out of `t` would cut a derivative off, in either mode."""
+    backend, array = t._spec.backend, t._array
+    return t._spec.dtype.kind in "fc" and (
+        backend.records_history(array)
+        or (backend.may_need_gradient(array) and not backend.can_read(array))
+    )
+
+
 def number(op: str, name: str, value: Any, kinds: str = "bifc") -> Any:
     """A Python number from a scalar or a 0-d tensor."""
     scalar = _dtypes.as_scalar(value)
     if scalar is None and is_symbolic(value):
         scalar = SYMBOLS[type(value)].number_type(value)
     if scalar is None and getattr(value, "shape", None) == ():
-        scalar = tensor(op, value).item()
+        if carries_gradient(t := tensor(op, value)):
+            raise ValueError(
+                f"{op}: {name} is read as a number, so no gradient can reach it; pass a Python "
+                "number, or detach() the tensor"
+            )
+        scalar = t.item()
     if scalar is None or _dtypes.SCALAR_KINDS[type(scalar)] not in kinds:
         wanted = "a number" if "c" in kinds else "a real number"
         raise ValueError(f"{op}: {name} must be {wanted}, not {value!r}")
@@ -127,12 +146,12 @@ def number(op: str, name: str, value: Any, kinds: str = "bifc") -> Any:
 
 
 def traced_number(op: str, value: object) -> RawTensor | None:
-    """`value` as a 0-d tensor, if it is one number that a trace does not let rawt read."""
+    """`value` as a 0-d tensor, if it is one number that rawt cannot read, or that has a gradient."""
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
     t = _from_symbol(op, value) if is_symbolic(value) else find_tensor(op, value)
     if t is None or t.ndim or type(t) is DeferredTensor:
         return None
     backend = t._spec.backend
-    is_at_hand = backend.is_lazy or backend.has_values(t._array)
+    is_at_hand = backend.is_lazy or (backend.has_values(t._array) and not carries_gradient(t))
     return None if is_at_hand and type(t) is not WeakTensor else t

@@ -11,6 +11,7 @@ from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import TensorLike
 from rawt._core.operands import operand
+from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device, DTypeLike
 
 Keywords: TypeAlias = tuple[DTypeLike, Device, BackendLike, TensorLike | None]  # as users give them
@@ -57,14 +58,21 @@ def creation_spec(
     device: Device,
     backend: BackendLike,
     like: TensorLike | None,
-    default: _dtypes.DType,
+    default: DType,
     source: Spec | None = None,
+    are_whole: bool = False,
 ) -> Spec:
-    """The spec that the creation keywords ask for."""
+    """The spec that the creation keywords ask for.
+
+    `default` has the kind of the values, unless they `are_whole`, as the zeros of any dtype are.
+    Float values never take an integer dtype from `like`.
+    """
     if source is not None and backend is None and device is None and like is None:
         place = source
     else:
         place = placement(op, backend, device, like, source)
     if dtype is not None:
         return place.request(op, dtype)
-    return place.to(default if like is None else operand(op, like).dtype)
+    wanted = default if like is None else operand(op, like).dtype
+    would_truncate = default.kind in "fc" and wanted.kind in "biu" and not are_whole
+    return place.to(default if would_truncate else wanted)

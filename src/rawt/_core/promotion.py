@@ -50,9 +50,19 @@ def common_spec(op: str, operands: Sequence[RawTensor | Scalar]) -> Spec:
         dtypes.sort(key=_dtypes.promotion_order)
         for dtype in dtypes:
             spec = spec.to(_dtypes.promote(op, spec.dtype, dtype))
+    if len(dtypes) == len(operands):
+        return spec
+    numbers = [item for item in operands if not isinstance(item, RawTensor)]
+    return spec.to(_dtypes.promote_scalars(spec.dtype, numbers))
+
+
+def unrounded_spec(spec: Spec, operands: Sequence[RawTensor | Scalar]) -> Spec:
+    """Where to work on operands that promote to `spec`: in float32, if half would round some."""
+    if spec.dtype not in _dtypes.HALVES:
+        return spec
     for item in operands:
-        if not isinstance(item, RawTensor):
-            spec = spec.to(_dtypes.promote_scalar(spec.dtype, item))
+        if not isinstance(item, RawTensor) or item._spec.dtype.kind in "iu":
+            return spec.working
     return spec
 
 
@@ -84,23 +94,48 @@ def _as_stand_in(op: str, spec: Spec, array: Array) -> Array:
     return spec.backend.guard(signed, signed < 0, error)
 
 
-def promoted(op: str, *values: object, numbers: bool = False) -> tuple[Spec, list[Array]]:
+def promoted(op: str, *values: Any, numbers: bool = False) -> tuple[Spec, list[Array]]:
     """Tensors that hold arrays, and numbers if those are allowed, as arrays of one dtype."""
-    first = values[0]
-    if type(first) is RawTensor:
-        spec, arrays = first._spec, []
-        for value in values:
-            if type(value) is not RawTensor or value._spec is not spec:
-                break
-            arrays.append(value._array)
-        else:
-            return spec, arrays
+    if arrays := _of_one_spec(values):
+        return values[0]._spec, arrays
+    operands, spec = _with_common_spec(op, values, numbers)
+    return spec, [_as_array(op, item, spec) for item in operands]
+
+
+def promoted_unrounded(
+    op: str, *values: Any, numbers: bool = False
+) -> tuple[Spec, Spec, list[Array]]:
+    """`promoted` for arithmetic: the spec of the result, the spec of the arrays, and the arrays.
+
+    The two specs differ where halves meet integers or numbers. The arrays are then float32.
+    """
+    if arrays := _of_one_spec(values):
+        spec = values[0]._spec
+        return spec, spec, arrays
+    operands, result = _with_common_spec(op, values, numbers)
+    spec = unrounded_spec(result, list(map(stand_in, operands)))
+    return result, spec, [_as_array(op, item, spec) for item in operands]
+
+
+def _of_one_spec(values: Sequence[Any]) -> list[Array] | None:
+    """The arrays of tensors that need no check and no cast."""
+    arrays = []
+    for value in values:
+        if type(value) is not RawTensor or value._spec is not values[0]._spec:
+            return None
+        arrays.append(value._array)
+    return arrays
+
+
+def _with_common_spec(
+    op: str, values: Sequence[object], numbers: bool
+) -> tuple[list[RawTensor | Scalar], Spec]:
     read = operand_or_scalar if numbers else tensor
     operands = [read(op, x) for x in in_one_place(op, values)]
     operands = [tensor(op, x) if isinstance(x, RawTensor) else x for x in operands]
     stand_ins = list(map(stand_in, operands))
-    spec = common_spec(op, stand_ins if RawTensor in map(type, stand_ins) else operands)
-    return spec, [_as_array(op, item, spec) for item in operands]
+    has_tensor = any(isinstance(x, RawTensor) for x in stand_ins)
+    return operands, common_spec(op, stand_ins if has_tensor else operands)
 
 
 def _as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
@@ -119,7 +154,7 @@ def in_floats(
     op: str, kinds: str, step: Callable[..., Array], operands: Sequence[object], *options: Any
 ) -> RawTensor:
     """Promote, work `step(spec, *arrays, *options)` quietly in float32 or wider, and cast back."""
-    spec, arrays = promoted(op, *operands)
+    spec, _, arrays = promoted_unrounded(op, *operands)
     result = working = spec
     if not spec.is_plain:
         _dtypes.require_kind(op, spec.dtype, kinds)
@@ -141,7 +176,7 @@ def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec
 
 def all_as_floats(op: str, first: object, *others: object) -> tuple[list[Any], Spec, Spec]:
     """`as_floats` for real tensors that promote together. Any but the first may be None."""
-    spec, found = promoted(op, first, *[x for x in others if x is not None])
+    spec, _, found = promoted_unrounded(op, first, *[x for x in others if x is not None])
     result = working = spec
     if not spec.is_plain:
         _dtypes.require_kind(op, spec.dtype, "biuf")

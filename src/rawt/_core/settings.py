@@ -25,16 +25,17 @@ def set_defaults(
     Args:
         backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
             resets the device.
-        default_float: the dtype of Python floats and divided integers; at first float32.
+        default_float: the dtype of Python floats and of integers that become floats. At first it
+            is unset, and precision follows the data.
         native_kernels: False runs only the ops' generic definitions.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
             usable cores. It is 1 inside a Dask task.
 
-    >>> rawt.set_defaults(default_float=rawt.float64)
-    >>> rawt.asarray([0.5]).dtype
-    rawt.float64
-    >>> rawt.set_defaults(default_float=rawt.float32)
+    >>> rawt.set_defaults(backend="torch")
+    >>> rawt.asarray([0.5]).backend
+    'torch'
+    >>> rawt.set_defaults(backend="numpy")
     """
     options = (backend, device, default_float, native_kernels, check_values, threads)
     for name, value in _changes("set_defaults", *options).items():
@@ -55,7 +56,8 @@ def config(
     Args:
         backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
             resets the device.
-        default_float: the dtype of Python floats and divided integers; at first float32.
+        default_float: the dtype of Python floats and of integers that become floats. At first it
+            is unset, and precision follows the data.
         native_kernels: False runs only the ops' generic definitions.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the

@@ -473,7 +473,7 @@ class RawTensor:
     subtract_ = twin(subtract, arithmetic.SUBTRACT)
     tan_ = twin(tan, transcendental.TAN)
     tanh_ = twin(tanh, transcendental.TANH)
-    matmul_ = twin(matmul)
+    matmul_ = twin(products.full_matmul)
     scatter_into_ = scattering.scatter_into_
     add_slice_ = filling.add_slice_
     copy_ = filling.copy_

@@ -115,9 +115,7 @@ def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: A
 def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     op = UFUNCS.get(ufunc)
     if op is not None and method == "__call__" and not kwargs and all(map(is_operand, inputs)):
-        return op(
-            *(item[()] if type(item) is np.ndarray and not item.ndim else item for item in inputs)
-        )
+        return op(*inputs)
     if method == "at" and isinstance(inputs[0], RawTensor):
         # `at` ignores the read-only flag, which guards against every other write by NumPy.
         name, target = f"{ufunc.__name__}.at", inputs[0]

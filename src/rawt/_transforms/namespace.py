@@ -11,17 +11,20 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, backend_named
+from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import tensor
 from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
+from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import isdtype
 from rawt.ops.manipulation.reshaping import permute_dims
 from rawt.shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
+_IN_DOUBLE = {"namespace_float": "float64"}  # which SciPy, scikit-learn and xarray count on
 _namespaces: dict[str, ModuleType] = {}
 
 
@@ -48,7 +51,9 @@ class NamespaceInfo:
     def default_dtypes(self, *, device: Device = None) -> dict[str, DType]:
         kinds = {"real floating": "f", "complex floating": "c", "integral": "i", "indexing": "i"}
         place = self._place(device)
-        return {name: place.to(_dtypes.default_of_kind(kind)).dtype for name, kind in kinds.items()}
+        with overridden(_IN_DOUBLE if self._backend else {}):
+            defaults = {name: _dtypes.default_of_kind(kind) for name, kind in kinds.items()}
+        return {name: place.to(dtype).dtype for name, dtype in defaults.items()}
 
     def dtypes(self, *, device: Device = None, kind: Any = None) -> dict[str, DType]:
         place = self._place(device)
@@ -66,6 +71,9 @@ def __array_namespace_info__() -> NamespaceInfo:
 
 def namespace(backend: BackendLike) -> ModuleType:
     """A module with rawt's names, whose new tensors go on one backend.
+
+    Where its functions choose a float dtype they take float64, as SciPy, scikit-learn and xarray
+    expect, unless `default_float` is set or a portable function's arguments decide.
 
     Args:
         backend: a name such as "torch", or the library's module.
@@ -94,12 +102,26 @@ def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
     module = ModuleType(name, source.__doc__)
     for member in (*source.__all__, "__all__"):
         value = getattr(source, member)
-        if member in ("fft", "random") and isinstance(value, ModuleType):
+        if member in ("fft", "linalg", "random") and isinstance(value, ModuleType):
             value = _pinned_module(value, f"{name}.{member}", backend)
-        elif inspect.isfunction(value) and "like" in (value.__kwdefaults__ or ()):
-            value = _pinned(value, backend)
+        elif inspect.isfunction(value) and value.__module__.startswith("rawt.ops."):
+            creates = "like" in (value.__kwdefaults__ or ())
+            value = _pinned(value, backend) if creates else _in_double(value)
         setattr(module, member, value)
     return module
+
+
+def _in_double(function: Callable[..., Any]) -> Callable[..., Any]:
+    is_led_by_first = function is not where  # whose condition has no say in the dtype
+
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        if is_led_by_first and args and type(args[0]) is RawTensor and args[0].dtype.kind == "f":
+            return function(*args, **options)  # no float is left to choose
+        with overridden(_IN_DOUBLE):
+            return function(*args, **options)
+
+    return call
 
 
 def _pinned(function: Callable[..., Any], backend: str) -> Callable[..., Any]:
@@ -107,6 +129,7 @@ def _pinned(function: Callable[..., Any], backend: str) -> Callable[..., Any]:
     def create(*args: Any, **options: Any) -> Any:
         if options.get("backend") is None and options.get("like") is None:
             options["backend"] = backend
-        return function(*args, **options)
+        with overridden(_IN_DOUBLE):
+            return function(*args, **options)
 
     return create

@@ -14,6 +14,7 @@ from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import beside, find_tensor, is_host_number, tensor
 from rawt._core.promotion import same_place
+from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._transforms.suspending import SUSPENDED, of_same_kind, stepped_through
 from rawt._transforms.wrapping import with_own_code
@@ -85,6 +86,7 @@ class _Call:
     def __init__(self, op: str, deep: bool) -> None:
         self.op, self.deep = op, deep
         self.place: Spec | None = None
+        self.precision: dict[str, Any] = {}
         self.keeps_wrapped = self.has_numbers = False
 
     def wrapped(self, value: Any) -> Any:
@@ -97,6 +99,7 @@ class _Call:
             return value
         t = tensor(self.op, value if self.place is None else beside(self.op, value, self.place))
         self.place = t._spec if self.place is None else self.place
+        note_precision(self.precision, t)
         return t
 
     def _wrapped_leaf(self, value: Any) -> Any:
@@ -108,6 +111,7 @@ class _Call:
             return value
         self.place = same_place(self.op, t._spec if self.place is None else self.place, t._spec)
         self.keeps_wrapped |= isinstance(value, RawTensor)
+        note_precision(self.precision, t)
         return t
 
     def unwrapped(self, value: Any) -> Any:
@@ -115,8 +119,18 @@ class _Call:
 
     def defaults(self) -> overridden:
         place = self.place
-        return overridden(
-            {} if place is None else {"backend": place.backend.name, "device": place.device}
+        if place is None:
+            return overridden({})
+        return overridden({"backend": place.backend.name, "device": place.device, **self.precision})
+
+
+def note_precision(changes: dict[str, Any], t: RawTensor) -> None:
+    """Keep in some changes to the settings the widest float so far, and at least float32."""
+    dtype = t.dtype
+    if dtype.kind in "fc" and type(t) is not WeakTensor:
+        is_double = dtype.name in ("float64", "complex128")
+        changes["inferred_float"] = (
+            "float64" if is_double else changes.get("inferred_float", "float32")
         )
 
 
@@ -136,8 +150,9 @@ def portable(function: Callable[..., Any] | None = None, *, deep: bool = False) 
     """Let a function written for RawTensors take any library's arrays and return the same kind.
 
     Arrays among the arguments, in tuples, lists and dicts too, are wrapped as immutable, and their
-    backend and device are the default during the call. Results are unwrapped the same way, unless
-    an argument was a RawTensor. So is what a generator yields or a coroutine returns.
+    backend and device are the default during the call. Their widest float, and at least float32,
+    is the default float. Results are unwrapped the same way, unless an argument was a RawTensor.
+    So is what a generator yields or a coroutine returns.
 
     Args:
         function: the one to wrap. Leave it out to get a decorator, as in `@portable(deep=True)`.

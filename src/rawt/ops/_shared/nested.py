@@ -8,7 +8,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import host
-from rawt._core.operands import find_tensor
+from rawt._core.operands import find_tensor, operand
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
 from rawt.shapes._arguments import MAX_AXES
@@ -20,6 +20,14 @@ class Contents:
     has_arrays: bool = False  # which must not pass through the host
     dtypes: set[DType] = field(default_factory=set)  # of NumPy scalars and array-likes
     number_types: set[type] = field(default_factory=set)  # of Python numbers
+    has_float_arrays: bool = False
+
+    @property
+    def has_floats(self) -> bool:
+        """Real or complex ones."""
+        kinds = {dtype.kind for dtype in self.dtypes}
+        kinds |= {_dtypes.SCALAR_KINDS[number_type] for number_type in self.number_types}
+        return self.has_float_arrays or bool(kinds & {"f", "c"})
 
     @property
     def are_host_integers(self) -> bool:
@@ -36,9 +44,7 @@ class Contents:
         dtype = dtypes[0]
         for other in dtypes[1:]:
             dtype = _dtypes.promote(op, dtype, other)
-        for number_type in self.number_types:
-            dtype = _dtypes.promote_scalar(dtype, number_type())
-        return dtype
+        return _dtypes.promote_scalars(dtype, [number_type() for number_type in self.number_types])
 
 
 def contents_of(op: str, data: Any) -> Contents:
@@ -70,6 +76,7 @@ def _note_leaf(op: str, item: Any, contents: Contents) -> bool:
     number = _dtypes.as_scalar(item)
     if number is None and (is_symbolic(item) or find_tensor(op, item) is not None):
         contents.has_arrays = True
+        contents.has_float_arrays |= not is_symbolic(item) and operand(op, item).dtype.kind in "fc"
     elif isinstance(item, str | bytes):
         pass  # reading them fails, with the right error
     elif (values := host.from_buffer(item)) is not None:

@@ -6,11 +6,13 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
+from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
-from rawt._core.operands import number, operand, traced_number
+from rawt._core.operands import find_tensor, number, operand, traced_number
 from rawt._core.placement import Keywords, creation_spec
-from rawt._core.weak import settled
+from rawt._core.weak import SAMPLES, WeakTensor, settled
+from rawt._errors import DTypeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape
 from rawt.shapes._arguments import as_shape
 from rawt.shapes._sizes import is_symbolic
@@ -25,6 +27,19 @@ def natural_dtype(*values: Scalar) -> _dtypes.DType:
 def _fill_value(op: str, value: Any) -> RawTensor | Scalar:
     traced = traced_number(op, value)
     return number(op, "fill_value", value) if traced is None else traced
+
+
+def _natural_fill(given: Any, value: RawTensor | Scalar) -> _dtypes.DType:
+    """The default dtype of the value's kind. A tensor of 64-bit floats keeps its digits."""
+    t = find_tensor("full", given)
+    is_typed = t is not None and type(t) is not WeakTensor and not settings().default_float
+    if t is not None and is_typed and _dtypes.real_twin(t.dtype) is _dtypes.float64:
+        return t.dtype
+    return natural_dtype(SAMPLES[value.dtype.kind] if isinstance(value, RawTensor) else value)
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is float and value.is_integer()
 
 
 def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
@@ -45,13 +60,13 @@ def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
 
 def _blank(op: str, shape: Ints, value: Any, keywords: Keywords) -> RawTensor:
     dtype, device, backend, like = keywords
-    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float())
+    spec = creation_spec(op, dtype, device, backend, like, _dtypes.default_float(), are_whole=True)
     return _filled(op, spec, as_shape(op, shape), value)
 
 
 def _blank_like(op: str, x: TensorLike, value: Any, keywords: Keywords) -> RawTensor:
     t, (dtype, device, backend, like) = operand(op, x), keywords
-    spec = creation_spec(op, dtype, device, backend, like, t._spec.dtype, t._spec)
+    spec = creation_spec(op, dtype, device, backend, like, t._spec.dtype, t._spec, are_whole=True)
     return _filled(op, spec, tuple(t._array.shape), value)
 
 
@@ -145,11 +160,8 @@ def full(
     RawTensor([7, 7], dtype=int64, backend='numpy')
     """
     value = _fill_value("full", fill_value)
-    if isinstance(value, RawTensor):
-        natural = _dtypes.default_of_kind(value.dtype.kind.replace("u", "i"))
-        source = None if is_symbolic(fill_value) else value._spec
-    else:
-        natural, source = natural_dtype(value), None
+    source = value._spec if isinstance(value, RawTensor) and not is_symbolic(fill_value) else None
+    natural = _natural_fill(fill_value, value)
     spec = creation_spec("full", dtype, device, backend, like, natural, source)
     return _filled("full", spec, as_shape("full", shape), value)
 
@@ -165,5 +177,17 @@ def full_like(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """One value, in the shape of `x` and by default its dtype and place."""
-    value = _fill_value("full_like", fill_value)
-    return _blank_like("full_like", x, value, (dtype, device, backend, like))
+    op = "full_like"
+    t, value = operand(op, x), _fill_value(op, fill_value)
+    own = _natural_fill(fill_value, value)
+    if like is not None:
+        own = t.dtype if own.kind in "fc" and t.dtype.kind in "fc" else own
+    spec = creation_spec(
+        op, dtype, device, backend, like, t.dtype if like is None else own, t._spec
+    )
+    if dtype is None and own.kind == "f" and spec.dtype.kind in "iu" and not _is_whole(value):
+        raise DTypeError(
+            f"{op}: {spec.dtype}, the dtype of x, cannot hold fill_value {fill_value!r}; "
+            "pass a float dtype=, or round the value"
+        )
+    return _filled(op, spec, t.shape, value)

@@ -49,7 +49,8 @@ def eye(
     like: TensorLike | None = None,
 ) -> RawTensor:
     """A matrix with ones on the k-th diagonal and zeros elsewhere."""
-    spec = creation_spec("eye", dtype, device, backend, like, _dtypes.default_float())
+    default = _dtypes.default_float()
+    spec = creation_spec("eye", dtype, device, backend, like, default, are_whole=True)
     shape = as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     spec.require_room("eye", shape)
     return new(diagonal_ones(spec, shape[0], shape[1], as_size("eye", "k", k)), spec)

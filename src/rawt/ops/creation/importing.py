@@ -107,7 +107,7 @@ def _from_python(
     op: str, data: Any, contents: Contents, place: Spec, spec: Spec | None
 ) -> RawTensor:
     """Numbers in the dtype of `spec`, or else in the one they promote `place`'s dtype to."""
-    if spec is None and (contents.dtypes or float in contents.number_types):
+    if spec is None and (contents.dtypes or contents.has_floats):
         spec = place.to(contents.promoted(op, place.dtype))
     values = host.read_python(op, data, spec.dtype if spec else None, place.indices.dtype)
     t = new(values, host.host_spec(_dtypes.as_dtype(op, values.dtype)))
@@ -171,13 +171,15 @@ def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTe
             return delivered(op, t, creation_spec(op, *keywords, t.dtype), copy)
     if copy is False:
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
-    chosen = None
-    if dtype is not None or like is not None:
-        chosen = operand(op, like).dtype if dtype is None else _dtypes.as_dtype(op, dtype)
-    contents = contents_of(op, obj)
+    contents, chosen = contents_of(op, obj), None if dtype is None else _dtypes.as_dtype(op, dtype)
+    if chosen is None and like is not None:
+        chosen = operand(op, like).dtype
+        if chosen.kind in "biu" and contents.has_floats:
+            chosen = None
     if contents.has_arrays:
         return _imported(op, _stacked(op, obj, chosen), keywords, None)
     spec = creation_spec(op, dtype, device, backend, like, _dtypes.bool_)
+    spec = spec if chosen or like is None else spec.mask
     return _from_python(op, obj, contents, spec, spec if chosen else None)
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
+from rawt._backends.host import host_spec
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, require_castable
@@ -14,6 +16,7 @@ from rawt._core.kernel import Kernel
 from rawt._core.operands import number
 from rawt._core.placement import creation_spec
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
+from rawt.ops._shared.hosting import has_double
 from rawt.ops.creation.filling import natural_dtype
 from rawt.shapes._arguments import as_int, as_size
 from rawt.shapes._index import is_position
@@ -101,6 +104,9 @@ def progression_terms(spec: Spec, progression: Progression, start: int, stop: in
     """Terms `start:stop` of a progression, worked in the widest float and rounded once."""
     count, first, step, last = progression
     wide = spec.to(_dtypes.complex128 if complex in (type(first), type(step)) else _dtypes.float64)
+    if spec.dtype.kind in "iu" and not has_double(spec):  # float32 would round large integers
+        on_host = progression_terms(host_spec(spec.dtype), progression, start, stop)
+        return spec.backend.from_host(on_host, spec)
     positions = wide.real.arange(stop - start)
     positions = wide.cast(positions + start if start else positions)
     with spec.quiet():
@@ -123,6 +129,29 @@ def _progression(
         require_castable(op, spec.to(_dtypes.complex128), spec)
     terms = Progression(count, first, step, last).terms
     return new(spec.scheduler.map_positions(terms, spec, (count,)), spec)
+
+
+def _is_held(value: Any, dtype: _dtypes.DType) -> bool:
+    low, high = _dtypes.limits(dtype)
+    return type(value) is not complex and bool(low <= value <= high and value % 1 == 0)
+
+
+def _whole_terms(first: int, last: int, intervals: int, spec: Spec, start: int, stop: int) -> Array:
+    """Evenly spaced integers, truncated as a cast would. A float could not hold large ones."""
+    whole = spec.indices
+    if whole.dtype is not _dtypes.int64:
+        on_host = _whole_terms(first, last, intervals, host_spec(spec.dtype), start, stop)
+        return spec.backend.from_host(on_host, spec)
+    step, rest = divmod(last - first, intervals)
+    base, carried = divmod(start * (last - first), intervals)
+    places = whole.arange(stop - start)
+    fractions = places * rest + carried
+    # The step alone may not fit, but every value does, so wrapping is harmless.
+    step, base = (_dtypes.wrapped(value, whole.dtype) for value in (step, first + base))
+    values = places * step + base + fractions // intervals
+    if spec.dtype.kind == "i":
+        values = values + whole.cast((values < 0) & (fractions % intervals != 0))
+    return spec.cast(values)
 
 
 def _free_many(op: str, spec: Spec, first: Any, end: Any, count: int, endpoint: bool) -> RawTensor:
@@ -153,13 +182,17 @@ def linspace(
     [0.0, 0.25, 0.5, 0.75, 1.0]
     """
     op = "linspace"
-    first, end = number(op, "start", start) * 1.0, number(op, "stop", stop) * 1.0
+    ends = number(op, "start", start), number(op, "stop", stop)
+    first, end = ends[0] * 1.0, ends[1] * 1.0
     spec = creation_spec(op, dtype, device, backend, like, natural_dtype(first, end))
     count = as_size(op, "num", num, 0)
     spec.require_room(op, (count,))
     if is_symbolic(count):
         return _free_many(op, spec, first, end, count, endpoint)
     intervals = max(count - 1 if endpoint else count, 1)
+    if spec.dtype.kind in "iu" and all(_is_held(value, spec.dtype) for value in ends):
+        terms = partial(_whole_terms, int(ends[0]), int(ends[1]), intervals)
+        return new(spec.scheduler.map_positions(terms, spec, (count,)), spec)
     step = (end - first) / intervals
     if math.isinf(abs(step)):
         step = end / intervals - first / intervals

@@ -86,7 +86,8 @@ def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
         return xp.square(x1)
     is_root = x2 == 0.5
     if (is_root if is_number else may_hold_true(spec, is_root)) and not known_between(spec, x1, 0):
-        x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), xp.abs(x1), x1)
+        size = x1 * xp.copysign(spec.constant(1), spec.backend.detach(x1))  # `abs` is flat at 0
+        x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), size, x1)
     return xp.sqrt(x1) if is_number and is_root else xp.pow(x1, x2)
 
 
@@ -137,7 +138,7 @@ SQUARE = Elementwise("square", NUMERIC)
 RECIPROCAL = Elementwise("reciprocal", FLOATING)
 SIGN = Elementwise("sign", NUMERIC, {"c": _complex.sign})
 COPYSIGN = Elementwise("copysign", REAL_FLOATING)
-NEXTAFTER = Elementwise("nextafter", REAL_FLOATING)
+NEXTAFTER = Elementwise("nextafter", REAL_FLOATING._replace(on_halves=True))
 CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": unchanged})
 _REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": unchanged})
 _IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})

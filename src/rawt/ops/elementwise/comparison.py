@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._core.casts import converted
 from rawt._core.composing import Reader
 from rawt._core.elementwise import ANY, REAL, Elementwise
-from rawt._core.operands import in_one_place, operand_or_scalar
-from rawt._core.promotion import as_constant, is_stand_in
+from rawt._core.operands import in_one_place, is_host_number, is_numpy_float, operand_or_scalar
+from rawt._core.promotion import as_constant, is_stand_in, unrounded_spec
+from rawt._core.shortcuts import known_between
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
-from rawt._typing import Array
+from rawt._typing import Array, Scalar
 from rawt.ops.elementwise.choosing import where
 
 
@@ -29,12 +32,33 @@ def _below_zero(spec: Spec, x: Array) -> Array:
     return spec.xp.less(x, spec.constant(0))
 
 
-def _nearest(number: int, dtype: DType) -> Any:
+def nearest_value(number: Any, dtype: DType) -> Any:
+    """A value of `dtype` such that no other lies between it and a real number; 0 for NaN."""
     low, high = _dtypes.limits(dtype)
-    inside = min(max(number, low), high)
-    return (
-        inside if dtype.kind in "iu" else _dtypes.rounded(float(inside), _dtypes.real_twin(dtype))
-    )
+    inside = min(max(number, low), high) if number == number else 0
+    if dtype.kind in "iu":
+        return int(inside)
+    return _dtypes.rounded(float(inside), _dtypes.real_twin(dtype))
+
+
+def _holds_exactly(floats: DType, integers: DType) -> bool:
+    return _dtypes.FLOAT_FORMATS[_dtypes.real_twin(floats)][0] >= 8 * integers.itemsize
+
+
+def _numpy_numbers_alike(values: Sequence[Any]) -> list[Any]:
+    """NumPy turns its scalar on the left of a comparison into a 0-d array, so both count as one.
+
+    Beside integers each is a number, which no backend rounds. Beside floats each keeps its dtype.
+    """
+    first, second = values = list(values)
+    for place, (this, other) in enumerate(((first, second), (second, first))):
+        if type(other) is not RawTensor:
+            continue
+        if other._spec.dtype.kind in "biu" and is_host_number(this):
+            values[place] = this[()]
+        elif other._spec.dtype.kind in "fc" and is_numpy_float(this):
+            values[place] = this[...]
+    return values
 
 
 class _Comparison(Elementwise):
@@ -42,58 +66,104 @@ class _Comparison(Elementwise):
 
     __slots__ = ()
 
+    def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
+        spec, tensors = (
+            super()._promoted(operands),
+            [x for x in operands if isinstance(x, RawTensor)],
+        )
+        if spec.dtype.kind not in "fc":
+            return spec
+        if len(tensors) == 1 and tensors[0].dtype.kind in "biu":  # the number is read as an int
+            return super()._promoted([tensors[0], 0])
+        for t in tensors:
+            if t.dtype.kind in "iu" and not _holds_exactly(spec.working.dtype, t.dtype):
+                return spec.widest
+        return spec
+
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
-        if key is not int:
+        is_whole = spec.dtype.kind in "iu"
+        if key is not int and not (is_whole and key in (float, complex)):
             return super()._reader(place, key, spec)
         dtype = _dtypes.real_twin(spec.dtype)
-        most = 2 ** _dtypes.FLOAT_FORMATS[dtype][0] if dtype.kind == "f" else None
+        most = None if is_whole else 2 ** _dtypes.FLOAT_FORMATS[dtype][0]
         low, high = (-most, most) if most else _dtypes.limits(dtype)
 
-        def read(number: int) -> Array:
-            if low <= number <= high:
+        def read(number: Any) -> Array:
+            if key is int and low <= number <= high:
                 return spec.constant(number)
-            if _nearest(number, dtype) != number:
+            if (nearest := nearest_value(number.real, dtype)) != number:
                 raise OverflowError(f"{self.op}: {dtype} does not hold {number}")
-            return as_constant(self.op, spec, number)
+            return as_constant(self.op, spec, nearest)
 
         return read
 
     def validated(self, *values: Any) -> RawTensor:
         op = self.op
         first, second = operands = [
-            operand_or_scalar(op, value) for value in in_one_place(op, values)
+            operand_or_scalar(op, value) for value in in_one_place(op, _numpy_numbers_alike(values))
         ]
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
-        spec = self._promoted(operands)
+        spec = self._working(self._promoted(operands), operands)
         for this, other in ((first, second), (second, first)):
             if not isinstance(this, RawTensor):
                 continue
             # Whether the comparison holds where `this` is the smaller operand.
             holds_below = op == "not_equal" or op.startswith("less" if this is first else "greater")
-            if type(other) is int and (nearest := _nearest(other, spec.dtype)) != other:
-                return self._across_gap(this, nearest, nearest < other, holds_below)
-            if this.dtype.kind == "i" and isinstance(other, RawTensor):
-                if not is_stand_in(other._spec, spec):
-                    continue
+            if not isinstance(other, RawTensor):
+                if type(other) is int or spec.dtype.kind in "iu":
+                    nearest = nearest_value(other.real, spec.dtype)
+                    if nearest != other:
+                        return self._across_gap(this, nearest, other, holds_below)
+            elif this.dtype.kind == "i" and is_stand_in(other._spec, spec):
                 # No 64-bit type holds both here, but a negative value is below any unsigned one.
                 unsigned = [this.astype(_dtypes.uint32) if x is this else x for x in operands]
                 return where(this < 0, holds_below, super().validated(*unsigned))
+            elif (
+                this.dtype.kind in "iu"
+                and spec.dtype.kind in "fc"
+                and not _holds_exactly(spec.dtype, this.dtype)
+            ):
+                return self._with_floats(this, other, spec, this is first, holds_below)
         return super().validated(first, second)
 
-    def _settled(self, weak: RawTensor, spec: Spec) -> RawTensor:
-        could_wrap = spec.dtype.kind in "iu" and spec.dtype is not _dtypes.uint64
-        return super()._settled(weak, spec.to(weak.dtype) if could_wrap else spec)
+    def _working(self, promoted: Spec, operands: list[RawTensor | Scalar]) -> Spec:
+        return unrounded_spec(promoted, operands)
 
-    def _across_gap(
-        self, t: RawTensor, nearest: Any, rounded_down: bool, holds_below: bool
-    ) -> RawTensor:
-        """For an int that the dtype cannot hold: no value lies between it and `nearest`."""
-        if self.op in ("equal", "not_equal"):
-            return (_ALWAYS if holds_below else _NEVER).unary(t)
-        if rounded_down:
+    def _settled(self, weak: RawTensor, spec: Spec) -> RawTensor:
+        """A traced number keeps its own dtype wherever the other's could change its value."""
+        is_whole, kind = weak.dtype.kind in "iu", spec.dtype.kind
+        is_kept = (is_whole or kind in "iu") and not (is_whole and spec.dtype is _dtypes.uint64)
+        return super()._settled(weak, spec.to(weak.dtype) if is_kept else spec)
+
+    def _across_gap(self, t: RawTensor, nearest: Any, number: Any, holds_below: bool) -> RawTensor:
+        """For a number that the dtype cannot hold: no value lies between it and `nearest`."""
+        if self.op in ("equal", "not_equal") or number != number:
+            return (_ALWAYS if self.op == "not_equal" else _NEVER).unary(t)
+        if nearest < number:
             return (LESS_EQUAL if holds_below else GREATER).binary(t, nearest)
         return (LESS if holds_below else GREATER_EQUAL).binary(t, nearest)
+
+    def _with_floats(
+        self, integers: RawTensor, floats: RawTensor, spec: Spec, is_first: bool, holds_below: bool
+    ) -> RawTensor:
+        """Rounding keeps the order of unequal values, so only a tie is looked at again."""
+
+        def compared(this: RawTensor, other: RawTensor) -> RawTensor:
+            return self.binary(this, other) if is_first else self.binary(other, this)
+
+        rounded = converted(self.op, integers, integers._spec.to(spec.dtype))
+        result = compared(rounded, floats)
+        exact = 2 ** _dtypes.FLOAT_FORMATS[spec.real.dtype][0]
+        if type(integers) is RawTensor and known_between(
+            integers._spec, integers._array, -exact, exact
+        ):
+            return result
+        whole = converted(self.op, floats.real, floats._spec.to(integers.dtype))
+        is_beyond = floats.real > _dtypes.limits(integers.dtype)[1]
+        return where(
+            rounded == floats, where(is_beyond, holds_below, compared(integers, whole)), result
+        )
 
 
 _TEST = ANY._replace(result="bool", on_bools=True)
@@ -114,7 +184,7 @@ _ALWAYS = Elementwise("not_equal", _TEST, {"biufc": _always}, "always")
 
 
 def equal(x1: Operand, x2: Operand, /) -> RawTensor:
-    """`x1 == x2`. A Python int is compared exactly, however large.
+    """`x1 == x2`. Integers are compared exactly, with floats too.
 
     >>> (rawt.asarray([44], dtype=rawt.uint8) == 300).tolist()
     [False]

@@ -52,8 +52,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     dtype = dtypes[0]
     for other in dtypes:
         dtype = _dtypes.promote(op, dtype, other)
-    for scalar in scalars:
-        dtype = dtype if scalar is None else _dtypes.promote_scalar(dtype, scalar)
+    dtype = _dtypes.promote_scalars(dtype, [scalar for scalar in scalars if scalar is not None])
     first = next(filter(lambda t: t is not None, (find_tensor(op, x) for x in others)), None)
     return dtype if first is None else first._spec.to(dtype).dtype
 

@@ -9,7 +9,7 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.composing import Reader
-from rawt._core.elementwise import FLOATING, Elementwise, Rule, WithParameters
+from rawt._core.elementwise import FLOATING, Elementwise, Rule
 from rawt._core.operands import beside, in_one_place, operand, operand_or_scalar, parameter
 from rawt._core.promotion import common_place, common_spec
 from rawt._typing import Array, Scalar
@@ -71,11 +71,6 @@ class _IntegerCloseness(Elementwise):
         return super()._reader(place, key, spec if place < 2 else spec.widest)
 
 
-class _Closeness(WithParameters):
-    __slots__ = ()
-    first_is_tensor = False
-
-
 NAN_TO_NUM = Elementwise(
     "nan_to_num",
     FLOATING._replace(python_floats=True, on_halves=True),
@@ -85,8 +80,8 @@ _TEST = FLOATING._replace(result="bool")
 _ARE_CLOSE_INTEGERS = _IntegerCloseness(
     "isclose", Rule("biu", on_bools=True, result="bool"), {"biu": _are_close_integers}, "integers"
 )
-_IS_CLOSE = _Closeness("isclose", _TEST, {"fc": _is_close})
-_IS_CLOSE_OR_NAN = _Closeness("isclose", _TEST, {"fc": _is_close_or_nan}, "or NaN")
+_IS_CLOSE = Elementwise("isclose", _TEST, {"fc": _is_close})
+_IS_CLOSE_OR_NAN = Elementwise("isclose", _TEST, {"fc": _is_close_or_nan}, "or NaN")
 
 
 def _real_operand(op: str, name: str, value: object) -> Any:
@@ -143,9 +138,10 @@ def _tolerance(name: str, value: object) -> Any:
 
 
 def _as_compared(spec: Spec, number: Any) -> Any:
-    """As `==` sees it: rounded to half precision, or held exactly by an integer dtype."""
+    """Held exactly by an integer dtype. As in NumPy, a half is close to what rounds to it."""
     if type(number) is float and spec.dtype in _dtypes.HALVES:
-        return _dtypes.rounded(number, spec.dtype)
+        nearest = _dtypes.rounded(number, spec.dtype)
+        return nearest if 0 < abs(nearest) < inf else number
     low, high = _dtypes.limits(spec.dtype)
     if type(number) is int and spec.dtype.kind in "iu" and low <= number <= high:
         return new(spec.constant(number), spec)

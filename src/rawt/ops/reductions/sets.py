@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
@@ -10,9 +11,10 @@ from rawt._core.promotion import promoted
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.indices import true_positions
-from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops._shared.ordering import in_dtype_of, sorted_order, sorted_values
 from rawt.ops._shared.results import UniqueAll, UniqueCounts, UniqueInverse
 from rawt.ops._shared.scatter import scattered
+from rawt.ops.elementwise.comparison import equal, not_equal
 
 
 class _Runs:
@@ -100,6 +102,12 @@ def is_member(spec: Spec, values: Array, members: Array) -> Array:
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`."""
+    if _dtypes.as_scalar(x2) is not None:
+        return (not_equal if invert else equal)(x1, x2)
+    if mixed := in_dtype_of("isin", x2, x1):
+        nearest, sought = mixed
+        is_in = isin(nearest, x2) & (nearest == sought)
+        return ~is_in if invert else is_in
     spec, (values, members) = promoted("isin", x1, x2, numbers=True)
     xp, shape = spec.xp, tuple(values.shape)
     if 0 in members.shape or 0 in shape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
@@ -13,9 +13,10 @@ from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.indices import checked_indices
-from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops._shared.ordering import in_dtype_of, sorted_order, sorted_values
 from rawt.ops._shared.reducing import orderable
 from rawt.ops._shared.results import ValuesIndices
+from rawt.ops.elementwise.choosing import where
 from rawt.shapes._arguments import as_axis, as_int, require_choice, require_rank
 
 
@@ -83,6 +84,17 @@ def places_in_order(spec: Spec, ordered: Array, values: Array, side: str) -> Arr
     return working.xp.searchsorted(working.cast(ordered), working.cast(values), side=side)
 
 
+def _places_of_mixed(
+    ordered: RawTensor, nearest: RawTensor, sought: Any, side: str, sorter: TensorLike | None
+) -> RawTensor:
+    """No element lies between a sought value and its nearest, so it goes on one side of that."""
+    left = searchsorted(ordered, nearest, side="left", sorter=sorter)
+    right = searchsorted(ordered, nearest, side="right", sorter=sorter)
+    goes_left = nearest >= sought if side == "left" else nearest > sought
+    is_nan = ~(nearest <= sought) & ~(nearest > sought)
+    return where(goes_left, left, where(is_nan, ordered.shape[0], right))
+
+
 def searchsorted(
     x1: TensorLike,
     x2: Operand,
@@ -94,7 +106,11 @@ def searchsorted(
     """Where each of `x2` would go in the ascending vector `x1`: "left" or "right" of its equals."""
     op = "searchsorted"
     require_choice(op, "side", side, ("left", "right"))
-    spec, (ordered, values) = promoted(op, tensor(op, x1), x2, numbers=True)
+    if type(x1) is not RawTensor or getattr(x2, "_spec", None) is not x1._spec:
+        x1 = tensor(op, x1)
+        if mixed := in_dtype_of(op, x1, x2):
+            return _places_of_mixed(x1, *mixed, side, sorter)
+    spec, (ordered, values) = promoted(op, x1, x2, numbers=True)
     _dtypes.require_kind(op, spec.dtype, "biuf")
     require_rank(op, ordered.shape, 1, 1)
     if sorter is not None:
