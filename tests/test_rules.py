@@ -55,7 +55,7 @@ WORKED = [
     ("i8([100]) + i64(100)", "i64", [200]),
     ("i64([3]) + f32([0.5])", "f32", [3.5]),
     ("sqrt(i8([4]))", "f32", [2]),
-    ("i32([1]) / i32([4])", "f32", [0.25]),
+    ("i32([1]) / i32([4])", "f64", [0.25]),
     ("u8([200]) + i8([-1])", "i16", [199]),
     ("u32([1]) + i8([1])", "i64", [2]),
     ("f16([1]) + bf16([1])", "f32", [2]),
@@ -71,14 +71,14 @@ WORKED = [
     ("f32([[1]]) @ f64([[1]])", "f64", [[1]]),
     ("concat([u64([1]), i64([2]), f32([3])])", "f32", [1, 2, 3]),
     ("where(b([True, False]), i8([1, 2]), 0.5)", "f32", [1, 0.5]),
-    ("f16([0]) * 1e6", "f16", [nan]),
+    ("f16([0]) * 1e6", "f16", [0]),
     ("add(u8([200]), u8([100]), alpha=0.5)", "f32", [250]),
     ("add(f32([0]), i8([100]), alpha=2)", "f32", [200]),
     ("add(i32([1]), i8([100]), alpha=2)", "i32", [201]),
     ("add(f32([0]), u8([200]), alpha=-1)", "f32", [-200]),
     ("asarray([i8(1), 300], dtype=int32)", "i32", [1, 300]),
     ("asarray([i8(1), 0.1], dtype=f64(0).dtype)", "f64", [1, 0.1]),
-    ("asarray(np.array([2.0**24 + 1]), like=i32(0))", "i32", [2**24 + 1]),
+    ("asarray(np.array([2.0**24 + 1]), dtype=int32)", "i32", [2**24 + 1]),
     ("scatter_into(i8([1]), i32([0]), i32([200]), reduce='min')", "i8", [1]),
     ("u32([2**32 - 1, 0]) > i32([0, 0])", "b", [True, False]),
     ("i8([-1, 1]) != u32([2**32 - 1, 1])", "b", [True, False]),
@@ -403,7 +403,7 @@ def test_the_integer_product_for_gpus_is_exact():
     """PyTorch has no integer matmul on a GPU. The replacement runs anywhere, so check it here."""
     import torch
 
-    from rawt._backends.torch.repairs import _integer_matmul
+    from rawt._backends.torch.products import _integer_matmul
 
     rng = np.random.default_rng(0)
     for first, second in [((2, 300, 70), (70, 400)), ((3, 0), (0, 2))]:

@@ -25,7 +25,7 @@ def test_where_a_new_tensor_goes():
         assert pinned.asarray(source).backend == pinned.zeros_like(source).backend == "jax"
         assert pinned.random.normal(1).backend == pinned.fft.fftfreq(2).backend == "jax"
         liked = pinned.asarray(source, like=model)
-        assert (liked.backend, liked.dtype) == ("dask", rawt.int8)
+        assert (liked.backend, liked.dtype) == ("dask", source.dtype)
         named = pinned.asarray(source, like=model, backend=np, dtype="float16")
         assert (named.backend, named.dtype) == ("numpy", rawt.float16)
 
@@ -36,7 +36,7 @@ def test_namespaces_are_cached_modules_with_their_own_names():
         t = xp.ones(1)
         assert xp is t.__array_namespace__() is rawt.namespace(t.backend) is rawt.namespace(xp)
         assert xp.__name__.startswith("rawt.")
-        assert xp.add is rawt.add
+        assert xp.add.__wrapped__ is rawt.add
 
 
 def test_config_nests_and_set_defaults_shows_through():
@@ -53,7 +53,7 @@ def test_config_nests_and_set_defaults_shows_through():
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(rawt.asarray, 1j).result().dtype is rawt.complex128
     finally:
-        rawt.set_defaults(default_float="float32")
+        rawt.set_defaults(default_float="auto")
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ def number(op: str, name: str, value: Any, kinds: str = "bifc") -> Any:
 
 
 def traced_number(op: str, value: object) -> RawTensor | None:
-    """`value` as a 0-d tensor, if it is one number that rawt cannot read, or that has a gradient."""
+    """`value` as a 0-d tensor, if it is one number that cannot be read or has a gradient."""
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
     t = _from_symbol(op, value) if is_symbolic(value) else find_tensor(op, value)

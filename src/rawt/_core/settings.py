@@ -26,7 +26,7 @@ def set_defaults(
         backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
             resets the device.
         default_float: the dtype of Python floats and of integers that become floats. At first it
-            is unset, and precision follows the data.
+            is unset, and precision follows the data. "auto" unsets it again.
         native_kernels: False runs only the ops' generic definitions.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
@@ -57,7 +57,7 @@ def config(
         backend, device: where new tensors go; at first NumPy and the CPU. Naming a backend alone
             resets the device.
         default_float: the dtype of Python floats and of integers that become floats. At first it
-            is unset, and precision follows the data.
+            is unset, and precision follows the data. "auto" unsets it again.
         native_kernels: False runs only the ops' generic definitions.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
@@ -91,7 +91,9 @@ def _changes(
             record.device(op, device)
     if device is not None:
         changes["device"] = device
-    if default_float is not None:
+    if isinstance(default_float, str) and default_float == "auto":
+        changes["default_float"] = None
+    elif default_float is not None:
         dtype = _dtypes.as_dtype(op, default_float)
         _dtypes.require_kind(op, dtype, "f", "default_float")
         changes["default_float"] = dtype.name

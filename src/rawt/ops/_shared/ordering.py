@@ -25,7 +25,7 @@ def sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
 
 
 def in_dtype_of(op: str, table: Any, sought: Any) -> tuple[RawTensor, RawTensor | Scalar] | None:
-    """Where integers meet floats, `sought` as the nearest values of the table's dtype, and as given.
+    """Where integers meet floats, `sought` as its nearest in the table's dtype, and as given.
 
     Promoting both to a float would round the integers. None for any other kinds.
     """
