@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import torch
+from torch import is_autocast_enabled
 
 from rawt._backends.torch.autocast import without_autocast
 from rawt._typing import Array
 
 
 def matmul(left: Array, right: Array) -> Array:
-    if left.is_cpu and not torch.is_autocast_enabled("cpu"):
+    if left.is_cpu and not is_autocast_enabled("cpu"):
         return torch.matmul(left, right)
     if left.is_cpu or left.is_floating_point() or left.is_complex():
         return without_autocast(torch.matmul, left, right)

@@ -11,7 +11,7 @@ def factors(op: str, *values: object) -> tuple[Spec, list[Array]]:
     """`promoted`, and then in the dtype that autocast asks for."""
     spec, arrays = promoted(op, *values)
     narrow = spec.backend.autocast_spec(spec)
-    return narrow, arrays if narrow is spec else [narrow.cast(array) for array in arrays]
+    return narrow, arrays if narrow is spec else list(map(narrow.cast, arrays))
 
 
 def is_autocast(spec: Spec) -> bool:

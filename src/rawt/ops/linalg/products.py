@@ -63,7 +63,7 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
         left, right = x1._array, x2._array
     else:
         spec, (left, right) = factors("matmul", x1, x2)
-    if not (spec.backend.refusals and left.ndim and right.ndim):
+    if not (spec.backend.refusals and (spec.is_plain or (left.ndim and right.ndim))):
         return _checked_product(spec, left, right)
     try:
         array = spec.xp.matmul(left, right) if spec.is_plain else product(spec, left, right)

@@ -97,17 +97,19 @@ def _first_maximum(spec: Spec, earlier: Layers, later: Layers) -> Layers:
     best = xp.maximum(value, other)
     # The earlier cell holds unless it is beaten; a NaN is unequal to itself but never beaten.
     beaten = (xp.not_equal(best, value) & xp.equal(value, value)) | (number == 0)
+    if spec.backend.may_need_gradient(value):  # all of which goes to the element that is chosen
+        best = xp.where(beaten, other, value)
     return [best, xp.maximum(number, other_number * xp.astype(beaten, number.dtype))]
 
 
 def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     working, window = spec.working, job.window
     cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
-    if len(job.dtypes) == 1:
+    if len(job.dtypes) == 1 and not (spec.dtype.kind == "f" and spec.backend.may_need_gradient(x)):
         return [spec.fresh(spec.cast(_reduce_windows(working, cells, window, "max")), x)]
     if _is_cut_into_blocks(window):
         values, indices = _first_maxima_of_blocks(working, cells, window)
-        return [spec.cast(values), indices]
+        return [spec.cast(values), indices][: len(job.dtypes)]
     plane = [axis.whole_size for axis in window]
     counter = spec.to(_dtypes.int32 if prod(plane) < 2**31 else _dtypes.int64)
     numbers = counter.constant(0)
@@ -120,8 +122,10 @@ def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     # Last axis first, so that a tie goes to the first cell in row-major order.
     for position, axis in reversed(list(enumerate(window, 2))):
         layers = _fold(layers, position, axis, partial(_first_maximum, working))
-    indices = spec.xp.broadcast_to(layers[1], tuple(layers[0].shape))
-    return [spec.fresh(spec.cast(layers[0]), x), spec.indices.cast(indices - 1)]
+    values = spec.fresh(spec.cast(layers[0]), x)
+    if len(job.dtypes) == 1:
+        return [values]
+    return [values, spec.indices.cast(spec.xp.broadcast_to(layers[1], tuple(values.shape)) - 1)]
 
 
 def _divisors(spec: Spec, job: WindowJob) -> Array:

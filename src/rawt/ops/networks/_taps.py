@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from rawt import _dtypes
-from rawt._backends.host import host_spec
 from rawt._backends.spec import Spec
 from rawt._typing import Array
+from rawt.ops._shared.hosting import double_on_host, has_double, sent
 from rawt.shapes._sizes import greater_of, is_symbolic, lesser_of
 
 
@@ -23,18 +23,19 @@ class Taps(NamedTuple):
 Rule = Callable[[Spec, int, int, Array], Taps]
 
 
-def taps_for(spec: Spec, rule: Rule, size: int, count: int, outputs: Array = None) -> Taps:
+def taps_for(spec: Spec, rule: Rule, size: int, count: int, outputs: slice | None = None) -> Taps:
     """Positions on a long axis need 64 bits, so the host works them out where `spec` has none."""
-    wide = spec.widest
-    on_host = wide.dtype is not _dtypes.float64 and not (is_symbolic(size) or is_symbolic(count))
-    wide = host_spec(_dtypes.float64) if on_host else wide
-    indices, weights = rule(
-        wide, size, count, wide.indices.arange(count) if outputs is None else outputs
-    )
+    on_host = not (has_double(spec) or is_symbolic(size) or is_symbolic(count))
+    wide = double_on_host() if on_host else spec.widest
+    if outputs is None:
+        numbers = wide.indices.arange(count)
+    else:
+        numbers = wide.indices.arange(outputs.stop - outputs.start) + outputs.start
+    indices, weights = rule(wide, size, count, numbers)
     if not on_host:
         return Taps(indices, None if weights is None else spec.cast(weights))
-    placed = spec.backend.from_host
-    return Taps(placed(indices, spec.indices), None if weights is None else placed(weights, spec))
+    placed = partial(sent, "interpolate")
+    return Taps(placed(spec.indices, indices), None if weights is None else placed(spec, weights))
 
 
 def _column(spec: Spec, count: int) -> Array:

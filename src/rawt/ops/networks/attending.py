@@ -11,12 +11,14 @@ from rawt._backends.scheduling.tiling import GPU_TILE_BYTES
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import number, tensor, unpack
+from rawt._core.operands import find_tensor, number, tensor, unpack
 from rawt._core.promotion import all_as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, stretched
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.offsets import less_offset
+from rawt.ops.networks._hiding import causal_mask, shielded
 from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast, require_broadcast, with_rank
 from rawt.shapes._sizes import exceeds, is_within
@@ -26,18 +28,13 @@ from rawt.shapes._sizes import exceeds, is_within
 # that rank too, and broadcasts. If `lead` is not None, query i sees the keys up to i + lead.
 
 
-def causal_mask(spec: Spec, length: int, keys: int, lead: Any) -> Array:
-    rows = spec.xp.reshape(spec.indices.arange(length), (length, 1))
-    return spec.indices.arange(keys) <= rows + lead
-
-
 def masked(spec: Spec, scores: Array, mask: Array) -> Array:
     if mask.dtype == spec.mask.native:
         return spec.xp.where(mask, scores, spec.constant(-inf))
     return scores + mask
 
 
-def attended_at_once(
+def _weighed_values(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
 ) -> Array:
     xp, zero = spec.xp, spec.constant(0)
@@ -49,11 +46,14 @@ def attended_at_once(
         scores = masked(spec, scores, causal_mask(spec, query.shape[-2], key.shape[-2], lead))
     peak = xp.max(spec.backend.detach(scores), axis=scores.ndim - 1, keepdims=True)
     is_blind = peak == -inf
-    weights = xp.exp(scores - xp.where(is_blind, zero, peak))
+    weights = xp.exp(less_offset(spec, scores, xp.where(is_blind, zero, peak)))
     totals = xp.where(
         is_blind, spec.constant(1), xp.sum(weights, axis=scores.ndim - 1, keepdims=True)
     )
     return xp.where(is_blind, zero, xp.matmul(weights / totals, value))
+
+
+attended_at_once = partial(shielded, _weighed_values)
 
 
 def scores_per_block(spec: Spec) -> int:
@@ -156,13 +156,22 @@ def _run_as_rows(spec: Spec, x: Array) -> Array:
     return spec.xp.reshape(x, (*x.shape[:-3], 1, x.shape[-3], x.shape[-1]))
 
 
-def _checked_scale(op: str, scale: Any) -> float | None:
+def _scaled(op: str, spec: Spec, query: Array, scale: Any) -> tuple[Array, float | None]:
+    """The query, and the number that is left to scale it by."""
     if scale is None:
-        return None
+        return query, None
+    t = None if type(scale) is float else find_tensor(op, scale)
+    if t is not None and not t.ndim and t.dtype.kind != "c":
+        backend = t._spec.backend
+        if backend.may_need_gradient(t._array) or not (
+            backend.is_lazy or backend.has_values(t._array)
+        ):
+            same_place(op, spec, t._spec)
+            return query * spec.cast(t._array), 1.0
     value = number(op, "scale", scale, "bif")
     if not abs(value) < 2**127:
         raise ValueError(f"{op}: scale must be finite in float32, not {scale}; None is the usual")
-    return float(value)
+    return query, float(value)
 
 
 def attention(
@@ -173,11 +182,12 @@ def attention(
     *,
     mask: TensorLike | None = None,
     causal: bool = False,
-    scale: float | None = None,
+    scale: float | TensorLike | None = None,
 ) -> RawTensor:
     """`softmax(query @ key.mT * scale) @ value`, without ever holding all of the scores.
 
-    The axes before the heads broadcast. A query that may attend to nothing gives zeros.
+    The axes before the heads broadcast. A query that may attend to nothing gives zeros, and an inf
+    or NaN in a key or value does not reach the queries that it is hidden from.
 
     Args:
         query: (..., heads, L, depth), or (L, depth).
@@ -187,7 +197,7 @@ def attention(
             float mask is added to the scores.
         causal: also hide later keys. It lines up the last query with the last key, as a cache
             needs; PyTorch lines up the first.
-        scale: a number. None means `1 / sqrt(depth)`.
+        scale: a number, or a 0-d tensor, which gets its gradient. None means `1 / sqrt(depth)`.
 
     Returns:
         (..., heads, L, width). Integers give the default float.
@@ -201,7 +211,7 @@ def attention(
     result = spec.backend.autocast_spec(result)
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
     heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
-    factor, causal = _checked_scale(op, scale), as_flag(op, "causal", causal)
+    (q, factor), causal = _scaled(op, spec, q, scale), as_flag(op, "causal", causal)
     rows, keys = (*heads, q.shape[-2]), k.shape[-2]
     shape = (*rows, v.shape[-1])
     spec.require_room(op, shape)

@@ -8,13 +8,15 @@ from typing import Any
 from rawt._backends.spec import Spec
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
-from rawt._core.operands import number, tensor
-from rawt._core.promotion import all_as_floats
+from rawt._core.operands import number, tensor, unpack
+from rawt._core.promotion import all_as_floats, promoted
 from rawt._core.shortcuts import known_between
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.offsets import distances, first_elements, is_rounded, less_offset
 from rawt.ops._shared.scaling import float_range, power_of_two_near
 from rawt.shapes._arguments import as_axes, as_int, require_rank
 
@@ -29,7 +31,9 @@ def least_sound_variance(spec: Spec) -> float:
 
 
 def _means(spec: Spec, x: Array, axes: Shape) -> Array:
-    return spec.xp.sum(x, axis=axes, keepdims=True) / spec.count(terms(x.shape, axes))
+    return spec.xp.divide(
+        spec.xp.sum(x, axis=axes, keepdims=True), spec.count(terms(x.shape, axes))
+    )
 
 
 def _centred(spec: Spec, x: Array, axes: Shape) -> Array:
@@ -54,11 +58,35 @@ def standardised_at_any_size(
     return x / scaled_spread(spec, _means(spec, x * x, axes) + scale * eps * scale, eps)
 
 
+def _half_distances(spec: Spec, x: Array, axes: Shape) -> Array:
+    """From each lane's first element. The whole ones could overflow."""
+    x = x * 0.5
+    return less_offset(spec, x, spec.backend.detach(first_elements(x, axes)))
+
+
+def tamed(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array | None:
+    """Lanes with the norm of those of `x`, on which the plain formula is sound, found unread.
+
+    Only a lane whose variance dwarfs `eps` is shrunk. None for an `eps` that rules that out, or
+    that is too small to hide an underflow.
+    """
+    if not least_sound_variance(spec) < eps <= 1:
+        return None
+    xp, top = spec.xp, float_range(spec)[1]
+    x, factor = (_half_distances(spec, x, axes), 2) if is_centred else (x, 1)
+    least, most = spec.constant(2.0 ** (top // 4)), spec.constant(2.0 ** (top - 2))
+    peaks = xp.max(xp.abs(spec.backend.detach(x)), axis=axes, keepdims=True)
+    return x * (factor * least / xp.minimum(xp.maximum(peaks, least), most))
+
+
 def _standardised(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array:
     if spec.backend.is_compiling():
-        x = x - _means(spec, x, axes) if is_centred else x
-        return x / spec.xp.sqrt(_means(spec, x * x, axes) + eps)
-    if spec.backend.can_read(x):
+        if (lanes := tamed(spec, x, axes, eps, is_centred)) is not None:
+            lanes = lanes - _means(spec, lanes, axes) if is_centred else lanes
+            return lanes / spec.xp.sqrt(_means(spec, lanes * lanes, axes) + eps)
+        if is_centred:  # a compiler's mean of a constant need not be that constant
+            x, eps = _half_distances(spec, x, axes), eps / 4
+    elif spec.backend.can_read(x):
         deviations = _centred(spec, x, axes) if is_centred else x
         variance = _means(spec, deviations * deviations, axes) + eps
         if known_between(spec, variance, least_sound_variance(spec), inf):
@@ -109,7 +137,7 @@ def normalised_channels(
     spec: Spec, x: Array, mean: Array, var: Array, weight: Any, bias: Any, eps: float
 ) -> Array:
     mean, scale, bias = channel_terms(spec, x.ndim, mean, var, weight, bias, eps)
-    return affine(x - mean, scale, bias)
+    return affine(less_offset(spec, x, mean), scale, bias)
 
 
 def _checked_eps(op: str, eps: Any) -> float:
@@ -146,6 +174,9 @@ def _along_axes(
         spread = tuple(size if one in axes else 1 for one, size in enumerate(shape))
         weight, bias = _reshaped(spec, spread, *arranged)
         axes = tuple(sorted(axes))
+    integers, given = unpack(op, operands[0])
+    if is_centred and is_rounded(given, spec):
+        x = distances(given, spec, integers, first_elements(integers, axes))
     with spec.quiet():
         values = normalised(spec, x, weight, bias, axes, eps, is_centred)
         return new(result.cast(values), result)
@@ -236,9 +267,27 @@ def group_norm(
         )
     if 0 in shape:
         return blank(result, shape, array, scale, shift)
+    integers, given = unpack(op, x)
+    if is_rounded(given, spec):
+        lanes = given.xp.reshape(integers, (shape[0], groups, shape[1] // groups, *shape[2:]))
+        first = first_elements(lanes, tuple(range(2, lanes.ndim)))
+        array = spec.xp.reshape(distances(given, spec, lanes, first), shape)
     with spec.quiet():
         values = result.cast(normalised_groups(spec, array, scale, shift, groups, eps))
     return new(spec.xp.reshape(values, shape), result)
+
+
+def _from_means(op: str, x: RawTensor, mean: RawTensor, spec: Spec) -> tuple[Array, Array]:
+    """Long integers and their channels' means, both less whole numbers near those means."""
+    if mean.dtype.kind in "iu":
+        given, (array, origin) = promoted(op, x, mean)
+        rest = spec.zeros(mean.shape)
+    else:
+        given, array, centre = x._spec, x._array, spec.cast(mean._array)
+        origin = converted(op, new(spec.backend.detach(centre), spec), given)._array
+        rest = centre - spec.cast(origin)
+    (origin,) = _reshaped(given, (x.shape[1], *(1,) * (x.ndim - 2)), origin)
+    return distances(given, spec, array, origin), rest
 
 
 def batch_norm(
@@ -270,10 +319,13 @@ def batch_norm(
     [[1.0, -1.0]]
     """
     op = "batch_norm"
-    arrays, spec, result = all_as_floats(op, x, tensor(op, mean), tensor(op, var), weight, bias)
+    t, means = tensor(op, x), tensor(op, mean)
+    arrays, spec, result = all_as_floats(op, t, means, tensor(op, var), weight, bias)
     array, centre, spread, scale, shift = arrays
     _require_channels(op, array.shape, mean=centre, var=spread, weight=scale, bias=shift)
     with spec.quiet():
+        if is_rounded(t._spec, spec):
+            array, centre = _from_means(op, t, means, spec)
         values = normalised_channels(
             spec, array, centre, spread, scale, shift, _checked_eps(op, eps)
         )

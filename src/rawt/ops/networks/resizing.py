@@ -21,12 +21,14 @@ from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
 from rawt.ops.statistics.moments import mean
 from rawt.shapes._arguments import as_flag, as_sizes, is_sequence, require_choice
-from rawt.shapes._basic import replaced
+from rawt.shapes._basic import blocks, replaced
 from rawt.shapes._sizes import exceeds, is_symbolic, is_within
 
 OutputSize = int | Sequence[int | None]
 
 _FEW_TAPS = 4  # up to here, a pass for each is quicker than summing a short axis
+_TAP_BYTES = 64  # of the arrays that are alive while one tap is found
+_UNTILED_BYTES = 2**26
 
 
 class Method(NamedTuple):
@@ -74,14 +76,34 @@ def changing_axes(shape: Shape, sizes: Shape) -> list[tuple[int, int]]:
     return steps
 
 
+def _runs_of_outputs(
+    spec: Spec, x: Array, size: int, count: int, method: Method
+) -> Sequence[slice | None]:
+    """On a long axis, finding all of the taps at once takes far more memory than the result."""
+    if is_symbolic(size) or is_symbolic(count):
+        return [None]
+    is_wide = method.antialias or method.mode == "average"
+    width = 4 * (max(size // count, 1) if is_wide else 1)
+    length = (spec.scheduler.tile_bytes(spec) or _UNTILED_BYTES) // (width * _TAP_BYTES)
+    if spec.backend.may_need_gradient(x):  # the gradient of each run is as large as `x`
+        length = max(length, count // 16)
+    if count <= length or spec.backend.is_compiling():
+        return [None]
+    return [run for (run,) in blocks((count,), length)]
+
+
 @Kernel
 def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
     """`x` and the result have cells."""
     steps = changing_axes(x.shape, sizes)
     is_finite = method.mode != "nearest" and known_finite(spec, x)
     for axis, count in steps:
-        taps = taps_for(spec.real, method.rule, x.shape[axis], count)
-        x = combined(spec, x, axis, taps, is_finite)
+        size = x.shape[axis]
+        parts = [
+            combined(spec, x, axis, taps_for(spec.real, method.rule, size, count, run), is_finite)
+            for run in _runs_of_outputs(spec, x, size, count, method)
+        ]
+        x = spec.xp.concat(parts, axis=axis) if len(parts) > 1 else parts[0]
     return x if steps else spec.backend.copy(x)
 
 

@@ -50,7 +50,7 @@ def _neighbours(
     low, high = (zero - 2, last + 2) if sampling.padding == "zeros" else (zero, last)
     at = _clamped(spec, at, low, high)
     if sampling.mode == "nearest":
-        found = [(xp.round(spec.backend.detach(at)), at * 0 + 1)]  # which passes NaN on
+        found = [(xp.round(spec.backend.detach(at)), xp.where(xp.isnan(at), at, spec.constant(1)))]
     else:
         below = xp.floor(spec.backend.detach(at))
         found = [(below, below + 1 - at), (below + 1, at - below)]

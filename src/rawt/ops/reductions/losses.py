@@ -7,14 +7,14 @@ from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import unpack
-from rawt._core.promotion import as_floats, same_place
+from rawt._core.operands import tensor, unpack
+from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.factors import is_autocast
 from rawt.ops._shared.indices import known_in_range
-from rawt.ops.reductions.softmax import shifted_by_peak
+from rawt.ops.reductions.softmax import as_logits, shifted_by_peak
 from rawt.shapes._arguments import as_axis
 from rawt.shapes._basic import replaced
 
@@ -66,11 +66,12 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
     [  0.69, 200.  ]
     """
     op = "cross_entropy"
-    array, spec, result = as_floats(op, logits, "biuf")
+    t = tensor(op, logits)
+    shape = t.shape
+    axis = as_axis(op, axis, shape)
+    array, spec, result = as_logits(op, t, axis)
     if result is not spec and is_autocast(spec):
         result = spec
-    shape = tuple(array.shape)
-    axis = as_axis(op, axis, shape)
     chosen = _checked_labels(op, spec, labels, shape, axis)
     if 0 in shape:
         return blank(result, replaced(shape, axis), array)

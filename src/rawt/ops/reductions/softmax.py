@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import inf
 
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike
+from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
-from rawt._core.promotion import in_floats
+from rawt._core.promotion import as_floats, in_floats
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.offsets import distances, is_rounded, less_offset
 from rawt.ops._shared.reducing import reduce_with
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
@@ -28,13 +30,13 @@ def shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Ar
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
     peak = reduce_with(xp.max, spec, spec.backend.detach(x), axes, True)  # any shift would do
-    shifted = xp.subtract(x, peak)
+    shifted = less_offset(spec, x, peak)
     if known_finite(spec, peak):
         terms = xp.exp(shifted)
         if known_between(spec, sums := reduce_with(xp.sum, spec, terms, axes, True), 2):
             return peak, shifted, xp.log(sums)
     else:  # a lane that is all -inf keeps a gradient, of 0
-        terms = xp.exp(xp.subtract(x, xp.where(peak == -inf, spec.constant(0), peak)))
+        terms = xp.exp(less_offset(spec, x, xp.where(peak == -inf, spec.constant(0), peak)))
     others = sum_beyond_one(spec, terms, axes)  # the peak's own term is left to `log1p`
     return peak, shifted, xp.log1p(xp.where(xp.isinf(peak), spec.constant(0), others))
 
@@ -63,12 +65,29 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     return in_floats("logsumexp", "biuf", _log_total, [t], axes, keepdims)
 
 
+def as_logits(op: str, t: RawTensor, axis: int) -> tuple[Array, Spec, Spec]:
+    """`as_floats`, for an op that no shift of a lane changes. Long integers lose their peak."""
+    array, spec, result = as_floats(op, t, "biuf")
+    if is_rounded(given := t._spec, spec) and 0 not in array.shape:
+        peak = given.xp.max(t._array, axis=axis, keepdims=True)
+        array = distances(given, spec, t._array, peak)
+    return array, spec, result
+
+
+def _along_lanes(op: str, step: Callable[..., Array], x: TensorLike, axis: int) -> RawTensor:
+    t = tensor(op, x)
+    axis = as_axis(op, axis, t.shape)
+    array, spec, result = as_logits(op, t, axis)
+    with spec.quiet():
+        return new(result.cast(step(spec, array, axis)), result)
+
+
 @Kernel
 def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
     if 0 in x.shape:
         return spec.zeros(tuple(x.shape))
     xp = spec.xp
-    weights = xp.exp(xp.subtract(x, xp.max(x, axis=axis, keepdims=True)))
+    weights = xp.exp(less_offset(spec, x, xp.max(spec.backend.detach(x), axis=axis, keepdims=True)))
     return xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
 
 
@@ -85,8 +104,7 @@ def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     >>> rawt.asarray([1000.0, 1000.0]).softmax().tolist()
     [0.5, 0.5]
     """
-    t = tensor("softmax", x)
-    return in_floats("softmax", "biuf", softmax_lanes, [t], as_axis("softmax", axis, t.shape))
+    return _along_lanes("softmax", softmax_lanes, x, axis)
 
 
 @Kernel
@@ -110,6 +128,4 @@ def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
     >>> rawt.asarray([1000.0, 0.0]).log_softmax().tolist()
     [0.0, -1000.0]
     """
-    t = tensor("log_softmax", x)
-    axis = as_axis("log_softmax", axis, t.shape)
-    return in_floats("log_softmax", "biuf", log_softmax_lanes, [t], axis)
+    return _along_lanes("log_softmax", log_softmax_lanes, x, axis)

@@ -103,7 +103,7 @@ def _in_blocks(spec: Spec, source: Array, count: int, method: Method) -> Array:
     batch, size, inner = source.shape
     result = np.empty((batch, count, inner), spec.native)
     for (run,) in blocks((count,), _BLOCK_OUTPUTS):
-        taps = taps_for(spec, method.rule, size, count, np.arange(run.start, run.stop))
+        taps = taps_for(spec, method.rule, size, count, run)
         result[:, run] = combined(spec, source, 1, taps, True)
     return result
 

@@ -8,16 +8,20 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from rawt import _dtypes
 from rawt._backends.spec import Spec
+from rawt._backends.torch.autocast import autocast_spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling, is_transformed
-from rawt._core.shortcuts import known_finite
+from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
-from rawt.ops.networks.attending import attended, causal_mask, part_of, scores_per_block
+from rawt.ops.networks._hiding import causal_mask, shielded
+from rawt.ops.networks.attending import attended, part_of, scores_per_block
 from rawt.shapes._sizes import is_within
 
 _IS_RECENT = torch.__version__ >= "2.5"  # it groups heads, and gives zeros for a blind row
 _FEW_KEYS = 64
+_FAR = 2.0**-12  # in units of 1 / eps: a score whose rounding would show in a gradient
 
 
 def _has_fused_kernel(query: Array, value: Array, mask: Array | None) -> bool:
@@ -81,25 +85,67 @@ def _by_rows(
     for start in range(0, q.shape[2], rows):
         part, later = slice(start, start + rows), None if lead is None else lead + start
         parts.append(_at_once(spec, q[:, :, part], k, v, part_of(mask, 2, part), later, scale))
-    return torch.cat(parts, 2) if len(parts) > 1 else parts[0]
+    return spec.xp.concat(parts, axis=2) if len(parts) > 1 else parts[0]
+
+
+def _fused(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
+) -> Array:
+    q, k, v = map(_with_heads, (query, key, value))
+    if not q.is_cpu and not is_within(run := query.shape[-3], 1):  # no kernel there groups float32
+        k, v = k.repeat_interleave(run, 1), v.repeat_interleave(run, 1)
+    if mask is not None:
+        if mask.is_floating_point() and autocast_spec(spec).dtype is _dtypes.float16:
+            # The cast would turn a large penalty into -inf, and its row into a blind one.
+            mask = mask.where(mask.isinf(), mask.clamp(*_dtypes.limits(_dtypes.float16)))
+        mask = _mask_with_heads(mask, query.shape[:-4])
+    result = spec.cast(_by_rows(spec, q, k, v, mask, lead, scale))
+    return result.reshape(*query.shape[:-1], value.shape[-1])
+
+
+def _has_sound_gradient(
+    spec: Spec, query: Array, key: Array, mask: Any, lead: Any, scale: float | None
+) -> bool:
+    """Its backward pass finds the weights from each row's logsumexp, which a far peak blurs."""
+    has_bias = mask is not None and mask.is_floating_point()
+    if not can_read(query):
+        return not has_bias
+    limit = _FAR / torch.finfo(query.dtype).eps
+    if has_bias:
+        peaks = mask.amax(-1) if lead is None else mask.cummax(-1).values
+        if not known_between(spec, peaks.nan_to_num(inf, inf, 0), -limit, limit):
+            return False
+    lengths = (torch.linalg.vector_norm(x.detach(), dim=-1).max().item() for x in (query, key))
+    return bool(prod(lengths) * (query.shape[-1] ** -0.5 if scale is None else abs(scale)) < limit)
+
+
+def _with_lost_rows(result: Array, query: Array, key: Array, mask: Any) -> Array:
+    is_lost = ~query.isfinite().all(-1, True) | ~key.isfinite().all(-1, True).all(-2, True)
+    if mask is not None and mask.is_floating_point():
+        is_lost = is_lost | mask.isnan().any(-1, True)
+    return result.masked_fill(is_lost, torch.nan)
+
+
+def _unread(spec: Spec, query: Array, key: Array, value: Array, mask: Any, *others: Any) -> Array:
+    result = _fused(spec, query, key, value, mask, *others)
+    return _with_lost_rows(result, query, key, mask) if result.is_cpu else result
 
 
 @attended.register(TorchBackend)
 def _attended(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
 ) -> Array | None:
+    """With few keys in sight, the CPU's kernel takes a row of NaN for a blind one."""
     if not _has_fused_kernel(query, value, mask):
         return None
-    q, k, v = map(_with_heads, (query, key, value))
-    if not q.is_cpu and not is_within(run := query.shape[-3], 1):  # no kernel there groups float32
-        k, v = k.repeat_interleave(run, 1), v.repeat_interleave(run, 1)
-    mask = None if mask is None else _mask_with_heads(mask, query.shape[:-4])
-    result = _by_rows(spec, q, k, v, mask, lead, scale)
-    # With few keys in sight, the CPU's kernel takes a row of NaN for a blind one.
-    if can_read(result):
-        sees_few = mask is not None or lead is not None or k.shape[2] < _FEW_KEYS
-        if not all(known_finite(spec, x) for x in ((result, q, k) if sees_few else (result, q))):
-            return None
-    elif result.is_cpu:
-        result = result.masked_fill(q.isnan().any(-1, keepdim=True), torch.nan)
-    return spec.cast(result).reshape(*query.shape[:-1], value.shape[-1])
+    has_history = torch.is_grad_enabled() and any(x.requires_grad for x in (query, key, value))
+    if has_history and not _has_sound_gradient(spec, query, key, mask, lead, scale):
+        return None
+    if not can_read(query):
+        return shielded(_unread, spec, query, key, value, mask, lead, scale)
+    result = _fused(spec, query, key, value, mask, lead, scale)
+    sees_few = mask is not None or lead is not None or key.shape[-2] < _FEW_KEYS
+    checked = (result, query, key) if sees_few else (result, query)
+    if not all(known_finite(spec, x) for x in checked):
+        return None
+    return result.clone() if has_history else result  # the backward pass needs it as it is

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from math import inf, prod
 from typing import Any
 
@@ -20,9 +22,12 @@ from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, is_compiling, is_traced
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
+from rawt.ops._shared.scaling import headroom
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
 from rawt.ops.networks._pool_definitions import avg_pool, max_pool
 from rawt.shapes._sizes import exceeds
+
+_MOST_UNFOLDED = 2**21  # elements
 
 
 def _has_window_kernels(spec: Spec, x: Array) -> bool:
@@ -40,6 +45,19 @@ def _could_use_tf32_backward(spec: Spec, x: Array, kernel: Array) -> bool:
     )
 
 
+def _unfolds_too_much(spec: Spec, job: WindowJob, x: Array, kernel: Array) -> bool:
+    """In float64 the CPU's kernel unfolds a group's whole batch, where tiles would stay in cache.
+
+    It still has the quicker backward pass.
+    """
+    if spec.dtype is not _dtypes.float64 or not can_read(x):
+        return False
+    if any(map(spec.backend.records_history, (x, kernel))):
+        return False
+    positions = len(x) * prod(axis.windows for axis in job.window)
+    return bool(positions * kernel[0].numel() > _MOST_UNFOLDED)
+
+
 @convolve.register(TorchBackend)
 @convolve_transposed.register(TorchBackend)
 def _convolve(
@@ -49,6 +67,8 @@ def _convolve(
     if not (_has_window_kernels(spec, x) or (x.numel() > 0 and suits_autocast(spec, x))):
         return None
     if any(min(axis.before, axis.after) < 0 for axis in window):
+        return None
+    if _unfolds_too_much(spec, job, x, kernel):
         return None
     padding, extra = [axis.before for axis in window], [0] * len(window)
     if job.transposed:
@@ -100,6 +120,13 @@ def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     return [values, indices] if known_between(spec, values, -inf) else None
 
 
+def unspoilt_means(pool: Callable[[Array], Array], x: Array, count: int) -> Array:
+    """Where an overflow could not be seen, the sums of `count` elements are first given room."""
+    if can_read(x) or x.dtype == torch.float16:  # whose sums are kept in float32
+        return pool(x)
+    return pool(x * headroom(count)) * (1 / headroom(count))
+
+
 @avg_pool.register(TorchBackend)
 def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     arguments = _pool_arguments(spec, job, x)
@@ -107,5 +134,6 @@ def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
         return None
     if arguments["ceil_mode"] and spec.backend.records_history(x) and is_compiling():
         return None  # Inductor's gradient divides a partial window by the whole one's size
-    means = spec.cast(getattr(F, f"avg_pool{len(job.window)}d")(x, **arguments, **job.options))
+    pool = partial(getattr(F, f"avg_pool{len(job.window)}d"), **arguments, **job.options)
+    means = spec.cast(unspoilt_means(pool, x, prod(arguments["kernel_size"])))
     return None if can_read(means) and not known_finite(spec, means) else [means]  # it overflowed

@@ -1,4 +1,7 @@
-"""PyTorch's kernels for normalisation. Where the moments can be read, unsound ones decline."""
+"""PyTorch's kernels for normalisation.
+
+Where the moments can be read, unsound ones decline. Elsewhere the input is tamed first.
+"""
 
 from __future__ import annotations
 
@@ -67,10 +70,12 @@ def _normalised(
         return None
     if any(part is not None and part.ndim != len(sizes) for part in (weight, bias)):
         return None
+    if x.is_cpu and not is_centred:
+        return _rms_norm(spec, x, weight, eps) if len(axes) == 1 else None
+    if not can_read(x) and (x := norms.tamed(spec, x, axes, eps, is_centred)) is None:
+        return None
     if is_centred:
         return _if_sound(spec, *torch.native_layer_norm(x, sizes, weight, bias, eps))
-    if x.is_cpu:
-        return _rms_norm(spec, x, weight, eps) if len(axes) == 1 else None
     return spec.cast(F.rms_norm(x, sizes, weight, eps))
 
 
@@ -82,6 +87,11 @@ def _normalised_groups(
         return None
     if weight is not None and can_read(weight) and not known_finite(spec, weight):
         return None  # it folds the weight into the bias
+    if not can_read(x):
+        lanes = x.reshape(x.shape[0], groups, prod(x.shape[1:]) // groups)
+        if (lanes := norms.tamed(spec, lanes, (2,), eps, True)) is None:
+            return None
+        x = lanes.reshape(x.shape)
     parts = _contiguous(x, weight, bias)
     sizes = (*x.shape[:2], prod(x.shape[2:]))
     return _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))

@@ -6,6 +6,7 @@ from functools import cache
 from math import prod
 
 import torch
+import torch.nn.functional as F
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
@@ -62,4 +63,6 @@ def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
 def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array | None:
     if not (spec.is_plain or suits_autocast(spec, x)):
         return None
-    return without_autocast(torch.nn.functional.linear, x, weight, bias)
+    if x.is_cpu and not torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight, bias)
+    return without_autocast(F.linear, x, weight, bias)

@@ -8,9 +8,11 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
+from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.kernels.networks import unspoilt_means
 from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
@@ -19,7 +21,8 @@ from rawt.ops.networks.warping import Sampling, sampled
 from rawt.shapes._sizes import is_symbolic
 
 _FARTHEST = 2.0**16  # of the coordinates of a grid
-_LONGEST_AXIS = 2**12  # up to here, positions in float32 are off by at most 5e-4 of a cell
+_SHORT_AXIS = 32  # up to here, positions in float32 are off by at most 4e-6
+_on_numpy = on_numpy(resized)
 
 
 def _position_bits(spec: Spec, method: Method, size: int, count: int) -> int | None:
@@ -32,7 +35,9 @@ def _position_bits(spec: Spec, method: Method, size: int, count: int) -> int | N
     is_exact, is_clear = new.bit_count() == 1, size * new < 2**22
     if method.mode == "nearest":  # an even `old` makes ties
         return 32 if is_clear and (is_exact or old % 2) else None
-    if method.mode == "average" or (size <= _LONGEST_AXIS and spec.dtype is _dtypes.float32):
+    if method.mode == "average" or (
+        size <= _SHORT_AXIS and is_clear and spec.dtype is _dtypes.float32
+    ):
         return 32
     return None if not is_clear else 32 if is_exact else 64
 
@@ -41,7 +46,9 @@ def _interpolated(planes: Array, sizes: Shape, method: Method) -> Array | None:
     if method.mode == "average":
         cells = planes[0, 0].numel() // prod(sizes)
         pool = getattr(F, f"adaptive_avg_pool{len(sizes)}d")
-        return pool(planes, sizes) if cells <= SAFE_RUN // 2 else None
+        if cells > SAFE_RUN // 2:
+            return None
+        return unspoilt_means(lambda x: pool(x, sizes), planes, 3 ** len(sizes) * (cells + 1))
     if method.mode == "nearest":
         return F.interpolate(planes, sizes, mode="nearest-exact")
     if method.mode == "linear" and not method.antialias:
@@ -58,18 +65,21 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     rank, old = len(sizes), x.shape[x.ndim - len(sizes) :]
     if rank > 3 or not spec.is_plain or any(map(is_symbolic, (*old, *sizes))):
         return None
-    if is_transformed() or (method.antialias and 1 in sizes):  # it would read the wrong rows
-        return None
-    planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
+    if is_transformed() or not (can_read(x) or method.mode in ("nearest", "average")):
+        return None  # it lets inf and NaN through a weight of 0, which could not be seen
     bits = {_position_bits(spec, method, *pair) for pair in zip(old, sizes)}
-    if None in bits or (64 in bits and spec.widest.dtype is not _dtypes.float64):
-        return None
-    result = _interpolated(spec.widest.cast(planes) if 64 in bits else planes, sizes, method)
+    is_wide = 64 in bits and spec.dtype is not _dtypes.float64
+    if None in bits or (method.antialias and 1 in sizes):  # it would read the wrong rows
+        return _on_numpy(spec, x, sizes, method)
+    if is_wide and prod(old) > 4 * prod(sizes) and not spec.backend.records_history(x):
+        return _on_numpy(spec, x, sizes, method)  # widening would take most of the time
+    planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
+    result = _interpolated(spec.widest.cast(planes) if is_wide else planes, sizes, method)
     if result is None:
-        return None
+        return _on_numpy(spec, x, sizes, method)
     smaller = x if prod(old) < prod(sizes) else result
     if method.mode != "nearest" and can_read(x) and not known_finite(spec, smaller):
-        return None  # it lets inf and NaN through a weight of 0
+        return None
     return spec.fresh(spec.cast(result).reshape(*x.shape[: x.ndim - rank], *sizes), x)
 
 
@@ -85,7 +95,10 @@ def _sampled(spec: Spec, x: Array, grid: Array, sampling: Sampling) -> Array | N
     mode = "bilinear" if sampling.mode == "linear" else "nearest"
     if is_readable:
         return spec.cast(F.grid_sample(x, grid, mode, padding, sampling.align_corners))
-    near = grid.clamp(-_FARTHEST, _FARTHEST)
+    if padding == "reflection":  # which repeats every 4
+        near = (grid - (grid.detach() / 4).round() * 4).nan_to_num(0)
+    else:
+        near = grid.clamp(-_FARTHEST, _FARTHEST)
     result = spec.cast(F.grid_sample(x, near, mode, padding, sampling.align_corners))
     is_lost = ~grid.isfinite() if padding == "reflection" else grid.isnan()
     return result.masked_fill(is_lost.any(-1).unsqueeze(1), torch.nan)
