@@ -49,6 +49,27 @@ def test_a_softmax_of_integers_takes_off_the_peak_and_not_the_first(backend):
     assert_values(t.softmax(), [0, *scipy.special.softmax([0, 1])], "float32")
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "whole[None] @ half",
+        "whole[None].linear(half[None])",
+        "rawt.vecdot(whole, half)",
+        "rawt.tensordot(whole, half, axes=1)",
+        "rawt.einsum('i,i', whole, half)",
+        "rawt.einsum(',', 3 * 2**15, half[0] / 2**11)",
+        "whole[None].conv1d(half[None, None])",
+        "rawt.linalg.outer(whole, half)[1, 0] - 4368 - 1",
+    ],
+)
+def test_an_integer_is_not_rounded_to_half_first(call, backend, native_kernels):
+    if not backend.supports("float16"):
+        pytest.skip("no float16")
+    whole, half = backend.tensor([70_000, 69_952], "int32"), backend.tensor([1, -1], "float16") / 16
+    result = eval(call, {"rawt": rawt, "whole": whole, "half": half})
+    assert (result.dtype, result.item()) == (rawt.float16, 3)
+
+
 @pytest.mark.parametrize("value", [54321.7, 1e20])
 def test_the_norm_of_a_constant_is_zero(value, backend, native_kernels):
     t = backend.tensor(np.full((1, 3, 105), value), "float32")

@@ -151,7 +151,7 @@ def test_a_bad_label_raises_or_gives_nan(compiled, label):
             np.zeros((2, 500), "f4"),
             np.int32([3, label]),
         )
-    except RuntimeError as error:
+    except (IndexError, RuntimeError) as error:
         assert "a label is out of range" in str(error)
     else:
         assert np.isnan(losses[1])

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from rawt._backends.spec import Spec
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._typing import Array
 
 
-def factors(op: str, *values: object) -> tuple[Spec, list[Array]]:
-    """`promoted`, and then in the dtype that autocast asks for."""
-    spec, arrays = promoted(op, *values)
-    narrow = spec.backend.autocast_spec(spec)
-    return narrow, arrays if narrow is spec else list(map(narrow.cast, arrays))
+def factors(op: str, *values: object) -> tuple[Spec, Spec, list[Array]]:
+    """`promoted_unrounded`, with the dtype that autocast asks for."""
+    found = result, spec, arrays = promoted_unrounded(op, *values)
+    narrow = result.backend.autocast_spec(result)
+    if narrow is result:
+        return found
+    if spec is not result:
+        return narrow, spec, arrays
+    return narrow, narrow, [narrow.cast(array) for array in arrays]
 
 
 def is_autocast(spec: Spec) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, new
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.factors import is_autocast
@@ -75,11 +75,12 @@ def einsum(
             "einsum('ij,jk->ik', a, b)"
         )
     require_choice(op, "optimize", optimize, (False, True, "greedy", "optimal"))
-    result, arrays = promoted(op, *operands, numbers=True)
+    result, given, arrays = promoted_unrounded(op, *operands, numbers=True)
     spec = result.working if result.dtype.kind == "f" else result
     plan = plan_contraction(op, subscripts, tuple([tuple(x.shape) for x in arrays]), bool(optimize))
     if plan.sums_products and is_autocast(spec):
-        result = spec = spec.backend.autocast_spec(spec)
+        narrow = spec.backend.autocast_spec(spec)
+        result, spec = narrow, narrow if given is result else spec
     if plan.is_empty:
         result.require_room(op, plan.shape)
         return blank(result, plan.shape, *arrays)

@@ -10,8 +10,9 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
 from rawt.ops._shared.factors import factors
@@ -46,11 +47,11 @@ def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
     return shape
 
 
-def _checked_product(spec: Spec, left: Array, right: Array) -> RawTensor:
+def _checked_product(result: Spec, spec: Spec, left: Array, right: Array) -> RawTensor:
     shape = _product_shape(spec, left, right)
     left = left if left.ndim > 1 else left[None, :]
     right = right if right.ndim > 1 else right[:, None]
-    return new(spec.xp.reshape(product(spec, left, right), shape), spec)
+    return new(result.cast(spec.xp.reshape(product(spec, left, right), shape)), result)
 
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
@@ -62,9 +63,11 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     ):
         left, right = x1._array, x2._array
     else:
-        spec, (left, right) = factors("matmul", x1, x2)
+        result, spec, (left, right) = factors("matmul", x1, x2)
+        if result is not spec:
+            return _checked_product(result, spec, left, right)
     if not (spec.backend.refusals and (spec.is_plain or (left.ndim and right.ndim))):
-        return _checked_product(spec, left, right)
+        return _checked_product(spec, spec, left, right)
     try:
         array = spec.xp.matmul(left, right) if spec.is_plain else product(spec, left, right)
     except spec.backend.refusals:
@@ -77,8 +80,8 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
 @wraps(matmul)
 def full_matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     # For `@=` and the steps of other ops, whose results keep their dtype and so their precision.
-    spec, (left, right) = promoted("matmul", x1, x2)
-    return _checked_product(spec, left, right)
+    result, spec, (left, right) = promoted_unrounded("matmul", x1, x2)
+    return _checked_product(result, spec, left, right)
 
 
 @Kernel
@@ -109,7 +112,7 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     [121, 2, 1]
     """
     op = "linear"
-    spec, arrays = factors(op, x, weight) if bias is None else factors(op, x, weight, bias)
+    result, spec, arrays = factors(op, x, weight) if bias is None else factors(op, x, weight, bias)
     rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
     shape, sizes = tuple(rows.shape), tuple(matrix.shape)
     if not shape or len(sizes) != 2 or shape[-1] != sizes[1]:
@@ -124,8 +127,10 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
         )
     spec.require_room(op, (*shape[:-1], sizes[0]))
     if len(shape) == 1:
-        return new(affine_map(spec, rows[None, :], matrix, offsets)[0, :], spec)
-    return new(affine_map(spec, rows, matrix, offsets), spec)
+        array = affine_map(spec, rows[None, :], matrix, offsets)[0, :]
+    else:
+        array = affine_map(spec, rows, matrix, offsets)
+    return new(array if result is spec else result.cast(array), result)
 
 
 def tensordot(
@@ -133,7 +138,7 @@ def tensordot(
 ) -> RawTensor:
     """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over listed axes."""
     op = "tensordot"
-    spec, (left, right) = factors(op, x1, x2)
+    result, spec, (left, right) = factors(op, x1, x2)
     xp, first, second = spec.xp, tuple(left.shape), tuple(right.shape)
     pair: Any = axes
     if not is_sequence(pair):
@@ -161,10 +166,10 @@ def tensordot(
         xp.reshape(left, (prod(rows), prod(inner))),
         xp.reshape(right, (prod(inner), prod(columns))),
     )
-    return new(xp.reshape(product(spec, left, right), rows + columns), spec)
+    return new(result.cast(xp.reshape(product(spec, left, right), rows + columns)), result)
 
 
-def _vectors(op: str, spec: Spec, arrays: list[Array], axis: int) -> tuple[Spec, Array, Array, int]:
+def _vectors(op: str, spec: Spec, arrays: list[Array], axis: int) -> tuple[Array, Array, int]:
     """Both operands with the shared axis last, and that axis counted from the end."""
     left, right = arrays
     first, second = tuple(left.shape), tuple(right.shape)
@@ -177,7 +182,7 @@ def _vectors(op: str, spec: Spec, arrays: list[Array], axis: int) -> tuple[Spec,
     spec.require_room(op, replaced(shape, len(shape) + axis))
     if axis != -1:
         left, right = (spec.xp.moveaxis(x, x.ndim + axis, x.ndim - 1) for x in (left, right))
-    return spec, left, right, axis
+    return left, right, axis
 
 
 @Kernel
@@ -189,13 +194,16 @@ def dots(spec: Spec, left: Array, right: Array) -> Array:
 
 def vecdot(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """The dot product along an axis, with `x1` conjugated. The other axes broadcast."""
-    spec, left, right, _ = _vectors("vecdot", *factors("vecdot", x1, x2), axis)
-    return new(dots(spec, left, right), spec)
+    result, spec, arrays = factors("vecdot", x1, x2)
+    left, right, _ = _vectors("vecdot", spec, arrays, axis)
+    array = dots(spec, left, right)
+    return new(array if result is spec else result.cast(array), result)
 
 
 def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """The cross product of 3-vectors along an axis. The other axes broadcast."""
-    spec, left, right, axis = _vectors("cross", *promoted("cross", x1, x2), axis)
+    result, spec, arrays = promoted_unrounded("cross", x1, x2)
+    left, right, axis = _vectors("cross", spec, arrays, axis)
     _dtypes.require_kind("cross", spec.dtype, "iufc")
     if left.shape[-1] != 3:
         raise ShapeError(f"cross: axis {axis} of shape {tuple(x1.shape)} must have size 3")
@@ -206,12 +214,13 @@ def cross(x1: TensorLike, x2: TensorLike, /, *, axis: int = -1) -> RawTensor:
         )
         for i, j in ((1, 2), (2, 0), (0, 1))
     ]
-    return new(spec.cast(xp.stack(parts, axis=axis % (parts[0].ndim + 1))), spec)
+    return new(result.cast(xp.stack(parts, axis=axis % (parts[0].ndim + 1))), result)
 
 
 def outer(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix of every product of an element of `x1` with one of `x2`, both vectors."""
-    spec, (left, right) = promoted("outer", x1, x2)
+    result, spec, (left, right) = promoted_unrounded("outer", x1, x2)
     for vector in (left, right):
         require_rank("outer", vector.shape, 1, 1)
-    return new(left[:, None], spec) * new(right, spec)
+    spec.require_room("outer", (left.shape[0], right.shape[0]))
+    return converted("outer", new(left[:, None], spec) * new(right, spec), result)

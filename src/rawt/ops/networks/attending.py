@@ -11,7 +11,7 @@ from rawt._backends.scheduling.tiling import GPU_TILE_BYTES
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import find_tensor, number, tensor, unpack
+from rawt._core.operands import number, tensor, traced_number, unpack
 from rawt._core.promotion import all_as_floats, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
@@ -21,7 +21,7 @@ from rawt.ops._shared.offsets import less_offset
 from rawt.ops.networks._hiding import causal_mask, shielded
 from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast, require_broadcast, with_rank
-from rawt.shapes._sizes import exceeds, is_within
+from rawt.shapes._sizes import exceeds, is_symbolic, is_within
 
 # Below, a query is (..., groups, run, length, depth): each head of keys serves a run of heads.
 # Keys and values are (..., groups, 1, keys, depth), with the query's leading sizes. A mask has
@@ -160,14 +160,10 @@ def _scaled(op: str, spec: Spec, query: Array, scale: Any) -> tuple[Array, float
     """The query, and the number that is left to scale it by."""
     if scale is None:
         return query, None
-    t = None if type(scale) is float else find_tensor(op, scale)
-    if t is not None and not t.ndim and t.dtype.kind != "c":
-        backend = t._spec.backend
-        if backend.may_need_gradient(t._array) or not (
-            backend.is_lazy or backend.has_values(t._array)
-        ):
-            same_place(op, spec, t._spec)
-            return query * spec.cast(t._array), 1.0
+    if not is_symbolic(scale) and (t := traced_number(op, scale)) is not None:
+        _dtypes.require_kind(op, t.dtype, "biuf", "scale")
+        same_place(op, spec, t._spec)
+        return query * spec.cast(t._array), 1.0
     value = number(op, "scale", scale, "bif")
     if not abs(value) < 2**127:
         raise ValueError(f"{op}: scale must be finite in float32, not {scale}; None is the usual")

@@ -6,6 +6,7 @@ from typing import Any
 
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike
+from rawt._core.casts import converted
 from rawt._errors import ShapeError
 from rawt._typing import Ints, Padding
 from rawt.ops._shared.factors import factors
@@ -17,7 +18,7 @@ from rawt.shapes._windows import plan_conv, plan_conv_transpose
 def _conv(
     op: str, rank: int, operands: tuple[Any, Any, Any], groups: int, *options: Any
 ) -> RawTensor:
-    spec, arrays = factors(op, *operands[: 2 if operands[2] is None else 3])
+    result, spec, arrays = factors(op, *operands[: 2 if operands[2] is None else 3])
     shape, kernel = tuple(arrays[0].shape), tuple(arrays[1].shape)
     if len(kernel) != rank + 2:
         raise ShapeError(
@@ -44,7 +45,7 @@ def _conv(
         channels,
         transposed,
     )
-    return run(op, job, spec, plan.shape, *arrays)[0]
+    return converted(op, run(op, job, spec, plan.shape, *arrays)[0], result)
 
 
 def conv1d(

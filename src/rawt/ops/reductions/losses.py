@@ -77,4 +77,5 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
         return blank(result, replaced(shape, axis), array)
     with spec.quiet():
         losses = label_losses(spec, array, spec.xp.reshape(chosen, replaced(shape, axis, 1)), axis)
+        losses = spec.backend.spoilt_with(losses, chosen)
         return new(result.cast(spec.xp.reshape(losses, replaced(shape, axis))), result)
