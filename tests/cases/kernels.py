@@ -1,11 +1,13 @@
 """For each kernel, a call that it takes. The tests and the benchmark both use these."""
 
+import functools
 import math
 
 import numpy as np
 import torch
 
 import rawt
+from rawt._config import settings
 
 
 def kernel_calls(n):
@@ -32,6 +34,15 @@ def kernel_calls(n):
     def draws():
         return rawt.random.uniform((n, n), seed=0)
 
+    @functools.cache
+    def jitted(native_kernels):
+        import jax
+
+        return jax.jit(rawt.portable(rawt.linalg.det))
+
+    def compiled_determinant():
+        return rawt.wrap(jitted(settings().native_kernels)(triangle.unwrap()))
+
     def mapped_draws():
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
@@ -55,6 +66,7 @@ def kernel_calls(n):
         "count_bins": lambda: at.flatten().bincount(),
         "count_true": mask.count_nonzero,
         "binned": lambda: x.histogram(50).counts,
+        "determinant": compiled_determinant,
         "digamma": x.digamma,
         "erfc": x.erfc,
         "erfinv": (x - 1).erfinv,

@@ -35,12 +35,24 @@ def test_rows_of_any_scale_are_not_pivoted(backend, native_kernels):
     np.testing.assert_allclose(got.to_numpy(), [1e-20, 1], rtol=1e-6)
 
 
-@pytest.mark.rawt_backends(skip=["cupy", "strict"])
 def test_a_nan_spoils_only_the_unknowns_that_depend_on_it(backend, native_kernels):
     got = solve_triangular(
         rawt.tril(rawt.ones((4, 4))), backend.tensor([1, 3, np.nan, 0], "float32")
     )
     np.testing.assert_array_equal(got.to_numpy(), [1, 2, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("culprit", ["a", "b"])
+def test_so_it_does_under_a_trace(culprit, upper, native_kernels):
+    a, b = np.tril(np.ones((40, 40), np.float32)), np.ones((40, 2), np.float32)
+    (a if culprit == "a" else b)[25, 0] = np.nan
+    a, b = (a[::-1, ::-1].copy(), b[::-1].copy()) if upper else (a, b)
+    expected = scipy.linalg.solve_triangular(a, b, lower=not upper, check_finite=False)
+    solver = rawt.portable(lambda a, b: solve_triangular(a, b, upper=upper))
+    np.testing.assert_array_equal(jax.jit(solver)(a, b), expected)
+    mapped = torch.vmap(solver)(torch.tensor(a)[None], torch.tensor(b)[None])
+    np.testing.assert_array_equal(mapped[0], expected)
 
 
 def test_bad_systems(backend, native_kernels):
@@ -78,6 +90,32 @@ def test_lstsq_gives_numpys_four(a, rcond, backend, native_kernels):
         assert fit.rank.item() == rank
         residuals = (np.abs(b - a @ solution) ** 2).sum(0).reshape(-1)
         np.testing.assert_allclose(fit.residuals.to_numpy(), residuals, 1e-4, 1e-9)
+
+
+def fits_that_need_more_digits():
+    years, ones = np.arange(2000.0, 2005), np.ones(5)
+    yield "an intercept and a year", [ones, years], years - 2000
+    yield "the year twice", [ones, years, years], years - 2000
+    yield "a parabola", [ones, years, years**2], (years - 2000) ** 2
+    yield "huge", [ones * 2.0**80, years * 2.0**80], years - 2000
+    yield "zeros", [ones * 0, ones * 0], years
+    yield "wide", np.column_stack([ones, years]), normal(2)
+    yield "complex", [ones, years * (1 + 1j), years * 2j], years - 2000
+    years, groups = rng.integers(2000, 2020, 200), np.eye(40)[:, np.arange(200) % 40]
+    yield "groups and an intercept", [years * 0 + 1, years, *groups, years * 2], years - 2000
+
+
+@pytest.mark.parametrize(
+    ("columns", "b"), [pytest.param(*rest, id=name) for name, *rest in fits_that_need_more_digits()]
+)
+def test_lstsq_keeps_its_rank_and_its_digits_without_float64(columns, b):
+    a = np.column_stack(list(columns))
+    a, b = (x.astype(np.complex64 if a.dtype.kind == "c" else np.float32) for x in (a, b))
+    solution, _, rank, values = np.linalg.lstsq(a, b.astype(complex))
+    fit = jax.jit(rawt.portable(lstsq))(a, b)
+    assert fit.rank == rank
+    np.testing.assert_allclose(fit.solution, solution, rtol=1e-3)
+    np.testing.assert_allclose(fit.singular_values[:rank], values[:rank], rtol=1e-4)
 
 
 def test_a_column_that_differs_only_by_rounding_adds_no_rank(backend):

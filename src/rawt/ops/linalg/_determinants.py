@@ -5,9 +5,15 @@ from __future__ import annotations
 from math import inf, log, sqrt
 
 from rawt._backends import Spec
+from rawt._core.base import new
+from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.scaling import float_range, with_gradient_of
+from rawt.ops.creation.grids import eye
+from rawt.ops.elementwise.choosing import where
+from rawt.ops.manipulation.joining import stack
+from rawt.shapes._sizes import is_within
 
 _LOG_2 = log(2)
 
@@ -50,23 +56,70 @@ def log_determinant(spec: Spec, x: Array) -> tuple[Array, Array]:
         return sign, magnitude + exponent * _LOG_2
 
 
-def determinant(spec: Spec, x: Array) -> Array:
+def _repaired(spec: Spec, x: Array, plain: Array) -> Array:
+    """`plain`, redone where its product of pivots may have overflowed or underflowed."""
     real = spec.real
     xp, size, (digits, top) = real.xp, x.shape[-1], float_range(spec)
+    # Later pivots cannot raise a product by more than this, so one that ends above it times
+    # the least normal float never underflowed.
+    peak = xp.max(spec.xp.abs(x), axis=(x.ndim - 2, x.ndim - 1))
+    rise = xp.log2(xp.maximum(peak * sqrt(size), real.constant(1))) * size
+    bits = xp.log2(spec.xp.abs(plain))
+    is_sound = (bits > rise + (digits - top)) & (bits < inf)
+    is_doubtful = ~is_sound & xp.isfinite(peak)
+    if not may_hold_true(spec, is_doubtful):
+        return plain
+    x, exponent = _balanced(spec, real, x)
+    sign, magnitude = spec.xp.linalg.slogdet(x)
+    whole = xp.where(xp.isfinite(magnitude), xp.round(magnitude / _LOG_2), real.constant(0))
+    value = sign * spec.cast(xp.exp(magnitude - whole * _LOG_2))
+    return spec.xp.where(
+        is_doubtful, _times_power_of_two(spec, real, value, exponent + whole), plain
+    )
+
+
+def _through_regular_matrices(spec: Spec, x: Array) -> Array:
+    """The determinant of finite matrices of any rank, in a form that can be differentiated.
+
+    It is linear along a step of rank 1, and so the mean of its values on either side. Steps along
+    the last two pairs of singular vectors reach regular matrices, unless the rank is so low that
+    the first two derivatives are 0.
+    """
+    real, size = spec.real, x.shape[-1]
+    x, exponent = _balanced(spec, real, x)
+    u, s, vh = spec.xp.linalg.svd(spec.backend.detach(x), full_matrices=False)
+    t, values, u, vh = new(x, spec), new(s, real), new(u, spec), new(vh, spec)
+    noise = values[..., 0] * (size * 2.0 ** (1 - float_range(spec)[0]))
+    second, third = values[..., -2], values[..., -3] if size > 2 else values[..., 0] + 1
+    reach = where(second > noise, second, third)
+    one, other = (u[..., :, i, None] * vh[..., i, None, :] * 2 for i in (-1, -2))
+    steps = stack([one + other, one - other, other - one, -one - other]) * reach[..., None, None]
+    is_reached = reach > noise
+    regular = where(is_reached[..., None, None], t + steps, eye(size, like=t))
+    sign, magnitude = spec.xp.linalg.slogdet(regular._array)
+    scale = where(is_reached, new(exponent, real) * _LOG_2, -inf)
+    return (new(sign, spec) * (new(magnitude, real) + scale).exp()).mean(axis=0)._array
+
+
+def determinant_alone(spec: Spec, x: Array) -> Array:
+    """For when no gradient is needed."""
     with spec.quiet():
-        plain, x = spec.xp.linalg.det(x), spec.backend.detach(x)
-        # Later pivots cannot raise a product by more than this, so one that ends above it times
-        # the least normal float never underflowed.
-        peak = xp.max(spec.xp.abs(x), axis=(x.ndim - 2, x.ndim - 1))
-        rise = xp.log2(xp.maximum(peak * sqrt(size), real.constant(1))) * size
-        bits = xp.log2(spec.xp.abs(spec.backend.detach(plain)))
-        is_sound = (bits > rise + (digits - top)) & (bits < inf)
-        is_doubtful = ~is_sound & xp.isfinite(peak)
-        if not may_hold_true(spec, is_doubtful):
-            return plain
-        x, exponent = _balanced(spec, real, x)
-        sign, magnitude = spec.xp.linalg.slogdet(x)
-        whole = xp.where(xp.isfinite(magnitude), xp.round(magnitude / _LOG_2), real.constant(0))
-        value = sign * spec.cast(xp.exp(magnitude - whole * _LOG_2))
-        value = _times_power_of_two(spec, real, value, exponent + whole)
-        return spec.xp.where(is_doubtful, with_gradient_of(spec, plain, value), plain)
+        return _repaired(spec, x, spec.xp.linalg.det(x))
+
+
+@Kernel
+def determinant(spec: Spec, x: Array) -> Array:
+    xp, backend, size = spec.xp, spec.backend, x.shape[-1]
+    if not backend.may_need_gradient(x):
+        return determinant_alone(spec, x)
+    if is_within(size, 1):
+        return backend.copy(x[..., 0, 0])
+    plain = xp.linalg.det(x)
+    values = _repaired(spec, backend.detach(x), backend.detach(plain))
+    # The libraries multiply the inverse by the determinant, which fails where that is 0.
+    if may_hold_true(spec, is_zero := plain == 0):
+        identity, picked = eye(size, like=new(x, spec))._array, is_zero[..., None, None]
+        singular = xp.where(picked & xp.isfinite(x), x, identity)
+        regular = xp.linalg.det(xp.where(picked, identity, x))
+        plain = xp.where(is_zero, _through_regular_matrices(spec, singular), regular)
+    return with_gradient_of(spec, plain, values)

@@ -1,16 +1,18 @@
-"""Least squares by singular values, with gradients that do not go through the singular vectors."""
+"""Least squares by singular values."""
 
 from __future__ import annotations
 
 from rawt._backends import Spec
-from rawt._config import overridden
 from rawt._core.base import RawTensor, new
 from rawt._core.kernel import Kernel
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.scaling import with_gradient_of
-from rawt.ops.creation.grids import eye
 from rawt.ops.elementwise.choosing import where
+from rawt.ops.linalg._matrices import adjoint, times
+from rawt.ops.linalg._pseudo_inverse import Triplets, inverse_factors
+from rawt.ops.linalg._refining import exact_product, refined_triplets
+from rawt.ops.linalg._sides import shared_times
 from rawt.shapes._sizes import greater_of, is_symbolic
 
 Fit = tuple[Array, Array, Array]  # the solutions, the ranks and the singular values
@@ -20,42 +22,39 @@ def default_cutoff(spec: Spec, shape: Shape) -> float:
     """Above what factorising in `spec` could leave of a singular value of 0."""
     longest = greater_of(*shape[-2:])
     longest = 2**20 if is_symbolic(longest) else longest
-    # NumPy's rule is too cautious for float32: it would drop well-determined columns.
-    return longest * 2.0**-52 if has_double(spec) else float(longest**0.5) * 2.0**-22
+    # NumPy's rule for float32 is too cautious: it would drop well-determined columns.
+    return max(longest, 0 if has_double(spec) else 2**7) * 2.0**-52
 
 
-def _adjoint(t: RawTensor) -> RawTensor:
-    return t.conj().mT if t.dtype.kind == "c" else t.mT
-
-
-def _for_gradient(
-    a: RawTensor, b: RawTensor, left: RawTensor, right: RawTensor, kept: RawTensor
-) -> Array:
-    """The solution for any matrix of this rank near `a`, whose scaled singular vectors are given.
-
-    Their own derivatives are infinite where two singular values are equal.
-    """
-    columns, rows = _adjoint(a @ right), _adjoint(a) @ left
-    core = columns @ a @ rows + eye(kept.shape[-1], like=a) * ~kept
-    with overridden({"check_values": False}):
-        shares = a._spec.xp.linalg.solve(core._array, (columns @ b)._array)
-    return (rows @ new(shares, a._spec))._array
+def _significant(parts: Triplets, cutoff: float, rounding: float) -> RawTensor:
+    largest = parts.sizes[..., :1]
+    kept = parts.sizes > largest * cutoff
+    if not rounding:
+        return kept
+    # Column by column, so that one in small units is not taken for noise.
+    shares, squares = parts.right.abs().square(), (parts.sizes / where(kept, largest, 1)).square()
+    squared_columns = (shares * squares).sum(axis=-1, keepdims=True)
+    return kept & (squares > times(squared_columns.mT, shares) * rounding**2)
 
 
 @Kernel
 def least_squares(spec: Spec, a: Array, b: Array, cutoff: float, rounding: float) -> Fit:
-    """`a` has cells, which may each be off by the share `rounding`. `b` is matrices."""
-    backend, (u, values, vh) = spec.backend, spec.xp.linalg.svd(a, full_matrices=False)
-    left, right = new(backend.detach(u), spec), _adjoint(new(backend.detach(vh), spec))
-    sizes, sides = new(backend.detach(values), spec.real)[..., None, :], new(b, spec)
-    kept = sizes > sizes[..., :1] * cutoff
-    if rounding:  # column by column, so that one in small units is not taken for noise
-        shares = right.abs().square()
-        squared_columns = (shares * sizes.square()).sum(axis=-1, keepdims=True)
-        kept = kept & (sizes.square() > squared_columns.mT @ shares * rounding**2)
-    inverses = kept / where(kept, sizes, 1)
-    solution = ((right * inverses) @ (_adjoint(left) @ sides))._array
+    """`a` has elements, which may each be off by the share `rounding`. `b` is matrices."""
+    backend, matrices = spec.backend, new(a, spec)
+    if has_double(spec):
+        u, values, vh = spec.xp.linalg.svd(backend.detach(a), full_matrices=False)
+        parts = Triplets(new(u, spec), new(values, spec.real)[..., None, :], adjoint(new(vh, spec)))
+        kept = _significant(parts, cutoff, rounding)
+    else:
+        parts = refined_triplets(matrices.detach())
+        kept = _significant(parts, cutoff, rounding)
+        values = parts.sizes[..., 0, :].sort(descending=True)._array
     if backend.may_need_gradient(a):
-        smooth = _for_gradient(new(a, spec), sides, left * inverses, right * inverses, kept)
-        solution = with_gradient_of(spec, smooth, solution)
-    return solution, kept.sum(axis=(-2, -1))._array, values
+        values = with_gradient_of(spec.real, spec.xp.linalg.svdvals(a), values)
+    is_truncated = cutoff > default_cutoff(spec, tuple(a.shape))
+    outer, inner = inverse_factors(matrices, parts, kept, is_truncated=is_truncated)
+    solution = shared_times(outer, shared_times(inner, new(b, spec)))
+    if not has_double(spec):  # a long column magnifies what is left of the errors
+        misses = new(b, spec) - exact_product(matrices.detach(), solution.detach())
+        solution = solution + shared_times(outer, shared_times(inner, misses)).detach()
+    return solution._array, kept.sum(axis=(-2, -1))._array, values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 from rawt._backends import Spec
@@ -11,7 +12,17 @@ from rawt._core.promotion import as_floats
 from rawt._errors import LinAlgError, ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops.creation.grids import eye, tril, triu
+from rawt.ops.linalg.products import full_matmul
 from rawt.shapes._arguments import require_rank
+
+
+def adjoint(t: RawTensor) -> RawTensor:
+    return t.conj().mT if t.dtype.kind == "c" else t.mT
+
+
+def times(*factors: RawTensor) -> RawTensor:
+    """The product of matrices, from left to right. Unlike `@`, it ignores autocast."""
+    return reduce(full_matmul, factors)
 
 
 class Matrices:

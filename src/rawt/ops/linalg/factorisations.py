@@ -10,10 +10,10 @@ from rawt._core.operands import beside, operand_or_scalar, tensor
 from rawt._core.promotion import as_floats
 from rawt._typing import Shape
 from rawt.ops._shared.results import QR, SVD, Eigen, Slogdet
-from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
-from rawt.ops.linalg._matrices import Matrices
+from rawt.ops.linalg._matrices import Matrices, adjoint, times
+from rawt.ops.linalg._pseudo_inverse import Triplets, inverse_factors
 from rawt.shapes._arguments import as_int, require_choice
 from rawt.shapes._basic import broadcast
 from rawt.shapes._sizes import greater_of
@@ -138,17 +138,27 @@ def matrix_rank(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> 
     """How many singular values exceed `rtol` times the largest; by default `max(M, N) * eps`."""
     array, spec, _ = as_floats("matrix_rank", x)
     values = singular_values("matrix_rank", new(array, spec))
-    return _significant("matrix_rank", values, tuple(array.shape), rtol).sum(axis=-1)
+    ranks = _significant("matrix_rank", values, tuple(array.shape), rtol).sum(axis=-1)
+    return new(spec.backend.spoilt_with(ranks._array, values._array), ranks._spec)
 
 
 def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTensor:
-    """The pseudo-inverse, which ignores the singular values that `matrix_rank` does not count."""
+    """The pseudo-inverse, which ignores the singular values that `matrix_rank` does not count.
+
+    Its gradient is that among matrices of the same rank.
+    """
     array, spec, result = as_floats("pinv", x)
     m = Matrices("pinv", new(array, spec), square=False, finite=True)
-    u, s, vh = _svd(m, False)
-    keep = _significant("pinv", s, m.shape, rtol)
+    if m.is_empty:
+        _significant("pinv", m.filled((min(m.shape[-2:]),), 0, m.real), m.shape, rtol)
+        return m.filled(m.shape[:-3:-1], 0, result)
+    a = new(m.array, spec)
     with spec.quiet():
-        inverse = (vh.conj().mT * (keep / where(keep, s, 1))[..., None, :]) @ u.conj().mT
+        u, s, vh = spec.xp.linalg.svd(spec.backend.detach(m.array), full_matrices=False)
+        values = new(s, spec.real)
+        kept = _significant("pinv", values, m.shape, rtol)[..., None, :]
+        parts = Triplets(new(u, spec), values[..., None, :], adjoint(new(vh, spec)))
+        inverse = times(*inverse_factors(a, parts, kept, is_truncated=rtol is not None))
     return m.tensor(inverse._array, result)
 
 
@@ -162,5 +172,5 @@ def matrix_power(x: TensorLike, n: int, /) -> RawTensor:
         base = base.astype(spec.working.dtype)
     result = base if power else m.identity(*m.shape[-2:])
     for bit in f"{abs(power):b}"[1:]:
-        result = result @ result @ base if bit == "1" else result @ result
+        result = times(result, result, base) if bit == "1" else times(result, result)
     return result.astype(spec.dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from math import nan
 from typing import Any
 
 from rawt import _dtypes
@@ -24,6 +25,7 @@ from rawt.ops._shared.scaling import float_range
 from rawt.ops.creation.grids import triu
 from rawt.ops.linalg._least_squares import default_cutoff, least_squares
 from rawt.ops.linalg._matrices import Matrices
+from rawt.ops.linalg._sides import Solver, shared_times, side_by_side
 from rawt.ops.linalg.products import product
 from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast
@@ -54,6 +56,18 @@ def _shaped_like(b: Any, solutions: RawTensor, vectors: bool = False) -> RawTens
     return solutions[..., 0] if vectors or b.ndim < 2 else solutions
 
 
+def _for_each_matrix(m: Matrices, solver: Solver, right: Array, shape: Shape) -> RawTensor:
+    spec, task = m.spec, partial(side_by_side, solver)
+    with spec.quiet():
+        return m.tensor(
+            spec.scheduler.map_batches(m.op, task, spec, [m.array, right], [2, 2], shape[-2:])
+        )
+
+
+def _eliminated(spec: Spec, a: Array, b: Array) -> Array:
+    return spec.xp.linalg.solve(a, b)
+
+
 def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTensor:
     """The `x` for which `x1 @ x == x2`. An exactly zero pivot is a LinAlgError.
 
@@ -69,8 +83,25 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
     [[1.0, 2.0], [3.0, 4.0]]
     """
     m, right, shape = _system("solve", x1, x2, vectors, square=True)
-    solutions = m.tensor(m.spec.zeros(shape) if 0 in shape else m.run("solve", right))
+    if 0 in shape:
+        return _shaped_like(x2, m.tensor(m.spec.zeros(shape)), vectors)
+    solutions = _for_each_matrix(m, _eliminated, right, shape)
     return _shaped_like(x2, solutions, vectors)
+
+
+def _small_triangle(spec: Spec, a: Array, b: Array) -> Array:
+    """The general solver multiplies by the zeros, which would spread inf and NaN downwards."""
+    xp, size, axis = spec.xp, a.shape[-1], b.ndim - 2
+    if spec.backend.can_read(a) and spec.backend.can_read(b):
+        return xp.linalg.solve(a, b)  # `substituted` looks at the result
+    is_sound = xp.all(xp.isfinite(a), axis=a.ndim - 1, keepdims=True)
+    places = spec.indices.arange(size)[:, None]
+    is_bad = ~(is_sound & xp.isfinite(b))
+    marks = xp.where(is_bad, places, spec.indices.constant(-1))
+    is_spoilt = places <= xp.max(marks, axis=max(axis, a.ndim - 2), keepdims=True)
+    a = xp.where(is_sound, a, spec.cast(places == xp.matrix_transpose(places)))
+    x = xp.linalg.solve(a, xp.where(is_spoilt, spec.constant(0), b))
+    return xp.where(is_spoilt, spec.constant(nan), x)
 
 
 def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array:
@@ -82,7 +113,7 @@ def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array
         # Elimination finds nothing to do in an upper triangle, which leaves the substitution.
         if not upper:
             a, b = xp.flip(a, axis=(a.ndim - 2, a.ndim - 1)), xp.flip(b, axis=(b.ndim - 2,))
-        x = xp.linalg.solve(triu(new(a, spec))._array, b)
+        x = _small_triangle(spec, triu(new(a, spec))._array, b)
         return x if upper else spec.backend.copy(xp.flip(x, axis=(x.ndim - 2,)))
     top, bottom = slice(0, size // 2), slice(size // 2, size)
     first, second = (bottom, top) if upper else (top, bottom)
@@ -96,7 +127,6 @@ def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array
 def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     """The leading axes broadcast."""
     x = _by_halves(spec, a, b, upper, _BLOCK)
-    # The general solver multiplies by the zeros, and so spreads inf and NaN to all of a block.
     is_spoilt = spec.backend.can_read(x) and not known_finite(spec, x)
     return _by_halves(spec, a, b, upper, 1) if is_spoilt else x
 
@@ -133,10 +163,8 @@ def solve_triangular(
     m, right, shape = _system(op, a, b, vectors, square=True)
     if 0 in shape:
         return _shaped_like(b, blank(m.result, shape, m.array, right), vectors)
-    task, spec = partial(_substituted_if_regular, upper), m.spec
-    with spec.quiet():
-        solutions = spec.scheduler.map_batches(op, task, spec, [m.array, right], [2, 2], shape[-2:])
-    return _shaped_like(b, m.tensor(solutions), vectors)
+    solutions = _for_each_matrix(m, partial(_substituted_if_regular, upper), right, shape)
+    return _shaped_like(b, solutions, vectors)
 
 
 def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
@@ -150,15 +178,16 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
         elif rcond > 0:
             solution, rank, values = least_squares(spec, left, right, rcond, 0.0)
         else:
-            rounding = 0.0 if spec is m.spec else 2.0 ** (1 - float_range(m.spec)[0])
+            digits = float_range(m.spec)[0]
+            rounding = 2.0 ** (1 - digits) if digits < 53 else 0.0
             cutoff = default_cutoff(spec, m.shape)
             solution, rank, values = least_squares(spec, left, right, cutoff, rounding)
-        misses = new(right, spec) - new(left, spec) @ new(solution, spec)
+        misses = new(right, spec) - shared_times(new(left, spec), new(solution, spec))
         residuals = misses.abs().square().sum(axis=-2)
     return Lstsq(
         _shaped_like(b, m.tensor(solution)),
         m.tensor(residuals._array, m.real),
-        new(rank, spec.indices),
+        new(spec.backend.spoilt_with(rank, m.array), spec.indices),
         m.tensor(values, m.real),
     )
 
@@ -166,7 +195,8 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
 def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
     """The `x` that brings `a @ x` nearest to `b`; of several, the one of least norm.
 
-    As in NumPy, it works in double precision. inf or NaN in `a` is a LinAlgError.
+    As in NumPy, it works in double precision, or where there is none to nearly as many digits. inf
+    or NaN in `a` is a LinAlgError.
 
     Args:
         a: (..., M, N), of any rank.
