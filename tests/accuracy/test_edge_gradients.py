@@ -187,6 +187,20 @@ def test_finite_wherever_pytorchs_is(name, backend, native_kernels):
         (lambda t: t[0].logaddexp(t[1]), [2, -inf], [1, 0]),
         (lambda t: t[0].logaddexp(t[1]), [np.log(0.25), np.log(0.75)], [0.25, 0.75]),
         (lambda t: t[0].logaddexp(t[1]), [1e25, 1e25], [0.5, 0.5]),
+        (lambda t: t[0].logaddexp(t[1]).logaddexp(t[2]), [-inf, -inf, 0.5], [0, 0, 1]),
+        (lambda t: t[0].logaddexp(t[1]), [-inf, -inf], [0, 0]),
+        (lambda t: t[0].logaddexp(t[1]), [inf, inf], [0.5, 0.5]),
+        (lambda t: t[:2].logaddexp(t[2:]), [inf, -0.7, 1, -0.7], [1, 0.5, 0, 0.5]),
+        (lambda t: t[0].hypot(t[1]), [0, 0], [0, 0]),
+        (rawt.relu, [-1, 0, 1], [0, 0, 1]),
+        (rawt.abs, [-1, 0, 1], [-1, 0, 1]),
+        (lambda t: t.clip(0, 1), [-1, 0, 1, 2], [0, 1, 1, 0]),
+        (lambda t: t[:2].clip(t[2:]), [1, 0, 1, 1], [1, 0, 0, 1]),
+        (lambda t: t.relu().sqrt(), [-1, 0, 4], [0, 0, 0.25]),
+        (lambda t: t.max().sqrt(), [-1, 0], [0, inf]),
+        (lambda t: rawt.linalg.vector_norm(t, ord=-inf).sqrt(), [9, 4], [0, 0.25]),
+        (lambda t: t[0].leaky_relu(t[1]), [inf, 0.5], [1, 0]),
+        (lambda t: rawt.linalg.pinv(t.reshape((2, 2))), [1, 0, 0, 1], [-1, -1, -1, -1]),
         (lambda t: t[0] % t[1], [4, -2], [1, 2]),
         (lambda t: t[0] / t[1], [1e-30, 1e-30], [1e30, -1e30]),
         (lambda t: t[0].hypot(t[1]), [3e-30, 4e-30], [0.6, 0.8]),
@@ -200,12 +214,6 @@ def test_finite_wherever_pytorchs_is(name, backend, native_kernels):
 def test_worked_gradient(function, point, expected, backend, native_kernels):
     (found,) = gradients(backend, function, np.array(point, np.float32))
     np.testing.assert_allclose(found, expected, rtol=1e-5)
-
-
-@pytest.mark.rawt_backends("jax")  # PyTorch's own is 0
-def test_gradient_of_a_singular_determinant(backend):
-    (found,) = gradients(backend, rawt.linalg.det, np.array([[0, 2], [0, 4]], np.float32))
-    assert found.tolist() == [[4, 0], [-2, 0]]
 
 
 @pytest.mark.rawt_backends("torch")

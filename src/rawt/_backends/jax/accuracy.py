@@ -11,7 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from rawt._backends.jax.gradients import Binary, of_quotient, with_derivative_of, with_slopes
+from rawt._backends.jax.gradients import (
+    Binary,
+    of_quotient,
+    of_remainder,
+    with_derivative_of,
+    with_slopes,
+)
 from rawt._typing import Array
 
 Function = Callable[[Array], Array]
@@ -26,6 +32,37 @@ def _opaque(divisor: Array, dividend: Array) -> Array:
 
 def _dividing(own: Binary) -> Binary:
     return lambda dividend, divisor: own(dividend, _opaque(divisor, dividend))
+
+
+def _lifting(own: Binary, is_quotient: bool) -> Binary:
+    """Beside the least normal float, the steps of `%` and `//` are subnormal and get flushed."""
+
+    def lifted(dividend: Array, divisor: Array, scale: Array) -> Array:
+        if is_quotient:  # a large one has no fraction to lose
+            scale = jnp.where(jnp.abs(dividend) < 1, scale, 1)
+            return own(dividend * scale, divisor * scale)
+        divisor = divisor * scale
+        return own(jnp.fmod(dividend, divisor) * scale, divisor) / scale
+
+    def call(dividend: Array, divisor: Array) -> Array:
+        if dividend.dtype not in (jnp.float32, jnp.float64):
+            return own(dividend, divisor)
+        limits = jnp.finfo(dividend.dtype)
+        is_tiny = (jnp.abs(divisor) < limits.tiny * 2 / limits.eps) & (divisor != 0)
+        scale = jnp.where(is_tiny, 2 / limits.eps, 1).astype(dividend.dtype)
+        return lax.cond(
+            is_tiny.any(), lambda: lifted(dividend, divisor, scale), lambda: own(dividend, divisor)
+        )
+
+    return call
+
+
+def _signed_remainder(dividend: Array, divisor: Array) -> Array:
+    """A zero has the divisor's sign too."""
+    return jnp.copysign(jnp.remainder(dividend, divisor), divisor)
+
+
+float_remainder = with_slopes(_lifting(_signed_remainder, False), of_remainder)
 
 
 def _repaired(own: Function, real: Function | None, complex: Function | None) -> Any:
@@ -149,7 +186,7 @@ def _circular(hyperbolic: Function, is_odd: bool) -> Function:
 
 FUNCTIONS = {
     "divide": with_slopes(_dividing(jnp.divide), of_quotient),
-    "floor_divide": jax.jit(_dividing(jnp.floor_divide)),
+    "floor_divide": jax.jit(_lifting(_dividing(jnp.floor_divide), True)),
     "sinh": _repaired(jnp.sinh, _sinh, _complex_sinh),
     "cosh": _repaired(jnp.cosh, _cosh, _complex_cosh),
     "tanh": _repaired(jnp.tanh, None, _complex_tanh),

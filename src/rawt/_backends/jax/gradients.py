@@ -1,4 +1,4 @@
-"""Derivatives for repaired functions, and for JAX's own that are NaN at zeros or far from 1."""
+"""Derivatives for repaired functions, and PyTorch's for JAX's own at kinks, ties and limits."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
+from rawt._backends.jax import reductions
+from rawt._backends.jax.tracing import is_concrete
 from rawt._typing import Array
 
 Binary = Callable[[Array, Array], Array]
-Slopes = Callable[[Array, Array, Array], tuple[Array, Array]]  # of (x1, x2, the result)
+Slopes = Callable[[Array, Array, Array], tuple[Array, Array | None]]  # of (x1, x2, the result)
 
 
 def with_derivative_of(own: Callable[..., Array], values: Callable[..., Array]) -> Any:
@@ -31,7 +33,8 @@ def with_slopes(values: Binary, slopes: Slopes) -> Any:
         terms = [
             step * slope
             for step, slope in zip(steps, slopes(*point, result))
-            if not isinstance(step, SymbolicZero)  # or a constant's infinite slope would give NaN
+            # A constant's infinite slope would give NaN.
+            if slope is not None and not isinstance(step, SymbolicZero)
         ]
         return result, sum(terms, jnp.zeros_like(result))
 
@@ -62,7 +65,52 @@ def _of_atan2(x1: Array, x2: Array, angle: Array) -> tuple[Array, Array]:
 def _of_logaddexp(x1: Array, x2: Array, total: Array) -> tuple[Array, Array]:
     """JAX subtracts the rounded result, which gives 1 for both of two large and equal operands."""
     gap = jnp.where(jnp.isinf(x1) & (x1 == x2), 0, x1 - x2)
-    return jax.nn.sigmoid(gap), jax.nn.sigmoid(-gap)
+    first, second = (jnp.where(total == -jnp.inf, 0, jax.nn.sigmoid(x)) for x in (gap, -gap))
+    return first, second
+
+
+def _of_copysign(x1: Array, x2: Array, result: Array) -> tuple[Array, None]:
+    return jnp.sign(x1) * jnp.sign(result), None
+
+
+def _for_floats(own: Callable[..., Array], derivative: Callable[..., Array]) -> Any:
+    """`own`, whose tangent for real floats is `derivative(*operands, *their tangents)`."""
+    function = jax.custom_jvp(own)
+    function.defjvp(lambda point, steps: (function(*point), derivative(*point, *steps)))
+
+    def call(*arrays: Array) -> Array:
+        return (function if jnp.issubdtype(arrays[0].dtype, jnp.floating) else own)(*arrays)
+
+    return jax.jit(call)
+
+
+def _choosing(own: Binary, loses: Binary) -> Any:
+    """JAX multiplies the gradient by a mask, which turns an infinite one into NaN."""
+
+    def derivative(x1: Array, x2: Array, step1: Array, step2: Array) -> Array:
+        step = jnp.where(loses(x1, x2), 0, step1) + jnp.where(loses(x2, x1), 0, step2)
+        return jnp.where(x1 == x2, step * 0.5, step)
+
+    return _for_floats(own, derivative)
+
+
+def _extreme(own: Callable[..., Array], loses: Binary) -> Callable[..., Array]:
+    """`_choosing` for a reduction. Without a gradient, the compiler drops the selection."""
+
+    def extreme(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+        if not is_concrete(x) and jnp.issubdtype(x.dtype, jnp.floating):
+            values = jax.lax.stop_gradient(x)
+            x = jnp.where(loses(values, own(values, axis, True)), values, x)
+        return own(x, axis, keepdims)
+
+    return extreme
+
+
+def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """To descend JAX reverses the result, and with it the order of ties."""
+    if descending and not is_concrete(x):
+        x = jnp.flip(x, axis)
+    return jnp.sort(x, axis, descending=descending, stable=stable)
 
 
 @jax.jit  # type: ignore[untyped-decorator]
@@ -76,4 +124,11 @@ FUNCTIONS = {
     "hypot": hypot,
     "atan2": with_slopes(jnp.atan2, _of_atan2),
     "logaddexp": with_slopes(jnp.logaddexp, _of_logaddexp),
+    "copysign": with_slopes(jnp.copysign, _of_copysign),
+    "abs": _for_floats(jnp.abs, lambda x, step: step * jnp.sign(x)),
+    "maximum": _choosing(jnp.maximum, jnp.less),
+    "minimum": _choosing(jnp.minimum, jnp.greater),
+    "max": _extreme(reductions.FUNCTIONS["max"], jnp.less),
+    "min": _extreme(reductions.FUNCTIONS["min"], jnp.greater),
+    "sort": _sort,
 }

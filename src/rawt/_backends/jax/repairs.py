@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from rawt._backends.jax import accuracy, gradients, reductions
+from rawt._backends.jax import accuracy, checks, gradients, reductions
 from rawt._backends.jax.tracing import is_concrete
 from rawt._backends.linalg_errors import singular
 from rawt._backends.primitives import LinearAlgebra, Primitives, bound, primitives
@@ -38,15 +38,9 @@ def _pow(base: Array, exponent: Array) -> Array:
     return (_integer_pow if base.dtype.kind in "iu" else gradients.power)(base, exponent)
 
 
-# A zero remainder has the divisor's sign too.
-_float_remainder = gradients.with_slopes(
-    lambda dividend, divisor: jnp.copysign(jnp.remainder(dividend, divisor), divisor),
-    gradients.of_remainder,
-)
-
-
 def _remainder(dividend: Array, divisor: Array) -> Array:
-    return (jnp.remainder if dividend.dtype.kind in "iu" else _float_remainder)(dividend, divisor)
+    function = jnp.remainder if dividend.dtype.kind in "iu" else accuracy.float_remainder
+    return function(dividend, divisor)
 
 
 def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
@@ -65,11 +59,15 @@ def _pivot_checked(name: str) -> Callable[..., Array]:
 
     def call(matrix: Array, *others: Array) -> Array:
         result = getattr(jnp.linalg, name)(matrix, *others)
-        if settings().check_values and is_concrete(result) and not jnp.isfinite(result).all():
-            pivots = jnp.linalg.diagonal(jax.lax.linalg.lu(matrix)[0])
-            if name == "cholesky" or (pivots == 0).any():
-                raise singular(name, matrix.shape)
-        return result
+        if not settings().check_values:
+            return result
+        is_sound = jnp.isfinite(result).all()
+        if is_concrete(is_sound) and is_sound:
+            return result
+        bad = ~is_sound
+        if name != "cholesky":
+            bad = jnp.linalg.diagonal(jax.lax.linalg.lu(jax.lax.stop_gradient(matrix))[0]) == 0
+        return checks.guard(result, bad, singular(name, matrix.shape))
 
     return call
 
@@ -96,8 +94,7 @@ def repaired(library: Any) -> Primitives:
     return primitives(
         library,
         **accuracy.FUNCTIONS,
-        **gradients.FUNCTIONS,
-        **reductions.FUNCTIONS,
+        **(reductions.FUNCTIONS | gradients.FUNCTIONS),
         pow=_pow,
         searchsorted=_searchsorted,
         remainder=_remainder,

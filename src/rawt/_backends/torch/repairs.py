@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 
-from rawt._backends.linalg_errors import translating
+from rawt._backends import backend_named
+from rawt._backends.linalg_errors import singular, translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
-from rawt._backends.torch import accuracy, products, sums
+from rawt._backends.torch import accuracy, gradients, products, sums
+from rawt._backends.torch.autocast import joining
 from rawt._backends.torch.reading import (
     batched_like,
     can_read,
@@ -24,7 +26,7 @@ from rawt._config import settings
 from rawt._typing import Array
 
 # Operands arrive promoted, so array-api-compat's wrappers around these only cost time.
-_DIRECT = """add subtract multiply divide atan2 hypot copysign nextafter maximum minimum
+_DIRECT = """add subtract multiply divide atan2 copysign nextafter maximum minimum
     less less_equal greater greater_equal not_equal logical_and logical_or logical_xor
     bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift where
     broadcast_to reshape""".split()
@@ -82,10 +84,6 @@ def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
     return torch.where(values.isnan(), for_nan, torch.minimum(found, numbers))
 
 
-def _extreme(function: Any) -> Callable[..., Array]:
-    return lambda x, axis=None, keepdims=False: function(x, () if axis is None else axis, keepdims)
-
-
 def _test(function: Any) -> Callable[..., Array]:
     def test(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
         return function(x) if axis is None and not keepdims else function(x, axis, keepdims)
@@ -116,12 +114,15 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
 
 
 def _checked(name: str) -> Callable[..., Array]:
-    """The `_ex` forms skip the check, and with it the wait for the GPU."""
+    """The `_ex` forms report a failure as a tensor, which a trace can check too."""
     function = getattr(torch.linalg, f"{name}_ex")
 
     def call(matrix: Array, *others: Array) -> Array:
-        checks = settings().check_values and has_values(matrix)
-        return function(matrix, *others, check_errors=checks)[0]
+        result, failures = function(matrix, *others)
+        if not settings().check_values or (has_values(failures) and not failures.any()):
+            return result
+        backend = backend_named(name, "torch")
+        return backend.guard(result, failures != 0, singular(name, matrix.shape))
 
     return call
 
@@ -136,6 +137,7 @@ def repaired(library: Any) -> Primitives:
     return primitives(
         library,
         **{name: getattr(torch, name) for name in _DIRECT},
+        **gradients.FUNCTIONS,
         equal=torch.eq,
         round=torch.round,
         sum=sums.total,
@@ -151,8 +153,6 @@ def repaired(library: Any) -> Primitives:
         searchsorted=_searchsorted,
         take=_take,
         take_along_axis=lambda x, indices, axis: x.gather(axis, indices),
-        max=_extreme(torch.amax),
-        min=_extreme(torch.amin),
         all=_test(torch.all),
         any=_test(torch.any),
         prod=_prod,
@@ -161,8 +161,8 @@ def repaired(library: Any) -> Primitives:
         argmin=lambda x, axis: x.argmin(axis),
         argsort=_argsort,
         sort=_sort,
-        concat=lambda arrays, axis=0: torch.cat(arrays, axis),
-        stack=lambda arrays, axis=0: torch.stack(arrays, axis),
+        concat=joining(torch.cat),
+        stack=joining(torch.stack),
         flip=lambda x, axis: x.flip(axis),
         matrix_transpose=attrgetter("mT"),
         moveaxis=torch.movedim,

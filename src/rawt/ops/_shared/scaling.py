@@ -46,8 +46,7 @@ def headroom(count: int) -> float:
 
 
 def may_have_overflowed(spec: Spec, totals: Array) -> bool:
-    """Under a compiler it is not worth a second pass to find out."""
-    return not known_finite(spec, totals) and not spec.backend.is_compiling()
+    return not known_finite(spec, totals)
 
 
 def averaged(spec: Spec, average: Callable[[Array], Array], x: Array, count: int) -> Array:

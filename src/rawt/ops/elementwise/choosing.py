@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from math import inf
 from typing import Any
 
 from rawt import _dtypes
@@ -34,9 +35,29 @@ def _minimum(spec: Spec, x1: Array, x2: Array) -> Array:
     return spec.xp.minimum(x1, x2)
 
 
+def _needs_gradient(spec: Spec, *arrays: Array) -> bool:
+    return spec.dtype.kind == "f" and any(map(spec.backend.may_need_gradient, arrays))
+
+
 def _clip(spec: Spec, x: Array, *bounds: Any) -> Array:
+    xp, detach = spec.xp, spec.backend.detach
     low, high = (spec.constant(bound) if type(bound) is float else bound for bound in bounds)
-    return spec.xp.minimum(spec.xp.maximum(x, low), high)
+    values = xp.minimum(xp.maximum(x, low), high)
+    if not _needs_gradient(spec, values):
+        return values
+    # At a bound all of the gradient goes to `x`, where `maximum` and `minimum` would share it.
+    values = detach(values)
+    values = xp.where(((x > high) | (low > high)) & ~xp.isnan(values), high, values)
+    values = xp.where((x < low) & (low < high), low, values)
+    return xp.where((x >= low) & (x <= high), x, values)
+
+
+def _cap(spec: Spec, x: Array, high: Array) -> Array:
+    return _clip(spec, x, -inf, high) if _needs_gradient(spec, x, high) else _minimum(spec, x, high)
+
+
+def _floor(spec: Spec, x: Array, low: Array) -> Array:
+    return _clip(spec, x, low, inf) if _needs_gradient(spec, x, low) else _maximum(spec, x, low)
 
 
 def _saturating(source: Spec, target: Spec, bound: Array) -> Array:
@@ -107,9 +128,9 @@ MINIMUM = Elementwise("minimum", REAL)
 FMAX = Elementwise("fmax", REAL, {"f": _fmax, "biu": _maximum})
 FMIN = Elementwise("fmin", REAL, {"f": _fmin, "biu": _minimum})
 CLIP = _Clip("clip", REAL, {"biuf": _clip})
-_CAP = _Clip("clip", REAL, {"biuf": _minimum}, "from above")
-_FLOOR = _Clip("clip", REAL, {"biuf": _maximum}, "from below")
-WHERE = _Where("where", ANY._replace(on_bools=True))
+_CAP = _Clip("clip", REAL, {"biuf": _cap}, "from above")
+_FLOOR = _Clip("clip", REAL, {"biuf": _floor}, "from below")
+WHERE = _Where("where", ANY._replace(on_bools=True, on_halves=True))
 
 
 def maximum(x1: Operand, x2: Operand, /) -> RawTensor:
@@ -148,6 +169,8 @@ def fmin(x1: Operand, x2: Operand, /) -> RawTensor:
 
 def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = None) -> RawTensor:
     """Limit `x` to a range, keeping its dtype. Where `min > max` the result is `max`.
+
+    Where `x` equals a bound, the gradient goes to `x`.
 
     >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
     [50, 100, 200]

@@ -23,7 +23,9 @@ def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
     if refined is None:
         return plain
     values = backend.from_host(refined, spec)
-    return with_gradient_of(spec, plain, values) if backend.records_history(plain) else values
+    if not backend.records_history(plain):
+        return values
+    return spec.xp.where(spec.xp.isfinite(plain), with_gradient_of(spec, plain, values), plain)
 
 
 EXP = Elementwise("exp", FLOATING)

@@ -66,14 +66,11 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
     return True
 
 
-# At a tie, these three send the gradient elsewhere than the generic definitions do.
-
-
 @CLIP.register(TorchBackend)
 def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
     if spec.dtype.kind == "i" and can_read(x) and not low.ndim and not high.ndim:
         low, high = low.item(), high.item()
-    elif type(low) is not float or type(high) is not float or not is_untracked(x):
+    elif type(low) is not float or type(high) is not float:
         return None
     return x.clamp(low, high) if low <= high else None
 
