@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+import torch.utils.checkpoint
 from support import assert_values
 
 import rawt
@@ -109,13 +110,131 @@ def test_parameters_get_gradients():
         assert_values(np.array(gradients), [8 - units, normals + units])
 
 
-@pytest.mark.parametrize("seed", [None, rawt.random.Generator(0)], ids=["none", "generator"])
-def test_a_draw_that_would_repeat_warns(tracer, seed):
-    trace, array = tracer
-    with pytest.warns(UserWarning, match="normal: .* pass step="):
-        trace(P(lambda x: x + rawt.random.normal(2, seed=seed)))(array(1))
-    traced = trace(P(lambda x: rawt.random.normal(2, seed=seed, step=x)))
+def test_a_generator_from_outside_needs_a_step(tracer):
+    (trace, array), generator = tracer, rawt.random.Generator(0)
+    with pytest.raises((ValueError, RuntimeError), match="pass step="):
+        trace(P(lambda x: x + generator.normal(2)))(array(1))
+    traced = trace(P(lambda x: generator.normal(2, step=x)))
     assert traced(array(1)).tolist() != traced(array(2)).tolist()
+
+
+def test_a_generator_from_outside_advances_between_graphs():
+    generator, twin = rawt.random.Generator(0), rawt.random.Generator(0)
+    noisy = torch.compile(P(lambda x: x + generator.uniform(2)), backend="aot_eager")
+    for _ in range(3):
+        assert noisy(torch.zeros(2)).tolist() == twin.uniform(2).tolist()
+
+
+def test_a_generator_that_is_seeded_inside_starts_anew_at_each_call(tracer):
+    def program(x):
+        generator = rawt.random.Generator(5)
+        return x * generator.uniform(2) + generator.uniform(2)
+
+    trace, array = tracer
+    assert_values(trace(P(program))(array(1)), program(1).to_numpy())
+
+
+def scanned(f):
+    return lambda xs: jax.lax.scan(lambda carry, x: (carry, f(x)), 0, xs)
+
+
+def mapped_gradient(f):
+    return jax.vmap(jax.grad(f))
+
+
+@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, scanned, jax.checkpoint, mapped_gradient])
+def test_a_draw_that_jax_would_repeat_raises(transform):
+    generator = rawt.random.Generator(0)
+    for draw in [
+        lambda: rawt.random.uniform(()),
+        lambda: generator.uniform(()),
+        lambda: generator.spawn(1)[0].uniform(()),
+        lambda: rawt.random.Generator().uniform(()),
+        lambda: rawt.random.uniform((), backend="numpy").item(),
+    ]:
+        with pytest.raises(ValueError, match=r"uniform: .* pass step="):
+            transform(P(lambda x, draw=draw: x * draw()))(jax.numpy.ones(2))
+
+
+def test_a_generator_must_be_seeded_inside_the_innermost_loop():
+    def program(xs):
+        generator = rawt.random.Generator(0)
+        return scanned(P(lambda x: x + generator.uniform(())))(xs)
+
+    with pytest.raises(ValueError, match="pass step="):
+        jax.jit(program)(jax.numpy.ones(2))
+
+
+@P
+def noisy(x, seed=None, step=None):
+    return x + rawt.random.uniform(3, seed=seed, step=step)
+
+
+def test_pytorchs_seed_decides_an_unseeded_draw():
+    def two_draws(seed):
+        torch.manual_seed(seed)
+        return [noisy(torch.zeros(())).tolist() for _ in range(2)]
+
+    first, second = two_draws(1)
+    assert two_draws(1) == [first, second] != two_draws(2)
+    assert first != second
+
+
+@pytest.mark.parametrize("trace", [compiled, exported])
+def test_pytorch_compiles_an_unseeded_draw(trace):
+    traced = trace(lambda x: noisy(x))
+    torch.manual_seed(0)
+    expected = [noisy(torch.tensor(1)).tolist() for _ in range(2)]
+    traced(torch.tensor(1))
+    torch.manual_seed(0)
+    assert [traced(torch.tensor(1)).tolist() for _ in range(2)] == expected
+
+
+@pytest.mark.parametrize("step", [None, 2**40])
+def test_vmap_treats_an_unseeded_draw_as_its_own(step):
+    def rows(randomness, seed=None):
+        return torch.vmap(lambda x: noisy(x, seed, step), randomness=randomness)(torch.zeros(4))
+
+    assert len(rows("different").unique()) == 12
+    assert len(rows("same").unique()) == 3
+    with pytest.raises(RuntimeError, match="randomness"):
+        rows("error")
+    if step is None:
+        assert len(rows("same", rawt.random.Generator(0)).unique()) == 3
+        for randomness in ("error", "different"):
+            with pytest.raises(ValueError, match="pass step="):
+                rows(randomness, rawt.random.Generator(0))
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_a_checkpoint_recomputes_the_same_dropout_or_raises(use_reentrant):
+    def result_and_gradient(mask):
+        x = torch.ones(64, requires_grad=True)
+        dropout = P(lambda x: x * mask())
+        y = torch.utils.checkpoint.checkpoint(dropout, x, use_reentrant=use_reentrant)
+        y.sum().backward()
+        return y.tolist(), x.grad.tolist()
+
+    for mask in [lambda: rawt.random.bernoulli(64), lambda: rawt.random.Generator(1).bernoulli(64)]:
+        result, gradient = result_and_gradient(mask)
+        assert result == gradient and 0 < sum(result) < 64
+    generator = rawt.random.Generator(0)
+    for mask in [
+        lambda: generator.bernoulli(64),
+        lambda: generator.bernoulli(64, step=1),
+        torch.no_grad()(lambda: generator.bernoulli(64)),
+        lambda: rawt.random.bernoulli(64, backend="numpy").to_backend("torch"),
+    ]:
+        with pytest.raises(ValueError, match="bernoulli: a checkpoint is recomputing"):
+            result_and_gradient(mask)
+
+
+def test_a_gradient_hook_may_use_a_generator():
+    x = torch.zeros(3, requires_grad=True)
+    generator = rawt.random.Generator(0)
+    x.register_hook(lambda gradient: noisy(gradient, generator))
+    x.sum().backward()
+    assert_values(x.grad.numpy(), 1 + rawt.random.uniform(3, seed=0).to_numpy())
 
 
 def test_a_draw_under_an_eager_transform_is_fresh_and_silent():

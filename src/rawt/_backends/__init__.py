@@ -16,7 +16,7 @@ from rawt._backends.spec import Spec
 from rawt._errors import BackendError
 from rawt._typing import BackendLike
 
-__all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of"]
+__all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of", "bound_backends"]
 
 # The libraries with repairs or kernels, each in the folder of that name.
 KNOWN = ("numpy", "torch", "cupy", "jax", "dask")
@@ -47,6 +47,10 @@ def backend_named(op: str, wanted: BackendLike) -> Backend:
         with _binding:
             backend = _by_name.get(name) or _by_name.setdefault(name, _bind(op, name, wanted))
     return backend
+
+
+def bound_backends() -> list[Backend]:
+    return list(_by_name.values())
 
 
 def _package_name(op: str, module: Any) -> str:

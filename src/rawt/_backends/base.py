@@ -6,7 +6,7 @@ The defaults here use the standard alone, so a conforming library needs no file 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
@@ -286,6 +286,21 @@ class Backend:
     def is_traced(self) -> bool:
         """Whether a compiler or a transform looks on, for which results are made in one piece."""
         return self.is_compiling()
+
+    def repetition(self) -> Hashable:
+        """What tells apart the compiler, mapping or checkpoint that repeats this code, if any."""
+        return None
+
+    def is_recomputing(self) -> bool:
+        """Whether this code is running again, and must give what it gave the first time."""
+        return False
+
+    def random_key(self, spec: Spec) -> Sequence[Any] | None:
+        """Four 32-bit words from the library's own generator, if its transforms manage that.
+
+        They are ints, or 0-d arrays of uint32 on the device of `spec`.
+        """
+        return None
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         """`array`, provided that no element of `bad` is true. Use what it returns.

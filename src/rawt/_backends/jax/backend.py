@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.base import Backend, HostArray
-from rawt._backends.jax import checks, repairs, tracing
+from rawt._backends.jax import checks, repairs, repeating, tracing
 from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
@@ -111,6 +111,9 @@ class JaxBackend(Backend):
 
     def is_compiling(self) -> bool:
         return tracing.is_compiling()
+
+    def repetition(self) -> Hashable:
+        return repeating.repetition()
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         return checks.guard(array, bad, error)

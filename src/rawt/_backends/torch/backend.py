@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from rawt._backends.primitives import Primitives
 from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._backends.strides import repeats_cells
-from rawt._backends.torch import autocast, checks, cuda, private, repairs, unsigned
+from rawt._backends.torch import autocast, checks, cuda, private, repairs, repeating, unsigned
 from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
     batched_like,
@@ -210,6 +210,15 @@ class TorchBackend(Backend):
 
     def has_values(self, array: Array) -> bool:
         return has_values(array)
+
+    def repetition(self) -> Hashable:
+        return repeating.repetition()
+
+    def is_recomputing(self) -> bool:
+        return repeating.is_recomputing()
+
+    def random_key(self, spec: Spec) -> Sequence[Any]:
+        return repeating.random_key(spec)
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         if not has_values(bad):

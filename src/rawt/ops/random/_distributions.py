@@ -12,6 +12,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._typing import Array
+from rawt.ops._shared.scaling import with_gradient_of
 from rawt.ops.random._threefry import Key, random_words
 from rawt.shapes._sizes import is_symbolic
 
@@ -60,7 +61,11 @@ def between(spec: Spec, unit: Array, low: Any, high: Any) -> Array:
             spec.constant(end) if type(end) is float else spec.cast(spec.backend.detach(end))
             for end in (high, low)
         )
-        return spec.xp.minimum(spec.cast(half + low + half), spec.xp.nextafter(*ends))
+        values = spec.cast(half + low + half)
+        held = spec.xp.minimum(values, spec.xp.nextafter(*ends))
+        if type(low) is float or not spec.backend.may_need_gradient(values):
+            return held
+        return with_gradient_of(spec, values, held)  # also where a value was held below `high`
 
 
 def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:

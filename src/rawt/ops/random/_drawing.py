@@ -11,7 +11,7 @@ from rawt._typing import Array, Shape
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops.random import _distributions
 from rawt.ops.random._distributions import Keys
-from rawt.ops.random._parameters import Parameters, are_numbers, bounds_spec
+from rawt.ops.random._parameters import Parameters, are_numbers, bounds_spec, guarded_bound
 from rawt.ops.random._threefry import Key
 
 
@@ -21,24 +21,33 @@ def stream(op: str, keys: Keys, parameters: Parameters) -> Callable[[Spec, int, 
 
 
 def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters) -> Array:
-    fill, working = spec.scheduler.map_positions, spec.working
+    fill = spec.scheduler.map_positions
     if are_numbers(parameters):
         return fill(stream(op, keys, parameters), spec, shape)
     if op == "integers":
-        return spec.cast(_integers(bounds_spec(spec), shape, keys, *parameters))
+        bounds = bounds_spec(spec)
+        values = spec.cast(_integers(bounds, shape, keys, *parameters))
+        return spec.backend.spoilt_with(values, parameters[guarded_bound(bounds)])
     if op == "bernoulli":
         floats = spec.backend.spec_of(op, parameters[0])
         words = fill(partial(_distributions.paired_words, keys[0]), spec.to(_dtypes.uint32), shape)
-        return spec.cast(_distributions.are_below(floats, words, *parameters))
-    if op == "exponential":
-        with spec.quiet():
-            return spec.cast(fill(stream(op, keys, (1.0,)), working, shape) * parameters[0])
-    first, second = map(working.cast, parameters)
+        values = spec.cast(_distributions.are_below(floats, words, *parameters))
+        return spec.backend.spoilt_with(values, *parameters)
+    return scaled(op, spec, spec, shape, keys, parameters)
+
+
+def scaled(
+    op: str, source: Spec, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters
+) -> Array:
+    """The standard draws of `source`, scaled and shifted in `spec`, which may be wider."""
+    fill, working = spec.scheduler.map_positions, spec.working
+    arrays = list(map(working.constant if are_numbers(parameters) else working.cast, parameters))
+    standard = stream(op, keys, (1.0,) if op == "exponential" else (0, 1))
+    values = working.cast(fill(standard, source if op == "uniform" else source.working, shape))
     if op == "uniform":
-        unit = working.cast(fill(stream(op, keys, (0, 1)), spec, shape))
-        return _distributions.between(spec, unit, first, second)
+        return _distributions.between(spec, values, *arrays)
     with spec.quiet():
-        return spec.cast(fill(stream(op, keys, (0, 1)), working, shape) * second + first)
+        return spec.cast(values * arrays[1] + arrays[0] if op == "normal" else values * arrays[0])
 
 
 def words_of(key: Key, spec: Spec, shape: Shape) -> list[Array]:

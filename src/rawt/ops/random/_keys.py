@@ -6,9 +6,9 @@ import hashlib
 import secrets
 import struct
 import threading
+from collections.abc import Hashable
 
-from rawt._backends import Spec
-from rawt._errors import warn
+from rawt._backends import Spec, bound_backends
 from rawt.ops.random import _distributions
 from rawt.ops.random._steps import checked_step, stepped
 from rawt.shapes._arguments import as_int
@@ -21,14 +21,31 @@ def derive(*parts: bytes) -> bytes:
     return hashlib.blake2b(b"".join(parts), digest_size=_DIGEST_BYTES).digest()
 
 
+def _identity(op: str, seed: int | None) -> bytes:
+    value = secrets.randbits(128) if seed is None else as_int(op, "seed", seed, 0)
+    return derive(b"rawt seed ", f"{value:x}".encode())
+
+
+def _keys(identity: bytes, draw: int, name: str) -> _distributions.Keys:
+    a, b, c, d = struct.unpack("<4I", derive(identity, struct.pack("<Q", draw), name.encode()))
+    return (a, b), (c, d)
+
+
+def _repetitions() -> tuple[Hashable, ...]:
+    """Of every library, as a draw on one backend may end up in another's program."""
+    return tuple([way for backend in bound_backends() if (way := backend.repetition())])
+
+
 class KeySource:
     """The state of a Generator, apart from the draws that need it."""
 
     _is_traced = False  # made in compiled code, where its count of draws is traced too
+    # What was repeating the code that seeded it. There it starts anew each time, as it should.
+    _seeded_in: tuple[Hashable, ...] = ()
 
     def __init__(self, seed: int | None = None) -> None:
-        value = secrets.randbits(128) if seed is None else as_int("Generator", "seed", seed, 0)
-        self._start(derive(b"rawt seed ", f"{value:x}".encode()))
+        self._start(_identity("Generator", seed))
+        self._seeded_in = () if seed is None else _repetitions()
 
     def _start(self, identity: bytes) -> None:
         self._identity, self._draws, self._children = identity, 0, 0
@@ -59,30 +76,43 @@ class KeySource:
 
     def _next_keys(self, distribution: str) -> _distributions.Keys:
         identity, draw = self._next_draw()
-        a, b, c, d = struct.unpack(
-            "<4I", derive(identity, struct.pack("<Q", draw), distribution.encode())
-        )
-        return (a, b), (c, d)
+        return _keys(identity, draw, distribution)
 
 
 Seed = int | KeySource | None
 
 
+def _require_fresh(op: str, source: KeySource | None, has_step: bool) -> None:
+    """Refuse a draw whose keys come from a state that a transform neither sees nor rewinds."""
+    ways = _repetitions()
+    if not ways or (source is not None and (source._is_traced or source._seeded_in == ways)):
+        return
+    kind = "no seed" if source is None else "a Generator that was not seeded there"
+    if any(backend.is_recomputing() for backend in bound_backends()):
+        raise ValueError(
+            f"{op}: a checkpoint is recomputing a draw from {kind}, which would give other values "
+            "than the first time; pass an int seed and step=, or on PyTorch leave seed out"
+        )
+    if not has_step:
+        raise ValueError(
+            f"{op}: in compiled or mapped code, a draw from {kind} would repeat its values; pass "
+            "step=, a tensor that changes, or an int seed if they are meant to repeat"
+        )
+
+
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:
     """Called after validation, so that a failed call does not advance a generator."""
     checked = checked_step(op, spec, step)
-    if (
-        checked is None
-        and (seed is None or isinstance(seed, KeySource))
-        and spec.backend.is_compiling()
-    ):
-        warn(
-            f"{op}: this draw is being traced, so the compiled function will give the same values "
-            "at every call; pass step=, a tensor that changes, or an int seed to mean that"
-        )
-    if not isinstance(seed, KeySource):
-        seed = KeySource(None if seed is None else as_int(op, "seed", seed, 0))
+    name = op if checked is None else f"{op} step"
+    if isinstance(seed, KeySource):
+        _require_fresh(op, seed, checked is not None)
+        first, second = seed._next_keys(name)
+    elif seed is None and (words := spec.backend.random_key(spec)) is not None:
+        first, second = (words[0], words[1]), (words[2], words[3])
+    else:
+        if seed is None:
+            _require_fresh(op, None, checked is not None)
+        first, second = _keys(_identity(op, seed), 0, name)
     if checked is None:
-        return seed._next_keys(op)
-    first, second = seed._next_keys(f"{op} step")
-    return stepped(first, checked), stepped(second, checked)
+        return first, second
+    return stepped(spec, first, checked), stepped(spec, second, checked)

@@ -31,7 +31,7 @@ def _tensor(op: str, value: object) -> RawTensor | None:
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
     t = find_tensor(op, value)
-    if t is not None and (t.ndim or t._spec.backend.records_history(t._array)):
+    if t is not None and (t.ndim or t._spec.backend.may_need_gradient(t._array)):
         return tensor(op, t)
     return traced_number(op, value)
 
@@ -42,6 +42,14 @@ def leading_spec(op: str, step: object, *parameters: object) -> Spec | None:
         if (t := _tensor(op, value)) is not None and not is_symbolic(value):
             return t._spec
     return None if step is None or (t := find_tensor(op, step)) is None else t._spec
+
+
+def has_double_tensor(op: str, parameters: Sequence[object]) -> bool:
+    for value in parameters:
+        t = None if type(value) in _dtypes.SCALAR_KINDS else find_tensor(op, value)
+        if t is not None and t.dtype is _dtypes.float64 and type(t) is not WeakTensor:
+            return True
+    return False
 
 
 def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: str) -> RawTensor:
@@ -175,6 +183,13 @@ def bounds_spec(spec: Spec) -> Spec:
     return spec.to(family[max(spec.dtype.itemsize, 4)])
 
 
+def guarded_bound(working: Spec) -> int:
+    """Which inclusive bound bears the checks: the one that has no use for the integer that marks
+    a failure, unless every value is to be that integer.
+    """
+    return int(working.dtype.kind == "i")
+
+
 def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     least, most = _whole_range(op, spec)
     working, guard = bounds_spec(spec), spec.backend.guard
@@ -191,11 +206,14 @@ def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     unheld = OverflowError(
         f"{op}: {spec.dtype} does not hold every integer from low to high - 1; use a wider dtype"
     )
+    ends, place = [first, last], guarded_bound(working)
     for bound, less in ((low, 0), (high, 1)):
         if isinstance(bound, RawTensor):
-            first = guard(first, ((bound < least + less) | (bound > most + less))._array, unheld)
+            is_unheld = (bound < least + less) | (bound > most + less)
+            ends[place] = guard(ends[place], is_unheld._array, unheld)
     error = ValueError(f"{op}: needs low < high in every cell; high is left out")
-    return guard(first, working.xp.greater(first, last), error), last
+    ends[place] = guard(ends[place], working.xp.greater(*ends), error)
+    return tuple(ends)
 
 
 CHECKS: dict[str, Callable[..., Parameters]] = {

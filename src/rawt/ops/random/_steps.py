@@ -10,7 +10,7 @@ from rawt._core.base import RawTensor, new
 from rawt._core.operands import find_tensor, traced_number
 from rawt._core.weak import settled
 from rawt._errors import ShapeError
-from rawt.ops.random._threefry import Key, random_words, threefry
+from rawt.ops.random._threefry import Key, is_known, random_words, threefry
 from rawt.shapes._arguments import as_int
 
 Step = int | RawTensor | None  # checked; a tensor is 0-d and could not be read
@@ -40,9 +40,12 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
     return new(whole.backend.guard(number, number < 0, error), whole)
 
 
-def stepped(key: Key, step: int | RawTensor) -> Key:
+def stepped(spec: Spec, key: Key, step: int | RawTensor) -> Key:
     """Block number `step` of `key`, as another key."""
     if not isinstance(step, RawTensor):
+        if not is_known(key):
+            words = spec.to(_dtypes.uint32)
+            return threefry(words, key, words.constant(step % 2**32), words.constant(step >> 32))
         first, second = random_words(host_spec(_dtypes.uint32), key, step, step + 1)
         return int(first[0]), int(second[0])
     words, indices = step._spec.to(_dtypes.uint32), step._spec.indices

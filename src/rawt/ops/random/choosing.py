@@ -13,10 +13,11 @@ from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.placement import Keywords, creation_spec
-from rawt._core.promotion import as_floats, same_place
+from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Shape
 from rawt.ops._shared.borders import pad_constant
+from rawt.ops._shared.offsets import distances, is_rounded
 from rawt.ops.creation.importing import asarray
 from rawt.ops.random import _distributions
 from rawt.ops.random._distributions import Keys
@@ -37,6 +38,12 @@ def _index_spec(op: str, keywords: Keywords, source: Spec | None, count: int) ->
     spec = spec.indices if dtype is None else spec
     require_whole_numbers(op, spec, 0, count)
     return spec
+
+
+def _working_spec(op: str, t: RawTensor) -> Spec:
+    """For logits or weights. Integers take the float of draws, so that seeds keep their values."""
+    _dtypes.require_kind(op, t.dtype, "biuf")
+    return (t._spec if t.dtype.kind == "f" else t._spec.to(_dtypes.float_of_draws())).working
 
 
 def _perturbed(spec: Spec, keys: Keys, logits: Array) -> Array:
@@ -62,7 +69,8 @@ def categorical(
     Args:
         logits: (..., classes). -inf is never drawn. Each lane needs a larger value, and no NaN.
         axis: where the classes lie.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is given.
@@ -75,14 +83,17 @@ def categorical(
     [1, 0]
     """
     op = "categorical"
-    array, floats, _ = as_floats(op, logits, "biuf")
-    shape = tuple(array.shape)
+    t = tensor(op, logits)
+    floats, shape = _working_spec(op, t), t.shape
     place = as_axis(op, axis, shape)
     spec = _index_spec(op, (dtype, device, backend, like), floats, shape[place])
     same_place(op, spec, floats)
     if shape[place] == 0:
         raise ShapeError(f"{op}: axis {axis} of shape {shape} is empty; give at least one logit")
-    xp, array = floats.xp, floats.backend.detach(array)
+    xp, array = floats.xp, floats.backend.detach(t._array)
+    if is_rounded(t._spec, floats):
+        array = distances(t._spec, floats, array, t._spec.xp.max(array, axis=place, keepdims=True))
+    array = floats.cast(array)
     peak = xp.max(array, axis=place, keepdims=True)
     if settings().check_values:
         error = ValueError(f"{op}: each lane of logits needs a value above -inf, and no NaN")
@@ -96,11 +107,11 @@ def categorical(
 def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tuple[Array, Spec]:
     """Scaled so that the largest is 1, and their spec."""
     given = tensor(op, p)
-    array, floats, _ = as_floats(op, given, "biuf")
+    floats = _working_spec(op, given)
     same_place(op, spec, floats)
     if given.shape != (n,):
         raise ShapeError(f"{op}: p has shape {given.shape}; give it shape {(n,)}, as n is {n}")
-    xp, array = floats.xp, floats.backend.detach(array)
+    xp, array = floats.xp, floats.cast(floats.backend.detach(given._array))
     with floats.quiet():
         weights = xp.divide(array, xp.max(array)) if n else array
     if settings().check_values and n:
@@ -153,7 +164,8 @@ def choice(
         shape: of the result.
         replace: whether an index may come twice. If not, the time and memory grow with `n`.
         p: (n,) weights, which need not add up to 1; a 0 is never drawn. None means equal odds.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` is given.

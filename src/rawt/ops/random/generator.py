@@ -18,6 +18,9 @@ class Generator(KeySource):
     Args:
         seed: a non-negative int, or None for a fresh one from the system.
 
+    A compiler, a mapping or a checkpoint cannot advance or rewind one that was made outside it.
+    There a draw without `step` raises, and so does any draw that PyTorch recomputes.
+
     >>> first, second = rawt.random.Generator(7).spawn(2)
     >>> first.uniform(3).equals(second.uniform(3))
     False
@@ -46,6 +49,7 @@ class Generator(KeySource):
         children = [Generator.__new__(Generator) for _ in range(count)]
         for index, child in enumerate(children, first):
             child._start(derive(self._identity, struct.pack("<Q", index), b"spawn"))
+            child._seeded_in = self._seeded_in
         return children
 
     def uniform(

@@ -5,13 +5,28 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
+from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import operand
 from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
-from rawt.ops.random._drawing import drawn, shuffled
+from rawt.ops.random._drawing import drawn, scaled, shuffled
 from rawt.ops.random._keys import Seed, keys_of
-from rawt.ops.random._parameters import CHECKS, leading_spec, require_whole_numbers
+from rawt.ops.random._parameters import (
+    CHECKS,
+    has_double_tensor,
+    leading_spec,
+    require_whole_numbers,
+)
 from rawt.shapes._arguments import as_shape, as_size
+
+
+def _is_left_open(op: str, keywords: Keywords) -> bool:
+    """Whether neither the call nor the settings choose the float dtype."""
+    dtype, _, _, like = keywords
+    if dtype is not None or (like is not None and operand(op, like).dtype.kind in "fc"):
+        return False
+    return settings().default_float is None or settings().inferred_float == "float64"
 
 
 def _draw(
@@ -24,10 +39,16 @@ def _draw(
 ) -> RawTensor:
     default = _dtypes.int64 if op == "integers" else _dtypes.float_of_draws()
     spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))
+    source = spec
+    if op != "integers" and has_double_tensor(op, given) and _is_left_open(op, keywords):
+        spec = spec.widest
     sizes = as_shape(op, shape)
     parameters = CHECKS[op](spec, sizes, *given)
     spec.require_room(op, sizes)
-    return new(drawn(op, spec, sizes, keys_of(op, spec, seed, step), parameters), spec)
+    keys = keys_of(op, spec, seed, step)
+    if spec is source:
+        return new(drawn(op, spec, sizes, keys, parameters), spec)
+    return new(scaled(op, source, spec, sizes, keys, parameters), spec)
 
 
 def uniform(
@@ -47,11 +68,12 @@ def uniform(
     Args:
         shape: of the result.
         low, high: numbers, or tensors that broadcast to `shape`; finite, with `low < high`.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. The default float, unless
-            `dtype` or `like` gives another float.
+            `dtype` or `like` gives another float, or a parameter is a float64 tensor.
 
     >>> x = rawt.random.uniform(100, 2, 3, seed=0)
     >>> x.shape, bool(((x >= 2) & (x < 3)).all())
@@ -78,11 +100,12 @@ def normal(
         shape: of the result.
         mean, std: numbers, or tensors that broadcast to `shape` and get gradients; finite, with
             `std >= 0`.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. The default float, unless
-            `dtype` or `like` gives another float.
+            `dtype` or `like` gives another float, or a parameter is a float64 tensor.
 
     >>> x = rawt.random.normal(10_000, 5, 2, seed=0)
     >>> round(x.mean().item()), round(x.std().item())
@@ -108,7 +131,8 @@ def integers(
     Args:
         shape: of the result.
         low, high: ints, or integer tensors that broadcast to `shape`, with `low < high`.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or `like`
@@ -137,11 +161,12 @@ def exponential(
         shape: of the result.
         scale: the mean, finite and 0 or more. A number, or a tensor that broadcasts to `shape` and
             gets a gradient.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. The default float, unless
-            `dtype` or `like` gives another float.
+            `dtype` or `like` gives another float, or a parameter is a float64 tensor.
 
     >>> round(rawt.random.exponential(10_000, 3.0, seed=0).mean().item())
     3
@@ -165,7 +190,8 @@ def bernoulli(
     Args:
         shape: of the result.
         p: from 0 to 1. A number, or a tensor that broadcasts to `shape`.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. bool, unless `dtype` is given.
@@ -191,7 +217,8 @@ def permutation(
 
     Args:
         n: the length of the result.
-        seed: an int, a Generator, which the call advances, or None for a fresh seed.
+        seed: an int, a Generator, which the call advances, or None for a fresh seed, which on
+            PyTorch comes from PyTorch's own generator.
         step: picks another stream of the same seed. An int or a 0-d integer tensor, which can
             change in compiled code.
         dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or `like`
