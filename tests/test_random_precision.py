@@ -75,6 +75,7 @@ def test_a_value_that_is_held_below_high_keeps_its_gradient():
     assert low.grad.item() == pytest.approx((1 - units(0, 50)).sum(), rel=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # by PyTorch itself
 def test_a_parameter_carries_its_tangent():
     with torch.autograd.forward_ad.dual_level():
         high = torch.autograd.forward_ad.make_dual(torch.tensor(2.0), torch.tensor(1.0))
