@@ -120,7 +120,8 @@ def test_ops_know_no_array_library(path):
 
 
 LAYERS = """__main__ __init__ testing linalg fft random typing a_library _dynamo _tensor
-    _transforms ops _core _backends _dtypes shapes _config _errors _typing _version""".split()
+    _transforms ops _core _backends _dtypes shapes _config _importing _errors _typing
+    _version""".split()
 
 
 def layer_of(parts):

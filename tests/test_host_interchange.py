@@ -181,7 +181,6 @@ def test_round_divmod_and_nbytes(backend):
     {
         "view": "reshape",
         "unsqueeze": "expand_dims",
-        "transpose": "permute_dims",
         "to": "to_device",
         "float": "astype",
         "copy": "clone",

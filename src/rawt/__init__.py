@@ -22,6 +22,8 @@ from rawt._transforms.fuse import fuse
 from rawt._transforms.namespace import __array_namespace_info__, namespace
 from rawt._transforms.portable import portable
 from rawt._transforms.pytree import register_jax_pytree
+from rawt._importing import after_import as _after_import
+from rawt._tensor import torch_loading as _torch_loading
 from rawt._version import __version__
 from rawt.ops._shared.results import _restore_result as _restore_result
 from rawt.ops.creation.filling import (
@@ -140,4 +142,6 @@ __all__ = [
 ]
 
 
+_after_import("torch", _torch_loading.register_batches)
+_after_import("torch", _torch_loading.register_files)
 _dynamo.give_twins(globals(), vars(fft), vars(linalg), vars(random), vars(shapes))

@@ -22,14 +22,14 @@ class Spec:
 
     __slots__ = (
         "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain", "kernels",
-        "native", "quiet", "scheduler", "xp",
+        "native", "quiet", "scheduler", "shares_memory", "xp",
     )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
         self.backend = backend
         self.dtype = dtype
         self.device = device
-        self.array_type = backend.array_type
+        self.array_type, self.shares_memory = backend.array_type, backend.shares_memory
         self.native = backend.native_dtype(dtype)
         self.xp = backend.primitives_for(dtype, device)
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
     # The ops need the class, and its methods are the ops: `completing` adds them afterwards.
     class RawTensor(WithoutSlips):
-        __slots__ = ("__weakref__", "_access", "_array", "_spec")
+        __slots__ = ("__weakref__", "_access", "_array", "_link", "_spec")
 
 
 TensorLike: TypeAlias = RawTensor | SupportsArray
@@ -46,8 +46,3 @@ def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     tensor._spec = spec
     tensor._access = access
     return tensor
-
-
-def view(source: RawTensor, array: Array) -> RawTensor:
-    """A result that may share `source`'s memory, and so inherits its immutability."""
-    return new(array, source._spec, source._access)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from rawt._errors import explaining
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import broadcast
 
-fusing = ContextVar("rawt_fusing", default=False)
+# While `fuse` records a function, the deferred tensors that have been made; otherwise None.
+fusing: ContextVar[list[weakref.ref[RawTensor]] | None] = ContextVar("rawt_fusing", default=None)
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -39,6 +41,8 @@ class DeferredTensor(RawTensor):
 def defer(array: Deferred, spec: Spec) -> RawTensor:
     tensor = object.__new__(DeferredTensor)
     tensor._array, tensor._spec, tensor._access = array, spec, FROZEN
+    if (made := fusing.get()) is not None:
+        made.append(weakref.ref(tensor))
     return tensor
 
 

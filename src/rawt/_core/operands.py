@@ -12,6 +12,7 @@ from rawt._backends import backend_of, host
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, RawTensor, new
 from rawt._core.deferred import DeferredTensor, not_fusable
+from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor, weakened
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar
@@ -25,6 +26,8 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
     A NumPy scalar is left as the number or string that it is.
     """
     if isinstance(value, RawTensor):
+        if type(value) is OutdatedView:
+            value._array  # noqa: B018 (reading it brings it up to date)
         return value
     backend = None if isinstance(value, np.generic) else backend_of(op, value)
     if backend is None:

@@ -12,7 +12,6 @@ _SPELLINGS = {
     "ravel": "t.flatten()",
     "unsqueeze": "t.expand_dims(axis)",
     "expand": "t.broadcast_to(shape)",
-    "transpose": "t.swapaxes(a, b) for two axes, t.permute_dims(axes) for all, or t.mT",
     "permute": "t.permute_dims(axes)",
     "to": "t.astype(dtype), t.to_device(device) or t.to_backend(name)",
     "cpu": 't.to_device("cpu"), or t.to_numpy()',

@@ -10,13 +10,14 @@ from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
+from rawt._core.views import write_to_family
 from rawt._core.weak import WeakTensor, settled
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
 
 
 def require_mutable(op: str, target: RawTensor) -> None:
-    if fusing.get():
+    if fusing.get() is not None:
         raise not_fusable(op)
     if target._access != MUTABLE:
         remedy = "write to a clone()"
@@ -69,5 +70,13 @@ def storable(op: str, value: object, spec: Spec) -> Array:
 
 def assign(target: RawTensor, key: Any, value: Array) -> RawTensor:
     """The one write. `key` is `...` or slices; `value` has the target's dtype and broadcasts."""
-    target._array = target._spec.backend.write(target._array, key, value)
+    store(target, target._spec.backend.write(target._array, key, value))
     return target
+
+
+def store(target: RawTensor, array: Array) -> None:
+    """Keep the array that holds the result of a write, where the tensor's views will see it."""
+    if target._spec.shares_memory:
+        target._array = array
+    else:
+        write_to_family(target, array)

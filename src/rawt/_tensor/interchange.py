@@ -13,6 +13,7 @@ from rawt import _dtypes
 from rawt._backends.foreign import DL_CPU, DL_CUDA
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
+from rawt._core.deferred import DeferredTensor
 from rawt._core.operands import unpack
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
@@ -123,7 +124,7 @@ class HiddenFromCuPy(property):
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     """Consumers ask with `hasattr`, so every refusal is an AttributeError."""
     op = "__cuda_array_interface__"
-    if type(x) is not RawTensor or not _is_on_gpu(x):
+    if type(x) is DeferredTensor or not _is_on_gpu(x):
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend
     if backend.records_history(array) or not backend.is_in_memory(array):

@@ -9,11 +9,21 @@ from typing import Any
 
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new
+from rawt._core.following import FollowingTensor, following
 from rawt._core.operands import tensor
+from rawt._core.views import Link, alias
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
-from rawt._tensor import accommodations, filling, interchange, operators, pickling, protocols
+from rawt._tensor import (
+    accommodations,
+    dask_collection,
+    filling,
+    interchange,
+    operators,
+    pickling,
+    protocols,
+)
 from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_function
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
@@ -64,10 +74,15 @@ class RawTensor:
     _array: Array
     _spec: Spec
     _access: int
+    _link: Link  # set only where views do not share memory
 
     def __init__(self, array: TensorLike) -> None:
         source = importing.wrap(array)
         self._array, self._spec, self._access = source._array, source._spec, source._access
+        if not source._spec.shares_memory:
+            alias(self, source)
+        elif type(source) is FollowingTensor:
+            following(self)
 
     def unwrap(self) -> Any:
         """The library's own array, without a copy. Nothing guards it against writes.
@@ -153,7 +168,7 @@ class RawTensor:
         array, spec = self._array, self._spec
         if array.ndim != 2:
             raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
-        if type(self) is not RawTensor:
+        if type(self) is not RawTensor or not spec.shares_memory:
             return self.mT
         return new(spec.xp.matrix_transpose(array), spec, self._access)
 
@@ -161,6 +176,19 @@ class RawTensor:
     def mT(self) -> RawTensor:
         """The last two axes exchanged, as a view."""
         return reshaping.matrix_transpose(self)
+
+    def transpose(self, *axes: Any) -> RawTensor:
+        """A view with the axes reordered, as in NumPy. To exchange two, use `swapaxes`.
+
+        Args:
+            axes: every axis in its new order, one by one or as a sequence. Leave them out to
+                reverse them.
+
+        >>> rawt.zeros((2, 3, 4)).transpose(2, 0, 1).shape
+        (4, 2, 3)
+        """
+        order = axes[0] if len(axes) == 1 else axes or None
+        return reshaping.permute_dims(self, range(self.ndim)[::-1] if order is None else order)
 
     @property
     def real(self) -> RawTensor:
@@ -553,6 +581,17 @@ class RawTensor:
     __array_function__ = protocols.array_function
     __array_ufunc__ = interchange.HiddenFromCuPy(protocols.array_ufunc)  # type: ignore[arg-type]
     __torch_function__: Any = classmethod(torch_function)
+    __dask_graph__ = dask_collection.forwarded("__dask_graph__")
+    __dask_keys__ = dask_collection.forwarded("__dask_keys__")
+    __dask_layers__ = dask_collection.forwarded("__dask_layers__")
+    __dask_optimize__ = dask_collection.forwarded("__dask_optimize__")
+    __dask_scheduler__ = dask_collection.forwarded("__dask_scheduler__")
+    __dask_postcompute__ = dask_collection.postcompute
+    __dask_postpersist__ = dask_collection.postpersist
+    chunks = dask_collection.forwarded("chunks")
+    rechunk = dask_collection.forwarded_method("rechunk")
+    map_blocks = dask_collection.forwarded_method("map_blocks")
+    to_dask_array = property(dask_collection.to_dask_array)
     __dlpack__ = interchange.export_dlpack
     __dlpack_device__ = interchange.dlpack_device
     __cuda_array_interface__ = property(interchange.cuda_array_interface)

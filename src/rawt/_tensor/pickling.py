@@ -12,6 +12,7 @@ from typing import Any, SupportsIndex
 from rawt import _dtypes
 from rawt._backends import backend_named, encoding, host
 from rawt._core.base import MUTABLE, RawTensor
+from rawt._core.following import require_unchanged
 from rawt._core.operands import tensor, unpack
 from rawt.ops.creation.importing import asarray
 from rawt.shapes._arguments import require_few_axes
@@ -22,6 +23,7 @@ PICKLE_VERSION = 1
 def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
     """Plain data, so that it outlives library versions."""
     array, spec = unpack("pickle", x)
+    require_unchanged("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
     if spec.backend.is_lazy:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle
@@ -35,7 +37,7 @@ def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
         "shape": x.shape,
         "data": pickle.PickleBuffer((data if x.is_mutable else host.read_only(data)).data)
         if as_buffer
-        else data.tobytes(),
+        else data.tobytes() or bytearray(),  # `torch.load` refuses empty bytes
     }
 
 
@@ -45,7 +47,8 @@ def get_state(x: RawTensor) -> dict[str, Any]:
 
 def reduce(x: RawTensor, protocol: SupportsIndex, /) -> str | tuple[Any, ...]:
     """From protocol 5, pickle reads the tensor's own memory."""
-    if operator.index(protocol) < 5 or type(x) is not RawTensor:
+    x = tensor("pickle", x)
+    if operator.index(protocol) < 5:
         return object.__reduce_ex__(x, protocol)
     return copyreg.__newobj__, (RawTensor,), _state(x, as_buffer=True)  # type: ignore[attr-defined]
 

@@ -12,9 +12,10 @@ from rawt import _dtypes
 from rawt._backends import host
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
-from rawt._core.operands import is_operand, unpack
+from rawt._core.deferred import DeferredTensor
+from rawt._core.operands import carries_gradient, is_operand, unpack
 from rawt._core.writing import require_mutable
-from rawt._errors import BackendError, warn
+from rawt._errors import BackendError
 from rawt._tensor.operators import quotient_and_remainder
 from rawt.ops.creation.moving import require_on_host
 from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, rounding, transcendental
@@ -44,17 +45,17 @@ def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any
             "numpy.asarray: a lazy tensor, or a lazily conjugated one, has no memory to share; "
             "pass copy=None"
         )
-    if spec.backend.records_history(array):
-        warn(
-            "numpy.asarray: this tensor requires grad, and no gradient flows through NumPy or "
-            "SciPy; use rawt's ops, or call detach() or to_numpy() to leave the gradient behind"
+    if carries_gradient(x):
+        raise BackendError(
+            "numpy.asarray: this tensor has a gradient, which cannot flow through NumPy or SciPy; "
+            "use rawt's ops, or call detach() or to_numpy() to leave the gradient behind"
         )
     return np.asarray(x.to_numpy(), dtype=dtype, copy=copy)
 
 
 def _in_host_memory(op: str, x: RawTensor) -> Any:
     """NumPy's view of the cells. Consumers ask with `hasattr`, so it refuses by AttributeError."""
-    if type(x) is not RawTensor or type(x._spec) is not Spec or x.device_type != "cpu":
+    if type(x) is DeferredTensor or type(x._spec) is not Spec or x.device_type != "cpu":
         raise AttributeError(f"{op}: the tensor is not in the CPU's memory; pass to_numpy()")
     backend = x._spec.backend
     if not (backend.is_in_memory(x._array) and backend.has_values(x._array)):
@@ -63,11 +64,11 @@ def _in_host_memory(op: str, x: RawTensor) -> Any:
 
 
 def _described(op: str, x: RawTensor) -> Any:
-    """Where these refuse, NumPy goes on to `__array__`, which can warn and can name bfloat16."""
+    """Where these refuse, NumPy goes on to `__array__`, which says why or names bfloat16."""
     if x.dtype is _dtypes.bfloat16:
         raise AttributeError(f"{op}: it has no bfloat16; cast with astype(float32)")
     values = _in_host_memory(op, x)
-    if x._spec.backend.records_history(x._array):
+    if carries_gradient(x):
         raise AttributeError(f"{op}: the tensor requires grad; pass detach()")
     return values
 

@@ -13,6 +13,7 @@ from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._typing import Array
+from rawt.ops.creation.importing import wrap
 
 # `bare + t` arrives as `bare.add(t)`, so these methods stand for operators: each for the one
 # that has its operands the other way round.
@@ -24,8 +25,10 @@ _REFLECTED = {
     "eq": "__eq__", "ne": "__ne__", "lt": "__gt__", "le": "__ge__", "gt": "__lt__", "ge": "__le__",
 }  # fmt: skip
 _AUGMENTED = {
-    "add_", "sub_", "mul_", "div_", "remainder_", "pow_", "floor_divide_", "__idiv__",
-    "__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__",
+    "add_": "__iadd__", "sub_": "__isub__", "mul_": "__imul__", "div_": "__itruediv__",
+    "remainder_": "__imod__", "pow_": "__ipow__", "floor_divide_": "__ifloordiv__",
+    "__idiv__": "__itruediv__", "__iand__": "__iand__", "__ior__": "__ior__",
+    "__ixor__": "__ixor__", "__ilshift__": "__ilshift__", "__irshift__": "__irshift__",
 }  # fmt: skip
 _SUBSCRIPTS = (opmap.get("BINARY_SUBSCR") or opmap["BINARY_OP"], opmap["STORE_SUBSCR"])
 
@@ -58,6 +61,16 @@ def _is_method(function: Any, name: str) -> bool:
     return function is getattr(torch.Tensor, operators.get(name, name), None)
 
 
+def write_to_bare(name: str, bare: Array, t: RawTensor) -> Array:
+    """`bare += t` and the like, by the RawTensor method of that name."""
+    try:
+        getattr(wrap(bare, mutable=True), name)(t)
+    except TypeError as error:
+        # PyTorch takes a TypeError for NotImplemented, and Python would then rebind the name.
+        raise RuntimeError(str(error)) from error
+    return bare
+
+
 def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
     import torch
 
@@ -65,10 +78,8 @@ def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs:
     if len(args) == 2 and not kwargs and _is_method(function, name):
         if name in _REFLECTED:
             return getattr(args[1], _REFLECTED[name])(args[0])
-        if name in _AUGMENTED:  # for the operator, Python goes on to the form that makes a tensor
-            raise TypeError(
-                f"{name}: a bare tensor is not written from a RawTensor; pass t.unwrap()"
-            )
+        if name in _AUGMENTED:
+            return write_to_bare(_AUGMENTED[name], *args)
     given: list[RawTensor] = []
 
     def collect(value: Any) -> Any:
@@ -104,7 +115,7 @@ def as_sizes_only(
     try:
         with torch._C.DisableTorchFunction():
             return [function(*args, **kwargs)]
-    except TypeError:
+    except (TypeError, AttributeError):  # the block is private to PyTorch
         return None
 
 
@@ -124,9 +135,10 @@ def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
 
     spec = tensor(op, array)._spec
     access = MUTABLE if spec.backend.is_writable(array) else BROADCAST
+    is_alias = getattr(torch._C, "_is_alias_of", spec.backend.may_overlap)  # private to PyTorch
     for t in given:
         if t._array is array:
             return t
-        if t._access != MUTABLE and torch._C._is_alias_of(t._array, array):
+        if t._access != MUTABLE and is_alias(t._array, array):
             access = max(access, t._access)
     return new(array, spec, access)

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, view
+from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
@@ -117,9 +117,10 @@ def _run_in_blocks(
     with target._spec.quiet():
         for key in blocks_in_order(target.shape, limit, backend.memory_order(target._array)):
             parts = [
-                view(x, block_of(x._array, key)) if isinstance(x, RawTensor) else x for x in values
+                new(block_of(x._array, key), x._spec) if isinstance(x, RawTensor) else x
+                for x in values
             ]
-            part = view(target, target._array[key])
+            part = new(target._array[key], target._spec)
             _store(name, part, _call(op, [part, *parts], options))
     return True
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from functools import wraps
 from math import prod
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from rawt._backends.spec import Spec
-from rawt._config import settings
+from rawt._config import overridden, settings
 from rawt._core.base import RawTensor, new
-from rawt._core.deferred import Deferred, DeferredTensor, defer, fusing
+from rawt._core.deferred import Deferred, defer, fusing
 from rawt._core.operands import beside, find_tensor, is_host_number, tensor
+from rawt._core.views import alias
 from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested
+from rawt._transforms.portable import precision_of
 from rawt._transforms.wrapping import with_own_code
 from rawt._typing import Array
 from rawt.shapes._basic import block_of, blocks
@@ -95,9 +98,9 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
 
 
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    if fusing.get():  # the outer fused function records this one too
+    if fusing.get() is not None:  # the outer fused function records this one too
         return function(*args, **kwargs)
-    finished: dict[int, RawTensor] = {}
+    given: list[tuple[RawTensor, RawTensor]] = []  # each placeholder, and what it stands for
 
     def note_place(value: Any) -> Any:
         if not is_host_number(value) and (t := find_tensor("fuse", value)) is not None:
@@ -110,35 +113,35 @@ def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             return value
         if type(t) is WeakTensor:  # a number is no placeholder either
             return t
-        node = Deferred(None, [tensor("fuse", t)._array], t.shape)
-        placeholders.append(node)
-        finished[id(node)] = t
-        return defer(node, t._spec)
+        given.append((defer(Deferred(None, [tensor("fuse", t)._array], t.shape), t._spec), t))
+        return given[-1][0]
 
-    placeholders: list[Deferred] = []  # keeps their ids from being reused
     places: list[Spec] = []  # for 0-d NumPy arrays, which follow the others
     map_nested(note_place, (args, kwargs))
     args, kwargs = map_nested(placeholder, (args, kwargs))
-    token = fusing.set(True)
+    made: list[weakref.ref[RawTensor]] = []
+    token = fusing.set(made)
     try:
         returned = function(*args, **kwargs)
     finally:
         fusing.reset(token)
-    groups: dict[Any, dict[int, RawTensor]] = {}
-
-    def collect(value: Any) -> Any:
-        if type(value) is DeferredTensor and id(value._array) not in finished:
-            key = (value.shape, value._spec.mask)
-            groups.setdefault(key, {})[id(value._array)] = value
-        return value
-
-    map_nested(collect, returned)
+    # Whatever still holds a deferred tensor, be it the result or any other object, gets the values.
+    groups: dict[Any, list[RawTensor]] = {}
+    for reference in made:
+        if (t := reference()) is not None:
+            groups.setdefault((str(t.shape), t._spec.mask), []).append(t)  # a symbol has no hash
     for group in groups.values():
-        for (key, t), array in zip(group.items(), _evaluate(list(group.values()))):
-            finished[key] = new(array, t._spec)
-    return map_nested(
-        lambda x: finished[id(x._array)] if type(x) is DeferredTensor else x, returned
-    )
+        for t, array in zip(group, _evaluate(group)):
+            _become(t, new(array, t._spec))
+    originals = {id(stand_in): t for stand_in, t in given}
+    for stand_in, t in given:
+        alias(_become(stand_in, t), t)
+    return map_nested(lambda x: originals.get(id(x), x), returned)
+
+
+def _become(deferred: RawTensor, t: RawTensor) -> RawTensor:
+    deferred.__class__, deferred._array, deferred._access = RawTensor, t._array, t._access
+    return deferred
 
 
 def fuse(function: Callable[P, R]) -> Callable[P, R]:
@@ -162,6 +165,7 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        return run_fused(function, args, kwargs)
+        with overridden(precision_of("fuse", (args, kwargs))):
+            return run_fused(function, args, kwargs)
 
     return with_own_code(call)

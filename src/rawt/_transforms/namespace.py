@@ -19,7 +19,6 @@ from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import isdtype
-from rawt.ops.manipulation.reshaping import permute_dims
 from rawt.shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -95,7 +94,7 @@ def namespace(backend: BackendLike) -> ModuleType:
 
 def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor:
     """NumPy's name for `permute_dims`, which xarray calls on the namespace of its data."""
-    return permute_dims(x, range(tensor("transpose", x).ndim)[::-1] if axes is None else axes)
+    return tensor("transpose", x).transpose(axes)
 
 
 def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:

@@ -134,6 +134,19 @@ def note_precision(changes: dict[str, Any], t: RawTensor) -> None:
         )
 
 
+def precision_of(op: str, arguments: Any) -> dict[str, Any]:
+    """The changes to the settings that the floats among a function's arguments ask for."""
+    changes: dict[str, Any] = {}
+
+    def note(value: Any) -> Any:
+        if (t := argument(op, value)) is not None:
+            note_precision(changes, t)
+        return value
+
+    map_nested(note, arguments)
+    return changes
+
+
 def argument(op: str, value: object) -> RawTensor | None:
     """`find_tensor`, but for arrays that hold no numbers, such as JAX's random keys."""
     backend = None if isinstance(value, RawTensor | np.generic) else backend_of(op, value)

@@ -11,6 +11,7 @@ from rawt import _dtypes
 from rawt._backends import backend_named
 from rawt._core.base import FROZEN, MUTABLE, RawTensor, new
 from rawt._core.operands import find_tensor
+from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor
 from rawt._errors import BackendError
 
@@ -52,7 +53,7 @@ def _unflatten(_: None, leaves: tuple[Any]) -> RawTensor:
 def _register() -> None:
     backend_named("register_jax_pytree", "jax")
     tree_util = import_module("jax.tree_util")
-    for kind in (RawTensor, WeakTensor):
+    for kind in (RawTensor, WeakTensor, OutdatedView):
         tree_util.register_pytree_node(kind, _flatten, _unflatten)
 
 

@@ -8,9 +8,11 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_of, foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
+from rawt._core.following import following
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
+from rawt._core.views import alias
 from rawt._core.weak import SAMPLES, WeakTensor, settled, stand_in, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
@@ -45,12 +47,14 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
     source = tensor("wrap", array)
     result = new(source._array, source._spec, max(source._access, FROZEN))
     if mutable:
-        return unlocked("wrap", result)
-    return weakened(result) if type(source) is WeakTensor else result
+        unlocked("wrap", result)
+    elif type(source) is WeakTensor:
+        return weakened(result)
+    return following(alias(result, source) if source is array else result)
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
-    return new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t
+    return following(new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t)
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:

@@ -6,7 +6,8 @@ from typing import Any
 
 from rawt._backends import Spec, encoding, host
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import unpack
+from rawt._core.following import require_unchanged
+from rawt._core.operands import tensor, unpack
 from rawt._core.placement import placement
 from rawt._errors import BackendError, DTypeError, ShapeError
 from rawt._typing import BackendLike, Device
@@ -91,6 +92,7 @@ def to_bytes(x: RawTensor, /) -> bytes:
     '01000200'
     """
     array, spec = unpack("bytes", x)
+    require_unchanged("bytes", x)
     return encoding.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 
 
@@ -142,5 +144,7 @@ def compute_hash(x: TensorLike, /) -> int:
     >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
     True
     """
-    array, spec = unpack("compute_hash", x)
+    t = tensor("compute_hash", x)
+    require_unchanged("compute_hash", t)
+    array, spec = t._array, t._spec
     return encoding.content_hash(host.values_of(array, spec), spec.dtype)

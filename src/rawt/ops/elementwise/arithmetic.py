@@ -21,8 +21,10 @@ from rawt._core.elementwise import (
 )
 from rawt._core.operands import in_one_place, operand, operand_or_scalar, traced_number
 from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._core.views import alias
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
+from rawt.ops._shared.viewing import complex_part
 from rawt.ops.elementwise import _complex
 
 
@@ -266,7 +268,9 @@ def real(x: TensorLike, /) -> RawTensor:
     t = operand("real", x)
     if type(t._array) is Deferred:
         return _REAL_PART.unary(t)
-    return _part(t, t._spec.xp.real(t._array) if t.dtype.kind == "c" else t._array)
+    if t.dtype.kind != "c":
+        return alias(new(t._array, t._spec, t._access), t)
+    return complex_part(t, "real")
 
 
 def imag(x: TensorLike, /) -> RawTensor:
@@ -274,8 +278,4 @@ def imag(x: TensorLike, /) -> RawTensor:
     t = operand("imag", x)
     if type(t._array) is Deferred or t.dtype.kind != "c":
         return _IMAGINARY_PART.unary(t)
-    return _part(t, t._spec.xp.imag(t._array))
-
-
-def _part(t: RawTensor, array: Array) -> RawTensor:
-    return new(array, t._spec.to(_dtypes.real_twin(t.dtype)), t._access)
+    return complex_part(t, "imag")

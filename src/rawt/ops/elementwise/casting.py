@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import partial
 
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike, view
+from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.deferred import Deferred, call_on, call_or_record
 from rawt._core.operands import operand
 from rawt._typing import Array, Device, DTypeLike
+from rawt.ops._shared.viewing import detached
 
 
 def astype(
@@ -49,7 +50,7 @@ def detach(x: TensorLike, /) -> RawTensor:
     t = operand("detach", x)
     if type(t._array) is Deferred:
         return call_or_record("detach", partial(_detached_copy, t._spec), t._spec, [t._array])
-    return view(t, t._spec.backend.detach(t._array))
+    return detached(t)
 
 
 def _detached_copy(spec: Spec, x: Array) -> Array:

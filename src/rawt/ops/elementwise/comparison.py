@@ -52,11 +52,11 @@ def _numpy_numbers_alike(values: Sequence[Any]) -> list[Any]:
     """
     first, second = values = list(values)
     for place, (this, other) in enumerate(((first, second), (second, first))):
-        if type(other) is not RawTensor:
+        if not isinstance(other, RawTensor):
             continue
-        if other._spec.dtype.kind in "biu" and is_host_number(this):
+        if other.dtype.kind in "biu" and is_host_number(this):
             values[place] = this[()]
-        elif other._spec.dtype.kind in "fc" and is_numpy_float(this):
+        elif other.dtype.kind in "fc" and is_numpy_float(this):
             values[place] = this[...]
     return values
 

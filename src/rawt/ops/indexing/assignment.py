@@ -10,12 +10,13 @@ from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
-from rawt._core.writing import require_mutable, storable
+from rawt._core.writing import require_mutable, storable, store
 from rawt._errors import DTypeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.nested import contents_of
 from rawt.ops._shared.scatter import scattered
+from rawt.ops._shared.viewing import written_at
 from rawt.ops.creation.importing import asarray
 from rawt.ops.indexing.keys import (
     KEY_ERRORS,
@@ -27,7 +28,7 @@ from rawt.ops.indexing.keys import (
     view_key,
 )
 from rawt.shapes._basic import require_broadcast, with_rank
-from rawt.shapes._index import IndexPlan, is_position
+from rawt.shapes._index import IndexPlan
 
 _OP = "assignment"
 _LISTS = (list, tuple)
@@ -63,7 +64,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
             return
         except KEY_ERRORS:  # the plan says what is wrong
             entries = entries_of(_OP, t, key)
-    t._array = write_cells(spec, array, entries, source)
+    store(t, write_cells(spec, array, entries, source))
 
 
 @Kernel
@@ -77,13 +78,7 @@ def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Ar
         source = flipped(spec, source, plan.flips)
     if source is None or 0 in plan.sliced:
         return array
-    sizes, shape, region = iter(source.shape), [], []
-    for entry in plan.key:  # backends are given slices alone
-        size = 1 if is_position(entry) else next(sizes)
-        if entry is not None:
-            shape.append(size)
-            region.append(entry if isinstance(entry, slice) else slice(entry, entry + 1))
-    return spec.backend.write(array, (*region, ...), spec.xp.reshape(source, tuple(shape)))
+    return written_at(spec, array, plan.key, source)
 
 
 @Kernel

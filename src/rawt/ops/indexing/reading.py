@@ -6,10 +6,11 @@ from math import prod
 from typing import Any
 
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, new, view
+from rawt._core.base import RawTensor, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._typing import Array
+from rawt.ops._shared.viewing import sliced
 from rawt.ops.indexing.gathering import take_flat
 from rawt.ops.indexing.keys import (
     KEY_ERRORS,
@@ -21,8 +22,6 @@ from rawt.ops.indexing.keys import (
     plan_of,
     view_key,
 )
-from rawt.shapes._index import is_position
-from rawt.shapes._sizes import is_symbolic
 
 
 @Kernel
@@ -49,10 +48,6 @@ def read_cells(spec: Spec, array: Array, entries: Entries) -> Array:
     return spec.fresh(cells, array)
 
 
-def _as_slice(entry: Any) -> Any:
-    return slice(entry, entry + 1) if is_position(entry) else entry
-
-
 def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
     if type(x) is not RawTensor:
@@ -72,6 +67,4 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     plan = plan_of("index", array, entries)
     if plan.flips:  # by a step that is not a Python int
         return new(read_cells(spec, array, entries), spec)
-    if any(map(is_symbolic, plan.key)):  # PyTorch pins a symbolic position, but not a bound
-        return view(x, spec.xp.reshape(array[tuple(map(_as_slice, plan.key))], plan.sliced))
-    return view(x, array[(*plan.key, ...)])
+    return sliced(x, plan.key)

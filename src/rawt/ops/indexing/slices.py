@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rawt._core.base import RawTensor, TensorLike, new, view
+from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor
 from rawt._core.promotion import promoted
 from rawt._errors import ShapeError
 from rawt._typing import Shape
+from rawt.ops._shared.viewing import sliced
 from rawt.ops.indexing.assignment import setitem
 from rawt.ops.indexing.reading import getitem
 from rawt.shapes._arguments import as_sizes, is_sequence
@@ -49,7 +50,7 @@ def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
                 f"{op}: bounds {bounds} drop an axis of size {stop - first}; make start equal end"
             )
         key.append(first if drop else span(first, stop))
-    return view(t, t._array[(*key, ...)])
+    return sliced(t, tuple(key))
 
 
 def slice_at(op: str, shape: Shape, location: Sequence[int], part: Shape) -> tuple[slice, ...]:

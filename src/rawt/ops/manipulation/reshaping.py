@@ -7,12 +7,12 @@ from itertools import accumulate
 from math import prod
 from typing import Literal
 
-from rawt._core.base import BROADCAST, RawTensor, TensorLike, new, view
-from rawt._core.operands import tensor, unpack
+from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.operands import tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Ints, Shape
-from rawt.ops._shared.axes import along
+from rawt.ops._shared.viewing import broadcast, is_view_of, sliced, with_axes, with_shape
 from rawt.shapes import _basic
 from rawt.shapes._arguments import (
     MAX_AXES,
@@ -25,14 +25,6 @@ from rawt.shapes._arguments import (
     require_rank,
 )
 from rawt.shapes._index import span
-
-
-def _with_shape(t: RawTensor, shape: Shape) -> RawTensor:
-    return new(t._spec.xp.reshape(t._array, shape), t._spec, t._access)
-
-
-def _with_axes(t: RawTensor, axes: Sequence[int]) -> RawTensor:
-    return new(t._spec.xp.permute_dims(t._array, tuple(axes)), t._spec, t._access)
 
 
 def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTensor:
@@ -58,13 +50,8 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
         spec.require_room("reshape", sizes)
     if copy:
         return new(spec.xp.reshape(spec.backend.copy(array), sizes), spec)
-    result = new(spec.xp.reshape(array, sizes), spec, t._access)
-    if (
-        copy is False
-        and t.size
-        and spec.backend.shares_memory
-        and not spec.backend.may_overlap(result._array, t._array)
-    ):
+    result = with_shape(t, sizes)
+    if copy is False and t.size and not is_view_of(result, t):
         raise ValueError(
             f"reshape: shape {t.shape} in this layout needs a copy to be {sizes}; pass copy=None"
         )
@@ -97,8 +84,8 @@ def flatten(
             )
     if order != "C":
         require_choice("flatten", "order", order, ("C", "F"))
-        t = _with_axes(t, (*range(start), *range(start, stop)[::-1], *range(stop, t.ndim)))
-    return _with_shape(t, (*shape[:start], prod(shape[start:stop]), *shape[stop:]))
+        t = with_axes(t, (*range(start), *range(start, stop)[::-1], *range(stop, t.ndim)))
+    return with_shape(t, (*shape[:start], prod(shape[start:stop]), *shape[stop:]))
 
 
 def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
@@ -106,14 +93,14 @@ def squeeze(x: TensorLike, /, axis: Ints | None = None) -> RawTensor:
     t = tensor("squeeze", x)
     shape = t._array.shape
     if axis is None:
-        return _with_shape(t, tuple([size for size in shape if size != 1]))
+        return with_shape(t, tuple([size for size in shape if size != 1]))
     axes = as_axes("squeeze", axis, shape)
     for one in axes:
         if shape[one] != 1:
             raise ShapeError(
                 f"squeeze: axis {axis} of shape {t.shape} must have size 1; name another"
             )
-    return _with_shape(t, _basic.reduced(shape, axes, False))
+    return with_shape(t, _basic.reduced(shape, axes, False))
 
 
 def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
@@ -126,7 +113,7 @@ def expand_dims(x: TensorLike, /, axis: Ints = 0) -> RawTensor:
         as_axes("expand_dims", axis if type(axis) is int else wanted, shape, len(wanted))
     ):
         sizes.insert(one, 1)
-    return _with_shape(t, tuple(sizes))
+    return with_shape(t, tuple(sizes))
 
 
 def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
@@ -137,7 +124,7 @@ def permute_dims(x: TensorLike, /, axes: Sequence[int]) -> RawTensor:
         order = as_axes("permute_dims", order, shape)
     if len(order) != len(shape):
         raise ShapeError(f"permute_dims: axes {axes} must name each axis of shape {t.shape} once")
-    return _with_axes(t, order)
+    return with_axes(t, order)
 
 
 def swapaxes(x: TensorLike, /, a: int, b: int) -> RawTensor:
@@ -155,7 +142,7 @@ def swapaxes(x: TensorLike, /, a: int, b: int) -> RawTensor:
     a, b = as_axis("swapaxes", a, shape), as_axis("swapaxes", b, shape)
     order = list(as_axes("swapaxes", None, shape))
     order[a], order[b] = b, a
-    return _with_axes(t, order)
+    return with_axes(t, order)
 
 
 def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
@@ -172,7 +159,7 @@ def moveaxis(x: TensorLike, source: Ints, destination: Ints, /) -> RawTensor:
     order = [axis for axis in range(t.ndim) if axis not in sources]
     for place, axis in sorted(zip(places, sources)):
         order.insert(place, axis)
-    return _with_axes(t, order)
+    return with_axes(t, order)
 
 
 def matrix_transpose(x: TensorLike, /) -> RawTensor:
@@ -180,6 +167,8 @@ def matrix_transpose(x: TensorLike, /) -> RawTensor:
     t = tensor("matrix_transpose", x)
     if t._array.ndim < 2:
         require_rank("matrix_transpose", t.shape, 2)
+    if not t._spec.shares_memory:
+        return swapaxes(t, -2, -1)
     return new(t._spec.xp.matrix_transpose(t._array), t._spec, t._access)
 
 
@@ -195,10 +184,10 @@ def broadcast_shapes(*shapes: Ints) -> Shape:
 
 def broadcast_to(x: TensorLike, /, shape: Ints) -> RawTensor:
     """`x` stretched to `shape` without a copy. The result is immutable."""
-    (array, spec), sizes = unpack("broadcast_to", x), as_shape("broadcast_to", shape)
-    _basic.require_broadcast("broadcast_to", tuple(array.shape), sizes)
-    spec.require_room("broadcast_to", sizes)
-    return new(spec.xp.broadcast_to(array, sizes), spec, BROADCAST)
+    t, sizes = tensor("broadcast_to", x), as_shape("broadcast_to", shape)
+    _basic.require_broadcast("broadcast_to", t.shape, sizes)
+    t._spec.require_room("broadcast_to", sizes)
+    return broadcast(t, sizes)
 
 
 def broadcast_arrays(*arrays: TensorLike) -> tuple[RawTensor, ...]:
@@ -215,7 +204,10 @@ def unstack(x: TensorLike, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
     """A view of each slice along an axis, without that axis."""
     t = tensor("unstack", x)
     spec, access = t._spec, t._access
-    slices = spec.xp.moveaxis(t._array, as_axis("unstack", axis, t.shape), 0)
+    axis = as_axis("unstack", axis, t.shape)
+    if not spec.shares_memory:
+        return tuple([sliced(t, (*(slice(None),) * axis, i)) for i in range(t.shape[axis])])
+    slices = spec.xp.moveaxis(t._array, axis, 0)
     return tuple([new(slices[i, ...], spec, access) for i in range(slices.shape[0])])
 
 
@@ -241,4 +233,4 @@ def split(x: TensorLike, /, sizes: Sequence[int], *, axis: int = 0) -> tuple[Raw
             f"of shape {t.shape}; they are the sizes of the pieces, not cut points"
         )
     parts = [span(end - length, end) for length, end in zip(lengths, accumulate(lengths))]
-    return tuple(view(t, along(t._array, axis, part)) for part in parts)
+    return tuple(sliced(t, (*(slice(None),) * axis, part)) for part in parts)

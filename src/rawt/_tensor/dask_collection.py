@@ -1,0 +1,72 @@
+"""Dask's collection protocol, through which `dask.compute` and `dask.persist` take a tensor.
+
+xarray takes any such collection for a Dask array, so a tensor on Dask has the few more members
+that xarray then asks for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rawt._backends.spec import Spec
+from rawt._core.base import MUTABLE, RawTensor, new
+from rawt._core.operands import tensor
+
+
+def _lazy_array(t: RawTensor, name: str) -> Any:
+    if type(t._spec) is not Spec or t.backend != "dask":
+        raise AttributeError(f"{name}: the tensor is not on Dask; move it with to_backend('dask')")
+    return t.unwrap()
+
+
+def forwarded(name: str) -> property:
+    """An attribute of the Dask array. A tensor on another backend lacks it."""
+    return property(
+        lambda t: getattr(_lazy_array(t, name), name), doc=f"On Dask, the array's `{name}`."
+    )
+
+
+def forwarded_method(name: str) -> property:
+    """A method of the Dask array that gives another, which is wrapped."""
+
+    def bound(t: RawTensor) -> Callable[..., RawTensor]:
+        method = getattr(_lazy_array(t, name), name)
+        return lambda *args, **options: _fresh(name, method(*args, **options))
+
+    return property(bound, doc=f"On Dask, the array's `{name}`, which gives a tensor.")
+
+
+def to_dask_array(t: RawTensor) -> Callable[[], Any]:
+    """On Dask, a function that gives the array. `dask.array.asarray` calls it, and stays lazy."""
+    return _lazy_array(t, "to_dask_array").copy  # type: ignore[no-any-return]
+
+
+def _fresh(op: str, array: Any, access: int = MUTABLE) -> RawTensor:
+    found = tensor(op, array)
+    return new(found._array, found._spec, access)
+
+
+def _computed(parts: Any, is_one_chunk: bool, finish: Callable[..., Any], *args: Any) -> RawTensor:
+    """One chunk alone may come back as the very array that the graph holds."""
+    values = finish(parts, *args)
+    return _fresh("dask.compute", np.array(values, copy=True if is_one_chunk else None))
+
+
+def _persisted(
+    graph: Any, access: int, rebuild: Callable[..., Any], *args: Any, **options: Any
+) -> RawTensor:
+    return _fresh("dask.persist", rebuild(graph, *args, **options), access)
+
+
+def postcompute(t: RawTensor) -> tuple[Any, ...]:
+    array = _lazy_array(t, "dask.compute")
+    finish, args = array.__dask_postcompute__()
+    return _computed, (array.npartitions == 1, finish, *args)
+
+
+def postpersist(t: RawTensor) -> tuple[Any, ...]:
+    rebuild, args = _lazy_array(t, "dask.persist").__dask_postpersist__()
+    return _persisted, (t._access, rebuild, *args)
