@@ -1,6 +1,7 @@
 """A 0-d tensor in the place of each float argument: its gradient is right, or the call raises."""
 
 import inspect
+import re
 from operator import attrgetter
 
 import jax
@@ -34,6 +35,8 @@ def slots(case):
     bound = signature.bind(*case.args, **case.options)
     bound.apply_defaults()
     for name, value in bound.arguments.items():
+        if name == "correction" and "ddof" in case.options:
+            continue
         if type(value) is float and np.isfinite(value):
             yield pytest.param(case, name, id=f"{case.op}-{name}")
         elif type(value) is list and value and type(value[0]) is float:
@@ -64,11 +67,11 @@ def as_function(case, name, backend):
 
 
 def check(function, point, differentiate, step):
+    expected = (float(function(point + step)) - float(function(point - step))) / (2 * step)
     try:
-        expected = (float(function(point + step)) - float(function(point - step))) / (2 * step)
         found = differentiate(function)
-    except (ValueError, TypeError) as error:
-        assert isinstance(error, rawt.RawtError) or "number" in str(error) or "tensor" in str(error)
+    except ValueError as error:
+        assert re.search("no gradient can reach|must be a number|holds tensors", str(error))
         return
     assert found == pytest.approx(expected, rel=100 * step, abs=100 * step)
 

@@ -47,10 +47,8 @@ def get_state(x: RawTensor) -> dict[str, Any]:
 
 def reduce(x: RawTensor, protocol: SupportsIndex, /) -> str | tuple[Any, ...]:
     """From protocol 5, pickle reads the tensor's own memory."""
-    x = tensor("pickle", x)
-    if operator.index(protocol) < 5:
-        return object.__reduce_ex__(x, protocol)
-    return copyreg.__newobj__, (RawTensor,), _state(x, as_buffer=True)  # type: ignore[attr-defined]
+    state = _state(x, as_buffer=operator.index(protocol) >= 5)
+    return copyreg.__newobj__, (RawTensor,), state  # type: ignore[attr-defined]
 
 
 def _damaged(problem: str) -> ValueError:
