@@ -18,6 +18,7 @@ from rawt._backends import ON_BINDING
 from rawt._config import overridden
 from rawt._core.settings import set_defaults
 from rawt._core.writing import require_mutable
+from rawt._dtypes import DType
 from rawt._dynamo.corrections import correct_dynamo
 from rawt._tensor.methods import RawTensor
 from rawt._tensor.torch_functions import adopted, as_sizes_only, name_of, refuse_length_to_subscript
@@ -45,10 +46,12 @@ _FOLLOWED = {
 # Functions whose twins are written out, under these names.
 _SPECIAL: dict[str, Any] = {
     "argument": argument,
+    "as_sizes_only": as_sizes_only,
     "name_of": name_of,
     "enter_block": overridden.__enter__,
     "leave_block": overridden.__exit__,
     "run_fused": run_fused,
+    "same_dtype": DType.__eq__,
     "seed_generator": Generator.__init__,
     "unwrap": RawTensor.unwrap,
     "with_own_code": with_own_code,
@@ -72,19 +75,30 @@ def _twin(*args: Any, **kwargs: Any) -> Any:
     """The pattern of all twins. A closure would not do: Dynamo looks for it on the original."""
     from rawt._dynamo import twins
 
+    if not twins.is_being_read():  # Dynamo has handed it to the code after a break in the graph
+        return ENTRIES["<name>"](*args, **kwargs)
     return getattr(twins, "<handler>")("<name>", *args, **kwargs)
+
+
+def _caller(*args: Any, **kwargs: Any) -> Any:
+    """The pattern of what `torch.compile(rawt.exp)` compiles."""
+    return ENTRIES["<name>"](*args, **kwargs)
+
+
+def _filled(pattern: Any, title: str, blanks: dict[str, str]) -> FunctionType:
+    constants = tuple(blanks.get(value, value) for value in pattern.__code__.co_consts)
+    return FunctionType(pattern.__code__.replace(co_consts=constants, co_name=title), globals())
 
 
 def _give_twin(name: str, function: Any, handler: str = "call") -> None:
     if hasattr(function, "_torchdynamo_inline"):
         return
-    filled = {"<handler>": handler, "<name>": name}
-    constants = tuple(filled.get(value, value) for value in _twin.__code__.co_consts)
-    code = _twin.__code__.replace(co_consts=constants, co_name=function.__name__)
-    ENTRIES[name], twin = function, FunctionType(code, globals())
+    ENTRIES[name], blanks = function, {"<handler>": handler, "<name>": name}
+    twin = _filled(_twin, function.__name__, blanks)
     function.__dict__ = _Unshared(vars(function), _torchdynamo_inline=twin)
-    if handler == "call":  # for `torch.compile(rawt.exp)`
-        function._torchdynamo_orig_callable, function._torchdynamo_wrapper_id = twin, id(function)
+    if handler == "call":
+        function._torchdynamo_orig_callable = _filled(_caller, function.__name__, blanks)
+        function._torchdynamo_wrapper_id = id(function)
 
 
 def give_twins(*modules: dict[str, Any]) -> None:
@@ -93,8 +107,9 @@ def give_twins(*modules: dict[str, Any]) -> None:
         _give_twin(handler, function, handler)
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")
-    for function in (as_sizes_only, refuse_length_to_subscript):
-        _give_twin(function.__name__, function, "needless")
+    _give_twin("refuse_length_to_subscript", refuse_length_to_subscript, "needless")
+    _give_twin("repr", RawTensor.__repr__, "shown")
+    _give_twin("format", RawTensor.__format__, "shown")
     members = [
         (module["__name__"], name, module[name]) for module in modules for name in module["__all__"]
     ]

@@ -13,9 +13,6 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar
 
 import torch
-from torch._dynamo.eval_frame import set_code_exec_strategy
-from torch._dynamo.types import FrameAction, FrameExecStrategy
-from torch._guards import TracingContext
 
 from rawt import _dtypes
 from rawt._backends import backend_named
@@ -25,10 +22,14 @@ from rawt._core.operands import tensor
 from rawt._core.promotion import same_place
 from rawt._core.weak import weakened
 from rawt._dynamo import ENTRIES
+from rawt._dynamo.corrections import require_corrections
+from rawt._dynamo.support import noting_changes, require_support
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
 from rawt.ops.random.generator import Generator
+
+require_support()
 
 F = TypeVar("F")
 Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs
@@ -69,7 +70,10 @@ def __getattr__(name: str) -> Any:
 
 
 def _open_blocks() -> list[dict[str, Any]]:
-    context = TracingContext.try_get()
+    context = None
+    with noting_changes():
+        context = torch._guards.TracingContext.try_get()
+    require_corrections()
     return [] if context is None else _blocks.setdefault(context, [])
 
 
@@ -86,9 +90,10 @@ def close_block() -> None:
 @constant
 def begin_call() -> tuple[Any, ...]:
     """The settings that the next node must carry."""
-    _probe.is_next, merged = True, _in_force()
+    merged = _in_force()
     for changes in _open_blocks():
         merged.update(changes)
+    _probe.is_next = True
     if not isinstance(merged["device"], str | torch.device):  # it is another library's
         merged["device"] = None
     return tuple(merged.items())
@@ -171,6 +176,8 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
         )
     if isinstance(value, overridden):
         return "block", tuple(value._changes.items())
+    if value is NotImplemented:  # which Dynamo may take for the operator's result
+        raise TypeError("the other operand is no tensor or number")
     if value is None or isinstance(value, int | float | complex | str | torch.device):
         return "constant", value
     if _probe.is_running:
@@ -204,5 +211,12 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
 
 backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
 # After a break in the graph these run as they are, and Dynamo would compile each of their frames.
-for _function in (*ENTRIES.values(), map_nested, same_place):
-    set_code_exec_strategy(_function.__code__, FrameExecStrategy(*[FrameAction.SKIP] * 2))
+with noting_changes():
+    from torch._dynamo.eval_frame import set_code_exec_strategy
+    from torch._dynamo.types import FrameAction, FrameExecStrategy
+
+    _twins = [function._torchdynamo_inline for function in ENTRIES.values()]  # type: ignore[attr-defined]
+    for _function in (*ENTRIES.values(), *_twins, map_nested, same_place):
+        set_code_exec_strategy(_function.__code__, FrameExecStrategy(*[FrameAction.SKIP] * 2))
+    break_graph = torch._dynamo.graph_break
+require_support()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,19 @@ import torch
 
 from rawt._config import overridden
 from rawt._core.base import RawTensor
+from rawt._dtypes import DType
 from rawt._dynamo import node
-from rawt._transforms.nesting import map_nested
+from rawt._transforms.nesting import map_nested, unwrapped
 from rawt.ops._shared import results
 from rawt.ops.random.generator import Generator
 
 _LITERALS = (bool, int, float, complex, str, torch.dtype, torch.device, torch.Tensor)
 
+is_being_read = torch.compiler.is_dynamo_compiling
+
 
 def _leave_graph(reason: str) -> None:
-    torch._dynamo.graph_break(msg=f"rawt cannot compile {reason}")
+    node.break_graph(msg=f"rawt cannot compile {reason}")
 
 
 def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
@@ -51,7 +55,10 @@ def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
     if isinstance(value, Generator) and value._is_traced:
         value._draws += 1
         return "generator", node.in_hex(value._identity), value._draws - 1
-    encoded = node.tagged(value)
+    if type(value) is DType:
+        return "dtype", value.name
+    may_be_constant = isinstance(value, (type, ModuleType, np.dtype, Generator))
+    encoded = node.tagged(value) if may_be_constant else None
     if encoded is None:
         _leave_graph(f"an argument of type {type(value).__name__}")
     return encoded
@@ -133,6 +140,29 @@ def seed_generator(name: str, generator: Generator, seed: int | None = None) -> 
 
 def uncompiled(name: str, /, *args: Any, **kwargs: Any) -> None:
     _leave_graph(f"{name}, which changes state")
+
+
+def same_dtype(name: str, dtype: DType, other: Any) -> bool:
+    """Some versions of Dynamo do not find NumPy's types among the keys of a dict."""
+    if type(other) is DType:
+        return other is dtype
+    may_be_dtype = isinstance(other, (str, type, np.dtype, torch.dtype))
+    return may_be_dtype and node.tagged(other) == ("dtype", dtype.name)
+
+
+def shown(name: str, /, *args: Any) -> None:
+    _leave_graph(f"{name}, which reads values")
+
+
+def as_sizes_only(name: str, function: Any, given: Any, args: Any, kwargs: Any) -> Any:
+    """Dynamo asks `__torch_function__` about conversions too, which must give bare tensors."""
+    if node.name_of(function) not in ("tensor", "as_tensor", "asarray", "from_dlpack"):
+        return None
+    for t in given:
+        if not isinstance(t._array, torch.Tensor):
+            _leave_graph("a tensor on another backend")
+    args, kwargs = map_nested(unwrapped, (args, kwargs))
+    return [function(*args, **kwargs)]
 
 
 def needless(name: str, *args: Any) -> None:
