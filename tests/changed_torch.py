@@ -87,7 +87,7 @@ class Halver:
 
 def other_code_works():
     def program(x, halver):
-        y = torch.cat((x, halver * x @ x))
+        y = torch.cat((x, x @ x * (halver * 4)))
         y[0] = halver.halved(x)[1]
         return y
 

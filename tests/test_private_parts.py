@@ -36,7 +36,8 @@ from importlib.machinery import SourceFileLoader
 def renamed(loader, name, usual=SourceFileLoader.get_code):
     if name != "torch._dynamo.variables.builtin":
         return usual(loader, name)
-    return compile(loader.get_source(name).replace("_make_handler", "_handler"), loader.path, "exec")
+    source = loader.get_source(name).replace("_make_handler", "_handler")
+    return compile(source, loader.path, "exec")
 
 SourceFileLoader.get_code = renamed
 x = torch.ones(2, requires_grad=True)

@@ -52,7 +52,7 @@ print(torch.compile(lambda a, b: a @ b, fullgraph=True, backend="eager")(t, t.un
 
 @pytest.mark.parametrize("function", [P(lambda x: x / 2), lambda x: (rawt.wrap(x) / 2).unwrap()])
 def test_the_settings_in_force_are_honoured(function):
-    halve, x, seen = whole(function), torch.arange(3), []
+    halve, x, seen = whole(function), torch.arange(3, dtype=torch.int16), []
     assert halve(x).dtype == torch.float32
     with rawt.config(default_float=rawt.float64):
         assert halve(x).dtype == torch.float64
@@ -66,7 +66,7 @@ def test_the_settings_in_force_are_honoured(function):
         rawt.set_defaults(default_float=rawt.float16)
         assert halve(x).dtype == torch.float16
     finally:
-        rawt.set_defaults(default_float=rawt.float32)
+        rawt.set_defaults(default_float="auto")
 
 
 def test_turning_kernels_off_changes_the_graph():
@@ -97,7 +97,7 @@ def test_config_works_inside_compiled_code():
             narrow = in_half(x)
         return *wide, narrow, x / 2
 
-    dtypes = [result.dtype for result in whole(program)(torch.arange(3))]
+    dtypes = [result.dtype for result in whole(program)(torch.arange(3).short())]
     assert dtypes == [torch.float64, torch.float64, torch.float16, torch.float32]
 
 
@@ -110,7 +110,7 @@ def test_a_break_inside_a_block_keeps_its_settings_and_leaves_none():
             after = rawt.ones(count) / x.sum().item()
         return before, after, x / 2
 
-    before, after, outside = torch.compile(program, backend="eager")(torch.arange(3))
+    before, after, outside = torch.compile(program, backend="eager")(torch.arange(3).short())
     assert_close(before, torch.tensor([0, 0.5, 1], dtype=torch.float64))
     assert_close(after, torch.full((2,), 1 / 3, dtype=torch.float64))
     assert outside.dtype == torch.float32

@@ -110,7 +110,7 @@ def name_of(function: Any) -> str:
 
 
 @constant
-def seeded(seed: int | None) -> tuple[bytes, Any]:
+def seeded(seed: int) -> tuple[bytes, Any]:
     return Generator(seed)._identity, threading.Lock()
 
 
@@ -149,6 +149,7 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
         case "generator", identity, draw:
             generator = Generator.__new__(Generator)
             generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
+            generator._is_traced = True  # the twin has let it in
             return generator
     tag, *items = (_decoded(item, tensors) for item in value)
     if tag in ("slice", "range"):

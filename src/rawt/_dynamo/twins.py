@@ -86,6 +86,9 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
 
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    seed = kwargs.get("seed")
+    if isinstance(seed, Generator) and not seed._is_traced and kwargs.get("step") is None:
+        _leave_graph("a draw that would repeat, from a Generator made outside; pass step=")
     tensors: list[RawTensor] = []
     arguments = _encoded(args, tensors), _encoded(list(kwargs.items()), tensors)
     if not node.settings_key:  # never so, but Dynamo guards only what is used
@@ -132,9 +135,9 @@ def leave_block(name: str, block: overridden, *exception: object) -> None:
 
 
 def seed_generator(name: str, generator: Generator, seed: int | None = None) -> None:
-    generator._identity, generator._lock = node.seeded(
-        seed if seed is None else operator.index(seed)
-    )
+    if seed is None:
+        return _leave_graph("a Generator with no seed, whose draws would repeat")
+    generator._identity, generator._lock = node.seeded(operator.index(seed))
     generator._draws, generator._children, generator._is_traced = 0, 0, True
 
 
