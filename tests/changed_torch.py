@@ -120,7 +120,8 @@ def eager_parts(stand_in):
         for block in blocks:
             block.__exit__(None, None, None)
     private.forward_ad = object()
-    for path in ("torch:_convolution", "torch:_C.DisableTorchFunction", "torch:_C._is_alias_of"):
+    del torch._C._is_alias_of
+    for path in ("torch:_convolution", "torch:_C.DisableTorchFunction"):
         owner, name = owner_and_name(path)
         delattr(owner, name) if stand_in is None else setattr(owner, name, stand_in)
     eager_code_works()

@@ -60,7 +60,7 @@ def test_private_parts_are_used_only_where_there_is_a_way_to_do_without():
     private = re.compile(r"\b(torch|forward_ad)(\.\w+)*\._[a-zA-Z]|\._(is_view|use_count)\(")
     users = {path for path in source.rglob("*.py") if private.search(path.read_text())}
     names = {path.name for path in users if path.parent.name != "_dynamo"}
-    assert names == {"private.py", "torch_functions.py"}
+    assert names == {"private.py", "torch_functions.py", "torch_loading.py"}
 
 
 @pytest.mark.skipif(torch.__version__ < "2.9", reason="there was one flag, which inherited nothing")

@@ -252,7 +252,7 @@ def test_namespaces_and_fused_functions_compile():
         return a + (b - a) * 0.25
 
     result = whole(lambda x: blend(x, xp.ones(3)) + xp.linalg.vector_norm(x) + xp.pi)(x)
-    assert_close(result.unwrap(), x + (1 - x) * 0.25 + x.norm() + np.pi)
+    assert_close(result.unwrap(), x + (1 - x.double()) * 0.25 + x.norm() + np.pi)
 
 
 def test_transforms_work_inside_compiled_code():
@@ -267,10 +267,11 @@ def test_transforms_work_inside_compiled_code():
     assert_close(*(torch.autograd.grad(y[0], x) for y in (recomputed, plain(x))))
 
 
-def test_value_checks_are_left_out():
-    inverse = whole(P(rawt.linalg.inv))(torch.zeros(2, 2))
-    assert not inverse.isfinite().any()
-    assert whole(P(lambda x: x**x))(torch.tensor([2, -1]))[0] == 4
+def test_value_checks_are_kept():
+    with pytest.raises(rawt.LinAlgError, match="singular"):
+        whole(P(rawt.linalg.inv))(torch.zeros(2, 2))
+    with pytest.raises(ValueError, match="negative"):
+        whole(P(lambda x: x**x))(torch.tensor([2, -1]))
 
 
 def attention(x, weights):

@@ -84,3 +84,15 @@ def test_a_compiled_function_keeps_no_argument_or_result(fullgraph):
     del x
     gc.collect()
     assert [reference() for reference in references] == [None, None]
+
+
+def test_a_step_of_descent_changes_the_model():
+    @torch.no_grad()
+    def step(model, change):
+        for parameter in model.parameters():
+            parameter -= change
+
+    model = torch.nn.Linear(2, 1)
+    expected = [parameter.detach() - 0.5 for parameter in model.parameters()]
+    compiled(step, fullgraph=True)(model, tensor(0.5))
+    torch.testing.assert_close([parameter.detach() for parameter in model.parameters()], expected)

@@ -10,13 +10,14 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from rawt._core.base import RawTensor
 from rawt._dynamo.support import note, noting_changes, require_support, torch_version
+from rawt._importing import after_import
+from rawt._tensor.torch_functions import write_to_bare
 
 _DYNAMO = "torch._dynamo"
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split()
@@ -30,6 +31,7 @@ _METHODS = {
         *((name, name) for name in ("invert", "neg", "pos", "abs")),
     )
 }
+_WRITING = {f"__i{name}__" for name in _ARITHMETIC} - {"__imatmul__"}  # as PyTorch has them
 
 _has_met_operators = False  # whether Dynamo still calls what `_correct_operators` replaces
 
@@ -60,9 +62,12 @@ def _correct_operators(variables: Any) -> None:
         own, reflected = _METHODS[function]
         if _is_raw(operands[0]):
             return partial(operands[0].call_method, tx, own, list(operands[1:]), {})
-        if _is_raw(operands[-1]) and issubclass(operands[0].python_type(), yielding):
-            return partial(operands[1].call_method, tx, reflected, [operands[0]], {})
-        return None
+        if not (_is_raw(operands[-1]) and issubclass(kind := operands[0].python_type(), yielding)):
+            return None
+        if own in _WRITING and issubclass(kind, torch.Tensor):
+            write, name = (variables.VariableTracker.build(tx, x) for x in (write_to_bare, own))
+            return partial(write.call_function, tx, [name, *operands], {})
+        return partial(operands[1].call_method, tx, reflected, [operands[0]], {})
 
     def handler(function: Any, usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         call = None
@@ -135,7 +140,6 @@ def _correct_methods(variables: Any) -> None:
     kind.__init__ = initialise
 
 
-@cache
 def _correct() -> None:
     with noting_changes():
         variables = import_module(f"{_DYNAMO}.variables")
@@ -154,24 +158,5 @@ def require_corrections() -> None:
     require_support()
 
 
-class _DynamoWatcher:
-    """A finder that only waits: importing Dynamo unasked would cost every user seconds."""
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path, target) if name == _DYNAMO else None
-        if spec is not None:
-            load = spec.loader.exec_module
-
-            def load_and_correct(module: Any) -> None:
-                load(module)
-                _correct()
-
-            spec.loader.exec_module = load_and_correct
-        return spec  # type: ignore[no-any-return]
-
-
 def correct_dynamo() -> None:
-    if _DYNAMO in sys.modules:
-        _correct()
-    else:
-        sys.meta_path.insert(0, _DynamoWatcher())
+    after_import(_DYNAMO, _correct)  # importing it unasked would cost every user seconds
