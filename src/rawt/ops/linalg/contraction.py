@@ -9,7 +9,6 @@ from rawt._core.base import Operand, RawTensor, new
 from rawt._core.promotion import promoted_unrounded
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
-from rawt.ops._shared.factors import is_autocast
 from rawt.ops.linalg.products import dots, product
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._contraction import Action, Step, plan_contraction
@@ -78,13 +77,12 @@ def einsum(
     result, given, arrays = promoted_unrounded(op, *operands, numbers=True)
     spec = result.working if result.dtype.kind == "f" else result
     plan = plan_contraction(op, subscripts, tuple([tuple(x.shape) for x in arrays]), bool(optimize))
-    if plan.sums_products and is_autocast(spec):
-        narrow = spec.backend.autocast_spec(spec)
+    if plan.sums_products and (narrow := spec.backend.autocast_spec(spec)) is not spec:
         result, spec = narrow, narrow if given is result else spec
     if plan.is_empty:
         result.require_room(op, plan.shape)
         return blank(result, plan.shape, *arrays)
-    for shape in plan.products[::-1]:
+    for shape in plan.products:
         spec.require_room(op, shape)
     with spec.quiet():
         array = result.backend.adopted(result.cast(_contracted(spec, plan.steps, arrays)))

@@ -10,7 +10,6 @@ import torch.nn.functional as F
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._backends.torch.autocast import without_autocast
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._dtypes import DType
@@ -61,8 +60,5 @@ def _dots(spec: Spec, left: Array, right: Array) -> Array | None:
 
 @affine_map.register(TorchBackend)
 def _affine_map(spec: Spec, x: Array, weight: Array, bias: Array | None) -> Array | None:
-    if not (spec.is_plain or suits_autocast(spec, x)):
-        return None
-    if x.is_cpu and not torch.is_autocast_enabled("cpu"):
-        return F.linear(x, weight, bias)
-    return without_autocast(F.linear, x, weight, bias)
+    """Under autocast `linear` gives autocast's dtype, which is what this then computes in."""
+    return F.linear(x, weight, bias) if spec.is_plain or is_autocast(spec) else None
