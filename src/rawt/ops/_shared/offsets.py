@@ -32,5 +32,5 @@ def less_offset(spec: Spec, x: Array, offset: Array) -> Array:
     if spec.backend.is_compiling():
         # It may fuse the product that gave `x` into the subtraction, and skip its rounding.
         # XLA does so across a barrier, but no compiler does across a choice.
-        x = spec.xp.where(spec.xp.isnan(x), spec.constant(nan), x)
+        x = spec.xp.where(spec.xp.equal(x, x), x, spec.constant(nan))  # `isnan` is not vectorised
     return spec.xp.subtract(x, offset)

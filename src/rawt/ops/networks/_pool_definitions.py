@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial, reduce
-from math import prod
+from math import inf, prod
 from typing import Any, Literal
 
 from rawt import _dtypes
@@ -16,6 +16,7 @@ from rawt.ops._shared.axes import along
 from rawt.ops._shared.indices import unravelled
 from rawt.ops._shared.scaling import averaged
 from rawt.ops.networks._sliding import padded, transposed, transposed_by_runs
+from rawt.shapes._basic import replaced
 from rawt.shapes._windows import Axis, Window, has_many_phases
 
 Layers = list[Array]  # arrays of one shape that are folded together
@@ -97,19 +98,34 @@ def _first_maximum(spec: Spec, earlier: Layers, later: Layers) -> Layers:
     best = xp.maximum(value, other)
     # The earlier cell holds unless it is beaten; a NaN is unequal to itself but never beaten.
     beaten = (xp.not_equal(best, value) & xp.equal(value, value)) | (number == 0)
-    if spec.backend.may_need_gradient(value):  # all of which goes to the element that is chosen
-        best = xp.where(beaten, other, value)
     return [best, xp.maximum(number, other_number * xp.astype(beaten, number.dtype))]
 
 
-def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
-    working, window = spec.working, job.window
+def _chosen(spec: Spec, earlier: Layers, later: Layers) -> Layers:
+    """Layers are values, and whether they are of the input and not of its padding."""
+    (value, is_input), (other, is_other_input) = earlier, later
+    holds = ((other <= value) | spec.xp.isnan(value)) & is_input
+    return [spec.xp.where(holds, value, other), is_input | is_other_input]
+
+
+def _chosen_maxima(spec: Spec, x: Array, window: Window) -> Array:
+    """Each is the first in its window, which so gets all of the gradient, as in PyTorch."""
+    if _is_cut_into_blocks(window):
+        return _first_maxima_of_blocks(spec, x, window)[0]
+    x = padded(spec, x, window, -inf)
+    for position, axis in reversed(list(enumerate(window, 2))):
+        shape = replaced((1,) * x.ndim, position, axis.reach)
+        is_input = spec.xp.reshape(spec.indices.arange(axis.reach) >= axis.before, shape)
+        x, _ = _fold([x, is_input], position, axis, partial(_chosen, spec))
+    return x
+
+
+def _maxima_and_indices(spec: Spec, x: Array, window: Window) -> list[Array]:
+    working = spec.working
     cells, lowest = working.cast(x), _dtypes.extremes(working.dtype)[0]
-    if len(job.dtypes) == 1 and not (spec.dtype.kind == "f" and spec.backend.may_need_gradient(x)):
-        return [spec.fresh(spec.cast(_reduce_windows(working, cells, window, "max")), x)]
     if _is_cut_into_blocks(window):
         values, indices = _first_maxima_of_blocks(working, cells, window)
-        return [spec.cast(values), indices][: len(job.dtypes)]
+        return [spec.cast(values), indices]
     plane = [axis.whole_size for axis in window]
     counter = spec.to(_dtypes.int32 if prod(plane) < 2**31 else _dtypes.int64)
     numbers = counter.constant(0)
@@ -122,10 +138,20 @@ def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     # Last axis first, so that a tie goes to the first cell in row-major order.
     for position, axis in reversed(list(enumerate(window, 2))):
         layers = _fold(layers, position, axis, partial(_first_maximum, working))
-    values = spec.fresh(spec.cast(layers[0]), x)
-    if len(job.dtypes) == 1:
-        return [values]
-    return [values, spec.indices.cast(spec.xp.broadcast_to(layers[1], tuple(values.shape)) - 1)]
+    indices = spec.xp.broadcast_to(layers[1], tuple(layers[0].shape))
+    return [spec.fresh(spec.cast(layers[0]), x), spec.indices.cast(indices - 1)]
+
+
+def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
+    working, window, has_indices = spec.working, job.window, len(job.dtypes) > 1
+    if spec.dtype.kind == "f" and spec.backend.may_need_gradient(x):
+        values = _chosen_maxima(working, working.cast(x), window)
+    elif has_indices:
+        return _maxima_and_indices(spec, x, window)
+    else:
+        values = _reduce_windows(working, working.cast(x), window, "max")
+    indices = _maxima_and_indices(spec, spec.backend.detach(x), window)[1:] if has_indices else []
+    return [spec.fresh(spec.cast(values), x), *indices]
 
 
 def _divisors(spec: Spec, job: WindowJob) -> Array:
