@@ -27,10 +27,16 @@ def distances(given: Spec, spec: Spec, x: Array, origin: Array) -> Array:
     return spec.xp.where(xp.less(x, origin), -size, size)
 
 
+def as_rounded(spec: Spec, x: Array) -> Array:
+    """Real floats, which a compiler must round before it uses them, and may not fuse or factor.
+
+    XLA does so across a barrier, but not across a choice. Inductor does not vectorise `isnan`.
+    """
+    if not spec.backend.is_compiling():
+        return x
+    return spec.xp.where(spec.xp.equal(x, x), x, spec.constant(nan))
+
+
 def less_offset(spec: Spec, x: Array, offset: Array) -> Array:
-    """`x - offset` for real floats, which is 0 where the two are equal, also under a compiler."""
-    if spec.backend.is_compiling():
-        # It may fuse the product that gave `x` into the subtraction, and skip its rounding.
-        # XLA does so across a barrier, but no compiler does across a choice.
-        x = spec.xp.where(spec.xp.equal(x, x), x, spec.constant(nan))  # `isnan` is not vectorised
-    return spec.xp.subtract(x, offset)
+    """`x - offset` for real floats, which is 0 where the two are equal, even for a product `x`."""
+    return spec.xp.subtract(as_rounded(spec, x), offset)

@@ -16,6 +16,7 @@ from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.offsets import as_rounded
 from rawt.ops.networks import _taps
 from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
@@ -58,7 +59,10 @@ def combined(spec: Spec, x: Array, axis: int, taps: Taps, is_finite: bool) -> Ar
 
     if is_symbolic(width) or width > _FEW_TAPS:
         return xp.sum(terms(*map(xp.matrix_transpose, taps)), axis=axis + 1)
-    return reduce(xp.add, (terms(taps.indices[k, :], taps.weights[k, :]) for k in range(width)))
+    products = (terms(taps.indices[k, :], taps.weights[k, :]) for k in range(width))
+    if spec.dtype.kind == "f":  # or XLA takes equal weights out of the sum, which can overflow
+        products = (as_rounded(spec, product) for product in products)
+    return reduce(xp.add, products)
 
 
 def changing_axes(shape: Shape, sizes: Shape) -> list[tuple[int, int]]:
