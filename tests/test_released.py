@@ -1,12 +1,18 @@
-"""A later release may add to the public names and signatures of an earlier one, and no more."""
+"""A later release keeps the names, signatures and stored data of each earlier one."""
 
 import inspect
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 import released_api
+import released_data
 
-RELEASES = sorted((Path(__file__).parent / "fixtures").glob("api-*.txt"))
+import rawt
+
+FIXTURES = Path(__file__).parent / "fixtures"
+RELEASES = sorted(FIXTURES.glob("api-*.txt"))
 
 
 def parameters(text):
@@ -72,3 +78,39 @@ def test_released_names_and_signatures_are_kept(release):
 )
 def test_the_comparison_tells_additions_from_breaks(new, kept):
     assert is_kept("(x, /, axis=0, *, keep=False)", new) is kept
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("stored-*.pickle")), ids=lambda path: path.stem)
+def stored(request):
+    return pickle.loads(request.param.read_bytes())
+
+
+def test_released_pickles_open(stored):
+    for (dtype, backend, _), data in stored["tensors"].items():
+        t = pickle.loads(data)
+        assert (t.backend, t.is_mutable) == (backend, True)
+        np.testing.assert_array_equal(t.to_numpy(), released_data.sample(dtype), strict=True)
+    for data, fields in stored["results"]:
+        assert [t.tolist() for t in pickle.loads(data)] == fields
+    generator = pickle.loads(stored["generator"])
+    draws = [g.integers(4, 0, 999).tolist() for g in (generator, *generator.spawn(1))]
+    assert draws == stored["its next draws"]
+
+
+def test_released_hashes_are_kept(stored, backend):
+    for dtype, expected in stored["hashes"].items():
+        if backend.supports(dtype):
+            assert backend.tensor(released_data.sample(dtype)).compute_hash() == expected
+
+
+@pytest.mark.rawt_backends("numpy", "torch", "cupy")
+@pytest.mark.parametrize("is_in_portable", [False, True])
+def test_seeds_give_what_they_gave(stored, backend, is_in_portable):
+    in_double = rawt.portable(lambda _, *name: released_data.drawn(*name))
+    for name, (dtype, expected) in stored["draws"].items():
+        if is_in_portable:
+            t = in_double(backend.tensor([1], "float64"), *name)
+        else:
+            t = released_data.drawn(*name)
+        assert t.dtype == dtype, name
+        np.testing.assert_allclose(t.tolist(), expected, 1e-12 if dtype == "float64" else 2e-6)

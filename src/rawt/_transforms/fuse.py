@@ -37,7 +37,7 @@ class Program(NamedTuple):
 
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
-    checks_values: bool  # a compiler would drop the check
+    checks_values: bool  # under a compiler, the error would not be rawt's own
 
     def __call__(self, *inputs: Array) -> list[Array]:
         slots = list(inputs)

@@ -78,7 +78,8 @@ def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
     exponent = x2 if 0 in x1.shape else checked_exponent("pow", spec, x2)
     if spec.dtype.kind == "i" and not settings().check_values:
         exponent = spec.xp.maximum(exponent, spec.constant(0))  # or NumPy would check all the same
-    return spec.xp.pow(x1, exponent)
+    powers = spec.xp.pow(x1, exponent)
+    return spec.backend.spoilt_with(powers, exponent) if spec.dtype.kind == "i" else powers
 
 
 def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
