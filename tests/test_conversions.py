@@ -103,11 +103,10 @@ def test_dlpack_shares_or_refuses_when_told_not_to_copy(make, is_shared):
 
 
 @pytest.mark.parametrize("convert", [np.asarray, np.array, np.median, np.cbrt, scipy.special.erf])
-def test_leaving_a_gradient_behind_warns(convert):
+def test_leaving_a_gradient_behind_raises(convert):
     t = rawt.wrap(torch.ones(2, requires_grad=True))
-    with pytest.warns(UserWarning, match="detach"):
+    with pytest.raises(rawt.BackendError, match="detach"):
         convert(t)
-    # Any other warning is an error.
     expected = convert(np.ones(2, np.float32))
     for plain in (t.detach(), t.to_numpy(), t.to_backend("numpy")):
         np.testing.assert_allclose(np.asarray(convert(plain)), expected, rtol=1e-6)

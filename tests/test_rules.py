@@ -78,7 +78,7 @@ WORKED = [
     ("add(f32([0]), u8([200]), alpha=-1)", "f32", [-200]),
     ("asarray([i8(1), 300], dtype=int32)", "i32", [1, 300]),
     ("asarray([i8(1), 0.1], dtype=f64(0).dtype)", "f64", [1, 0.1]),
-    ("asarray(np.array([2.0**24 + 1]), dtype=int32)", "i32", [2**24 + 1]),
+    ("asarray(np.array([2.0**24 + 1]), dtype=int32, like=i32(0))", "i32", [2**24 + 1]),
     ("scatter_into(i8([1]), i32([0]), i32([200]), reduce='min')", "i8", [1]),
     ("u32([2**32 - 1, 0]) > i32([0, 0])", "b", [True, False]),
     ("i8([-1, 1]) != u32([2**32 - 1, 1])", "b", [True, False]),

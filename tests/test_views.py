@@ -13,9 +13,6 @@ from support import values
 
 import rawt
 
-IMMUTABLE = ("jax", "jax-x64", "dask")
-SHARING = ("numpy", "torch", "cupy", "torch-cuda", *IMMUTABLE)
-
 # Each as rawt spells it and as NumPy does, of an array of shape (2, 3, 4).
 VIEWS = {
     "row": (lambda t: t[1], lambda a: a[1]),
@@ -46,7 +43,6 @@ def both(backend):
     return backend.tensor(host), host.copy()
 
 
-@pytest.mark.rawt_backends(*SHARING)
 @pytest.mark.parametrize("name", VIEWS)
 def test_a_view_shares_writes_both_ways(backend, name):
     (t, host), (take, expected) = both(backend), VIEWS[name]
@@ -62,7 +58,6 @@ def test_a_view_shares_writes_both_ways(backend, name):
     np.testing.assert_array_equal(values(stretched), np.broadcast_to(host[1], (2, 3, 4)))
 
 
-@pytest.mark.rawt_backends(*SHARING)
 def test_every_kind_of_write_lands(backend):
     t = rawt.zeros((6, 2))
     t[0][1] = 5
@@ -75,7 +70,6 @@ def test_every_kind_of_write_lands(backend):
     assert t.tolist() == [[0, 5], [6, 0], [7, 7], [0, 8], [0, 1], [2, 2]]
 
 
-@pytest.mark.rawt_backends(*SHARING)
 def test_the_parts_of_a_complex_tensor(backend):
     z = backend.tensor([1 + 2j, 3 + 4j], "complex64")
     real = z.real
@@ -84,7 +78,6 @@ def test_the_parts_of_a_complex_tensor(backend):
     assert z.tolist() == [complex(2, np.inf), 4 + 4j]
 
 
-@pytest.mark.rawt_backends(*SHARING)
 def test_views_share_writes_after_their_base_has_gone(backend):
     t = rawt.zeros(4)
     first, second = t[:3], t[2:]

@@ -174,7 +174,7 @@ def test_which_results_share_memory(make, backend, native_kernels):
     t = rawt.zeros((2, 3), dtype=rawt.complex64)
     result = make(t).fill_(1)
     assert bool(result.all())
-    assert bool(t.any()) == (make in VIEWS and backend.label in SHARED_MEMORY)
+    assert bool(t.any()) == (make in VIEWS)
 
 
 def test_a_reduction_is_a_writable_tensor(backend):

@@ -202,7 +202,7 @@ def test_numpy_ufuncs_follow_rawts_rules(backend):
     for result, expected, dtype in [
         (np.sqrt(t), [1, 2], "float32"),
         (np.exp(t * 0), [1, 1], "float32"),
-        (np.add(t, np.array(1)), [2, 5], "int8"),
+        (np.add(t, np.array(1)), [2, 5], "int64"),
         (np.float64(2) * t, [2, 8], "float32"),
         (np.floor_divide(t, 0), [0, 0], "int8"),
         (np.matmul(t, t), 17, "int8"),

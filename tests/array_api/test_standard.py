@@ -153,5 +153,5 @@ def test_scalar_conversions_and_unary_operators(xp):
 def test_special_cases(name, arguments, expected, xp):
     result = values(getattr(xp, name)(*map(xp.asarray, arguments)))
     for got, wanted in ((result.real, expected.real), (result.imag, expected.imag)):
-        assert got == np.float32(wanted)
+        assert got == got.dtype.type(wanted)
         assert np.signbit(got) == np.signbit(wanted)

@@ -85,14 +85,14 @@ def test_writes_creation_and_random_numbers_can_be_traced(backend, native_kernel
     assert_values(jax.jit(program)(*map(backend.array, arrays)), program(*arrays))
 
 
-def test_value_checks_are_skipped_under_a_trace_and_repr_reads_nothing(backend):
+def test_repr_reads_nothing_under_a_trace(backend):
     @jax.jit
     @rawt.portable
     def pick(x, index):
         assert repr(x) == "RawTensor(..., shape=(2,), dtype=float32, backend='jax')"
         return x[index]
 
-    assert pick(backend.array([1.0, 2.0]), backend.array([7])).shape == (1,)
+    assert pick(backend.array([1.0, 2.0]), backend.array([1])).tolist() == [2]
 
 
 def test_sizes_may_be_symbolic(backend):

@@ -99,16 +99,16 @@ def test_operators_keep_rawt_s_rules(run):
 
 
 @pytest.mark.parametrize("name", ARITHMETIC)
-def test_augmented_assignment_writes_the_rawtensor_and_never_the_bare_one(run, name):
+def test_augmented_assignment_writes_its_left_side(run, name):
     function = getattr(operator, f"__i{name}__")
     dtype = np.float32 if name == "truediv" else np.int64
     a, b = torch.from_numpy(A.astype(dtype)), torch.from_numpy(B.astype(dtype))
     t = rawt.wrap(a.clone(), mutable=True)
-    same, fresh = run(lambda t, u: (function(t, b), function(a, u)))(t, rawt.wrap(b))
+    same, bare = run(lambda t, u: (function(t, b), function(a, u)))(t, rawt.wrap(b))
     assert same is t
-    for result in (t, fresh):
-        np.testing.assert_array_equal(result.to_numpy(), function(A.astype(dtype), B.astype(dtype)))
-    assert a.tolist() == A.tolist()
+    assert bare is a
+    for result in (t.to_numpy(), a.numpy()):
+        np.testing.assert_array_equal(result, function(A.astype(dtype), B.astype(dtype)))
 
 
 def test_bare_tensors_and_rawtensors_index_each_other(run):

@@ -7,6 +7,7 @@ import sys
 from opcode import opmap
 from typing import Any
 
+from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
 from rawt._core.writing import require_mutable
@@ -129,16 +130,22 @@ def _written(name: str, args: Any, kwargs: dict[str, Any]) -> list[RawTensor]:
     return [x for x in members if isinstance(x, RawTensor)]
 
 
-def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
-    """A result of PyTorch's, which is no more writable than an argument whose memory it shares."""
+def _is_alias(spec: Spec, first: Array, second: Array) -> bool:
     import torch
 
+    try:
+        return bool(torch._C._is_alias_of(first, second))
+    except (AttributeError, TypeError):  # it is private to PyTorch
+        return spec.backend.may_overlap(first, second)
+
+
+def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
+    """A result of PyTorch's, which is no more writable than an argument whose memory it shares."""
     spec = tensor(op, array)._spec
     access = MUTABLE if spec.backend.is_writable(array) else BROADCAST
-    is_alias = getattr(torch._C, "_is_alias_of", spec.backend.may_overlap)  # private to PyTorch
     for t in given:
         if t._array is array:
             return t
-        if t._access != MUTABLE and is_alias(t._array, array):
+        if t._access != MUTABLE and _is_alias(spec, t._array, array):
             access = max(access, t._access)
     return new(array, spec, access)

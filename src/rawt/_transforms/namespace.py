@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_named
+from rawt._backends import Spec, backend_named, bound_backends
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import tensor
@@ -37,7 +37,13 @@ class NamespaceInfo:
         return placement("__array_namespace_info__", self._backend, device, None, None)
 
     def capabilities(self) -> dict[str, Any]:
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": MAX_AXES}
+        backends = [self._place().backend] if self._backend else bound_backends()
+        has_values = not any(backend.repetition() for backend in backends)  # as under a compiler
+        return {
+            "boolean indexing": has_values,
+            "data-dependent shapes": has_values,
+            "max dimensions": MAX_AXES,
+        }
 
     def default_device(self) -> Device:
         place = self._place()
