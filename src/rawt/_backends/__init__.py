@@ -12,6 +12,7 @@ import array_api_compat
 import numpy as np
 
 from rawt._backends.base import Backend
+from rawt._backends.primitives import Primitives, declared
 from rawt._backends.spec import Spec
 from rawt._errors import BackendError
 from rawt._typing import BackendLike
@@ -20,6 +21,9 @@ __all__ = ["KNOWN", "Backend", "Spec", "backend_named", "backend_of", "bound_bac
 
 # The libraries with repairs or kernels, each in the folder of that name.
 KNOWN = ("numpy", "torch", "cupy", "jax", "dask")
+
+# What a library may leave out and still be bound. Only the ops that need these then fail.
+_EXTENSIONS = ("linalg", "fft")
 
 # What the layers above must do when a backend is first used.
 ON_BINDING: dict[str, Callable[[], None]] = {}
@@ -77,7 +81,17 @@ def _bind(op: str, name: str, wanted: BackendLike) -> Backend:
         raise BackendError(
             f"{op}: {name!r} is not an Array API library; use one of {', '.join(KNOWN)}"
         )
-    return Backend(name, library)
+    backend = Backend(name, library)
+    if missing := [
+        function
+        for function in declared(Primitives)
+        if function not in _EXTENSIONS and not hasattr(backend.xp, function)
+    ]:
+        raise BackendError(
+            f"{op}: {name!r} lacks the standard's {', '.join(missing[:5])}; convert the array to "
+            f"one of {', '.join(KNOWN)}"
+        )
+    return backend
 
 
 def _refuse_unusual(op: str, cls: type) -> None:

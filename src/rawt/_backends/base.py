@@ -59,7 +59,9 @@ class Backend:
     def repair(self, library: Any) -> Primitives:
         """The library's functions, with those replaced that depart from rawt's rules."""
         repairs: dict[str, Any] = {
-            name: in_double(library, name, self.has_double) for name in ("sum", "cumulative_sum")
+            name: in_double(library, name, self.has_double)
+            for name in ("sum", "cumulative_sum")
+            if hasattr(library, name)
         }
         if hasattr(library, "linalg"):
             repairs["linalg"] = translating(library.linalg, np.linalg.LinAlgError)
@@ -94,10 +96,18 @@ class Backend:
         return _dtypes.as_dtype(op, array.dtype)
 
     def native_dtype(self, dtype: DType) -> Any:
-        return getattr(self.library, dtype.name)
+        native = getattr(self.library, dtype.name, None)
+        if native is None and dtype.kind == "b":
+            native = getattr(self.library, "bool_", None)
+        if native is None:
+            raise BackendError(
+                f"{self.name} has no dtype {dtype}, which rawt needs here; convert the array to "
+                "another library's, such as NumPy's"
+            )
+        return native
 
     def supports(self, dtype: DType, device: Device) -> bool:
-        if dtype in _dtypes.HALVES:
+        if dtype in _dtypes.HALVES or (dtype.kind != "b" and not hasattr(self.library, dtype.name)):
             return hasattr(self.library, dtype.name)
         if device not in self._dtype_names:
             info = self.library.__array_namespace_info__()
@@ -114,6 +124,10 @@ class Backend:
     def device_of(self, array: Array) -> Device:
         """A hashable device, or None if the array will follow the other operands."""
         return array.device
+
+    def device_holding(self, array: Array, device: Device) -> Device:
+        """Where the values lie, even if `device`, which `device_of` gave, is None."""
+        return device
 
     def public_device(self, device: Device) -> Device:
         """The library's own object for a result of `device_of`."""
@@ -176,7 +190,7 @@ class Backend:
         return self.to_host(array).item()
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
-        """An array of `spec`, whose dtype `host` has. On the CPU it may share `host`'s memory."""
+        """An array of `spec`, cast if need be. On the CPU it may share `host`'s memory."""
         shareable = host.flags.writeable and self.device_type(spec.device) == "cpu"
         values = np.asarray(host, spec.dtype.dtype, copy=None if shareable else True)
         return self.library.asarray(values, device=spec.device)

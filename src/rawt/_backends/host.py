@@ -9,6 +9,7 @@ import numpy as np
 from rawt import _dtypes
 from rawt._backends import Spec, backend_named
 from rawt._backends.base import HostArray
+from rawt._config import settings
 from rawt._dtypes import DType
 from rawt._errors import DTypeError, ShapeError
 from rawt._typing import Array
@@ -98,11 +99,22 @@ def read_pillow(image: Any) -> HostArray:
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
+def _require_no_overflow(op: str, given: HostArray, held: HostArray, target: Spec) -> None:
+    is_infinite = np.isinf(held)
+    if is_infinite.any() and np.isfinite(given[is_infinite]).any():
+        raise OverflowError(
+            f"{op}: a value does not fit {target.dtype}, and {target.place} has no wider float as "
+            "it is set up; scale the values, or cast them with astype to get inf"
+        )
+
+
 def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool) -> Array:
     """`array` on another backend. With `protect`, writes to the result cannot reach it."""
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
         with source.backend.made_current(source.device):
+            if not target.backend.shares_memory:  # it takes memory only if that has no gaps
+                array = source.backend.copy(array)
             moved = target.backend.from_dlpack(source.backend.exportable(array))
         moved = target.backend.move(target.backend.adopted(moved), target.device)
         return target.backend.copy(moved) if protect or not target.backend.shares_memory else moved
@@ -111,7 +123,9 @@ def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool
         if source.dtype.kind in "iu":
             require_fit(op, host, target.dtype)
         with np.errstate(all="ignore"):
-            host = host.astype(target.dtype.dtype)
+            host, given = host.astype(target.dtype.dtype), host
+        if host.dtype.kind in "fc" and settings().check_values:
+            _require_no_overflow(op, given, host, target)
     return target.backend.from_host(read_only(host) if protect else host, target)
 
 
@@ -125,7 +139,8 @@ def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Sp
         gpus = {spec.backend.device_name(spec.device) for spec in specs}
         starts = {first_spec.backend.address(first), second_spec.backend.address(second)}
         return len(gpus) == 1 and (0 in first.shape or len(starts) == 1)
-    if types != {"cpu"}:
+    is_hidden = not (first_spec.backend.can_read(first) and second_spec.backend.can_read(second))
+    if types != {"cpu"} or is_hidden:
         return True
     hosts = first_spec.backend.to_host(first), second_spec.backend.to_host(second)
     return hosts[0].size == 0 or np.may_share_memory(*hosts)

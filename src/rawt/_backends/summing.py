@@ -50,7 +50,11 @@ def memory_runs(shape: Shape, strides: Sequence[int], axes: Shape) -> list[Shape
 def in_double(xp: Any, name: str, has_double: Callable[[Array], bool]) -> Callable[..., Array]:
     """`sum` or `cumulative_sum` with a 64-bit total, for a library whose order is not known."""
     function = getattr(xp, name)
-    doubles = [(xp.float32, xp.float64), (xp.complex64, xp.complex128)]
+    doubles = [
+        (getattr(xp, single), getattr(xp, double))
+        for single, double in (("float32", "float64"), ("complex64", "complex128"))
+        if hasattr(xp, single) and hasattr(xp, double)
+    ]
 
     def total(x: Array, axis: Any = None, dtype: Any = None, **options: Any) -> Array:
         x = x if dtype is None else xp.astype(x, dtype, copy=False)

@@ -17,6 +17,7 @@ from rawt._backends.scheduling.scheduler import Scheduler
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._dtypes import DType
+from rawt._errors import BackendError
 from rawt._typing import Array, Device
 
 _run_compiled = jax.jit(lambda program, *arrays: program(*arrays), static_argnums=0)
@@ -50,21 +51,43 @@ class JaxBackend(Backend):
             return array.device
         return None
 
+    def device_holding(self, array: Array, device: Device) -> Device:
+        """As in JAX, that is the sharding of an array that lies on several."""
+        return array.device if device is None and tracing.is_concrete(array) else device
+
     def public_device(self, device: Device) -> Device:
-        return device or jax.devices()[0]
+        device = device or jax.config.jax_default_device
+        return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
 
     def devices(self) -> Sequence[Device]:
-        return tuple(dict.fromkeys([*jax.devices(), *jax.devices("cpu")]))
+        try:
+            return tuple(dict.fromkeys([*jax.devices(), *jax.devices("cpu")]))
+        except RuntimeError:  # the CPU's platform is turned off
+            return tuple(jax.devices())
+
+    def device(self, op: str, wanted: Device) -> Device:
+        """A sharding suits one shape alone, so a tensor made to go with it is placed by JAX."""
+        if not isinstance(wanted, jax.sharding.Sharding):
+            return super().device(op, wanted)
+        if op == "to_device":
+            raise BackendError(f"{op}: a sharding is no device; use jax.device_put on the array")
+        return None
 
     def default_device(self) -> Device:
         return None
 
     def device_type(self, device: Device) -> str:
-        platform: str = self.public_device(device).platform
+        platform: str = self._members(device)[0].platform
         return "cuda" if platform == "gpu" else platform
 
     def device_name(self, device: Device) -> str:
-        return f"{self.device_type(device)}:{self.public_device(device).id}"
+        numbers = ",".join(str(member.id) for member in self._members(device))
+        return f"{self.device_type(device)}:{numbers}"
+
+    def _members(self, device: Device) -> list[Any]:
+        if isinstance(device, jax.sharding.Sharding):
+            return sorted(device.device_set, key=lambda member: member.id)
+        return [self.public_device(device)]
 
     def to_host(self, array: Array) -> HostArray:
         return np.asarray(array)

@@ -69,7 +69,7 @@ class NumPyBackend(NumPyLikeBackend):
         return array.item()
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
-        return host
+        return host if host.dtype == spec.native or _is_swapped(host, spec) else spec.cast(host)
 
     def exportable(self, array: Array) -> Array:
         return array if is_shareable(array) else self.copy(array)
@@ -126,6 +126,10 @@ class NumPyBackend(NumPyLikeBackend):
             return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
         except np.exceptions.TooHardError:
             return True
+
+
+def _is_swapped(host: HostArray, spec: Spec) -> bool:
+    return bool(host.dtype.newbyteorder("=") == spec.native)
 
 
 def _read_only_constant(value: Scalar, spec: Spec) -> Array:

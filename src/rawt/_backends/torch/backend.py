@@ -144,7 +144,7 @@ class TorchBackend(Backend):
         return array.item()
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
-        if not is_shareable(host):
+        if host.dtype != spec.dtype.dtype or not is_shareable(host):
             host = np.array(host, spec.dtype.dtype, order="C")
         bits = host.view(np.int16 if spec.dtype is _dtypes.bfloat16 else spec.dtype.dtype)
         array = torch.from_numpy(bits)

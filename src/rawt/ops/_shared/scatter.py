@@ -12,6 +12,8 @@ from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
+from rawt.ops._shared.hosting import has_double
+from rawt.ops._shared.scaling import with_gradient_of
 from rawt.shapes._sizes import is_symbolic, is_within
 
 FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
@@ -45,10 +47,19 @@ def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array, longest: int
 def scatter_lanes(
     spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
 ) -> Array:
-    """The standard cannot assign by index: sort the writes, then let each cell look up its last.
+    """`values` may be narrower than `base`, so that a kernel can widen them a little at a time."""
+    if needs_ties_shared(spec, base, values, reduce):
+        fixed = spec.backend.detach(base), indices, spec.backend.detach(values)
+        return shared_among_ties(
+            spec, axis, base, indices, values, _by_sorting(spec, axis, *fixed, reduce)
+        )
+    return _by_sorting(spec, axis, base, indices, values, reduce)
 
-    `values` may be narrower than `base`, so that a kernel can widen them a little at a time.
-    """
+
+def _by_sorting(
+    spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
+) -> Array:
+    """The standard cannot assign by index: sort the writes, then let each cell look up its last."""
     xp, shape = spec.xp, tuple(base.shape)
     keys = flat_positions(spec, shape, indices, axis)
     order = xp.argsort(keys, stable=True)
@@ -68,17 +79,54 @@ def scatter_lanes(
     return xp.reshape(xp.where(xp.take(keys, last, axis=0) == cells, sent, base), shape)
 
 
-def _in_lanes(reduce: str | None, spec: Spec, axis: int, *arrays: Array) -> Array:
-    base, indices, values = arrays
-    return scatter_lanes(spec, axis, base, indices, values, reduce)
+def needs_ties_shared(spec: Spec, base: Array, values: Array, reduce: str | None) -> bool:
+    if reduce not in ("min", "max") or spec.dtype.kind != "f":
+        return False
+    return spec.backend.may_need_gradient(base) or spec.backend.may_need_gradient(values)
+
+
+def shared_among_ties(
+    spec: Spec, axis: int, base: Array, indices: Array, values: Array, extremes: Array
+) -> Array:
+    """`extremes`, whose gradient goes in equal shares to the elements that equal them."""
+    xp, whole, zero = spec.xp, spec.indices, spec.constant(0)
+    values, extremes = spec.cast(values), spec.backend.detach(extremes)
+    stays, wins = base == extremes, values == xp.take_along_axis(extremes, indices, axis=axis)
+    ties = scatter_lanes(whole, axis, whole.cast(stays), indices, whole.cast(wins), "add")
+    share = 1 / spec.cast(whole.xp.maximum(ties, whole.constant(1)))
+    parts = xp.where(wins, values, zero) * xp.take_along_axis(share, indices, axis=axis)
+    means = scatter_lanes(spec, axis, xp.where(stays, base, zero) * share, indices, parts, "add")
+    return xp.where(xp.isinf(extremes), means, with_gradient_of(spec, means, extremes))
+
+
+def _may_crowd(spec: Spec, base: Array, indices: Array, axis: int) -> bool:
+    """False only if it is known that no element is sent more values than it can safely add."""
+    writes = indices.shape[axis]
+    if is_within(writes, SAFE_RUN):
+        return False
+    if not spec.backend.can_read(indices) or 2 * writes > base.shape[axis]:
+        return True  # or else widening would cost no more than finding out
+    # Elements share counters, so that the count takes time for the writes alone.
+    counters = 2 ** (prod(indices.shape) // 16).bit_length()
+    positions = flat_positions(spec, tuple(base.shape), indices, axis)
+    counts = count_bins(spec.indices, positions & (counters - 1), None, counters)
+    return may_hold_true(spec, counts > SAFE_RUN)
 
 
 def folding_spec(spec: Spec, base: Array, indices: Array, axis: int, reduce: str | None) -> Spec:
-    writes = indices.shape[axis]
-    meet_often = not (is_within(writes, SAFE_RUN) or is_within(writes, base.shape[axis]))
-    if reduce == "add" and spec.dtype.kind in "fc" and meet_often:
-        return spec.widest  # the kernels keep one running total for each cell
+    """Kernels keep one running total for each element, except where there is no float64."""
+    if reduce == "add" and spec.dtype.kind in "fc" and not is_within(indices.shape[axis], SAFE_RUN):
+        wide = spec.widest
+        if wide is not spec and has_double(spec) and _may_crowd(spec, base, indices, axis):
+            return wide
     return spec.working if reduce else spec
+
+
+def _in_lanes(reduce: str | None, spec: Spec, axis: int, *arrays: Array) -> Array:
+    base, indices, values = arrays
+    working = folding_spec(spec, base, indices, axis, reduce)
+    with spec.quiet():
+        return spec.cast(scatter_lanes(working, axis, working.cast(base), indices, values, reduce))
 
 
 def scattered(
@@ -89,11 +137,8 @@ def scattered(
         return spec.backend.copy(base)
     if spec.dtype.kind == "b" and reduce == "multiply":
         reduce = "min"
-    working = folding_spec(spec, base, indices, axis, reduce)
-    arrays = (working.cast(base), indices, values)
-    with spec.quiet():
-        result = spec.scheduler.map_lanes(partial(_in_lanes, reduce), working, axis, *arrays)
-        return spec.backend.spoilt_with(spec.cast(result), indices)
+    result = spec.scheduler.map_lanes(partial(_in_lanes, reduce), spec, axis, base, indices, values)
+    return spec.backend.spoilt_with(result, indices)
 
 
 @Kernel

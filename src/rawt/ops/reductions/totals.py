@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from rawt import _dtypes
 from rawt._backends import Spec
+from rawt._backends.summing import axes_of, terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import tensor, unpack
-from rawt._typing import Array, DTypeLike, Ints
+from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import along
+from rawt.ops._shared.overflow import may_overflow, unwrapped_totals
 from rawt.ops._shared.reducing import count_true, orderable, reduce_with, require_cells
 from rawt.ops.manipulation.joining import concat
 from rawt.shapes import _basic
@@ -32,6 +34,14 @@ def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec,
     return t._array if op.endswith("sum") else working.cast(t._array), working, result
 
 
+def _may_wrap(op: str, x: TensorLike, spec: Spec, axes: Shape | None) -> bool:
+    if spec.dtype.itemsize == 8 or spec.dtype.kind not in "iu":
+        return False
+    t = tensor(op, x)
+    count = terms(t.shape, axes_of(axes, t.ndim))
+    return 0 not in t.shape and may_overflow(t._spec, spec, count, op.endswith("prod"))
+
+
 def _total(
     op: str, x: TensorLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
 ) -> RawTensor:
@@ -41,6 +51,15 @@ def _total(
     array, spec, result = _accumulator(op, x, dtype)
     axes = None if axis is None else as_axes(op, axis, array.shape)
     totals = reduce_with(getattr(spec.xp, op), spec, array, axes, keepdims, spec.native)
+    if dtype is None and _may_wrap(op, x, spec, axes):
+        totals = unwrapped_totals(
+            op,
+            spec,
+            totals,
+            lambda floats: reduce_with(
+                getattr(floats.xp, op), floats, floats.cast(array), axes, keepdims
+            ),
+        )
     return new(totals if result is spec else result.cast(totals), result)
 
 
@@ -88,6 +107,10 @@ def _running(
         raise ValueError(f"{op}: shape {shape} has several axes; name one with axis=")
     axis = as_axis(op, axis or 0, shape)
     totals = getattr(spec.xp, op)(array, axis=axis, dtype=spec.native)
+    if dtype is None and _may_wrap(op, x, spec, (axis,)):
+        totals = unwrapped_totals(
+            op, spec, totals, lambda floats: getattr(floats.xp, op)(floats.cast(array), axis=axis)
+        )
     if initial is not None:
         totals = spec.xp.concat(
             [spec.full(_basic.replaced(shape, axis, 1), initial), totals], axis=axis

@@ -1,11 +1,13 @@
 """The edges of a histogram's bins.
 
-Cells may be compared with edges that are more precise than those in the result: in float32 for
-halves, and in the widest float for integers and for edges that are Python's numbers.
+Even edges are values of the result's dtype, so the counts agree with them. Elements are compared
+with them in float32 for halves, and in the widest float for integers. Edges that are Python's
+numbers are compared in the widest float too, and may be rounded in the result.
 """
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
@@ -17,6 +19,8 @@ from rawt._core.promotion import promoted, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.hosting import double_on_host, host_numbers, sent
+from rawt.ops._shared.scaling import float_range
+from rawt.ops.statistics._narrow import loses_digits, rounded_towards
 from rawt.shapes._arguments import as_int
 
 _OP = "histogram"
@@ -63,7 +67,29 @@ def _own_range(t: RawTensor) -> tuple[Spec, Array, Array]:
         return _given_range(t._spec, (0, 1))
     low, high = t.min(), t.max()
     spec = t._spec.working if t.dtype.kind == "f" else t._spec.widest
+    if loses_digits(t):
+        return spec, rounded_towards(low, spec, False), rounded_towards(high, spec, True)
     return spec, spec.cast(low._array), spec.cast(high._array)
+
+
+def _as_values_of(spec: Spec, shown: Spec, edges: Array, are_whole: bool) -> Array:
+    """`edges` rounded to the narrower `shown`, so that each element stays in its bin if it can.
+
+    The elements are integers if they `are_whole`, and otherwise values of `shown`.
+    """
+    xp, count = spec.xp, edges.shape[0] - 1
+    held = shown.cast(edges)
+    nearest, places = spec.cast(held), spec.indices.arange(count + 1)
+    up, down = (spec.cast(shown.xp.nextafter(held, shown.constant(end))) for end in (inf, -inf))
+    up, down = xp.where(nearest < edges, up, nearest), xp.where(nearest > edges, down, nearest)
+    rounded = xp.where(places == count, down, up)
+    if not are_whole:
+        return rounded
+    rounded = xp.where(nearest == xp.floor(nearest), rounded, nearest)
+    # Integers lie between the floats from here up, and none of those in range may be left out.
+    is_coarse = xp.abs(edges) > 2.0 ** float_range(shown)[0]
+    outward = xp.where(places == 0, down, xp.where(places == count, up, nearest))
+    return xp.where(is_coarse, outward, rounded)
 
 
 def _placed(source: Spec, edges: Array, spec: Spec) -> RawTensor:
@@ -73,7 +99,8 @@ def _placed(source: Spec, edges: Array, spec: Spec) -> RawTensor:
         return new(sent(_OP, spec, edges), spec)
 
 
-def even_edges(t: RawTensor, bins: Any, bounds: Any) -> Edges:
+def even_edges(t: RawTensor, bins: Any, bounds: Any, dtype: _dtypes.DType) -> Edges:
+    """`dtype` is the one that the edges will have in the result."""
     if isinstance(bins, str):
         raise ValueError(f"{_OP}: bins={bins!r} would make a shape depend on values; pass a count")
     count = as_int(_OP, "bins", bins, 1)
@@ -84,15 +111,32 @@ def even_edges(t: RawTensor, bins: Any, bounds: Any) -> Edges:
     else:
         spec, low, high = _given_range(t._spec, bounds)
         problem = "range must be finite, with the low end first"
-    result, xp = t._spec.floating, spec.xp
+    result, xp = t._spec.to(dtype), spec.xp
     compared = result.working if t.dtype.kind == "f" else result.widest
     is_sound = xp.isfinite(low) & xp.isfinite(high) & (low <= high)
     with spec.quiet():
         edges = _divided(spec, _guarded(spec, low, is_sound, problem), high, count)
-        edges = spec.to(compared.dtype).cast(edges)
-    problem = f"{compared.dtype} cannot tell {count} bins apart in this range; ask for fewer"
+        if t.dtype.kind == "f":
+            spec = spec.to(compared.dtype)
+            edges = spec.cast(edges)
+        if spec.to(dtype) is not spec:
+            edges = _as_values_of(spec, spec.to(dtype), edges, t.dtype.kind != "f")
+    problem = (
+        f"{dtype} cannot tell {count} bins apart in this range; ask for fewer, subtract an offset "
+        "from x, or use a wider float"
+    )
     edges = _guarded(spec, edges, edges[1:] > edges[:-1], problem)
     return Edges(_placed(spec, edges, compared), result, spec.backend is not result.backend)
+
+
+def _require_same_integers(edges: RawTensor, result: Spec) -> None:
+    """Integers are compared with the edges as `result` has them, which must not move any."""
+    exact, held = (x.astype(_dtypes.float64) for x in (edges, edges.astype(result.dtype)))
+    if ((exact.abs() > 2.0 ** float_range(result)[0]) & (exact != held) & held.isfinite()).any():
+        raise ValueError(
+            f"{_OP}: {result.dtype} cannot hold the edges in bins; give them as ints, or subtract "
+            "an offset from them and from x"
+        )
 
 
 def given_edges(t: RawTensor, bins: Any) -> Edges:
@@ -110,6 +154,8 @@ def given_edges(t: RawTensor, bins: Any) -> Edges:
         result = t._spec.floating
     else:
         result = t._spec.widest if t.dtype is _dtypes.uint64 else t._spec.indices
+    if known is not None and result.dtype.kind == "f" and loses_digits(t):
+        _require_same_integers(known, result)
     is_exact = result.dtype.kind != "f" or (t.dtype.kind == edges.dtype.kind and not are_numbers)
     ascend = (edges[1:] >= edges[:-1])._array
     array = _guarded(edges._spec, edges._array, ascend, "the edges in bins must ascend; sort them")

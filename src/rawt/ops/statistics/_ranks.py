@@ -15,7 +15,9 @@ from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
+from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops._shared.scaling import float_range
 from rawt.shapes._sizes import is_within
 
 _LONGEST_LANE = 2**31  # that a symbolic size is taken to allow
@@ -98,5 +100,12 @@ def weighed_cells(
     wide, order = spec.widest, sorted_order(spec, lanes, 1, False)
     running = wide.xp.cumulative_sum(wide.xp.take_along_axis(weights, order, axis=1), axis=1)
     totals = running[:, -1:]
-    ranks = _count_below(shares, shares.cast(wide.xp.divide(running, totals)), levels)
+    # A share that falls short of a level only by the rounding of its sum has reached it.
+    length = wide.count(lanes.shape[1]) if has_double(spec) else wide.constant(4)
+    slack = (length + 1) * 2.0 ** -float_range(wide)[0]
+    parts = wide.xp.divide(running, totals)
+    parts = wide.xp.minimum(
+        parts + parts * wide.xp.minimum(slack, (1 - parts) * 0.5), wide.constant(1)
+    )
+    ranks = _count_below(shares, shares.cast(parts), levels)
     return _at_ranks(spec, lanes, _at_ranks(spec.indices, order, ranks)), totals == 0

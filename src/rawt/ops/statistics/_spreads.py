@@ -20,6 +20,7 @@ from rawt._core.kernel import Kernel
 from rawt._core.operands import number
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array, Shape
+from rawt.ops._shared.offsets import first_elements
 from rawt.ops._shared.reducing import run_reduction
 from rawt.ops._shared.scaling import float_range, power_of_two_near, root
 from rawt.ops.statistics._gaps import count_numbers, zeroed
@@ -85,16 +86,12 @@ def moments_of_numbers(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     return [*_moments(spec, x, axes, means, spec.cast(~gaps)), counts]
 
 
-def first_cells(x: Array, axes: Shape) -> Array:
-    return x[tuple(slice(0, 1) if axis in axes else slice(None) for axis in range(x.ndim))]
-
-
 def wide_moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     """`moments` for values much narrower than `spec`, which need no scale and no second centre."""
     x, means = spec.cast(x), partial(lane_means, spec, axes)
     # One pass about any of n cells loses at most n ulps of `spec`.
     is_short = is_within(terms(x.shape, axes), 2**16)
-    centre = spec.backend.detach(first_cells(x, axes) if is_short else means(x))
+    centre = spec.backend.detach(first_elements(x, axes) if is_short else means(x))
     offset, square = _about(means, x, centre, None)
     return [spec.full(tuple(centre.shape), 1), centre, offset, square - offset * offset]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from math import inf
 from typing import Any
 
 from rawt import _dtypes
@@ -18,9 +19,11 @@ from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.hosting import with_double
+from rawt.ops._shared.overflow import may_overflow, unwrapped_totals
 from rawt.ops._shared.results import Histogram
 from rawt.ops._shared.scatter import count_bins
 from rawt.ops.statistics._edges import even_edges, given_edges
+from rawt.ops.statistics._narrow import loses_digits, rounded_towards
 from rawt.shapes._arguments import as_flag, is_sequence
 
 _OP = "histogram"
@@ -64,23 +67,41 @@ def _totals(result: Spec, edges: RawTensor, x: Array, *weights: Array) -> RawTen
     return new(spec.scheduler.map_totals(_OP, _of_chunk, spec, tables, arrays, length), spec)
 
 
+def _comparable(t: RawTensor, edges: RawTensor) -> Array:
+    """Integers that the edges' floats would round, as floats that lie in the same bins."""
+    if edges.dtype.kind != "f" or not loses_digits(t):
+        return t._array
+    spec = edges._spec.working
+    below = rounded_towards(t, spec, False)
+    return spec.xp.where((t > edges[-1])._array, spec.constant(inf), below)
+
+
 def _density(totals: RawTensor, edges: RawTensor, dtype: _dtypes.DType) -> RawTensor:
     totals, edges = (x.astype(x._spec.widest.dtype) for x in (totals, edges))
     return (totals / edges.diff() / totals.sum()).astype(dtype)
 
 
-def _histogram(density: bool, bins: Any, x: Any, weights: Any, *bounds: Any) -> Histogram:
+def _histogram(
+    density: bool, floats: _dtypes.DType, bins: Any, x: Any, weights: Any, *bounds: Any
+) -> Histogram:
     t = tensor(_OP, x).detach()
     _dtypes.require_kind(_OP, t.dtype, "biuf")
     weighing, result = _checked_weights(t, weights)
     are_given = is_sequence(bins) and not isinstance(bins, str)
     with result.quiet():
-        edges, shown, are_known = given_edges(t, bins) if are_given else even_edges(t, bins, bounds)
-        arrays = [t._array, *weighing]
+        edges, shown, are_known = (
+            given_edges(t, bins) if are_given else even_edges(t, bins, bounds, floats)
+        )
+        arrays = [_comparable(t, edges), *weighing]
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
         totals = _totals(result, edges, *arrays)
-        totals = new(result.backend.spoilt_with(totals._array, edges._array), totals._spec)
+        array = result.backend.spoilt_with(totals._array, edges._array)
+        if weights is not None and may_overflow(tensor(_OP, weights)._spec, result, t.size):
+            array = unwrapped_totals(
+                _OP, result, array, lambda spec: _totals(spec, edges, *arrays)._array
+            )
+        totals = new(array, totals._spec)
         if density:
             dtype = _dtypes.promote(_OP, shown.floating.dtype, result.dtype)
             counts = _density(totals, edges, dtype)
@@ -120,6 +141,7 @@ def histogram(
     if range is not None and (not is_sequence(range) or len(range) != 2):
         raise ValueError(f"{_OP}: range must be a pair (low, high), not {range!r}")
     bounds = () if range is None else range
+    task = partial(_histogram, density, tensor(_OP, x)._spec.floating.dtype)
     if host.is_host_array(bins):  # which goes with any backend
-        return with_double(_OP, partial(_histogram, density, bins), x, weights, *bounds)
-    return with_double(_OP, partial(_histogram, density), bins, x, weights, *bounds)
+        return with_double(_OP, partial(task, bins), x, weights, *bounds)
+    return with_double(_OP, task, bins, x, weights, *bounds)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 from rawt import _dtypes
@@ -17,9 +18,10 @@ from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
-from rawt.ops._shared.hosting import host_numbers, sent, with_double
+from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.series import between
+from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
 from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
@@ -64,7 +66,7 @@ def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
     values = dict(zip(given, in_one_place(_OP, list(given.values()))))
     found = {name: find_tensor(_OP, value) for name, value in values.items()}
     place = common_place(_OP, [t for t in found.values() if t is not None])
-    result, tensors, is_complex = place.mask, {}, False
+    dtypes, tensors, is_complex = [], {}, False
     for name, value in values.items():
         known = None if found[name] is not None else host_numbers(_OP, name, value)
         if known is None:
@@ -72,10 +74,12 @@ def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
         else:
             wide = place.to(known._spec.widest.dtype)
             t = new(sent(_OP, wide, known._array), wide)
-        if known is None and type(t) is not WeakTensor and t.dtype.kind in "fc":
-            result = result.to(_dtypes.promote(_OP, result.dtype, t.dtype))
+        if known is None and type(t) is not WeakTensor:
+            dtypes.append(t.dtype)
         tensors[name], is_complex = t, is_complex or t.dtype.kind == "c"
-    result = result.floating
+    floats = [dtype for dtype in dtypes if dtype.kind in "fc"]
+    floats = floats or [_dtypes.float_for(dtype) for dtype in dtypes] or [_dtypes.default_float()]
+    result = place.to(reduce(partial(_dtypes.promote, _OP), floats))
     return tensors, result.to(_dtypes.complex_twin(result.dtype)) if is_complex else result
 
 
@@ -86,6 +90,27 @@ def _is_out_of_order(knots: RawTensor) -> RawTensor:
     # A symbolic size may be too short to slice.
     earlier = spec.xp.maximum(spec.arange(size) - 1, spec.constant(0))
     return ~(knots >= new(knots._spec.xp.take(knots._array, earlier, axis=0), knots._spec))
+
+
+def _less_common_offset(given: dict[str, tuple[Any, RawTensor]]) -> list[RawTensor]:
+    """The points and the knots, each given as the argument and its tensor, for float32 to hold."""
+    tensors = [t for _, t in given.values()]
+    numbers = [
+        None if find_tensor(_OP, value) is not None else host_numbers(_OP, name, value)
+        for name, (value, _) in given.items()
+    ]
+    if not any(map(loses_digits, tensors)) and all(known is None for known in numbers):
+        return tensors
+    knots, spec = tensors[1]._array, tensors[1]._spec.widest
+    origin, shifted = origin_within(spec, spec.cast(knots[0]), spec.cast(knots[-1])), []
+    for t, known in zip(tensors, numbers):
+        array = less_origin(t, spec, origin)
+        if known is not None:  # what rounding took from Python's numbers
+            exact = known.astype(_dtypes.float64)
+            lost = (exact - exact.astype(spec.dtype)).nan_to_num(nan=0, posinf=0, neginf=0)
+            array = array + sent(_OP, spec, lost._array)
+        shifted.append(new(array, spec))
+    return shifted
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
@@ -103,10 +128,13 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
         raise ShapeError(f"{_OP}: left and right must each be one number; index or reduce them")
     if 0 in points.shape:
         return blank(result, points.shape, points._array, values._array)
+    is_bad = _is_out_of_order(knots) if settings().check_values else None
+    if not has_double(result):
+        points, knots = _less_common_offset({"x": (x, points), "xp": (xp, knots)})
     table = knots._array
-    if settings().check_values:
+    if is_bad is not None:
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
-        table = result.backend.guard(table, _is_out_of_order(knots)._array, error)
+        table = result.backend.guard(table, is_bad._array, error)
     outside = given.get("left", values[0]), given.get("right", values[-1])
     arrays = [points._array, table, values._array, *[end._array for end in outside]]
     with result.quiet():

@@ -11,13 +11,16 @@ from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import unpack
 from rawt._typing import Array, Ints, Shape
-from rawt.ops._shared.reducing import reduce_with, run_reduction
-from rawt.ops._shared.scaling import (
-    averaged,
-    float_range,
-)
+from rawt.ops._shared.offsets import distances, first_elements, is_rounded
+from rawt.ops._shared.reducing import reduce_with
+from rawt.ops._shared.scaling import averaged
 from rawt.ops.statistics import _spreads
-from rawt.ops.statistics._means import average, mean_job
+from rawt.ops.statistics._means import (
+    average,
+    careful_means,
+    may_have_missed_a_constant,
+    wide_means,
+)
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic
@@ -26,31 +29,37 @@ _FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow
 
 
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
-    """The arithmetic mean; NaN over no cells. Integers give the default float."""
+    """The arithmetic mean; NaN over no cells. Integers give a float."""
     array, given = unpack("mean", x)
     shape, result = array.shape, given.floating
     spec, axes = result.working, as_axes("mean", axis, shape)
     count = terms(shape, axes)
-    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
     with spec.quiet():
         if 0 in shape or not axes:
             total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
             means = spec.xp.divide(total, spec.count(count))
-        elif spec.backend.is_lazy:  # each chunk must be read once
-            job = mean_job("mean", spec, axes, count if can_overflow else None, False)
-            means = run_reduction(job, spec, array, keepdims)
         else:
-            plain = partial(average, spec, None if axis is None else axes, count, keepdims)
-            means = averaged(spec, plain, array, count) if can_overflow else plain(array)
-        return new(means if result is spec else result.cast(means), result)
+            means = _means(given, spec, array, None if axis is None else axes, count, keepdims)
+        return new(result.cast(means), result)
 
 
-def _from_first_cell(given: Spec, spec: Spec, x: Array, axes: Shape) -> Array:
-    """Integers less the first of their lane, taken exactly before a cast rounds them."""
-    xp, unsigned = given.xp, given.to(_dtypes.UNSIGNED[given.dtype.itemsize])
-    first = _spreads.first_cells(x, axes)
-    distance = spec.cast(unsigned.cast(xp.subtract(xp.maximum(x, first), xp.minimum(x, first))))
-    return spec.xp.where(xp.less(x, first), -distance, distance)
+def _means(
+    given: Spec, spec: Spec, x: Array, axes: Shape | None, count: int, keepdims: bool
+) -> Array:
+    """In `spec` or wider, of an array that has elements."""
+    backend, wide, is_half = spec.backend, spec.widest, given.dtype in _dtypes.HALVES
+    is_readable, is_lazy = backend.can_read(x), backend.is_lazy  # each chunk must be read once
+    widens = prod(x.shape) <= _FEW_CELLS if is_readable else not (is_lazy or is_half)
+    if widens and wide is not spec:
+        return wide_means(wide, x, axes, count, keepdims)
+    lanes = axes or tuple(range(x.ndim))
+    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
+    if is_readable or (is_half and not is_lazy):
+        plain = partial(average, spec, axes, count, keepdims)
+        means = averaged(spec, plain, x, count) if can_overflow else plain(x)
+        if is_half or not may_have_missed_a_constant(spec, x, lanes, means):
+            return means
+    return careful_means(spec, x, lanes, can_overflow, bool(keepdims))
 
 
 def _spread(
@@ -77,8 +86,8 @@ def _spread(
                 wide, wide.cast(array), axes, correction, bool(keepdims), op == "std"
             )
             return new(spec.cast(spread), spec)
-    if given.dtype.kind in "iu" and 8 * given.dtype.itemsize > float_range(spec)[0] and axes:
-        array = _from_first_cell(given, spec, array, axes)
+    if is_rounded(given, spec) and axes:
+        array = distances(given, spec, array, first_elements(array, axes))
     summarise = _spreads.moments
     if given.dtype.kind == "f" and wide is not spec and backend.is_compiling():
         summarise, spec = _spreads.wide_moments, wide  # a compiler widens as it reads
@@ -99,7 +108,7 @@ def var(
     """The variance, divided by the count less `correction`; NaN if that is not positive.
 
     Args:
-        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        x: any shape and dtype. Integers give a float, and complex numbers a real one.
         axis: one axis or several; all by default.
         correction, ddof: two names for what is taken off the count; 1 for a sample's variance.
         keepdims: keep the reduced axes, with size 1.
@@ -122,7 +131,7 @@ def std(
     """The standard deviation; NaN if the count less `correction` is not positive.
 
     Args:
-        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        x: any shape and dtype. Integers give a float, and complex numbers a real one.
         axis: one axis or several; all by default.
         correction, ddof: two names for what is taken off the count; 1 for a sample's variance.
         keepdims: keep the reduced axes, with size 1.

@@ -8,6 +8,7 @@ from math import nan, prod
 from typing import Any, NamedTuple, TypeAlias
 
 from rawt import _dtypes
+from rawt._backends import host
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
@@ -16,7 +17,7 @@ from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, QuantileMethod, Shape
-from rawt.ops._shared.hosting import double_on_host, host_numbers, sent
+from rawt.ops._shared.hosting import double_on_host, has_double, host_numbers, sent, with_double
 from rawt.ops._shared.reducing import count_true, orderable, require_cells
 from rawt.ops._shared.series import between
 from rawt.ops.statistics._ranks import METHODS, neighbours, ranked_cells, weighed_cells
@@ -25,6 +26,9 @@ from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic, is_within
 
 Levels: TypeAlias = float | Sequence[float] | TensorLike
+
+
+_TABLE_ROWS = 2**18
 
 
 class _Request(NamedTuple):
@@ -49,6 +53,13 @@ def _ranks(
         known = place.indices.constant(length) if counts is None else backend.to_host(counts)
         ranks, share = neighbours(place, method, place.indices.cast(known), request.levels)
         return sent("quantile", spec.indices, ranks), sent("quantile", spec.widest, share)
+    is_short = levels is None and counts is not None and not is_symbolic(length)
+    if is_short and not has_double(spec) and length * request.levels.size <= _TABLE_ROWS:
+        # Float32 would round a place to the other side of an element, so look up each count's.
+        place = double_on_host().to(request.precision)
+        table = neighbours(place, method, place.indices.arange(length + 1)[:, None], request.levels)
+        ranks, share = map(partial(sent, "quantile"), (spec.indices, spec.widest), table)
+        return spec.xp.take(ranks, counts[:, 0], axis=0), spec.xp.take(share, counts[:, 0], axis=0)
     place = spec.to(request.precision)
     levels = sent("quantile", place, request.levels) if levels is None else levels
     counts = spec.indices.count(length) if counts is None else counts
@@ -143,6 +154,17 @@ def _with_last(spec: Spec, x: Array, axes: Shape) -> Array:
 def _quantiles(
     op: str, x: TensorLike, q: object, axis: Any, method: str, keepdims: bool, weights: object
 ) -> RawTensor:
+    if weights is None:
+        return _found(op, axis, method, keepdims, q, x, None)
+    task = partial(_found, op, axis, method, keepdims)
+    if host.is_host_array(q):  # which goes with any backend
+        return with_double(op, partial(task, q), x, weights)
+    return with_double(op, task, q, x, weights)
+
+
+def _found(
+    op: str, axis: Any, method: str, keepdims: bool, q: object, x: TensorLike, weights: object
+) -> RawTensor:
     require_choice(op, "method", method, METHODS)
     if weights is not None and method != "inverted_cdf":
         raise ValueError(f"{op}: method {method!r} takes no weights; pass method='inverted_cdf'")
@@ -178,7 +200,7 @@ def median(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False
     """The middle value, or the mean of the middle two; NaN for a lane that holds NaN or nothing.
 
     Args:
-        x: real, of any shape. Integers give the default float.
+        x: real, of any shape. Integers give a float.
         axis: one axis or several; all by default.
         keepdims: keep the reduced axes, with size 1.
 
@@ -192,7 +214,7 @@ def nanmedian(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = Fa
     """The median of the cells that are not NaN; NaN for a lane that has none.
 
     Args:
-        x: real, of any shape. Integers give the default float.
+        x: real, of any shape. Integers give a float.
         axis: one axis or several; all by default.
         keepdims: keep the reduced axes, with size 1.
 
@@ -220,7 +242,7 @@ def quantile(
         axis: one axis or several; all by default.
         method: any of NumPy's. "linear", "midpoint", "averaged_inverted_cdf", "hazen", "weibull",
             "interpolated_inverted_cdf", "median_unbiased" and "normal_unbiased" go between two
-            cells, and give the default float for integers. "lower", "higher", "nearest",
+            cells, and give a float for integers. "lower", "higher", "nearest",
             "inverted_cdf" and "closest_observation" pick a cell, and keep the dtype.
         keepdims: keep the reduced axes, with size 1.
         weights: for "inverted_cdf" only: not negative, in the shape of `x` or of the reduced axes.
@@ -252,7 +274,7 @@ def nanquantile(
         axis: one axis or several; all by default.
         method: any of NumPy's. "linear", "midpoint", "averaged_inverted_cdf", "hazen", "weibull",
             "interpolated_inverted_cdf", "median_unbiased" and "normal_unbiased" go between two
-            cells, and give the default float for integers. "lower", "higher", "nearest",
+            cells, and give a float for integers. "lower", "higher", "nearest",
             "inverted_cdf" and "closest_observation" pick a cell, and keep the dtype.
         keepdims: keep the reduced axes, with size 1.
         weights: for "inverted_cdf" only: not negative, in the shape of `x` or of the reduced axes.

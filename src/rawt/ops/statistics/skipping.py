@@ -87,7 +87,7 @@ def nanmean(
     """The mean of the cells that are not NaN; NaN for a lane that has none.
 
     Args:
-        x: any shape and dtype. Integers give the default float.
+        x: any shape and dtype. Integers give a float.
         axis: one axis or several; all by default.
         dtype: a floating dtype to cast to first.
         keepdims: keep the reduced axes, with size 1.
@@ -134,7 +134,7 @@ def nanvar(
     """The variance of the cells that are not NaN; NaN for a lane that has too few.
 
     Args:
-        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        x: any shape and dtype. Integers give a float, and complex numbers a real one.
         axis: one axis or several; all by default.
         dtype: a floating dtype to cast to first.
         correction, ddof: two names for what is taken off the count; 1 for a sample's variance.
@@ -159,7 +159,7 @@ def nanstd(
     """The standard deviation of the cells that are not NaN; NaN for a lane that has too few.
 
     Args:
-        x: any shape and dtype. Integers give the default float, and complex numbers a real one.
+        x: any shape and dtype. Integers give a float, and complex numbers a real one.
         axis: one axis or several; all by default.
         dtype: a floating dtype to cast to first.
         correction, ddof: two names for what is taken off the count; 1 for a sample's variance.

@@ -1,4 +1,4 @@
-"""JAX's kernels for convolution, scatter and selection."""
+"""JAX's kernels for convolution and selection."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.scheduling.tiling import WindowJob
 from rawt._backends.spec import Spec
 from rawt._typing import Array
-from rawt.ops._shared.scatter import scatter_lanes
 from rawt.ops.networks._conv_definitions import convolve
 from rawt.ops.reductions.sorting import best_of_lanes
 
@@ -36,21 +35,6 @@ def _convolve(
         precision="highest",
     )
     return [result if bias is None else result + bias.reshape(-1, *(1,) * len(window))]
-
-
-@scatter_lanes.register(JaxBackend)
-def _scatter(
-    spec: Spec, axis: int, base: Array, indices: Array, values: Array, reduce: str | None
-) -> Array | None:
-    if reduce == "multiply":  # JAX cannot differentiate it where indices repeat
-        return None
-    key = list(jnp.ix_(*map(jnp.arange, indices.shape)))
-    order, key[axis] = key[axis], indices
-    if reduce is not None:
-        return getattr(base.at[tuple(key)], reduce)(spec.cast(values))
-    # JAX lets any of several writers win, so elect the last one first.
-    last = jnp.full(base.shape, -1, order.dtype).at[tuple(key)].max(order)
-    return jnp.where(last >= 0, jnp.take_along_axis(values, last, axis), base)
 
 
 @partial(jax.jit, static_argnums=(1, 2))

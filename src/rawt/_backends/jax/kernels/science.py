@@ -10,15 +10,18 @@ import jax
 import jax.numpy as jnp
 
 from rawt._backends.jax.backend import JaxBackend
+from rawt._backends.numpy.kernels.statistics import has_equal_ends_on_host
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
 from rawt._core.elementwise import Elementwise
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.ops.linalg.solvers import substituted
+from rawt.ops.statistics._means import careful_means, doubtful_lanes, has_equal_ends, lane_means
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
+from rawt.shapes._basic import reduced
 
 # On the CPU, XLA sorts and searches many times slower than NumPy.
 _step: Any
@@ -46,3 +49,31 @@ def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     batch = jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     a, b = (jnp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b))
     return jax.lax.linalg.triangular_solve(a, b, left_side=True, lower=not upper)
+
+
+@has_equal_ends.register(JaxBackend)
+def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool:
+    return has_equal_ends_on_host(spec, spec.backend.to_host(x), axes)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))
+def _means(spec: Spec, axes: Shape, can_overflow: bool, x: Array) -> Array:
+    """The further passes run only if the first one leaves a doubt."""
+    means = lane_means(spec, axes, x)
+    has_doubt = doubtful_lanes(spec, x, axes, means).any() | ~jnp.isfinite(means).all()
+    return jax.lax.cond(
+        has_doubt, lambda: careful_means.generic(spec, x, axes, can_overflow, True), lambda: means
+    )
+
+
+@_means.defjvp
+def _of_means(spec: Spec, axes: Shape, can_overflow: bool, point: Any, step: Any) -> Any:
+    return _means(spec, axes, can_overflow, *point), lane_means(spec, axes, *step)
+
+
+_compiled_means = jax.jit(_means, static_argnums=(0, 1, 2))
+
+
+@careful_means.register(JaxBackend)
+def _careful_means(spec: Spec, x: Array, axes: Shape, can_overflow: bool, keepdims: bool) -> Array:
+    return _compiled_means(spec, axes, can_overflow, x).reshape(reduced(x.shape, axes, keepdims))

@@ -9,6 +9,7 @@ from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_between
 from rawt._typing import Array, Shape
 from rawt.ops.statistics._gaps import zeroed
+from rawt.ops.statistics._means import ends_of_lanes, has_equal_ends
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
@@ -101,6 +102,15 @@ def _looked_up(
     found = np.asarray(np.interp(x, knots, values, left, right))
     is_sound = known_between(spec, values, -1e150, 1e150) and not np.isinf(found).any()
     return found if is_sound else None
+
+
+@has_equal_ends.register(NumPyBackend)
+def has_equal_ends_on_host(spec: Spec, x: Array, axes: Shape) -> bool:
+    """Setting up a reduction takes longer than looking at a few values."""
+    if len(axes) == x.ndim:
+        return bool(x.item(0) == x.item(-1))
+    first, last = ends_of_lanes(x, axes)
+    return 1 in (first == last).tobytes()
 
 
 @extreme_number.register(NumPyBackend)

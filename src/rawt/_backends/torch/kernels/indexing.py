@@ -7,23 +7,32 @@ import torch
 from rawt import _dtypes
 from rawt._backends.numpy.kernels.indexing import store
 from rawt._backends.spec import Spec
+from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.reading import can_read, has_values, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
 from rawt._typing import Array
+from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.indices import unravelled
-from rawt.ops._shared.scatter import count_bins, scatter_lanes
+from rawt.ops._shared.scatter import count_bins, needs_ties_shared, scatter_lanes, shared_among_ties
 from rawt.ops.indexing.assignment import put, write_cells
 from rawt.ops.indexing.gathering import take_slices
 from rawt.ops.indexing.keys import Entries, bare_key, view_key
 from rawt.ops.indexing.reading import read_cells, take_cells
 from rawt.ops.indexing.scattering import scatter_in_place
 from rawt.shapes._arguments import MAX_AXES
+from rawt.shapes._sizes import is_within
 
 _FOLDS = {"multiply": "prod", "min": "amin", "max": "amax"}
 _INDEX_DTYPES = {getattr(torch, d.name): d for d in (_dtypes.bool_, *_dtypes.SIGNED.values())}
+
+
+def _drifts(spec: Spec, indices: Array, axis: int) -> bool:
+    """On a device without float64, long totals are left to the definition, which adds in pairs."""
+    is_long = spec.dtype.kind in "fc" and not is_within(indices.shape[axis], SAFE_RUN)
+    return is_long and not has_double(spec)
 
 
 def _scatter_add(spec: Spec, axis: int, base: Array, indices: Array, values: Array) -> Array:
@@ -46,8 +55,15 @@ def _scatter(
     if is_wide_unsigned(spec.dtype) or (spec.dtype.kind == "c" and reduce == "multiply"):
         return None
     if reduce == "add":
-        return _scatter_add(spec, axis, base, indices, values)
+        return (
+            None
+            if _drifts(spec, indices, axis)
+            else _scatter_add(spec, axis, base, indices, values)
+        )
     values = spec.cast(values)
+    if needs_ties_shared(spec, base, values, reduce):  # its own gives the others 0 times inf
+        extremes = base.detach().scatter_reduce(axis, indices, values.detach(), _FOLDS[str(reduce)])
+        return shared_among_ties(spec, axis, base, indices, values, extremes)
     if reduce is not None:
         return base.scatter_reduce(axis, indices, values, _FOLDS[reduce])
     if is_untracked(base, values):  # the CPU walks each lane in order
@@ -66,6 +82,8 @@ def _scatter_in_place(
     if not is_untracked(target, indices, values) or (
         spec.dtype.kind == "c" and reduce == "multiply"
     ):
+        return None
+    if reduce == "add" and _drifts(spec, indices, axis):
         return None
     indices, values = spec.fresh(indices, target), spec.fresh(values, target)
     if is_wide_unsigned(spec.dtype):
@@ -178,6 +196,6 @@ def _take_cells(spec: Spec, array: Array, positions: Array, axis: int, rank: int
 
 @count_bins.register(TorchBackend)
 def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array | None:
-    if not is_untracked(bins, bins if weights is None else weights):
+    if not is_untracked(bins, bins if weights is None else weights) or _drifts(spec, bins, 0):
         return None
     return torch.bincount(bins, weights, length) if weights is None or spec.is_plain else None

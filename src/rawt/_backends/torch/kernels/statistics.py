@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import torch
 
 from rawt import _dtypes
+from rawt._backends.numpy.kernels.statistics import has_equal_ends_on_host
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.spec import Spec
 from rawt._backends.summing import terms
@@ -17,6 +17,7 @@ from rawt._backends.torch.reading import can_read, is_untracked
 from rawt._typing import Array, Shape
 from rawt.ops.elementwise.tolerating import NAN_TO_NUM
 from rawt.ops.statistics._gaps import zeroed
+from rawt.ops.statistics._means import has_equal_ends, wide_means
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
@@ -25,20 +26,29 @@ from rawt.ops.statistics.skipping import extreme_number, sum_of_numbers
 _ROWS = 64
 
 _step: Any
-for _step in (binned, looked_up):
+for _step in (
+    binned,
+    looked_up,
+    ranked_cells,
+):  # NumPy's selection is vectorised, unlike `kthvalue`
     _step.register(TorchBackend)(on_numpy(_step))
 
 _extreme_on_numpy = on_numpy(extreme_number)
-_ranked_on_numpy = on_numpy(ranked_cells)  # its selection is vectorised, and `kthvalue` is not
 
 
-@ranked_cells.register(TorchBackend)
-def _ranked_cells(spec: Spec, lanes: Array, ranks: Array) -> Array | None:
-    if not (spec.backend.records_history(lanes) and can_read(lanes) and len(ranks) == 1):
-        return _ranked_on_numpy(spec, lanes, ranks)
-    wanted = ranks[0].tolist()
-    order = np.argpartition(spec.backend.lent_to_host(lanes, spec.dtype), sorted(set(wanted)))
-    return lanes.gather(1, torch.from_numpy(order[:, wanted]))
+@has_equal_ends.register(TorchBackend)
+def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool | None:
+    if x.dtype != spec.native:
+        return None
+    return has_equal_ends_on_host(spec, spec.backend.lent_to_host(x, spec.dtype), axes)
+
+
+@wide_means.register(TorchBackend)
+def _wide_means(
+    spec: Spec, x: Array, axes: Shape | None, count: int, keepdims: bool
+) -> Array | None:
+    """One call, for a few elements."""
+    return x.mean(axes, bool(keepdims), dtype=spec.native) if can_read(x) else None
 
 
 @extreme_number.register(TorchBackend)
