@@ -70,6 +70,9 @@ def kernel_calls(n):
         "digamma": x.digamma,
         "erfc": x.erfc,
         "erfinv": (x - 1).erfinv,
+        "careful_means": lambda: (x * 0 + 0.1).repeat(3, axis=0)[1:].mean(),
+        "few_means": small.mean,
+        "has_equal_ends": lambda: x.repeat(2, axis=0).mean(),
         "extreme_number": holed.nanmax,
         "least_squares": lambda: (
             rawt.linalg.lstsq(x.reshape((-1, 16)), x[:, :channels].flatten()).solution

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import array_api_compat
@@ -117,6 +117,11 @@ class Backend:
     def autocast_spec(self, spec: Spec) -> Spec:
         """The spec that the library's mixed-precision mode gives to a product of `spec`."""
         return spec
+
+    @cached_property
+    def autocast_matmul(self) -> Callable[[Array, Array], Array]:
+        """`matmul` of float32 or float64 that follows `autocast_spec` by itself."""
+        return self.xp.matmul
 
     def has_double(self, array: Array) -> bool:
         return self.supports(_dtypes.float64, self.device_of(array))

@@ -113,11 +113,10 @@ def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
         with source.backend.made_current(source.device):
-            if not target.backend.shares_memory:  # it takes memory only if that has no gaps
-                array = source.backend.copy(array)
+            if protect or not target.backend.shares_memory:
+                array = source.backend.copy(array)  # first, as JAX refuses memory with gaps
             moved = target.backend.from_dlpack(source.backend.exportable(array))
-        moved = target.backend.move(target.backend.adopted(moved), target.device)
-        return target.backend.copy(moved) if protect or not target.backend.shares_memory else moved
+        return target.backend.move(target.backend.adopted(moved), target.device)
     host = source.backend.to_host(array)
     if source.dtype is not target.dtype:
         if source.dtype.kind in "iu":

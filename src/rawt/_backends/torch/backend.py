@@ -75,6 +75,7 @@ class TorchBackend(Backend):
         return _NEVER_WARNS
 
     autocast_spec = staticmethod(autocast.autocast_spec)
+    autocast_matmul = staticmethod(torch.matmul)
 
     def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
         """Made anew each time, as a kept one would carry the mode that it was made under."""

@@ -8,9 +8,10 @@ elements comes fourth.
 from __future__ import annotations
 
 from functools import partial
-from math import nan
+from math import nan, prod
 from typing import Any
 
+from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._backends.scheduling.reducing import ReductionJob, Summary, add_summaries
 from rawt._backends.summing import terms
@@ -18,21 +19,16 @@ from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import run_reduction
-from rawt.ops._shared.scaling import float_range, headroom, may_have_overflowed
+from rawt.ops._shared.scaling import averaged, float_range, headroom, may_have_overflowed
 from rawt.ops.statistics._gaps import count_numbers, zeroed
 
+FEW_ELEMENTS = 2**12  # up to here, widening costs less than checking for overflow and rounding
 _SAMPLE = 16  # elements of a lane that show it not to be constant, although some may be NaN
 
 
 def average(spec: Spec, axes: Shape | None, count: int, keepdims: bool, x: Array) -> Array:
     total = spec.xp.sum(x, axis=axes, dtype=spec.native, keepdims=bool(keepdims))
     return spec.xp.divide(total, spec.count(count))
-
-
-@Kernel
-def wide_means(spec: Spec, x: Array, axes: Shape | None, count: int, keepdims: bool) -> Array:
-    """In a `spec` so much wider than the result that neither overflow nor rounding shows."""
-    return average(spec, axes, count, keepdims, x)
 
 
 def lane_means(spec: Spec, axes: Shape, x: Array) -> Array:
@@ -160,3 +156,32 @@ def mean_job(op: str, spec: Spec, axes: Shape, count: int | None, skips: bool) -
 def careful_means(spec: Spec, x: Array, axes: Shape, can_overflow: bool, keepdims: bool) -> Array:
     job = mean_job("mean", spec, axes, terms(x.shape, axes) if can_overflow else None, False)
     return run_reduction(job, spec, x, keepdims)
+
+
+def means_of(given: Spec, spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
+    """In `spec` or wider, of an array of `given` that has elements."""
+    backend, wide, is_half = spec.backend, spec.widest, given.dtype in _dtypes.HALVES
+    is_readable, is_lazy = backend.can_read(x), backend.is_lazy  # each chunk must be read once
+    is_few = is_readable and prod(x.shape) <= FEW_ELEMENTS
+    if is_few and (means := few_means(wide, x, axes, keepdims, wide is not spec)) is not None:
+        return means
+    count = terms(x.shape, axes)
+    every = None if len(axes) == x.ndim else axes
+    if wide is not spec and (is_few or not (is_readable or is_lazy or is_half)):
+        return average(wide, every, count, keepdims, x)  # whose rounding does not show
+    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
+    if is_readable or (is_half and not is_lazy):
+        plain = partial(average, spec, every, count, keepdims)
+        means = averaged(spec, plain, x, count) if can_overflow else plain(x)
+        if is_half or not may_have_missed_a_constant(spec, x, axes, means):
+            return means
+    return careful_means(spec, x, axes, can_overflow, keepdims)
+
+
+@Kernel
+def few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool) -> Array | None:
+    """`means_of` a few elements that can be read, in fewer calls than the standard allows.
+
+    Unless `spec` is wider than the result, the plain means must be seen to need no mending.
+    """
+    return None

@@ -19,6 +19,7 @@ from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
+from rawt.ops._shared.offsets import less_offset
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.series import between
 from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
@@ -105,10 +106,10 @@ def _less_common_offset(given: dict[str, tuple[Any, RawTensor]]) -> list[RawTens
     origin, shifted = origin_within(spec, spec.cast(knots[0]), spec.cast(knots[-1])), []
     for t, known in zip(tensors, numbers):
         array = less_origin(t, spec, origin)
-        if known is not None:  # what rounding took from Python's numbers
+        if known is not None:  # what rounding added to Python's numbers
             exact = known.astype(_dtypes.float64)
-            lost = (exact - exact.astype(spec.dtype)).nan_to_num(nan=0, posinf=0, neginf=0)
-            array = array + sent(_OP, spec, lost._array)
+            gained = (exact.astype(spec.dtype) - exact).nan_to_num(nan=0, posinf=0, neginf=0)
+            array = less_offset(spec, array, sent(_OP, spec, gained._array))
         shifted.append(new(array, spec))
     return shifted
 

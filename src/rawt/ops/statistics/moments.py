@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-from functools import partial
 from math import prod
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import unpack
-from rawt._typing import Array, Ints, Shape
+from rawt._typing import Ints
 from rawt.ops._shared.offsets import distances, first_elements, is_rounded
 from rawt.ops._shared.reducing import reduce_with
-from rawt.ops._shared.scaling import averaged
 from rawt.ops.statistics import _spreads
-from rawt.ops.statistics._means import (
-    average,
-    careful_means,
-    may_have_missed_a_constant,
-    wide_means,
-)
+from rawt.ops.statistics._means import FEW_ELEMENTS, means_of
 from rawt.shapes._arguments import as_axes
 from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic
-
-_FEW_CELLS = 2**12  # up to here, widening costs less than checking for overflow and cancellation
 
 
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
@@ -33,33 +23,13 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
     array, given = unpack("mean", x)
     shape, result = array.shape, given.floating
     spec, axes = result.working, as_axes("mean", axis, shape)
-    count = terms(shape, axes)
     with spec.quiet():
         if 0 in shape or not axes:
             total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
-            means = spec.xp.divide(total, spec.count(count))
+            means = spec.xp.divide(total, spec.count(terms(shape, axes)))
         else:
-            means = _means(given, spec, array, None if axis is None else axes, count, keepdims)
+            means = means_of(given, spec, array, axes, bool(keepdims))
         return new(result.cast(means), result)
-
-
-def _means(
-    given: Spec, spec: Spec, x: Array, axes: Shape | None, count: int, keepdims: bool
-) -> Array:
-    """In `spec` or wider, of an array that has elements."""
-    backend, wide, is_half = spec.backend, spec.widest, given.dtype in _dtypes.HALVES
-    is_readable, is_lazy = backend.can_read(x), backend.is_lazy  # each chunk must be read once
-    widens = prod(x.shape) <= _FEW_CELLS if is_readable else not (is_lazy or is_half)
-    if widens and wide is not spec:
-        return wide_means(wide, x, axes, count, keepdims)
-    lanes = axes or tuple(range(x.ndim))
-    can_overflow = given.dtype.kind in "fc" and given.dtype is not _dtypes.float16
-    if is_readable or (is_half and not is_lazy):
-        plain = partial(average, spec, axes, count, keepdims)
-        means = averaged(spec, plain, x, count) if can_overflow else plain(x)
-        if is_half or not may_have_missed_a_constant(spec, x, lanes, means):
-            return means
-    return careful_means(spec, x, lanes, can_overflow, bool(keepdims))
 
 
 def _spread(
@@ -79,7 +49,7 @@ def _spread(
         and backend.can_read(array)
         and not backend.records_history(array)
         and axes
-        and prod(array.shape) <= _FEW_CELLS
+        and prod(array.shape) <= FEW_ELEMENTS
     ):
         with spec.quiet():
             spread = _spreads.plain_spread(

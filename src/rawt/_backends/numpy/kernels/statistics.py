@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import cmath
+
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
@@ -9,7 +11,7 @@ from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_between
 from rawt._typing import Array, Shape
 from rawt.ops.statistics._gaps import zeroed
-from rawt.ops.statistics._means import ends_of_lanes, has_equal_ends
+from rawt.ops.statistics._means import ends_of_lanes, few_means, has_equal_ends
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
@@ -102,6 +104,16 @@ def _looked_up(
     found = np.asarray(np.interp(x, knots, values, left, right))
     is_sound = known_between(spec, values, -1e150, 1e150) and not np.isinf(found).any()
     return found if is_sound else None
+
+
+@few_means.register(NumPyBackend)
+def _few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool) -> Array | None:
+    totals = np.add.reduce(x, axes, spec.native, None, keepdims)
+    if not is_wider and (
+        has_equal_ends_on_host(spec, x, axes) or not cmath.isfinite(np.add.reduce(totals, None))
+    ):
+        return None
+    return totals / (x.size // totals.size)
 
 
 @has_equal_ends.register(NumPyBackend)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
+import numpy as np
 import torch
 
 from rawt import _dtypes
@@ -17,7 +19,7 @@ from rawt._backends.torch.reading import can_read, is_untracked
 from rawt._typing import Array, Shape
 from rawt.ops.elementwise.tolerating import NAN_TO_NUM
 from rawt.ops.statistics._gaps import zeroed
-from rawt.ops.statistics._means import has_equal_ends, wide_means
+from rawt.ops.statistics._means import few_means
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
 from rawt.ops.statistics.interpolating import looked_up
@@ -36,19 +38,15 @@ for _step in (
 _extreme_on_numpy = on_numpy(extreme_number)
 
 
-@has_equal_ends.register(TorchBackend)
-def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool | None:
-    if x.dtype != spec.native:
-        return None
-    return has_equal_ends_on_host(spec, spec.backend.lent_to_host(x, spec.dtype), axes)
-
-
-@wide_means.register(TorchBackend)
-def _wide_means(
-    spec: Spec, x: Array, axes: Shape | None, count: int, keepdims: bool
-) -> Array | None:
-    """One call, for a few elements."""
-    return x.mean(axes, bool(keepdims), dtype=spec.native) if can_read(x) else None
+@few_means.register(TorchBackend)
+def _few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool) -> Array | None:
+    if not is_wider:  # NumPy looks at a few values sooner, even in a copy
+        if spec.dtype is not _dtypes.float64 or x.dtype != spec.native:
+            return None
+        values = (x.detach() if x.requires_grad else x).clone().numpy()
+        if has_equal_ends_on_host(spec, values, axes) or not np.vdot(values, values) < inf:
+            return None
+    return x.mean(axes, keepdims, dtype=spec.native)
 
 
 @extreme_number.register(TorchBackend)
