@@ -43,6 +43,11 @@ def kernel_calls(n):
     def compiled_determinant():
         return rawt.wrap(jitted(settings().native_kernels)(triangle.unwrap()))
 
+    def mapped_means():
+        import jax
+
+        return rawt.wrap(jax.vmap(rawt.portable(rawt.mean))(x.unwrap()))
+
     def mapped_draws():
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
@@ -70,7 +75,7 @@ def kernel_calls(n):
         "digamma": x.digamma,
         "erfc": x.erfc,
         "erfinv": (x - 1).erfinv,
-        "careful_means": lambda: (x * 0 + 0.1).repeat(3, axis=0)[1:].mean(),
+        "careful_means": mapped_means,
         "few_means": small.mean,
         "has_equal_ends": lambda: x.repeat(2, axis=0).mean(),
         "extreme_number": holed.nanmax,

@@ -63,7 +63,7 @@ def test_odd_ranges(backend):
 def test_cells_and_edges_are_compared_before_either_is_rounded(backend):
     for cells, dtype, bins in [
         ([0.7], "float32", [0, 0.7, 1]),
-        ([1_700_000_000 + n for n in (0, 5, 10, 20)], "int32", 2),
+        ([1_700_000_000 + n for n in (0, 255, 256, 512)], "int32", 2),
     ]:
         expected = np.histogram(np.array(cells, dtype), bins)[0]
         assert backend.tensor(cells, dtype).histogram(bins).counts.tolist() == expected.tolist()
@@ -135,7 +135,7 @@ def test_interp_at_knots_jumps_and_infinities(knots, values, backend, native_ker
 
 def test_interp_keeps_what_a_narrow_float_would_lose(backend, native_kernels):
     times = backend.tensor([2_000_000_000, 2_000_000_004], "int32")
-    assert_tensor(rawt.interp(times[0] + 1, times, [0, 8]), 2, "float32", backend)
+    assert_tensor(rawt.interp(times[0] + 1, times, [0, 8]), 2, "float64", backend)
     huge = backend.tensor([-3e38, 3e38], "float32")
     assert_values(rawt.interp(1.5e38, huge, huge), np.array(1.5e38))
     assert_tensor(

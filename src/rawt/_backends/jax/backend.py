@@ -53,7 +53,8 @@ class JaxBackend(Backend):
 
     def device_holding(self, array: Array, device: Device) -> Device:
         """As in JAX, that is the sharding of an array that lies on several."""
-        return array.device if device is None and tracing.is_concrete(array) else device
+        is_placed = device is None and isinstance(array, jax.Array) and tracing.is_concrete(array)
+        return array.device if is_placed else device
 
     def public_device(self, device: Device) -> Device:
         device = device or jax.config.jax_default_device
