@@ -22,6 +22,7 @@ def is_swept(case):
     return (
         "pointwise" in case.traits
         and "f" in case.kinds
+        and case.op not in ("add", "subtract", "astype")  # a fused sum that cancels is not 0
         and case.result_dtype(0, "float32") == "float32"
         and len(data) == len(leaves((case.args, case.options), Data | np.ndarray)) <= 2
         and data[0].shape == (2, 3)
