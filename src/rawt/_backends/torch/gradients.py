@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from rawt._backends.torch.onnx import keeping_nan
 from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._typing import Array
 
@@ -26,7 +27,7 @@ def _extreme(own: Callable[..., Array], loses: Callable[[Array, Array], Array]) 
         if _is_tracked(x) and x.is_floating_point():
             values = x.detach()
             x = torch.where(loses(values, own(values, axis, True)), values, x)
-        return own(x, axis, keepdims)
+        return keeping_nan(own(x, axis, keepdims), x, axis, keepdims)
 
     return extreme
 

@@ -13,7 +13,7 @@ from rawt._backends import backend_named
 from rawt._backends.linalg_errors import singular, translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
-from rawt._backends.torch import accuracy, gradients, products, sums
+from rawt._backends.torch import accuracy, gradients, onnx, products, sums
 from rawt._backends.torch.autocast import joining
 from rawt._backends.torch.reading import (
     batched_like,
@@ -26,7 +26,7 @@ from rawt._config import settings
 from rawt._typing import Array
 
 # Operands arrive promoted, so array-api-compat's wrappers around these only cost time.
-_DIRECT = """add subtract multiply divide atan2 copysign nextafter maximum minimum
+_DIRECT = """add subtract multiply divide atan2 maximum minimum
     less less_equal greater greater_equal not_equal logical_and logical_or logical_xor
     bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift where
     broadcast_to reshape""".split()
@@ -56,7 +56,10 @@ def _remainder(dividend: Array, divisor: Array) -> Array:
         for power in (1800, 900) if values.dtype == torch.float64 else (200, 100):
             dividend = dividend.fmod(divisor * 2.0 ** (power // 2) * 2.0 ** (power // 2))
         values.copy_(torch.remainder(dividend, divisor))
-    values.copysign_(divisor)  # a zero has the divisor's sign too
+    if is_compiling():
+        values.copy_(onnx.copysign(values, divisor))
+    else:
+        values.copysign_(divisor)  # a zero has the divisor's sign too
     return rest
 
 
@@ -97,14 +100,6 @@ def _prod(x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False)
     for one in sorted(axes_of(axis, x.ndim), reverse=True):
         x = x.prod(one, keepdims, dtype=dtype)
     return x
-
-
-def _argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
-    return x.argsort(dim=axis, descending=descending, stable=stable)
-
-
-def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
-    return x.sort(dim=axis, descending=descending, stable=stable)[0]
 
 
 def _take(x: Array, indices: Array, axis: int) -> Array:
@@ -159,8 +154,10 @@ def repaired(library: Any) -> Primitives:
         cumulative_prod=lambda x, axis, dtype=None: x.cumprod(axis, dtype=dtype),
         argmax=lambda x, axis: x.argmax(axis),
         argmin=lambda x, axis: x.argmin(axis),
-        argsort=_argsort,
-        sort=_sort,
+        argsort=onnx.argsort,
+        sort=onnx.sort,
+        copysign=onnx.copysign,
+        nextafter=onnx.nextafter,
         concat=joining(torch.cat),
         stack=joining(torch.stack),
         flip=lambda x, axis: x.flip(axis),
