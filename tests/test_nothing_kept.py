@@ -2,10 +2,14 @@
 
 import gc
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
+from cases import each_case
+from cases.table import leaves
 from support import assert_values
+from tracing import arrays_of, as_call
 
 import rawt
 
@@ -41,3 +45,32 @@ def test_products_of_overlapping_slices_keep_nothing(tmp_path):
     finally:
         tracemalloc.stop()
     assert kept < 2**18
+
+
+def survivors(function, backend, hosts):
+    """Of a call's arrays and results, and with no help from the cycle collector."""
+    gc.disable()
+    try:
+        tensors = [backend.tensor(host) for host in hosts]
+        tensors += leaves(function(*tensors), rawt.RawTensor)
+        references = [weakref.ref(t.unwrap()) for t in tensors]
+        del tensors
+        return [reference() for reference in references if reference() is not None]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+@each_case(once_per_op=True)
+def test_an_op_holds_on_to_no_array(case, backend, native_kernels):
+    survivors(as_call(case), backend, arrays_of(case))  # a first call may import a library
+    assert not survivors(as_call(case), backend, arrays_of(case))
+
+
+@pytest.mark.rawt_backends(skip=["dask", "strict"])
+@pytest.mark.parametrize("transform", [rawt.fuse, rawt.portable])
+@pytest.mark.parametrize("size", [3, 2**19])
+def test_a_transform_holds_on_to_no_array(transform, size, backend):
+    function, hosts = transform(lambda x, y: (x * y + 1).tanh()), [np.ones(size, "f4")] * 2
+    survivors(function, backend, hosts)
+    assert not survivors(function, backend, hosts)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from operator import attrgetter
 from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar
@@ -46,8 +46,10 @@ class _Probe(threading.local):
 
 
 _probe = _Probe()
-# Objects that calls have returned. Dynamo can follow one only from a place that it can guard.
+# Specs, dtypes and the like that calls have returned, each once, and never an array. Dynamo can
+# follow an object only from a place that it can guard.
 returned = SimpleNamespace()
+_names: dict[tuple[type, Hashable], str] = {}
 # The `with` blocks that are open in the code being compiled. A failed attempt takes its own away.
 _blocks: weakref.WeakKeyDictionary[Any, list[dict[str, Any]]] = weakref.WeakKeyDictionary()
 
@@ -181,9 +183,13 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
         raise TypeError("the other operand is no tensor or number")
     if value is None or isinstance(value, int | float | complex | str | torch.device):
         return "constant", value
-    if _probe.is_running:
-        setattr(returned, f"at_{id(value)}", value)
-    return "object", f"at_{id(value)}"
+    if not isinstance(value, Hashable):  # every call of the program would share it
+        raise TypeError(f"the result holds a {type(value).__name__}, which can change")
+    if not _probe.is_running:
+        return ()
+    name = _names.setdefault((type(value), value), f"at_{id(value)}")
+    vars(returned).setdefault(name, value)
+    return "object", name
 
 
 @as_one_node
