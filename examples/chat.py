@@ -7,6 +7,7 @@ The weights are downloaded from Hugging Face on first use (270 MB), and run in f
 
 import argparse
 import json
+import sys
 import time
 from itertools import islice
 from pathlib import Path
@@ -45,7 +46,8 @@ class Llama:
             for key, array in load_file(hf_hub_download(name, "model.safetensors")).items()
         }
         self.depth = self.config["hidden_size"] // self.config["num_attention_heads"]
-        rates = self.config["rope_theta"] ** (rawt.arange(0, self.depth, 2) / -self.depth)
+        evens = rawt.arange(0, self.depth, 2, dtype=rawt.float32)
+        rates = self.config["rope_theta"] ** (evens / -self.depth)
         self.rates = rawt.concat([rates, rates])
 
     def norm(self, name, x):
@@ -117,6 +119,7 @@ def main():
     parser.add_argument("--top-p", type=float, default=0.9)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the terminal lacks
     if not (args.temperature >= 0 and args.seed >= 0 and 0 < args.top_p <= 1):
         parser.error("--temperature and --seed must be 0 or more, and --top-p above 0, up to 1")
     if min(args.max_tokens, args.top_k) < 1:

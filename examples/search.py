@@ -9,6 +9,7 @@ downloaded from Hugging Face on first use (90 MB).
 import argparse
 import json
 import re
+import sys
 import textwrap
 from pathlib import Path
 
@@ -100,6 +101,7 @@ def main():
     parser.add_argument("--device", help="such as cuda")
     parser.add_argument("--top", type=int, default=5, help="how many paragraphs to show")
     args = parser.parse_args()
+    sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the terminal lacks
     if args.top < 1:
         parser.error("--top must be 1 or more")
     try:

@@ -137,7 +137,9 @@ def greedy_reply():
 def test_greedy_decoding_gives_the_tokens_of_transformers(backend, greedy_reply, thorough):
     prompt, reply, _ = greedy_reply
     count = len(reply) if thorough else 3 if backend.name == "jax" else 8
-    assert list(islice(chat.Llama().generate(prompt), count)) == reply[:count]
+    model = chat.Llama()
+    assert list(islice(model.generate(prompt), count)) == reply[:count]
+    assert model.rates.dtype == rawt.float32  # or every layer would widen its weights
 
 
 def test_sampling_keeps_to_top_k_and_top_p():
@@ -188,12 +190,21 @@ def test_embeddings_match_transformers(backend, embeddings):
 
 @pytest.mark.download
 def test_search_command(tmp_path):
-    (tmp_path / "notes.txt").write_text("\n \n".join(PARAGRAPHS))
+    (tmp_path / "notes.txt").write_text("\n \n".join(PARAGRAPHS), encoding="utf-8-sig")
     done = run_without_torch("search.py", tmp_path / "notes.txt", "how long in the oven?")
     assert len(done.stdout.splitlines()) == 3
     assert done.stdout.splitlines()[0].endswith(PARAGRAPHS[2])
-    assert "3/3" in done.stderr
+    assert "3/3" in done.stderr and f"  {PARAGRAPHS[0]}\n" in done.stdout
     assert "No such file" in run("search.py", tmp_path / "missing.txt", "x").stderr
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 3), ("utf-16", 1)])
+def test_search_refuses_other_encodings(encoding, line, tmp_path, monkeypatch, capsys):
+    (tmp_path / "notes.txt").write_text("A cat.\n\nA café.", encoding=encoding)
+    monkeypatch.setattr(sys, "argv", ["search.py", str(tmp_path / "notes.txt"), "coffee"])
+    with pytest.raises(SystemExit):
+        search.main()
+    assert f"not UTF-8 text (see line {line}); save it as UTF-8" in capsys.readouterr().err
 
 
 def test_the_report_for_bug_reports():
