@@ -105,6 +105,7 @@ def test_other_libraries_get_numpys_digits(backend, host):
         lambda x: xarray.DataArray(x).mean().data,
         lambda x: xarray.DataArray(x).std().data,
         lambda x: xarray.DataArray(x).median().data,
+        lambda x: xarray.DataArray(x).where(xarray.DataArray(x > x[0])).data,
     ):
         expected = function(host if host.dtype != "uint8" else host.astype(float))
         np.testing.assert_allclose(values(function(t)), expected, **close)

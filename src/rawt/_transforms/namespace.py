@@ -17,6 +17,7 @@ from rawt._core.operands import tensor
 from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
+from rawt.ops.elementwise.casting import astype
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import isdtype
 from rawt.shapes._arguments import MAX_AXES
@@ -93,7 +94,13 @@ def namespace(backend: BackendLike) -> ModuleType:
         def info() -> NamespaceInfo:
             return NamespaceInfo(name)
 
-        vars(module).update(__array_namespace_info__=info, transpose=_transpose)
+        @wraps(astype)
+        def cast(x: Any, /, *args: Any, **options: Any) -> RawTensor:
+            # xarray casts its fill value, a NumPy scalar, and then uses it beside its data.
+            is_number = _dtypes.as_scalar(x) is not None and hasattr(x, "dtype")
+            return astype(module.asarray(x) if is_number else x, *args, **options)
+
+        vars(module).update(__array_namespace_info__=info, astype=cast, transpose=_transpose)
         _namespaces.setdefault(name, module)
     return _namespaces[name]
 
