@@ -111,6 +111,23 @@ def test_other_libraries_get_numpys_digits(backend, host):
         np.testing.assert_allclose(values(function(t)), expected, **close)
 
 
+def test_a_float_cancels_an_offset_before_float32_rounds(backend):
+    t = stamps(backend)
+    with rawt.config(default_float=rawt.float32):
+        for work in (
+            lambda x: x - 1700000000.5,
+            lambda x: 1700000050.0 - x,
+            lambda x: -1.7e9 + x,
+            lambda x: x % 60.0,
+            lambda x: x // 1700000010.0,
+            lambda x: x + inf,
+            lambda x: x - 1e30,
+        ):
+            assert_tensor(work(t), work(STAMPS), "float32", backend)
+    close = t.isclose(1700000005.5, rtol=0, atol=5)
+    assert close.tolist() == np.isclose(STAMPS, 1700000005.5, rtol=0, atol=5).tolist()
+
+
 def edge_values(dtype):
     if np.dtype(dtype).kind == "f":
         found = [0.5, -0.5, 2.0**24, 2.0**31, -(2.0**31), 2.0**53, 2.0**63, 2.0**64, 2048, 65504]

@@ -1,5 +1,6 @@
 """Settings, placement of new tensors, namespaces and dtypes."""
 
+import pickle
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +37,8 @@ def test_namespaces_are_cached_modules_with_their_own_names():
         t = xp.ones(1)
         assert xp is t.__array_namespace__() is rawt.namespace(t.backend) is rawt.namespace(xp)
         assert xp.__name__.startswith("rawt.")
-        assert xp.add.__wrapped__ is rawt.add
+        for function in (xp.add, xp.astype, xp.zeros, xp.linalg.det):
+        assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_config_nests_and_set_defaults_shows_through():

@@ -136,12 +136,14 @@ class RawTensor:
     @property
     def device(self) -> Device:
         """The library's own device object."""
-        return self._spec.backend.public_device(self._spec.device)
+        backend = self._spec.backend
+        return backend.public_device(backend.device_holding(self._array, self._spec.device))
 
     @property
     def device_type(self) -> str:
         """The kind of device, such as "cpu" or "cuda"."""
-        return self._spec.backend.device_type(self._spec.device)
+        backend = self._spec.backend
+        return backend.device_type(backend.device_holding(self._array, self._spec.device))
 
     @property
     def is_mutable(self) -> bool:

@@ -17,7 +17,6 @@ from rawt._core.operands import tensor
 from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
-from rawt.ops.elementwise.casting import astype
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.elementwise.dtypes import isdtype
 from rawt.shapes._arguments import MAX_AXES
@@ -94,15 +93,22 @@ def namespace(backend: BackendLike) -> ModuleType:
         def info() -> NamespaceInfo:
             return NamespaceInfo(name)
 
-        @wraps(astype)
+        @wraps(pinned_astype := module.astype)
         def cast(x: Any, /, *args: Any, **options: Any) -> RawTensor:
             # xarray casts its fill value, a NumPy scalar, and then uses it beside its data.
             is_number = _dtypes.as_scalar(x) is not None and hasattr(x, "dtype")
-            return astype(module.asarray(x) if is_number else x, *args, **options)
+            return pinned_astype(module.asarray(x) if is_number else x, *args, **options)
 
         vars(module).update(__array_namespace_info__=info, astype=cast, transpose=_transpose)
         _namespaces.setdefault(name, module)
     return _namespaces[name]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Where pickle finds a namespace's functions, such as `on_numpy.exp`."""
+    if not name.startswith("on_"):
+        raise AttributeError(name)
+    return namespace(name.removeprefix("on_"))
 
 
 def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor:
@@ -119,6 +125,10 @@ def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
         elif inspect.isfunction(value) and value.__module__.startswith("rawt.ops."):
             creates = "like" in (value.__kwdefaults__ or ())
             value = _pinned(value, backend) if creates else _in_double(value)
+            value.__module__, value.__qualname__ = (
+                __name__,
+                f"{name.removeprefix('rawt.')}.{member}",
+            )
         setattr(module, member, value)
     return module
 

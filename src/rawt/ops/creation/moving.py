@@ -18,7 +18,9 @@ def placed(op: str, t: RawTensor, place: Spec, stream: Any = None) -> RawTensor:
     """`t` on the backend and device of `place`, sharing its memory where that is safe."""
     (array, source), target = unpack(op, t), place.to(t.dtype)
     if source.backend is target.backend:
-        if len(set(map(source.backend.device_name, (source.device, target.device)))) == 1:
+        holding = source.backend.device_holding(array, source.device)
+        names = set(map(source.backend.device_name, (source.device, holding, target.device)))
+        if source.device == target.device or len(names) == 1:
             return t
         moved = source.backend.move(source.to(target.dtype).cast(array), target.device, stream)
         return new(source.backend.copy(moved) if _aliases(source, target) else moved, target)
@@ -57,6 +59,8 @@ def to_backend(x: RawTensor, /, backend: BackendLike, device: Device = None) -> 
 
 def to_device(x: RawTensor, device: Device, /, *, stream: Any = None) -> RawTensor:
     """The tensor on another device of its backend; itself if it is there already."""
+    if type(device) is type(x.device) and device == x.device:  # on JAX it may be a sharding
+        return x
     return placed("to_device", x, placement("to_device", None, device, None, x._spec), stream)
 
 

@@ -26,6 +26,7 @@ from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
 from rawt.ops._shared.viewing import complex_part
 from rawt.ops.elementwise import _complex
+from rawt.ops.elementwise._cancelling import Cancelling
 
 
 def unchanged(spec: Spec, x: Array) -> Array:
@@ -119,16 +120,14 @@ _SUM = ANY._replace(python_floats=True)
 _DIFFERENCE = NUMERIC._replace(python_floats=True)
 _PART = ANY._replace(result="real", on_bools=True, on_halves=True)
 
-ADD = Elementwise("add", _SUM)
-SUBTRACT = Elementwise("subtract", _DIFFERENCE)
+ADD = Cancelling("add", _SUM)
+SUBTRACT = Cancelling("subtract", _DIFFERENCE)
 MULTIPLY = Elementwise("multiply", _SUM)
 DIVIDE = Elementwise("divide", FLOATING._replace(python_floats=True), {"c": _complex.divide})
-FLOOR_DIVIDE = Elementwise(
+FLOOR_DIVIDE = Cancelling(
     "floor_divide", REAL_NUMERIC, {"iu": _integer_floor_divide, "f": _float_floor_divide}
 )
-REMAINDER = Elementwise(
-    "remainder", REAL_NUMERIC, {"iu": _integer_remainder, "f": _float_remainder}
-)
+REMAINDER = Cancelling("remainder", REAL_NUMERIC, {"iu": _integer_remainder, "f": _float_remainder})
 POW = Elementwise(
     "pow",
     _DIFFERENCE._replace(checked_kinds="i"),

@@ -13,6 +13,7 @@ from rawt._core.elementwise import FLOATING, Elementwise, Rule
 from rawt._core.operands import beside, in_one_place, operand, operand_or_scalar, parameter
 from rawt._core.promotion import common_place, common_spec
 from rawt._typing import Array, Scalar
+from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.casting import astype, clone
 from rawt.shapes._arguments import as_flag
@@ -178,6 +179,9 @@ def isclose(
     kinds = [x.dtype.kind for x in pair if isinstance(x, RawTensor)]
     if kinds in (["b", "b"], ["i", "i"], ["u", "u"]):
         return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
-    if "f" not in kinds and "c" not in kinds:  # the default float would round them
+    if not set(kinds) <= set("fc"):  # a narrower float would round the integers
+        if kinds in (["i"], ["u"]) and float in map(type, pair) and not has_double(place):
+            distance = abs(pair[0] - pair[1])
+            return distance.isfinite() & (distance <= abs(pair[1] * 1.0) * rtol + atol)
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)
