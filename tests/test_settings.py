@@ -38,7 +38,7 @@ def test_namespaces_are_cached_modules_with_their_own_names():
         assert xp is t.__array_namespace__() is rawt.namespace(t.backend) is rawt.namespace(xp)
         assert xp.__name__.startswith("rawt.")
         for function in (xp.add, xp.astype, xp.zeros, xp.linalg.det):
-        assert pickle.loads(pickle.dumps(function)) is function
+            assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_config_nests_and_set_defaults_shows_through():

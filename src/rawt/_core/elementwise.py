@@ -239,7 +239,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         """The same object at every call, so that a compiler can cache programs that hold it."""
         if (spec, result) not in self._functions:
             if (own := self._result(spec)) is not result:
-                function = partial(_then, self._function(spec, own), caster(own, result))
+                function: Function = partial(_then, self._function(spec, own), caster(own, result))
             elif self._is_primitive(spec):
                 function = getattr(spec.xp, self.op)
             else:

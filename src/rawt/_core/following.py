@@ -22,8 +22,8 @@ class FollowingTensor(RawTensor):
         """A pickle must not name this class."""
         return RawTensor
 
-    @property  # type: ignore[override]
-    def _spec(self) -> Spec:
+    @property
+    def _spec(self) -> Spec:  # type: ignore[override]
         spec: Spec = _spec_slot.__get__(self)
         return spec.backend.spec_of("wrap", self._array)
 

@@ -73,7 +73,7 @@ class OutdatedView(RawTensor):
 
     __slots__ = ()
 
-    @property  # type: ignore[override]
+    @property
     def _array(self) -> Array:
         with _lock:
             if type(self) is not OutdatedView:

@@ -30,7 +30,7 @@ class _Untrusted(RawTensor):
     def __new__(cls) -> _Untrusted:
         return object.__new__(cls)
 
-    def __setstate__(self, state: Any) -> None:  # type: ignore[override]
+    def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict) and ("graph" in state or state.get("backend") not in KNOWN):
             raise ValueError(
                 "torch.load: this tensor is lazy or on another library, so loading it runs code; "

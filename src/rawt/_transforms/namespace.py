@@ -94,7 +94,7 @@ def namespace(backend: BackendLike) -> ModuleType:
             return NamespaceInfo(name)
 
         @wraps(pinned_astype := module.astype)
-        def cast(x: Any, /, *args: Any, **options: Any) -> RawTensor:
+        def cast(x: Any, /, *args: Any, **options: Any) -> Any:
             # xarray casts its fill value, a NumPy scalar, and then uses it beside its data.
             is_number = _dtypes.as_scalar(x) is not None and hasattr(x, "dtype")
             return pinned_astype(module.asarray(x) if is_number else x, *args, **options)

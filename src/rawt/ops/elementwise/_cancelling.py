@@ -12,6 +12,8 @@ from rawt._core.operands import find_tensor
 from rawt._core.weak import WeakTensor
 from rawt.ops._shared.offsets import is_rounded
 
+_SMALL = 2**23  # up to here, a number cancels only integers that float32 holds
+
 
 class Cancelling(Elementwise):
     """Where the result's float cannot hold the integers, the op is first done in integers.
@@ -37,12 +39,13 @@ class Cancelling(Elementwise):
         """In float32 or wider."""
         working = t._spec.floating.working
         origin: Any = saturated(-number if self.op == "add" else number, t.dtype)
-        if self.op in ("add", "subtract"):
+        is_sum = self.op in ("add", "subtract")
+        if is_sum and abs(number) > _SMALL:
             distance = t.maximum(origin) - t.minimum(origin)
             unsigned = converted(self.op, distance, t._spec.to(_dtypes.UNSIGNED[t.dtype.itemsize]))
             t = converted(self.op, unsigned, working) * ((t >= origin) * 2.0 - 1)
             number += origin if self.op == "add" else -origin
-        elif is_first and number and origin == number:
+        elif not is_sum and is_first and number and origin == number:
             return converted(self.op, self.binary(t, origin), working)
         t = converted(self.op, t, working)
         return self.binary(t, number) if is_first else self.binary(number, t)

@@ -181,7 +181,7 @@ def isclose(
         return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
     if not set(kinds) <= set("fc"):  # a narrower float would round the integers
         if kinds in (["i"], ["u"]) and float in map(type, pair) and not has_double(place):
-            distance = abs(pair[0] - pair[1])
+            distance: RawTensor = abs(pair[0] - pair[1])
             return distance.isfinite() & (distance <= abs(pair[1] * 1.0) * rtol + atol)
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)
