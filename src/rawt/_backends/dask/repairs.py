@@ -137,7 +137,8 @@ def _matmul(left: Array, right: Array) -> Array:
             ),
             dtype=left.dtype,
         )
-    return da.matmul(left, right)
+    # Dask adds up the chunks' products of integers in 64 bits.
+    return da.matmul(left, right).astype(np.result_type(left.dtype, right.dtype))
 
 
 def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
