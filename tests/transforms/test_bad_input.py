@@ -175,6 +175,7 @@ def on_numpy(check):
 
 
 @pytest.mark.usefixtures("fresh_compiler")
+@pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated")  # within Inductor
 def test_torch_raises(name, way):
     check, (transform, is_own) = CHECKS[name], ON_TORCH[way]
     if way == "inductor" and name not in (*QUICK, "svdvals", "pow", "xp"):
@@ -195,8 +196,11 @@ def test_jax_raises(name, way):
         jax.block_until_ready(f(x, bad))
 
 
-def test_an_exported_jax_program_gives_nan_or_the_least_integer(name):
+def test_an_exported_jax_program_gives_nan_or_the_least_integer(name, request):
     check = CHECKS[name]
+    if name == "step":
+        reason = "a negative step is one more stream, as the keys have no room for a mark"
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     x, good, bad = arrays(check, jax.numpy.asarray)
     f = jax.jit(rawt.portable(check.function))
     np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
@@ -263,6 +267,13 @@ def test_a_program_on_several_devices_gives_nan():
     )
     assert total(good) == 22
     assert np.isnan(total(bad))
+
+
+def test_a_uint32_that_int32_cannot_hold_raises_under_jit():
+    add = jax.jit(rawt.portable(lambda first, second: first + second))
+    assert add(np.uint32([5]), np.int32([-7])).tolist() == [-2]
+    with pytest.raises((RuntimeError, ValueError), match="meets a signed integer"):
+        add(np.uint32([2**31]), np.int32([1])).block_until_ready()
 
 
 def test_a_gradient_alone_is_checked():

@@ -111,7 +111,7 @@ def _products(axis: int, x: Array) -> Array:
     return jnp.cumprod(x, axis)
 
 
-@_products.defjvp
+@_products.defjvp  # type: ignore[untyped-decorator]
 def _of_products(axis: int, point: tuple[Array], steps: tuple[Array]) -> tuple[Array, Array]:
     products, zeros = _products(axis, *point), point[0] == 0
     is_cut_off = (jnp.cumsum(zeros, axis) > zeros) & jnp.isnan(products)  # by 0 times inf

@@ -53,8 +53,8 @@ def _ranks(
         known = place.indices.constant(length) if counts is None else backend.to_host(counts)
         ranks, share = neighbours(place, method, place.indices.cast(known), request.levels)
         return sent("quantile", spec.indices, ranks), sent("quantile", spec.widest, share)
-    is_short = levels is None and counts is not None and not is_symbolic(length)
-    if is_short and not has_double(spec) and length * request.levels.size <= _TABLE_ROWS:
+    is_short = request.levels is not None and is_within(length * request.levels.size, _TABLE_ROWS)
+    if is_short and counts is not None and not (is_symbolic(length) or has_double(spec)):
         # Float32 would round a place to the other side of an element, so look up each count's.
         place = double_on_host().to(request.precision)
         table = neighbours(place, method, place.indices.arange(length + 1)[:, None], request.levels)

@@ -63,7 +63,7 @@ def _accumulated(spec: Spec, reduce: str, axis: int, *arrays: Array) -> Array:
     return jax.lax.cond(jnp.any(counts > SAFE_RUN), *ways, *arrays)
 
 
-@_accumulated.defjvp
+@_accumulated.defjvp  # type: ignore[untyped-decorator]
 def _derivative(spec: Spec, reduce: str, axis: int, point: Any, steps: Any) -> tuple[Array, Array]:
     result, (base, indices, values) = _accumulated(spec, reduce, axis, *point), point
     if reduce == "add":

@@ -52,7 +52,7 @@ def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
 
 
 @has_equal_ends.register(JaxBackend)
-def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool:
+def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool | None:
     return has_equal_ends_on_host(spec, spec.backend.to_host(x), axes)
 
 
@@ -66,7 +66,7 @@ def _means(spec: Spec, axes: Shape, can_overflow: bool, x: Array) -> Array:
     )
 
 
-@_means.defjvp
+@_means.defjvp  # type: ignore[untyped-decorator]
 def _of_means(spec: Spec, axes: Shape, can_overflow: bool, point: Any, step: Any) -> Any:
     return _means(spec, axes, can_overflow, *point), lane_means(spec, axes, *step)
 
