@@ -108,7 +108,7 @@ def _looked_up(
 
 @few_means.register(NumPyBackend)
 def _few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool) -> Array | None:
-    totals = np.add.reduce(x, axes, spec.native, keepdims=keepdims)
+    totals = np.add.reduce(x, axes, spec.native, None, keepdims)  # type: ignore[call-overload]
     if not is_wider and (
         has_equal_ends_on_host(spec, x, axes) or not cmath.isfinite(np.add.reduce(totals, None))
     ):

@@ -25,6 +25,8 @@ from rawt.ops.indexing.scattering import scatter_in_place
 from rawt.shapes._arguments import MAX_AXES
 from rawt.shapes._sizes import is_within
 
+# It counted a mask as one axis when it applied what follows.
+_MISCOUNTS_MASKS = torch.__version__ < "2.9"
 _FOLDS = {"multiply": "prod", "min": "amin", "max": "amax"}
 _INDEX_DTYPES = {getattr(torch, d.name): d for d in (_dtypes.bool_, *_dtypes.SIGNED.values())}
 
@@ -150,6 +152,10 @@ def _picked(spec: Spec, array: Array, key: Entries) -> Array:
     return array.view(signed.native)[key].contiguous().view(spec.native)
 
 
+def _is_mask_of_several_axes(entry: object) -> bool:
+    return isinstance(entry, torch.Tensor) and entry.dtype == torch.bool and entry.ndim > 1
+
+
 @read_cells.register(TorchBackend)
 def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
     key = bare_key(entries)
@@ -164,6 +170,7 @@ def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
             or 0 < sum(type(entry) is int for entry in basic) < len(basic)
             # Nor does it count an ellipsis of no axes as lying between.
             or any(entry is ... for entry in entries[1:-1])
+            or (_MISCOUNTS_MASKS and any(_is_mask_of_several_axes(entry) for entry in key))
         )
     ):
         return None
