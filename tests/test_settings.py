@@ -1,7 +1,7 @@
 """Settings, placement of new tensors, namespaces and dtypes."""
 
-import pickle
 import asyncio
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
