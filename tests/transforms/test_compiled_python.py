@@ -57,6 +57,13 @@ def test_a_dtype_equals_its_other_spellings():
     assert compiled(program, fullgraph=True)(tensor(1.0))[0] == [True] * 4 + [False] * 4
 
 
+def test_a_dtype_may_change_between_calls():
+    cast = compiled(rawt.portable(lambda x, dtype: x.astype(dtype)), fullgraph=True)
+    dtypes = np.float64, np.int8, rawt.uint8, rawt.int16
+    expected = [torch.float64, torch.int8, torch.uint8, torch.int16]
+    assert [cast(torch.ones(1), dtype).dtype for dtype in dtypes] == expected
+
+
 def test_text_shows_the_values():
     expected = "RawTensor([1, 2], dtype=int64, backend='torch')"
     assert compiled(lambda t: (repr(t), f"{t}"))(tensor([1, 2])) == (expected, expected)

@@ -14,11 +14,14 @@ from rawt._config import overridden
 from rawt._core.base import RawTensor
 from rawt._dtypes import DType
 from rawt._dynamo import node
+from rawt._dynamo.support import torch_version
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt.ops._shared import results
 from rawt.ops.random.generator import Generator
 
 _LITERALS = (bool, int, float, complex, str, torch.dtype, torch.device, torch.Tensor)
+# What Dynamo will hand to `node.tagged`. Before 2.12 it fails at an object of a user's class.
+_CONSTANTS = (type, ModuleType, np.dtype, *([Generator] if torch_version() >= (2, 12) else []))
 
 is_being_read = torch.compiler.is_dynamo_compiling
 
@@ -57,8 +60,7 @@ def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
         return "generator", node.in_hex(value._identity), value._draws - 1
     if type(value) is DType:
         return "dtype", value.name
-    may_be_constant = isinstance(value, (type, ModuleType, np.dtype, Generator))
-    encoded = node.tagged(value) if may_be_constant else None
+    encoded = node.tagged(value) if isinstance(value, _CONSTANTS) else None
     if encoded is None:
         _leave_graph(f"an argument of type {type(value).__name__}")
     return encoded
@@ -111,7 +113,7 @@ def argument(name: str, op: str, value: Any) -> Any:
         return call("rawt.wrap", value)
     if isinstance(value, RawTensor):
         return value
-    if isinstance(value, _LITERALS):
+    if isinstance(value, (*_LITERALS, type, np.dtype)):
         return None
     if value.ndim if isinstance(value, np.ndarray) else hasattr(value, "__array_namespace__"):
         _leave_graph("an array of another library")
