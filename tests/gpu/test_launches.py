@@ -91,7 +91,9 @@ def test_an_op(case, backend, at_most, thorough):
     names = DTYPES if thorough else ["int8", "float16", "complex64"]
     for dtype in [name for name in names if kind_of(name) in case.kinds]:
         arguments = on_backend(backend, case.arguments(dtype))
-        with at_most(LIMITS.get(case.op, 1)):
+        # Integers too long for float64 first lose their offset.
+        loses_offset = dtype in ("int64", "uint64") and case.op.endswith(("softmax", "_norm"))
+        with at_most(LIMITS.get(case.op, 1) + loses_offset):
             case.call(*arguments)
 
 
