@@ -99,6 +99,12 @@ def test_a_learned_scale(backend, native_kernels):
     assert_all(gradients(backend, lambda q, k, v, s: q.attention(k, v, scale=s), *arrays), expected)
 
 
+@pytest.mark.parametrize("op", ["layer_norm", "rms_norm"])
+def test_a_learned_eps_is_refused(op, backend):
+    with pytest.raises(ValueError, match="eps is read as a number"):
+        gradients(backend, lambda x, eps: getattr(x, op)(eps=eps), np.ones(3, "f4"), np.float32(1))
+
+
 @pytest.mark.parametrize("is_float", [False, True])
 def test_a_hidden_nan_gets_and_gives_no_gradient(is_float, backend, native_kernels):
     q, k, v = np.random.default_rng(0).normal(size=(3, 2, 3, 4)).astype("f4")

@@ -56,25 +56,22 @@ def _checked_product(result: Spec, spec: Spec, left: Array, right: Array) -> Raw
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    if (
-        type(x1) is RawTensor is type(x2)
-        and (spec := x1._spec) is x2._spec
-        and spec.backend.autocast_spec(spec) is spec
-    ):
-        left, right = x1._array, x2._array
+    if type(x1) is RawTensor is type(x2) and (spec := x1._spec) is x2._spec and spec.is_plain:
+        result, left, right = spec, x1._array, x2._array
     else:
         result, spec, (left, right) = factors("matmul", x1, x2)
-        if result is not spec:
-            return _checked_product(result, spec, left, right)
-    if not (spec.backend.refusals and (spec.is_plain or (left.ndim and right.ndim))):
-        return _checked_product(spec, spec, left, right)
+    backend = spec.backend
+    if result is not spec or not (backend.refusals and (spec.is_plain or left.ndim * right.ndim)):
+        return _checked_product(result, spec, left, right)
     try:
-        array = spec.xp.matmul(left, right) if spec.is_plain else product(spec, left, right)
-    except spec.backend.refusals:
+        if not spec.is_plain:
+            return new(product(spec, left, right), spec)
+        array = backend.autocast_matmul(left, right)
+    except backend.refusals:
         with explaining():
             _product_shape(spec, left, right)
         raise
-    return new(array, spec)
+    return new(array, spec if array.dtype is spec.native else backend.autocast_spec(spec))
 
 
 @wraps(matmul)
@@ -112,8 +109,17 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     [121, 2, 1]
     """
     op = "linear"
-    result, spec, arrays = factors(op, x, weight) if bias is None else factors(op, x, weight, bias)
-    rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
+    if (
+        type(x) is RawTensor is type(weight)
+        and (spec := x._spec) is weight._spec
+        and (bias is None or (type(bias) is RawTensor and bias._spec is spec))
+        and spec.backend.autocast_spec(spec) is spec
+    ):
+        result, rows, matrix = spec, x._array, weight._array
+        offsets = None if bias is None else bias._array
+    else:
+        result, spec, arrays = factors(op, x, weight, *([] if bias is None else [bias]))
+        rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
     shape, sizes = tuple(rows.shape), tuple(matrix.shape)
     if not shape or len(sizes) != 2 or shape[-1] != sizes[1]:
         raise ShapeError(

@@ -16,6 +16,7 @@ from rawt._backends.torch.kernels.networks import unspoilt_means
 from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
+from rawt.ops._shared.hosting import has_double
 from rawt.ops.networks.resizing import Method, resized
 from rawt.ops.networks.warping import Sampling, sampled
 from rawt.shapes._sizes import is_symbolic
@@ -70,6 +71,8 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     bits = {_position_bits(spec, method, *pair) for pair in zip(old, sizes)}
     is_wide = 64 in bits and spec.dtype is not _dtypes.float64
     if None in bits or (method.antialias and 1 in sizes):  # it would read the wrong rows
+        return _on_numpy(spec, x, sizes, method)
+    if is_wide and not has_double(spec):
         return _on_numpy(spec, x, sizes, method)
     if is_wide and prod(old) > 4 * prod(sizes) and not spec.backend.records_history(x):
         return _on_numpy(spec, x, sizes, method)  # widening would take most of the time
