@@ -14,6 +14,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from rawt._core.base import RawTensor
 from rawt._dynamo.support import note, noting_changes, require_support, torch_version
 from rawt._importing import after_import
@@ -54,7 +56,16 @@ def _correct_operators(variables: Any) -> None:
     """It has no rule for `@` or `~`, exchanges the operands of `t @ bare` and `t += bare`, and
     compares a size with a RawTensor as it would with any other object."""
     torch = sys.modules["torch"]
-    yielding = (torch.Tensor, torch.SymInt, torch.SymFloat, int, float, complex)
+    yielding = (
+        torch.Tensor,
+        np.ndarray,
+        np.generic,
+        torch.SymInt,
+        torch.SymFloat,
+        int,
+        float,
+        complex,
+    )
     builtin = variables.BuiltinVariable
     make_usual, made = builtin._make_handler, builtin.call_function_handler_cache
 
@@ -67,6 +78,9 @@ def _correct_operators(variables: Any) -> None:
         if own in _WRITING and issubclass(kind, torch.Tensor):
             write, name = (variables.VariableTracker.build(tx, x) for x in (write_to_bare, own))
             return partial(write.call_function, tx, [name, *operands], {})
+        if own in _WRITING and issubclass(kind, np.ndarray):  # or a scalar, which it takes for one
+            leave = variables.VariableTracker.build(tx, torch._dynamo.graph_break)
+            return partial(leave.call_function, tx, [], {})
         return partial(operands[1].call_method, tx, reflected, [operands[0]], {})
 
     def handler(function: Any, usual: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
