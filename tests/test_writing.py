@@ -148,7 +148,7 @@ VIEWS = [
     lambda t: t.imag,
     lambda t: t.reshape((3, 2)),
     lambda t: t.flatten(),
-    lambda t: rawt.asarray(t.unwrap()),
+    lambda t: rawt.asarray(t.unwrap() if t.backend not in ("jax", "dask") else t),
 ]
 COPIES = [
     lambda t: t[::-1],

@@ -182,6 +182,7 @@ def isclose(
     if not set(kinds) <= set("fc"):  # a narrower float would round the integers
         if kinds in (["i"], ["u"]) and float in map(type, pair) and not has_double(place):
             distance: RawTensor = abs(pair[0] - pair[1])
-            return distance.isfinite() & (distance <= abs(pair[1] * 1.0) * rtol + atol)
+            is_near: RawTensor = distance <= abs(pair[1] * 1.0) * rtol + atol
+            return is_near & distance.isfinite()
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)
