@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from rawt._backends.torch.onnx import keeping_nan
-from rawt._backends.torch.reading import can_read, is_transformed
+from rawt._backends.torch.reading import can_read, has_memory, is_transformed
 from rawt._typing import Array
 
 
@@ -20,6 +20,8 @@ def _extreme(own: Callable[..., Array], loses: Callable[[Array, Array], Array]) 
     """PyTorch multiplies the gradient by a mask, which turns an infinite one into NaN."""
 
     def extreme(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+        if not x.requires_grad and has_memory(x):  # neither tracked nor traced
+            return own(x, () if axis is None else axis, keepdims)
         if axis is None:
             if not x.ndim:
                 return x.clone()
