@@ -46,6 +46,8 @@ def quantile(function, fixed=None):
         q, axis = (*([fixed] if fixed else []), *args, None)[:2]
         if isinstance(axis, tuple):
             x, axis = x.movedim(axis, (0, 1)).flatten(0, 1), 0
+        # Its sort is not always stable, so ties are broken in their order.
+        x = x.double() + 1e-9 * torch.arange(x.numel()).reshape(x.shape)
         return function(x, torch.as_tensor(q, dtype=x.dtype), axis, keepdims, interpolation=method)
 
     return own

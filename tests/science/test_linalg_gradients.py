@@ -1,4 +1,4 @@
-"""Gradients of `det`, `pinv` and `lstsq` where the rank is low or singular values are equal."""
+"""Gradients of linear algebra where the rank is low or singular values are equal."""
 
 import jax
 import numpy as np
@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import rawt
-from rawt.linalg import det, lstsq, pinv
+from rawt.linalg import det, lstsq, matrix_norm, pinv
 
 pytestmark = pytest.mark.rawt_backends("torch", "jax")
 
@@ -44,6 +44,7 @@ SINGULAR = [
     np.diag([1e10, 1e-3, 0, 1]),
     np.diag([3, 0, 0, 2]),
     np.ones((4, 4)),
+    np.diag([1e20, 1e20, 1e-10, 1e-10]),  # regular, but the product of its pivots overflows
 ]
 
 
@@ -84,6 +85,14 @@ def test_pinv_agrees_with_differences(shape, dtype, backend):
     assert torch.autograd.gradgradcheck(rawt.portable(pinv), inputs, fast_mode=True)
     assert torch.autograd.gradcheck(rawt.portable(lambda a: pinv(a, rtol=rtol)), inputs)
     assert torch.autograd.gradcheck(rawt.portable(lambda a: lstsq(a, b, rtol).solution), inputs)
+
+
+@pytest.mark.parametrize("order", ["nuc", 2, -2])
+def test_spectral_norms_have_pytorchs_gradient_at_ties(order, backend):
+    a = np.float32([np.eye(3), np.diag([2, 2, 1]), np.diag([1, 1, 0]), np.zeros((3, 3))])
+    own = torch.func.grad(lambda a: torch.linalg.matrix_norm(a, order).sum())
+    found = derivative(backend, lambda a: matrix_norm(a, ord=order).sum(), a)
+    assert_near(found, own(torch.tensor(a)))
 
 
 def test_the_gradient_of_a_badly_scaled_fit(backend):

@@ -116,10 +116,11 @@ def determinant(spec: Spec, x: Array) -> Array:
         return backend.copy(x[..., 0, 0])
     plain = xp.linalg.det(x)
     values = _repaired(spec, backend.detach(x), backend.detach(plain))
-    # The libraries multiply the inverse by the determinant, which fails where that is 0.
-    if may_hold_true(spec, is_zero := plain == 0):
-        identity, picked = eye(size, like=new(x, spec))._array, is_zero[..., None, None]
+    # The libraries multiply the inverse by the determinant, which fails if that is 0 or overflowed.
+    is_lost = (plain == 0) | (xp.isfinite(values) & ~xp.isfinite(plain))
+    if may_hold_true(spec, is_lost):
+        identity, picked = eye(size, like=new(x, spec))._array, is_lost[..., None, None]
         singular = xp.where(picked & xp.isfinite(x), x, identity)
         regular = xp.linalg.det(xp.where(picked, identity, x))
-        plain = xp.where(is_zero, _through_regular_matrices(spec, singular), regular)
+        plain = xp.where(is_lost, _through_regular_matrices(spec, singular), regular)
     return with_gradient_of(spec, plain, values)

@@ -149,6 +149,9 @@ def matrix_norm(
             norms = _norm(op, t, spec, (t.ndim - 2, t.ndim - 1), 2)
         elif isinstance(ord, str):
             norms = singular_values(op, t).sum(axis=-1)
+        elif abs(ord) == 2 and t.size:
+            values = singular_values(op, t)
+            norms = values.max(axis=-1) if ord > 0 else values.min(axis=-1)
         else:
             lines = (
                 singular_values(op, t)
