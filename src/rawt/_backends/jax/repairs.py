@@ -81,6 +81,12 @@ def _det_by_elimination(matrix: Array) -> Array:
     return jnp.linalg.det(matrix)
 
 
+def _det_by_logarithm(matrix: Array) -> Array:
+    """For regular matrices. JAX's own derivative is 0 where a product of pivots overflows."""
+    sign, magnitude = jnp.linalg.slogdet(matrix)
+    return sign * jnp.exp(magnitude)
+
+
 def _eig(matrix: Array) -> Any:
     """JAX differentiates eigenvectors only on request, as that needs distinct eigenvalues."""
     known = inspect.signature(jax.lax.linalg.eig).parameters
@@ -90,7 +96,7 @@ def _eig(matrix: Array) -> Any:
 
 def repaired(library: Any) -> Primitives:
     checked = {name: _pivot_checked(name) for name in ("inv", "solve", "cholesky")}
-    det = gradients.with_derivative_of(jnp.linalg.det, _det_by_elimination)
+    det = gradients.with_derivative_of(_det_by_logarithm, _det_by_elimination)
     return primitives(
         library,
         **accuracy.FUNCTIONS,
