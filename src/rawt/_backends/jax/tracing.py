@@ -12,6 +12,9 @@ from jax import export
 from rawt._typing import Array
 from rawt.shapes._sizes import SYMBOLS, Symbols
 
+# Older versions have it only in `jax.core`.
+_ERRORS = jax.errors if hasattr(jax.errors, "InconclusiveDimensionOperation") else jax.core
+
 
 def is_concrete(array: Array) -> bool:
     return not isinstance(array, jax.core.Tracer)
@@ -32,7 +35,7 @@ def can_read(array: Array) -> bool:
 def _is_at_most(first: Any, second: Any) -> bool:
     try:
         return bool(first <= second)
-    except jax.errors.InconclusiveDimensionOperation:
+    except _ERRORS.InconclusiveDimensionOperation:
         return False
 
 
