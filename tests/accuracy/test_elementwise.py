@@ -257,11 +257,13 @@ def test_arithmetic_is_the_same_with_a_scalar_or_broadcast_operand(name, backend
         x = rng.uniform(4, 100, (70, 70)).astype(dtype)
         t, large = backend.tensor(x), float(info_of(dtype).max) / 2
         for other in (x[0], x[:, :1], x[0, 0, ...], 41, 0.1, large):
-            host = np.asarray(other, dtype)
-            operand = backend.tensor(other) if isinstance(other, np.ndarray) else other
-            np.testing.assert_array_equal(ours(t, operand).to_numpy(), theirs(x, host))
+            is_array = isinstance(other, np.ndarray)  # a number is not rounded to half
+            host = np.asarray(other, dtype if is_array else np.promote_types(dtype, "float32"))
+            operand = backend.tensor(other) if is_array else other
+            np.testing.assert_array_equal(values(ours(t, operand)), theirs(x, host).astype(dtype))
             if other is not large:
-                np.testing.assert_array_equal(ours(operand, t).to_numpy(), theirs(host, x))
+                found = values(ours(operand, t))
+                np.testing.assert_array_equal(found, theirs(host, x).astype(dtype))
         fused = rawt.fuse(ours)(t, t[:, :1])
         np.testing.assert_array_equal(fused.to_numpy(), theirs(x, x[:, :1]))
 

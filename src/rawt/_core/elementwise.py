@@ -31,7 +31,7 @@ class Rule(NamedTuple):
     """Which dtypes an op takes and gives."""
 
     kinds: str
-    to_float: bool = False  # integers and bools become the default float first
+    to_float: bool = False  # integers and bools become floats first
     on_bools: bool = False  # the primitive takes bools as they are
     on_halves: bool = False  # the op rounds nothing, so it takes halves as they are
     result: Literal["same", "bool", "real"] = "same"

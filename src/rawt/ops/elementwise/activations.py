@@ -98,7 +98,7 @@ def relu(x: TensorLike, /) -> RawTensor:
 def sigmoid(x: TensorLike, /) -> RawTensor:
     """`1 / (1 + exp(-x))`, accurate over the whole range.
 
-    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+    Keeps the shape. Takes any real dtype; integers and bools give floats.
 
     >>> rawt.asarray([-1000.0, 0.0, 1000.0]).sigmoid().tolist()
     [0.0, 0.5, 1.0]
@@ -109,7 +109,7 @@ def sigmoid(x: TensorLike, /) -> RawTensor:
 def softplus(x: TensorLike, /) -> RawTensor:
     """`log(1 + exp(x))`, accurate over the whole range.
 
-    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+    Keeps the shape. Takes any real dtype; integers and bools give floats.
 
     >>> print(rawt.asarray([-30.0, 100.0]).softplus().to_string(precision=2))
     [9.36e-14, 1.00e+02]
@@ -120,7 +120,7 @@ def softplus(x: TensorLike, /) -> RawTensor:
 def silu(x: TensorLike, /) -> RawTensor:
     """`x * sigmoid(x)`, also called swish.
 
-    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+    Keeps the shape. Takes any real dtype; integers and bools give floats.
 
     >>> rawt.asarray([-rawt.inf, 0.0, 100.0]).silu().tolist()
     [-0.0, 0.0, 100.0]
@@ -138,7 +138,7 @@ def gelu(x: TensorLike, /, *, approximate: bool = False) -> RawTensor:
         approximate: use the tanh form, which GPT-2 was trained with.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> print(rawt.asarray([-1.0, 1.0]).gelu().to_string(precision=4))
     [-0.1587,  0.8413]
@@ -150,7 +150,7 @@ def elu(x: TensorLike, /, alpha: float | TensorLike = 1.0) -> RawTensor:
     """`x` where it is positive, and `alpha * expm1(x)` elsewhere.
 
     Args:
-        x: a real tensor. Integers give the default float.
+        x: a real tensor. Integers give floats.
         alpha: a number, or a tensor that broadcasts with `x`.
 
     >>> rawt.asarray([-rawt.inf, 2.0]).elu(0.5).tolist()
@@ -163,7 +163,7 @@ def leaky_relu(x: TensorLike, /, slope: float | TensorLike = 0.01) -> RawTensor:
     """`x` where it is positive, and `slope * x` elsewhere.
 
     Args:
-        x: a real tensor. Integers give the default float.
+        x: a real tensor. Integers give floats.
         slope: a number, or as in PReLU a tensor that broadcasts with `x`.
 
     >>> rawt.asarray([-4, 2]).leaky_relu(0.25).tolist()

@@ -187,7 +187,7 @@ def multiply(x1: Operand, x2: Operand, /) -> RawTensor:
 
 
 def divide(x1: Operand, x2: Operand, /) -> RawTensor:
-    """`x1 / x2`. Integers become the default float.
+    """`x1 / x2`. Integers become floats.
 
     >>> rawt.asarray([1, 2]) / 4
     RawTensor([0.25, 0.5 ], dtype=float32, backend='numpy')
@@ -239,7 +239,7 @@ def square(x: TensorLike, /) -> RawTensor:
 
 
 def reciprocal(x: TensorLike, /) -> RawTensor:
-    """`1 / x`. Integers become the default float."""
+    """`1 / x`. Integers become floats."""
     return RECIPROCAL.unary(x)
 
 

@@ -1,4 +1,4 @@
-"""Special functions of real numbers. Integers become the default float."""
+"""Special functions of real numbers. Integers become floats."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ DIGAMMA = Elementwise("digamma", REAL_FLOATING, {"f": partial(in_double, _gamma.
 
 
 def erf(x: TensorLike, /) -> RawTensor:
-    """The error function of each real element. Integers give the default float.
+    """The error function of each real element. Integers give floats.
 
     >>> print(rawt.asarray([0, 1, -rawt.inf]).erf().to_string(precision=4))
     [ 0.    ,  0.8427, -1.    ]
@@ -29,7 +29,7 @@ def erf(x: TensorLike, /) -> RawTensor:
 def erfc(x: TensorLike, /) -> RawTensor:
     """`1 - erf(x)` of each real element, with all its digits where `erf` is nearly 1.
 
-    Integers give the default float.
+    Integers give floats.
 
     >>> print(rawt.asarray([0, 9]).erfc().to_string(precision=3))
     [1.000e+00, 4.137e-37]
@@ -40,7 +40,7 @@ def erfc(x: TensorLike, /) -> RawTensor:
 def erfinv(x: TensorLike, /) -> RawTensor:
     """The inverse error function of each real element: infinite at -1 and 1, and NaN beyond.
 
-    Integers give the default float.
+    Integers give floats.
 
     >>> print((rawt.asarray([0.95, -1]).erfinv() * 2**0.5).to_string(precision=2))
     [1.96, -inf]
@@ -51,7 +51,7 @@ def erfinv(x: TensorLike, /) -> RawTensor:
 def lgamma(x: TensorLike, /) -> RawTensor:
     """`log(abs(gamma(x)))` of each real element; inf at 0 and the negative integers.
 
-    This is SciPy's `gammaln`. Integers give the default float.
+    This is SciPy's `gammaln`. Integers give floats.
 
     >>> rawt.asarray([1, 5, 0]).lgamma().exp().round().tolist()  # 0!, 4! and a pole
     [1.0, 24.0, inf]
@@ -62,7 +62,7 @@ def lgamma(x: TensorLike, /) -> RawTensor:
 def digamma(x: TensorLike, /) -> RawTensor:
     """The derivative of `log(abs(gamma(x)))`, of each real element.
 
-    It is -inf at 0, inf at -0, and NaN at the negative integers. Integers give the default float.
+    It is -inf at 0, inf at -0, and NaN at the negative integers. Integers give floats.
 
     >>> print(rawt.asarray([1, 0, -1]).digamma().to_string(precision=4))
     [-0.5772,    -inf,     nan]

@@ -1,4 +1,4 @@
-"""Exponentials, logarithms, roots and trigonometry. Integers become the default float."""
+"""Exponentials, logarithms, roots and trigonometry. Integers become floats."""
 
 from __future__ import annotations
 
@@ -166,7 +166,7 @@ def logaddexp(x1: Operand, x2: Operand, /) -> RawTensor:
 def rsqrt(x: TensorLike, /) -> RawTensor:
     """`1 / sqrt(x)`, which is NaN below 0.
 
-    Keeps the shape. Takes any real dtype; integers and bools give the default float.
+    Keeps the shape. Takes any real dtype; integers and bools give floats.
 
     >>> rawt.asarray([4, 0]).rsqrt().tolist()
     [0.5, inf]

@@ -1,4 +1,4 @@
-"""Inverses and decompositions of batches of matrices. Integers become the default float."""
+"""Inverses and decompositions of batches of matrices. Integers become floats."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Discrete Fourier transforms. Integers become the default float, and halves float32."""
+"""Discrete Fourier transforms. Integers become floats, and halves float32."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Systems of equations. Integers become the default float."""
+"""Systems of equations. Integers become floats."""
 
 from __future__ import annotations
 

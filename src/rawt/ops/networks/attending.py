@@ -196,7 +196,7 @@ def attention(
         scale: a number, or a 0-d tensor, which gets its gradient. None means `1 / sqrt(depth)`.
 
     Returns:
-        (..., heads, L, width). Integers give the default float.
+        (..., heads, L, width). Integers give floats.
 
     >>> alike, value = rawt.zeros((1, 2, 4)), rawt.asarray([[[2.0], [4.0]]])
     >>> rawt.attention(alike, alike, value, causal=True).tolist()

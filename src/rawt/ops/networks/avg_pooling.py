@@ -57,7 +57,7 @@ def avg_pool1d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> RawTensor:
-    """The mean of each window of sequences, channel by channel. Integers give the default float.
+    """The mean of each window of sequences, channel by channel. Integers give floats.
 
     Args:
         x: (N, C, L), or (C, L).
@@ -108,7 +108,7 @@ def avg_pool_reverse1d(
         count_include_pad: whether the padding counts in a window's divisor.
 
     Returns:
-        (N, C, L), with N only if `x` has it. Integers give the default float.
+        (N, C, L), with N only if `x` has it. Integers give floats.
 
     >>> rawt.asarray([[2, 2]]).avg_pool_reverse1d((1, 3), 2, 1).tolist()
     [[1.0, 2.0, 1.0]]
@@ -127,7 +127,7 @@ def avg_pool2d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> RawTensor:
-    """The mean of each window of images, channel by channel. Integers give the default float.
+    """The mean of each window of images, channel by channel. Integers give floats.
 
     Args:
         x: (N, C, H, W), or (C, H, W).
@@ -178,7 +178,7 @@ def avg_pool_reverse2d(
         count_include_pad: whether the padding counts in a window's divisor.
 
     Returns:
-        (N, C, H, W), with N only if `x` has it. Integers give the default float.
+        (N, C, H, W), with N only if `x` has it. Integers give floats.
 
     >>> rawt.asarray([[[4, 8]]]).avg_pool_reverse2d((2, 4), 2).tolist()
     [[[1.0, 1.0, 2.0, 2.0], [1.0, 1.0, 2.0, 2.0]]]
@@ -197,7 +197,7 @@ def avg_pool3d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
 ) -> RawTensor:
-    """The mean of each window of volumes, channel by channel. Integers give the default float.
+    """The mean of each window of volumes, channel by channel. Integers give floats.
 
     Args:
         x: (N, C, D, H, W), or (C, D, H, W).
@@ -248,7 +248,7 @@ def avg_pool_reverse3d(
         count_include_pad: whether the padding counts in a window's divisor.
 
     Returns:
-        (N, C, D, H, W), with N only if `x` has it. Integers give the default float.
+        (N, C, D, H, W), with N only if `x` has it. Integers give floats.
 
     >>> rawt.asarray([[[[8]]]]).avg_pool_reverse3d((2, 1, 2), (2, 1, 2)).tolist()
     [[[[2.0, 2.0]], [[2.0, 2.0]]]]

@@ -200,7 +200,7 @@ def layer_norm(
         eps: added to the variance, which divides by the count and not by one less.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> rawt.asarray([[1, 3], [10, 30]]).layer_norm(eps=0).tolist()
     [[-1.0, 1.0], [-1.0, 1.0]]
@@ -220,7 +220,7 @@ def rms_norm(
         eps: added to the mean square.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> rawt.asarray([0, 0, 0, 8]).rms_norm(eps=0).tolist()
     [0.0, 0.0, 0.0, 2.0]
@@ -251,7 +251,7 @@ def group_norm(
         eps: added to the variance, which divides by the count and not by one less.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> rawt.asarray([[1, 3, 10, 30]]).group_norm(2, eps=0).tolist()
     [[-1.0, 1.0, -1.0, 1.0]]
@@ -312,7 +312,7 @@ def batch_norm(
         eps: added to `var`.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> mean, var = rawt.asarray([1, 10]), rawt.asarray([4, 100])
     >>> rawt.asarray([[3, 0]]).batch_norm(mean, var, eps=0).tolist()

@@ -152,7 +152,7 @@ def interpolate(
             "nearest".
 
     Returns:
-        The leading axes of `x`, then `size`. Integers give the default float, in every mode.
+        The leading axes of `x`, then `size`. Integers give floats, in every mode.
 
     >>> rawt.asarray([0, 4]).interpolate(4).tolist()
     [0.0, 1.0, 3.0, 4.0]
@@ -205,7 +205,7 @@ def adaptive_avg_pool1d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
         output_size: L', the number of windows.
 
     Returns:
-        (N, C, L'), with N only if `x` has it. Integers give the default float.
+        (N, C, L'), with N only if `x` has it. Integers give floats.
 
     >>> rawt.asarray([[1, 2, 3, 4, 5]]).adaptive_avg_pool1d(2).tolist()
     [[2.0, 4.0]]
@@ -224,7 +224,7 @@ def adaptive_avg_pool2d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
         output_size: (H', W'), or one int for every axis. A None among them keeps that axis.
 
     Returns:
-        (N, C, H', W'), with N only if `x` has it. Integers give the default float.
+        (N, C, H', W'), with N only if `x` has it. Integers give floats.
 
     >>> rawt.asarray([[[1, 2, 3], [4, 5, 6]]]).adaptive_avg_pool2d((None, 2)).tolist()
     [[[1.5, 2.5], [4.5, 5.5]]]
@@ -243,7 +243,7 @@ def adaptive_avg_pool3d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
         output_size: (D', H', W'), or one int for every axis. A None among them keeps that axis.
 
     Returns:
-        (N, C, D', H', W'), with N only if `x` has it. Integers give the default float.
+        (N, C, D', H', W'), with N only if `x` has it. Integers give floats.
 
     >>> rawt.arange(8).reshape((1, 2, 2, 2)).adaptive_avg_pool3d((1, 1, None)).tolist()
     [[[[3.0, 4.0]]]]

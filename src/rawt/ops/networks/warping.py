@@ -123,7 +123,7 @@ def grid_sample(
         align_corners: put -1 and 1 at the centres of the end cells, and not at their outer edges.
 
     Returns:
-        (N, C, h, w), or (N, C, d, h, w). Integers give the default float.
+        (N, C, h, w), or (N, C, d, h, w). Integers give floats.
 
     >>> image = rawt.asarray([[[[0, 2], [4, 6]]]])
     >>> image.grid_sample(rawt.asarray([[[[0, 0], [0.5, -0.5]]]])).tolist()

@@ -53,7 +53,7 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     """`log(sum(exp(x)))`, accurate over the whole range; -inf over no cells.
 
     Args:
-        x: a real tensor. Integers give the default float.
+        x: a real tensor. Integers give floats.
         axis: one axis or several, which the result lacks. None means all.
         keepdims: keep those axes, with size 1.
 
@@ -99,7 +99,7 @@ def softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
         axis: the one that sums to 1.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> rawt.asarray([1000.0, 1000.0]).softmax().tolist()
     [0.5, 0.5]
@@ -123,7 +123,7 @@ def log_softmax(x: TensorLike, /, *, axis: int = -1) -> RawTensor:
         axis: the one that is summed over.
 
     Returns:
-        The shape of `x`. Integers give the default float.
+        The shape of `x`. Integers give floats.
 
     >>> rawt.asarray([1000.0, 0.0]).log_softmax().tolist()
     [0.0, -1000.0]
