@@ -23,6 +23,12 @@ SAMPLED = {
     ("test_export_with_a_symbolic_batch", "jax"): 9,
     ("test_grad_matches_pytorch", "jax"): 3,
 }
+# For these files and tests, the quick run takes the rows of a few ops.
+FEW_OPS = {
+    "test_compiled_elementwise": "silu logaddexp sinh remainder erfc digamma",
+    "test_onnx": "max remainder",
+    "test_autocast.test_compiled": "matmul linear conv2d attention linalg.pinv",
+}
 # A test, or a whole file, and the backend on which it is left out; None for all.
 THOROUGH_ONLY = {
     ("test_compile_with_inductor", None),
@@ -64,6 +70,11 @@ def is_thorough_only(item):
     name, file = item.originalname, item.path.stem
     label, native = parameters.get("backend"), parameters.get("native_kernels")
     if THOROUGH_ONLY & {(name, None), (name, label), (file, label)}:
+        return True
+    if parameters.get("compiler") == "inductor":
+        return True
+    few = FEW_OPS.get(file) or FEW_OPS.get(f"{file}.{name}")
+    if few and "case" in parameters and parameters["case"].op not in few.split():
         return True
     if file == "test_draws" and item.callspec.id.startswith(("export", "compile-choices")):
         return True

@@ -14,7 +14,6 @@ SIZES = [0, 1e-30, 1e-18, 1e-6, 0.1, 0.5, 0.9, 1.1, 2.5, 9.7, 12.3, 41.3, 80.5, 
 SIZES += [200.1, 54321.7, 12.3e9, 1e19, 3e19, 1e30, 3e38]
 POINTS = np.float32([*SIZES, *(-size for size in SIZES[1:])])
 SCALE = np.float32(1.0000001)  # a product before the op, which a compiler may fuse with its steps
-QUICK = ("silu", "logaddexp", "sinh", "remainder", "erfc", "digamma")
 
 
 def is_swept(case):
@@ -41,9 +40,7 @@ def compiled(compiler, function, arrays):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from inside Inductor
 @pytest.mark.parametrize("compiler", ["jax", "aot_eager", "inductor"])
 @each_case(is_swept)
-def test_a_compiled_result_is_of_the_true_ones_kind(case, compiler, thorough, fresh_compiler):
-    if not thorough and (compiler == "inductor" or case.op not in QUICK):
-        pytest.skip("left to --thorough")
+def test_a_compiled_result_is_of_the_true_ones_kind(case, compiler, fresh_compiler):
     arrays = [x.ravel() for x in np.meshgrid(*[POINTS] * len(leaves(case.args, Data)))]
     call = as_call(case)
     function = rawt.portable(lambda *tensors: call(*[t * float(SCALE) for t in tensors])[0])

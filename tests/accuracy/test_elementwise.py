@@ -260,9 +260,10 @@ def test_arithmetic_is_the_same_with_a_scalar_or_broadcast_operand(name, backend
             is_array = isinstance(other, np.ndarray)  # a number is not rounded to half
             host = np.asarray(other, dtype if is_array else np.promote_types(dtype, "float32"))
             operand = backend.tensor(other) if is_array else other
-            np.testing.assert_array_equal(values(ours(t, operand)), theirs(x, host).astype(dtype))
+            found = ours(t, operand).to_numpy()
+            np.testing.assert_array_equal(found, theirs(x, host).astype(dtype))
             if other is not large:
-                found = values(ours(operand, t))
+                found = ours(operand, t).to_numpy()
                 np.testing.assert_array_equal(found, theirs(host, x).astype(dtype))
         fused = rawt.fuse(ours)(t, t[:, :1])
         np.testing.assert_array_equal(fused.to_numpy(), theirs(x, x[:, :1]))

@@ -86,9 +86,7 @@ def test_gradients(case, backend, native_kernels):
     ),
     once_per_op=True,
 )
-def test_compiled(case, backend, native_kernels, fresh_compiler, thorough):
-    if not thorough and case.op not in ("matmul", "linear", "conv2d", "attention", "linalg.pinv"):
-        pytest.skip("left to --thorough")
+def test_compiled(case, backend, native_kernels, fresh_compiler):
     compiled = torch.compile(as_portable(case), fullgraph=True, backend="aot_eager")
     check(case, backend, "float32", "bfloat16", compiled)
     arrays = arrays_of(case)

@@ -34,9 +34,7 @@ def is_exported(case):
 
 
 @each_case(is_exported, once_per_op=True)
-def test_onnx_runtime_gives_the_oracles_result(case, thorough):
-    if not thorough and case.op not in ("max", "remainder"):
-        pytest.skip("left to --thorough")
+def test_onnx_runtime_gives_the_oracles_result(case):
     arrays = arrays_of(case)
     assert_case(case, exported(as_portable(case), *arrays), arrays)
 
