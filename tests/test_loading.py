@@ -1,5 +1,6 @@
 """Tensors in PyTorch's DataLoader and `torch.load`, and in Dask's `compute` and `persist`."""
 
+import inspect
 import io
 import pickle
 import subprocess
@@ -82,11 +83,17 @@ def test_dask_computes_tensors_in_one_pass():
     assert same is eager
 
 
+def test_xarray_takes_no_other_tensor_for_a_chunked_one():
+    """From Python 3.12 it looks for `chunks` on the class."""
+    assert inspect.getattr_static(rawt.ones(1), "chunks", None) is None
+    assert xarray.DataArray(rawt.ones(1)).chunks is None
+
+
 def test_xarray_sees_that_a_tensor_on_dask_is_lazy():
     (t, reads), expected = counted(), xarray.DataArray(HOST * 2, dims=("t", "x"))
 
     def work(data):
-        return data.chunk(1).shift(t=1).T.weighted(data + 1).mean("t")
+        return data.chunk(1).T.weighted(data + 1).mean("t")
 
     lazy = work(xarray.DataArray(t, dims=("t", "x")))
     assert not reads

@@ -98,7 +98,8 @@ def test_operators_keep_rawt_s_rules(run):
         np.testing.assert_allclose(result.to_numpy(), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ARITHMETIC)
+# PyTorch has no `@=`, so there the name is rebound, as it is between its own tensors.
+@pytest.mark.parametrize("name", [name for name in ARITHMETIC if name != "matmul"])
 def test_augmented_assignment_writes_its_left_side(run, name):
     function = getattr(operator, f"__i{name}__")
     dtype = np.float32 if name == "truediv" else np.int64

@@ -1,7 +1,8 @@
 """Dask's collection protocol, through which `dask.compute` and `dask.persist` take a tensor.
 
-xarray takes any such collection for a Dask array, so a tensor on Dask has the few more members
-that xarray then asks for.
+xarray takes any such collection for a Dask array, so a tensor on Dask has a few more members
+that xarray then asks for. It cannot have `chunks`: xarray looks for that on the class, and would
+take every tensor for a chunked one.
 """
 
 from __future__ import annotations
@@ -24,9 +25,7 @@ def _lazy_array(t: RawTensor, name: str) -> Any:
 
 def forwarded(name: str) -> property:
     """An attribute of the Dask array. A tensor on another backend lacks it."""
-    return property(
-        lambda t: getattr(_lazy_array(t, name), name), doc=f"On Dask, the array's `{name}`."
-    )
+    return property(lambda t: getattr(_lazy_array(t, name), name))
 
 
 def forwarded_method(name: str) -> property:

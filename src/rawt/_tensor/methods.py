@@ -590,7 +590,6 @@ class RawTensor:
     __dask_scheduler__ = dask_collection.forwarded("__dask_scheduler__")
     __dask_postcompute__ = dask_collection.postcompute
     __dask_postpersist__ = dask_collection.postpersist
-    chunks = dask_collection.forwarded("chunks")
     rechunk = dask_collection.forwarded_method("rechunk")
     map_blocks = dask_collection.forwarded_method("map_blocks")
     to_dask_array = property(dask_collection.to_dask_array)
