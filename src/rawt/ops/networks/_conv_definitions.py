@@ -45,9 +45,10 @@ def _forward_tile(
 
 
 def with_bias(spec: Spec, result: Array, bias: Array | None) -> Array:
-    if bias is None:
-        return result
-    return spec.xp.add(result, bias[(slice(None), *(None,) * (result.ndim - 2))])
+    """In the dtype of `spec`, although a kernel may have worked `result` in a wider one."""
+    if bias is not None:
+        result = spec.xp.add(result, bias[(slice(None), *(None,) * (result.ndim - 2))])
+    return spec.cast(result)
 
 
 def _reversed_taps(spec: Spec, kernel: Array) -> Array:
