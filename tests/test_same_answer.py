@@ -63,6 +63,7 @@ def scrambled(case, rng, dtypes):
         # Whether a kernel's inf meets the zeros of the padding is unspecified.
         is_kernel = case.op.startswith("conv") and data is case.args[1]
         joins_float_sum = case.options.get("reduce") == "add" and "float" in first + other
+        joins_float_sum |= "float16" in (first, other)  # whose range hides the terms that cancel
         pool = pool_of(case, dtype, rng, is_kernel or "complex" in first + other, joins_float_sum)
         shape = [resize.get(size, size) for size in data.shape]
         chosen = [pool[i] for i in rng.integers(len(pool), size=int(np.prod(shape)))]

@@ -9,7 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
-from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import in_one_place, operand_or_scalar, tensor, unpack
 from rawt._core.weak import WeakTensor, settled, stand_in
 from rawt._errors import BackendError, DTypeError
@@ -150,22 +150,8 @@ def _as_array(op: str, item: RawTensor | Scalar, spec: Spec) -> Array:
     return widen(item._array)
 
 
-def in_floats(
-    op: str, kinds: str, step: Callable[..., Array], operands: Sequence[object], *options: Any
-) -> RawTensor:
-    """Promote, work `step(spec, *arrays, *options)` quietly in float32 or wider, and cast back."""
-    spec, _, arrays = promoted_unrounded(op, *operands)
-    result = working = spec
-    if not spec.is_plain:
-        _dtypes.require_kind(op, spec.dtype, kinds)
-        result, working = spec.floating, spec.floating.working
-        arrays = [working.cast(array) for array in arrays]
-    with working.quiet():
-        return new(result.cast(step(working, *arrays, *options)), result)
-
-
 def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec, Spec]:
-    """For ops whose results have other dtypes: the input, its working spec, and the result's."""
+    """The input in float32 or wider, the spec of that, and the spec of the result."""
     array, spec = unpack(op, x)
     if spec.is_plain:
         return array, spec, spec

@@ -25,7 +25,11 @@ def _lazy_array(t: RawTensor, name: str) -> Any:
 
 def forwarded(name: str) -> property:
     """An attribute of the Dask array. A tensor on another backend lacks it."""
-    return property(lambda t: getattr(_lazy_array(t, name), name))
+
+    def read(t: RawTensor) -> Any:
+        return getattr(_lazy_array(t, name), name)
+
+    return property(read)
 
 
 def forwarded_method(name: str) -> property:

@@ -190,7 +190,7 @@ def divide(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 / x2`. Integers become floats.
 
     >>> rawt.asarray([1, 2]) / 4
-    RawTensor([0.25, 0.5 ], dtype=float32, backend='numpy')
+    RawTensor([0.25, 0.5 ], dtype=float64, backend='numpy')
     """
     return DIVIDE.binary(x1, x2)
 

@@ -210,7 +210,7 @@ def lstsq(a: TensorLike, b: TensorLike, /, rcond: float | None = None) -> Lstsq:
         the sums of squares of `b - a @ solution`, and are always given; and the `rank` and the
         `singular_values` of each matrix of `a`.
 
-    >>> a = rawt.asarray([[1, 0], [1, 1], [1, 2]])
+    >>> a = rawt.asarray([[1.0, 0], [1, 1], [1, 2]])
     >>> fit = rawt.linalg.lstsq(a, rawt.asarray([1, 4, 4]))
     >>> fit.solution.tolist(), fit.residuals.tolist(), fit.rank.item()
     ([1.5, 1.5], [1.5], 2)

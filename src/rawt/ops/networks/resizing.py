@@ -207,7 +207,7 @@ def adaptive_avg_pool1d(x: TensorLike, /, output_size: OutputSize) -> RawTensor:
     Returns:
         (N, C, L'), with N only if `x` has it. Integers give floats.
 
-    >>> rawt.asarray([[1, 2, 3, 4, 5]]).adaptive_avg_pool1d(2).tolist()
+    >>> rawt.asarray([[1.0, 2, 3, 4, 5]]).adaptive_avg_pool1d(2).tolist()
     [[2.0, 4.0]]
     """
     return _adaptive_avg_pool("adaptive_avg_pool1d", 1, x, output_size)

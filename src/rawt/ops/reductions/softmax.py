@@ -9,7 +9,7 @@ from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
-from rawt._core.promotion import as_floats, in_floats
+from rawt._core.promotion import as_floats
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.offsets import distances, is_rounded, less_offset
@@ -62,7 +62,9 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     """
     t = tensor("logsumexp", x)
     axes = as_axes("logsumexp", axis, t.shape)
-    return in_floats("logsumexp", "biuf", _log_total, [t], axes, keepdims)
+    array, spec, result = as_floats("logsumexp", t, "biuf")
+    with spec.quiet():
+        return new(result.cast(_log_total(spec, array, axes, keepdims)), result)
 
 
 def as_logits(op: str, t: RawTensor, axis: int) -> tuple[Array, Spec, Spec]:
