@@ -119,9 +119,9 @@ def promoted_unrounded(
 
 def _of_one_spec(values: Sequence[Any]) -> list[Array] | None:
     """The arrays of tensors that need no check and no cast."""
-    arrays = []
+    arrays, spec = [], getattr(values[0], "_spec", None)
     for value in values:
-        if type(value) is not RawTensor or value._spec is not values[0]._spec:
+        if type(value) is not RawTensor or value._spec is not spec:
             return None
         arrays.append(value._array)
     return arrays

@@ -31,11 +31,16 @@ def _fill_value(op: str, value: Any) -> RawTensor | Scalar:
 
 def _natural_fill(given: Any, value: RawTensor | Scalar) -> _dtypes.DType:
     """The default dtype of the value's kind. A tensor of 64-bit floats keeps its digits."""
-    t = find_tensor("full", given)
-    is_typed = t is not None and type(t) is not WeakTensor and not settings().default_float
+    t = None if given is value else find_tensor("full", given)
+    t = value if isinstance(value, RawTensor) else t
+    is_typed = type(t) is not WeakTensor and not settings().default_float
     if t is not None and is_typed and _dtypes.real_twin(t.dtype) is _dtypes.float64:
         return t.dtype
     return natural_dtype(SAMPLES[value.dtype.kind] if isinstance(value, RawTensor) else value)
+
+
+def _is_float(value: RawTensor | Scalar) -> bool:
+    return value.dtype.kind == "f" if isinstance(value, RawTensor) else type(value) is float
 
 
 def _is_whole(value: Any) -> bool:
@@ -179,15 +184,13 @@ def full_like(
     """One value, in the shape of `x` and by default its dtype and place."""
     op = "full_like"
     t, value = operand(op, x), _fill_value(op, fill_value)
-    own = _natural_fill(fill_value, value)
-    if like is not None:
-        own = t.dtype if own.kind in "fc" and t.dtype.kind in "fc" else own
-    spec = creation_spec(
-        op, dtype, device, backend, like, t.dtype if like is None else own, t._spec
-    )
-    if dtype is None and own.kind == "f" and spec.dtype.kind in "iu" and not _is_whole(value):
+    own = t._spec.dtype
+    if like is not None and (own.kind not in "fc" or not _is_float(value)):
+        own = _natural_fill(fill_value, value)
+    spec = creation_spec(op, dtype, device, backend, like, own, t._spec)
+    if dtype is None and spec.dtype.kind in "iu" and _is_float(value) and not _is_whole(value):
         raise DTypeError(
             f"{op}: {spec.dtype}, the dtype of x, cannot hold fill_value {fill_value!r}; "
             "pass a float dtype=, or round the value"
         )
-    return _filled(op, spec, t.shape, value)
+    return _filled(op, spec, tuple(t._array.shape), value)

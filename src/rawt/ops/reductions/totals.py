@@ -51,7 +51,7 @@ def _total(
     array, spec, result = _accumulator(op, x, dtype)
     axes = None if axis is None else as_axes(op, axis, array.shape)
     totals = reduce_with(getattr(spec.xp, op), spec, array, axes, keepdims, spec.native)
-    if dtype is None and _may_wrap(op, x, spec, axes):
+    if dtype is None and not spec.is_plain and _may_wrap(op, x, spec, axes):
         totals = unwrapped_totals(
             op,
             spec,
@@ -107,7 +107,7 @@ def _running(
         raise ValueError(f"{op}: shape {shape} has several axes; name one with axis=")
     axis = as_axis(op, axis or 0, shape)
     totals = getattr(spec.xp, op)(array, axis=axis, dtype=spec.native)
-    if dtype is None and _may_wrap(op, x, spec, (axis,)):
+    if dtype is None and not spec.is_plain and _may_wrap(op, x, spec, (axis,)):
         totals = unwrapped_totals(
             op, spec, totals, lambda floats: getattr(floats.xp, op)(floats.cast(array), axis=axis)
         )
