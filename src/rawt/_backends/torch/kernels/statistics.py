@@ -46,8 +46,9 @@ def _few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool
         values = (x.detach() if x.requires_grad else x).clone().numpy()
         if has_equal_ends_on_host(spec, values, axes) or not np.vdot(values, values) < inf:
             return None
-    if len(axes) == x.ndim and not keepdims:  # which PyTorch parses sooner
-        return x.double().mean() if spec.dtype is _dtypes.float64 else x.mean(dtype=spec.native)
+    elif len(axes) == x.ndim and x.dtype == torch.float32 and not (keepdims or x.requires_grad):
+        mean = x.sum(dtype=spec.native).item() / x.numel()  # Python divides and rounds it sooner
+        return torch.scalar_tensor(mean, dtype=x.dtype, device=x.device)
     return x.mean(axes, keepdims, dtype=spec.native)
 
 
