@@ -302,6 +302,10 @@ class Backend:
         """Whether calls are being recorded, to be made again with other values."""
         return False
 
+    def may_skip_rounding(self, array: Array) -> bool:
+        """Whether a compiler may fuse the product that gave the array into a later sum."""
+        return self.is_compiling()
+
     def is_traced(self) -> bool:
         """Whether a compiler or a transform looks on, for which results are made in one piece."""
         return self.is_compiling()

@@ -206,6 +206,9 @@ class TorchBackend(Backend):
     def is_compiling(self) -> bool:
         return is_compiling()
 
+    def may_skip_rounding(self, array: Array) -> bool:
+        return not array.is_cpu and is_compiling()  # Inductor turns that off for the CPU
+
     def is_traced(self) -> bool:
         return is_traced()
 

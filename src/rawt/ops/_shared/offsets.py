@@ -32,7 +32,7 @@ def as_rounded(spec: Spec, x: Array) -> Array:
 
     XLA does so across a barrier, but not across a choice. Inductor does not vectorise `isnan`.
     """
-    if not spec.backend.is_compiling():
+    if not spec.backend.may_skip_rounding(x):
         return x
     return spec.xp.where(spec.xp.equal(x, x), x, spec.constant(nan))
 
