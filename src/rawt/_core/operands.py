@@ -90,11 +90,6 @@ def is_host_number(value: object) -> bool:
     return type(value) is np.ndarray and not value.ndim
 
 
-def is_numpy_float(value: object) -> bool:
-    """Whether `value` is a NumPy scalar of a real or complex float dtype that rawt has."""
-    return isinstance(value, np.inexact) and _dtypes.find_dtype(value.dtype) is not None
-
-
 def beside(op: str, value: Any, place: Spec) -> Any:
     """A 0-d NumPy array as a tensor on the backend and device of `place`; all else as it is."""
     if not is_host_number(value) or place.backend.name == "numpy":
@@ -111,6 +106,22 @@ def in_one_place(op: str, values: Sequence[Any]) -> Sequence[Any]:
             if not is_host_number(value) and (model := find_tensor(op, value)) is not None:
                 return [beside(op, item, model._spec) for item in values]
     return values
+
+
+def compared_operands(op: str, first: object, second: object) -> list[RawTensor | Scalar]:
+    """NumPy turns its scalar on the left of a comparison into a 0-d array, so both count as one."""
+    values = _compared_with(first, second), _compared_with(second, first)
+    return [operand_or_scalar(op, value) for value in in_one_place(op, values)]
+
+
+def _compared_with(value: Any, other: object) -> object:
+    """Beside integers it is a number, which no backend rounds. Beside floats it keeps its dtype."""
+    if not isinstance(other, RawTensor):
+        return value
+    if other.dtype.kind in "biu":
+        return value[()] if is_host_number(value) else value
+    is_float = isinstance(value, np.inexact) and _dtypes.find_dtype(value.dtype) is not None
+    return value[...] if is_float else value
 
 
 def is_operand(value: object) -> bool:

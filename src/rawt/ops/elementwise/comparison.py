@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from rawt import _dtypes
@@ -11,7 +10,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.composing import Reader
 from rawt._core.elementwise import ANY, REAL, Elementwise
-from rawt._core.operands import in_one_place, is_host_number, is_numpy_float, operand_or_scalar
+from rawt._core.operands import compared_operands
 from rawt._core.promotion import as_constant, is_stand_in, unrounded_spec
 from rawt._core.shortcuts import known_between
 from rawt._core.weak import WeakTensor
@@ -43,22 +42,6 @@ def nearest_value(number: Any, dtype: DType) -> Any:
 
 def _holds_exactly(floats: DType, integers: DType) -> bool:
     return _dtypes.FLOAT_FORMATS[_dtypes.real_twin(floats)][0] >= 8 * integers.itemsize
-
-
-def _numpy_numbers_alike(values: Sequence[Any]) -> list[Any]:
-    """NumPy turns its scalar on the left of a comparison into a 0-d array, so both count as one.
-
-    Beside integers each is a number, which no backend rounds. Beside floats each keeps its dtype.
-    """
-    first, second = values = list(values)
-    for place, (this, other) in enumerate(((first, second), (second, first))):
-        if not isinstance(other, RawTensor):
-            continue
-        if other.dtype.kind in "biu" and is_host_number(this):
-            values[place] = this[()]
-        elif other.dtype.kind in "fc" and is_numpy_float(this):
-            values[place] = this[...]
-    return values
 
 
 class _Comparison(Elementwise):
@@ -98,34 +81,37 @@ class _Comparison(Elementwise):
         return read
 
     def validated(self, *values: Any) -> RawTensor:
-        op = self.op
-        first, second = operands = [
-            operand_or_scalar(op, value) for value in in_one_place(op, _numpy_numbers_alike(values))
-        ]
+        first, second = operands = compared_operands(self.op, *values)
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
         spec = self._working(self._promoted(operands), operands)
         for this, other in ((first, second), (second, first)):
-            if not isinstance(this, RawTensor):
-                continue
-            # Whether the comparison holds where `this` is the smaller operand.
-            holds_below = op == "not_equal" or op.startswith("less" if this is first else "greater")
-            if not isinstance(other, RawTensor):
-                if type(other) is int or spec.dtype.kind in "iu":
-                    nearest = nearest_value(other.real, spec.dtype)
-                    if nearest != other:
-                        return self._across_gap(this, nearest, other, holds_below)
-            elif this.dtype.kind == "i" and is_stand_in(other._spec, spec):
-                # No 64-bit type holds both here, but a negative value is below any unsigned one.
-                unsigned = [this.astype(_dtypes.uint32) if x is this else x for x in operands]
-                return where(this < 0, holds_below, super().validated(*unsigned))
-            elif (
-                this.dtype.kind in "iu"
-                and spec.dtype.kind in "fc"
-                and not _holds_exactly(spec.dtype, this.dtype)
-            ):
-                return self._with_floats(this, other, spec, this is first, holds_below)
+            if isinstance(this, RawTensor):
+                result = self._if_not_held(this, other, spec, this is first)
+                if result is not None:
+                    return result
         return super().validated(first, second)
+
+    def _if_not_held(
+        self, this: RawTensor, other: RawTensor | Scalar, spec: Spec, is_first: bool
+    ) -> RawTensor | None:
+        """The comparison, if the dtype of `spec` cannot hold both operands."""
+        # Whether the comparison holds where `this` is the smaller operand.
+        op, kind = self.op, spec.dtype.kind
+        holds_below = op == "not_equal" or op.startswith("less" if is_first else "greater")
+        if not isinstance(other, RawTensor):
+            is_exact = type(other) is int or kind in "iu"
+            nearest = nearest_value(other.real, spec.dtype) if is_exact else None
+            is_held = nearest is None or nearest == other
+            return None if is_held else self._across_gap(this, nearest, other, holds_below)
+        if this.dtype.kind == "i" and is_stand_in(other._spec, spec):
+            # No 64-bit type holds both here, but a negative value is below any unsigned one.
+            unsigned = this.astype(_dtypes.uint32)
+            pair = (unsigned, other) if is_first else (other, unsigned)
+            return where(this < 0, holds_below, super().validated(*pair))
+        if this.dtype.kind in "iu" and kind in "fc" and not _holds_exactly(spec.dtype, this.dtype):
+            return self._with_floats(this, other, spec, is_first, holds_below)
+        return None
 
     def _working(self, promoted: Spec, operands: list[RawTensor | Scalar]) -> Spec:
         return unrounded_spec(promoted, operands)
