@@ -210,6 +210,12 @@ def test_an_exported_jax_program_gives_nan_or_the_least_integer(name, request):
     assert (np.isnan(result) if result.dtype.kind == "f" else result == -(2**31)).any()
 
 
+def test_negative_steps_do_not_repeat_a_draw_in_an_exported_jax_program():
+    f = jax.jit(rawt.portable(lambda step: random.uniform((), seed=0, step=step)))
+    program = jax.export.export(f)(np.int32(0))
+    assert len({program.call(np.int32(step)).item() for step in range(-3, 3)}) == 6
+
+
 def test_every_check_raises_under_vmap():
     """The quickest transform, so the quick run takes every row."""
     for check in CHECKS.values():

@@ -112,17 +112,19 @@ def test_parameters_get_gradients():
 
 def test_a_generator_from_outside_needs_a_step(tracer):
     (trace, array), generator = tracer, rawt.random.Generator(0)
-    with pytest.raises((ValueError, RuntimeError), match="pass step="):
-        trace(P(lambda x: x + generator.normal(2)))(array(1))
+    for step in (None, 3):
+        with pytest.raises((ValueError, RuntimeError), match="pass step="):
+            trace(P(lambda x, step=step: x + generator.normal(2, step=step)))(array(1))
     traced = trace(P(lambda x: generator.normal(2, step=x)))
     assert traced(array(1)).tolist() != traced(array(2)).tolist()
 
 
-def test_a_generator_from_outside_advances_between_graphs():
+@pytest.mark.parametrize("step", [None, 3])
+def test_a_generator_from_outside_advances_between_graphs(step):
     generator, twin = rawt.random.Generator(0), rawt.random.Generator(0)
-    noisy = torch.compile(P(lambda x: x + generator.uniform(2)), backend="aot_eager")
+    noisy = torch.compile(P(lambda x: x + generator.uniform(2, step=step)), backend="aot_eager")
     for _ in range(3):
-        assert noisy(torch.zeros(2)).tolist() == twin.uniform(2).tolist()
+        assert noisy(torch.zeros(2)).tolist() == twin.uniform(2, step=step).tolist()
 
 
 def test_a_generator_that_is_seeded_inside_starts_anew_at_each_call(tracer):
@@ -148,6 +150,8 @@ def test_a_draw_that_jax_would_repeat_raises(transform):
     for draw in [
         lambda: rawt.random.uniform(()),
         lambda: generator.uniform(()),
+        lambda: generator.uniform((), step=3),
+        lambda: rawt.random.uniform((), step=3),
         lambda: generator.spawn(1)[0].uniform(()),
         lambda: rawt.random.Generator().uniform(()),
         lambda: rawt.random.uniform((), backend="numpy").item(),

@@ -89,8 +89,11 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     seed = kwargs.get("seed")
-    if isinstance(seed, Generator) and not seed._is_traced and kwargs.get("step") is None:
-        _leave_graph("a draw that would repeat, from a Generator made outside; pass step=")
+    has_changing_step = isinstance(kwargs.get("step"), (RawTensor, torch.Tensor))
+    if isinstance(seed, Generator) and not seed._is_traced and not has_changing_step:
+        _leave_graph(
+            "a draw that would repeat, from a Generator made outside; pass step=, a tensor"
+        )
     tensors: list[RawTensor] = []
     arguments = _encoded(args, tensors), _encoded(list(kwargs.items()), tensors)
     if not node.settings_key:  # never so, but Dynamo guards only what is used
@@ -171,7 +174,7 @@ def as_sizes_only(name: str, function: Any, given: Any, args: Any, kwargs: Any) 
 
 
 def needless(name: str, *args: Any) -> None:
-    """For what gets around PyTorch's parsing of arguments, which Dynamo does not use."""
+    """For what gets around the parsing of arguments in C, which Dynamo does not use."""
 
 
 def name_of(name: str, function: Any) -> Any:

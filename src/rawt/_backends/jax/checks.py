@@ -62,9 +62,9 @@ mlir.register_lowering(_check, _lowered)
 
 
 def _far_end(dtype: Any) -> Any:
-    """What stands for NaN in an integer dtype. As an index it reads NaN."""
+    """What stands for NaN in another dtype, as in JAX's `take`. As an index it reads NaN."""
     if dtype == np.bool_:
-        return np.False_
+        return np.True_
     return np.array(np.iinfo(dtype).min or np.iinfo(dtype).max, dtype)
 
 

@@ -9,8 +9,9 @@ import threading
 from collections.abc import Hashable
 
 from rawt._backends import Spec, bound_backends
+from rawt._core.base import RawTensor
 from rawt.ops.random import _distributions
-from rawt.ops.random._steps import checked_step, stepped
+from rawt.ops.random._steps import Step, checked_step, stepped
 from rawt.shapes._arguments import as_int
 
 _STATE_VERSION = 1
@@ -82,7 +83,7 @@ class KeySource:
 Seed = int | KeySource | None
 
 
-def _require_fresh(op: str, source: KeySource | None, has_step: bool) -> None:
+def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
     """Refuse a draw whose keys come from a state that a transform neither sees nor rewinds."""
     ways = _repetitions()
     if not ways or (source is not None and (source._is_traced or source._seeded_in == ways)):
@@ -93,7 +94,7 @@ def _require_fresh(op: str, source: KeySource | None, has_step: bool) -> None:
             f"{op}: a checkpoint is recomputing a draw from {kind}, which would give other values "
             "than the first time; pass an int seed and step=, or on PyTorch leave seed out"
         )
-    if not has_step:
+    if not isinstance(step, RawTensor):  # a number is read once, like the keys
         raise ValueError(
             f"{op}: in compiled or mapped code, a draw from {kind} would repeat its values; pass "
             "step=, a tensor that changes, or an int seed if they are meant to repeat"
@@ -105,13 +106,13 @@ def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Key
     checked = checked_step(op, spec, step)
     name = op if checked is None else f"{op} step"
     if isinstance(seed, KeySource):
-        _require_fresh(op, seed, checked is not None)
+        _require_fresh(op, seed, checked)
         first, second = seed._next_keys(name)
     elif seed is None and (words := spec.backend.random_key(spec)) is not None:
         first, second = (words[0], words[1]), (words[2], words[3])
     else:
         if seed is None:
-            _require_fresh(op, None, checked is not None)
+            _require_fresh(op, None, checked)
         first, second = _keys(_identity(op, seed), 0, name)
     if checked is None:
         return first, second

@@ -19,7 +19,7 @@ class Generator(KeySource):
         seed: a non-negative int, or None for a fresh one from the system.
 
     A compiler, a mapping or a checkpoint cannot advance or rewind one that was made outside it.
-    There a draw without `step` raises, and so does any draw that PyTorch recomputes.
+    There a draw raises unless `step` is a tensor, and so does any draw that PyTorch recomputes.
 
     >>> first, second = rawt.random.Generator(7).spawn(2)
     >>> first.uniform(3).equals(second.uniform(3))
