@@ -188,6 +188,17 @@ def test_a_registered_tensor_passes_through_transforms(backend):
     assert jax.tree.map(lambda x: x > 1, t).dtype == rawt.bool
 
 
+@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, jax.checkpoint])
+def test_a_write_that_would_not_reach_the_caller_raises(transform, backend):
+    rawt.register_jax_pytree()
+    t = backend.tensor([1, 2], "float32")
+    for write in (lambda x: x.add_(1), lambda x: x[...].fill_(0)):
+        with pytest.raises(rawt.ImmutableError, match="clone"):
+            transform(write)(t)
+    result = transform(lambda x: x.clone().add_(1))(t)
+    assert (result.add_(1).tolist(), t.tolist()) == ([3, 4], [1, 2])
+
+
 def test_a_registered_tensor_may_hold_what_is_no_array(backend):
     rawt.register_jax_pytree()
     t = backend.tensor([1, 2, 3], "float32")

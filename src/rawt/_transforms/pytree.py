@@ -45,8 +45,11 @@ def _unflatten(_: None, leaves: tuple[Any]) -> RawTensor:
         t = object.__new__(RawTensor)
         t._array, t._spec, t._access = leaf, _NoSpec(leaf), FROZEN  # type: ignore[assignment]
         return t
-    # A write on JAX replaces the array, so it cannot reach whoever else holds that.
-    return new(leaf, found._spec, FROZEN if found._spec.backend.shares_memory else MUTABLE)
+    # A write on JAX replaces the array, so it harms nobody else who holds that. But a traced leaf
+    # may stand for a caller's tensor, which the write would not reach.
+    backend = found._spec.backend
+    is_own = not backend.shares_memory and backend.has_values(leaf)
+    return new(leaf, found._spec, MUTABLE if is_own else FROZEN)
 
 
 @cache
@@ -61,7 +64,8 @@ def register_jax_pytree() -> None:
     """Make RawTensor a JAX pytree with one leaf, which passes through `jit`, `scan` and `grad`.
 
     This holds for the whole process, and may be repeated. Until then `jax.tree.map` takes a
-    RawTensor for a leaf.
+    RawTensor for a leaf. A traced tensor arrives immutable, as a write could not reach the
+    caller's; `clone()` it first.
 
     >>> rawt.register_jax_pytree()  # doctest: +SKIP
     >>> jax.jit(rawt.relu)(rawt.asarray([-1, 2], backend="jax")).tolist()  # doctest: +SKIP
