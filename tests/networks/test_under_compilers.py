@@ -155,3 +155,20 @@ def test_a_bad_label_raises_or_gives_nan(compiled, label):
         assert "a label is out of range" in str(error)
     else:
         assert np.isnan(losses[1])
+
+
+@pytest.mark.rawt_backends("torch")
+@pytest.mark.usefixtures("backend", "fresh_compiler")
+def test_scores_that_would_spoil_the_gradient_of_attention_raise():
+    """Five equal keys get a fifth each, which PyTorch's backward pass loses beside huge scores."""
+    attend = torch.compile(rawt.portable(rawt.attention), fullgraph=True, backend="aot_eager")
+    query, value = torch.ones(1, 1, 4), torch.ones(1, 5, 4, requires_grad=True)
+    attend(query, torch.full((1, 5, 4), 100.0), value).sum().backward()
+    np.testing.assert_allclose(value.grad, 0.2, rtol=1e-4)
+    for size in (1e8, -1e8, 1e25):
+        with pytest.raises(ValueError, match=r"attention: .* native_kernels=False"):
+            attend(query, torch.full((1, 5, 4), size), value)
+    value.grad = None
+    with rawt.config(native_kernels=False):
+        attend(query, torch.full((1, 5, 4), 1e8), value).sum().backward()
+    np.testing.assert_allclose(value.grad, 0.2, rtol=1e-6)

@@ -16,7 +16,7 @@ from rawt.shapes._arguments import as_flag
 GELU_LINEAR = sqrt(8 / pi)
 GELU_CUBIC = 0.044715 * GELU_LINEAR
 GELU_REACH = 40.0  # beyond it GELU is x or 0
-SILU_REACH = 1000.0
+_SILU_REACH = 1000.0
 SILU_TAIL = -80.0  # below it exp(x) is soon subnormal, although x times that is not
 
 
@@ -42,7 +42,7 @@ def _softplus(spec: Spec, x: Array) -> Array:
 
 
 def _silu(spec: Spec, x: Array) -> Array:
-    xp, x = spec.xp, spec.xp.maximum(x, spec.constant(-SILU_REACH))
+    xp, x = spec.xp, spec.xp.maximum(x, spec.constant(-_SILU_REACH))
     is_far = x < SILU_TAIL
     lifted = x * _sigmoid(spec, xp.where(is_far, x + 40, x))
     return xp.where(is_far, lifted * exp(-40), lifted)

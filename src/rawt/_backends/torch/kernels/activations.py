@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read, is_traced
+from rawt._backends.torch.reading import can_read
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array
 from rawt.ops.elementwise import activations
@@ -39,10 +39,7 @@ def _rsqrt(spec: Spec, x: Array) -> Array:
 
 @activations.SILU.register(TorchBackend)
 def _silu(spec: Spec, x: Array) -> Array | None:
-    if is_traced():  # its own is 0 where exp(-x) overflows, although the result fits
-        return None
-    if not can_read(x):
-        return F.silu(x.clamp(min=-activations.SILU_REACH))  # -inf would give NaN
+    """Its own is 0 where exp(-x) overflows, although the result fits."""
     return F.silu(x) if known_between(spec, x, activations.SILU_TAIL) else None
 
 

@@ -13,6 +13,7 @@ from rawt._backends.spec import Spec
 from rawt._backends.torch.autocast import autocast_spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling, is_transformed
+from rawt._config import settings
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._typing import Array, Shape
 from rawt.ops.networks._hiding import causal_mask, shielded
@@ -21,7 +22,8 @@ from rawt.shapes._sizes import is_within
 
 _IS_RECENT = torch.__version__ >= "2.5"  # it groups heads, and gives zeros for a blind row
 _FEW_KEYS = 64
-_FAR = 2.0**-12  # in units of 1 / eps: a score whose rounding would show in a gradient
+# In units of 1 / eps: a score whose rounding would show in a gradient, and one that would spoil it.
+_FAR, _TOO_FAR = 2.0**-12, 2.0**-4
 
 
 def _has_fused_kernel(query: Array, value: Array, mask: Array | None) -> bool:
@@ -103,6 +105,17 @@ def _fused(
     return result.reshape(*query.shape[:-1], value.shape[-1])
 
 
+def _has_history(*arrays: Array) -> bool:
+    return bool(torch.is_grad_enabled() and any(x.requires_grad for x in arrays))
+
+
+def _reach(query: Array, key: Array, scale: float | None) -> Array:
+    """No score is larger, in units of 1 / eps."""
+    lengths = [torch.linalg.vector_norm(x.detach(), dim=-1).flatten().amax(0) for x in (query, key)]
+    factor = query.shape[-1] ** -0.5 if scale is None else abs(scale)
+    return lengths[0] * lengths[1] * (factor * torch.finfo(query.dtype).eps)
+
+
 def _has_sound_gradient(
     spec: Spec, query: Array, key: Array, mask: Any, lead: Any, scale: float | None
 ) -> bool:
@@ -115,8 +128,7 @@ def _has_sound_gradient(
         peaks = mask.amax(-1) if lead is None else mask.cummax(-1).values
         if not known_between(spec, peaks.nan_to_num(inf, inf, 0), -limit, limit):
             return False
-    lengths = (torch.linalg.vector_norm(x.detach(), dim=-1).max().item() for x in (query, key))
-    return bool(prod(lengths) * (query.shape[-1] ** -0.5 if scale is None else abs(scale)) < limit)
+    return bool(_reach(query, key, scale) < _FAR)
 
 
 def _with_lost_rows(result: Array, query: Array, key: Array, mask: Any) -> Array:
@@ -126,8 +138,18 @@ def _with_lost_rows(result: Array, query: Array, key: Array, mask: Any) -> Array
     return result.masked_fill(is_lost, torch.nan)
 
 
-def _unread(spec: Spec, query: Array, key: Array, value: Array, mask: Any, *others: Any) -> Array:
-    result = _fused(spec, query, key, value, mask, *others)
+def _unread(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
+) -> Array:
+    """It is too late to take the definition instead, so scores that spoil the gradient raise."""
+    result = _fused(spec, query, key, value, mask, lead, scale)
+    if _has_history(query, key, value) and settings().check_values:
+        error = ValueError(
+            "attention: the scores of query and key may be too large for the gradient of "
+            "PyTorch's fused kernel; scale them down, or set native_kernels=False"
+        )
+        reach = _reach(query.nan_to_num(0, 0, 0), key.nan_to_num(0, 0, 0), scale)
+        result = spec.backend.guard(result, reach > _TOO_FAR, error)
     return _with_lost_rows(result, query, key, mask) if result.is_cpu else result
 
 
@@ -138,7 +160,7 @@ def _attended(
     """With few keys in sight, the CPU's kernel takes a row of NaN for a blind one."""
     if not _has_fused_kernel(query, value, mask):
         return None
-    has_history = torch.is_grad_enabled() and any(x.requires_grad for x in (query, key, value))
+    has_history = _has_history(query, key, value)
     if has_history and not _has_sound_gradient(spec, query, key, mask, lead, scale):
         return None
     if not can_read(query):
