@@ -55,6 +55,23 @@ def test_bytes_are_the_cells_in_row_major_order(backend):
         assert bytes(backend.tensor(host).T) == host.T.tobytes()
 
 
+def test_a_bytearray_holds_the_bytes_too(backend):
+    assert bytearray(backend.tensor([1, 2], "uint16")) == struct.pack("<2H", 1, 2)
+    for dtype in filter(backend.supports, DTYPES):
+        host = np.arange(6).reshape(2, 3).astype(numpy_dtype(dtype))
+        t = backend.tensor(host)
+        found = list(map(bytearray, [t.T, t[1], t[0, :1], t[:0]]))
+        assert found == [host.T.tobytes(), host[1].tobytes(), host[0, :1].tobytes(), b""]
+
+
+def test_other_loops_beside_a_bytearray_get_the_elements():
+    t = rawt.asarray([1, 2], dtype=rawt.uint16)
+    with pytest.raises(TypeError, match="index"):
+        range(t)
+    assert bytearray(list(t)) == bytearray(x for x in t) == b"\1\2"
+    assert np.arange(3)[t].tolist() == [int(x) for x in t] == [1, 2]
+
+
 @pytest.mark.parametrize("name", [name for name in DTYPES if name != "bfloat16"])
 def test_a_dtype_answers_as_numpys_does(name):
     ours, theirs = getattr(rawt, name), np.dtype(name)

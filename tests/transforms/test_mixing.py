@@ -126,6 +126,20 @@ def test_bare_tensors_and_rawtensors_index_each_other(run):
     assert tuple(t.tolist() for t in results) == expected
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")  # PyTorch's, from 2.9
+@pytest.mark.parametrize("version", ["2.8.0", torch.__version__])
+def test_an_index_without_square_brackets_is_one_index_or_raises(version, monkeypatch):
+    x, index = torch.tensor(A), rawt.wrap(torch.tensor([1, 0]))
+    is_split = torch.__version__ < "2.9"
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    assert x[index[0], index[1]].tolist() == 3
+    if torch.__version__ < "2.9":
+        with pytest.raises(rawt.BackendError, match="square brackets"):
+            operator.getitem(x, index if is_split else tuple(index))  # as the old ones pass it
+    else:
+        assert operator.getitem(x, index).tolist() == A[::-1].tolist()
+
+
 @pytest.mark.parametrize(
     "write",
     [

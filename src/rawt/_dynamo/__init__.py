@@ -20,8 +20,15 @@ from rawt._core.settings import set_defaults
 from rawt._core.writing import require_mutable
 from rawt._dtypes import DType
 from rawt._dynamo.corrections import correct_dynamo
+from rawt._tensor.accommodations import is_iterated_by_bytearray
 from rawt._tensor.methods import RawTensor
-from rawt._tensor.torch_functions import adopted, as_sizes_only, name_of, refuse_length_to_subscript
+from rawt._tensor.torch_functions import (
+    adopted,
+    as_sizes_only,
+    name_of,
+    refuse_length_to_subscript,
+    refuse_split_index,
+)
 from rawt._transforms.fuse import run_fused
 from rawt._transforms.portable import argument
 from rawt._transforms.suspending import stepped_through
@@ -107,7 +114,8 @@ def give_twins(*modules: dict[str, Any]) -> None:
         _give_twin(handler, function, handler)
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")
-    _give_twin("refuse_length_to_subscript", refuse_length_to_subscript, "needless")
+    for function in (is_iterated_by_bytearray, refuse_length_to_subscript, refuse_split_index):
+        _give_twin(function.__name__, function, "needless")
     _give_twin("repr", RawTensor.__repr__, "shown")
     _give_twin("format", RawTensor.__format__, "shown")
     members = [

@@ -1,16 +1,19 @@
-"""Two places where another library takes a tensor for a NumPy array, and offers no protocol.
+"""Places where other code takes a tensor for a NumPy array, and offers no protocol that will do.
 
 Each is known by who called, and only after rawt has refused, so other calls pay nothing.
 """
 
 from __future__ import annotations
 
+import threading
+from types import CodeType
+
 import numpy as np
 
 from rawt._backends import host
 from rawt._core.base import RawTensor
-from rawt._errors import ShapeError, caller
-from rawt.ops.creation.moving import only_value
+from rawt._errors import DTypeError, ShapeError, caller
+from rawt.ops.creation.moving import as_number, only_value
 
 
 def is_mixed_by_dask(chunk: RawTensor, other: object) -> bool:
@@ -31,3 +34,29 @@ def truth(self: RawTensor) -> bool:
     actual, desired = (np.asarray(frame.f_locals[name]) for name in ("actual", "desired"))
     np.testing.assert_array_equal(actual, desired, frame.f_locals["err_msg"])
     return True
+
+
+# `bytearray(t)` tries `t` as a size, as a buffer, and then as an iterable of bytes. A tensor cannot
+# be a buffer: Python 3.11 has no hook for it, and `torch.asarray` would read any dtype as float32.
+
+
+class _Refused(threading.local):
+    size: tuple[int, CodeType, int] | None = None  # the tensor, and the instruction that asked
+
+
+_refused = _Refused()
+
+
+def index(self: RawTensor) -> int:
+    try:
+        return int(as_number("index", self, "iu"))
+    except DTypeError:
+        if "bytearray" in (frame := caller()).f_code.co_names:
+            _refused.size = id(self), frame.f_code, frame.f_lasti
+        raise
+
+
+def is_iterated_by_bytearray(t: RawTensor) -> bool:
+    """Whether the call that was just refused `t` as a size now wants its items."""
+    size, _refused.size = _refused.size, None
+    return size is not None and size == (id(t), (frame := caller()).f_code, frame.f_lasti)

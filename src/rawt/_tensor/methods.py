@@ -215,6 +215,8 @@ class RawTensor:
         return shape[0]
 
     def __iter__(self) -> Iterator[RawTensor]:
+        if accommodations.is_iterated_by_bytearray(self):
+            return iter(bytes(self))  # type: ignore[arg-type]
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Operand) -> bool:
@@ -222,9 +224,6 @@ class RawTensor:
 
     def __int__(self) -> int:
         return int(moving.as_number("int", self, "biuf"))
-
-    def __index__(self) -> int:
-        return int(moving.as_number("index", self, "iu"))
 
     def __float__(self) -> float:
         return float(moving.as_number("float", self, "biuf"))
@@ -569,6 +568,7 @@ class RawTensor:
     __getitem__ = reading.getitem
     __setitem__ = assignment.setitem
     __bool__ = accommodations.truth
+    __index__ = accommodations.index
     __bytes__ = moving.to_bytes
     __repr__ = printing.describe
     __copy__ = casting.clone

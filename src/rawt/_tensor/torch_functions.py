@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from opcode import opmap
+from types import FrameType
 from typing import Any
 
 from rawt._backends.spec import Spec
@@ -34,21 +35,36 @@ _AUGMENTED = {
 _SUBSCRIPTS = (opmap.get("BINARY_SUBSCR") or opmap["BINARY_OP"], opmap["STORE_SUBSCR"])
 
 
+def _is_in_subscript(asker: FrameType | None) -> bool:
+    if asker is None:
+        return False
+    if asker.f_code.co_name == "__torch_function__":  # a mode, such as export's, passes it on
+        name = getattr(asker.f_locals.get("func"), "__name__", None)
+        return name in ("__getitem__", "__setitem__")
+    return asker.f_code.co_code[asker.f_lasti] in _SUBSCRIPTS
+
+
 def refuse_length_to_subscript() -> None:
     """In `bare[t]`, PyTorch takes a short sequence for a tuple of indices, one for each axis.
 
     It decides that before it looks for `__torch_function__`, unless it cannot learn the length.
     """
-    asker = sys._getframe(1).f_back
-    if asker is None:
-        return
-    if asker.f_code.co_name == "__torch_function__":  # a mode, such as export's, passes it on
-        name = getattr(asker.f_locals.get("func"), "__name__", None)
-        is_subscript = name in ("__getitem__", "__setitem__")
-    else:
-        is_subscript = asker.f_code.co_code[asker.f_lasti] in _SUBSCRIPTS
-    if is_subscript:
+    if _is_in_subscript(sys._getframe(1).f_back):
         raise TypeError("len: inside square brackets a tensor is one index; use tolist()")
+
+
+def refuse_split_index(key: Any) -> None:
+    """With no square brackets to go by, PyTorch before 2.9 passes that tuple in place of `t`."""
+    import torch
+
+    if torch.__version__ >= "2.9" or type(key) is not tuple:
+        return
+    may_be_split = key and all(isinstance(entry, RawTensor) for entry in key)
+    if may_be_split and not _is_in_subscript(sys._getframe(1).f_back):
+        raise BackendError(
+            f"getitem: PyTorch {torch.__version__} takes a RawTensor for several indices here; "
+            "index with square brackets, pass t.unwrap(), or upgrade to PyTorch 2.9"
+        )
 
 
 def name_of(function: Any) -> str:
@@ -81,6 +97,8 @@ def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs:
             return getattr(args[1], _REFLECTED[name])(args[0])
         if name in _AUGMENTED:
             return write_to_bare(_AUGMENTED[name], *args)
+    if name == "__getitem__":
+        refuse_split_index(args[1])
     given: list[RawTensor] = []
 
     def collect(value: Any) -> Any:
