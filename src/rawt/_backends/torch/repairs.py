@@ -122,9 +122,15 @@ def _checked(name: str) -> Callable[..., Array]:
     return call
 
 
+# It factorises the transpose of a row-major matrix, and so would pivot an upper triangle.
+_SOLVES_TRANSPOSE = torch.__version__ < "2.11"
+
+
 def _solve(matrix: Array, right: Array) -> Array:
     # PyTorch would read a right side of shape matrix.shape[:-1] as vectors.
     right = right.reshape((1,) * (matrix.ndim - right.ndim) + right.shape)
+    if _SOLVES_TRANSPOSE:
+        matrix = matrix.mT.contiguous().mT
     return _checked("solve")(matrix, right)
 
 
