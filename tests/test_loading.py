@@ -1,6 +1,5 @@
 """Tensors in PyTorch's DataLoader and `torch.load`, and in Dask's `compute` and `persist`."""
 
-import inspect
 import io
 import pickle
 import subprocess
@@ -83,19 +82,28 @@ def test_dask_computes_tensors_in_one_pass():
     assert same is eager
 
 
-def test_xarray_takes_no_other_tensor_for_a_chunked_one():
-    """From Python 3.12 it looks for `chunks` on the class."""
-    assert inspect.getattr_static(rawt.ones(1), "chunks", None) is None
-    assert xarray.DataArray(rawt.ones(1)).chunks is None
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda d: d.T.weighted(d + 1).mean("t"),
+        lambda d: d.shift(t=1),
+        lambda d: d.roll(t=1),
+        lambda d: d.reindex(t=[1, 9]),
+        lambda d: d.interp(t=[0.5]),
+        lambda d: d.where(d > 9, drop=True),
+        lambda d: xarray.zeros_like(d),
+        lambda d: xarray.apply_ufunc(np.sqrt, d),
+        lambda d: d.chunk(1) + 1,
+    ],
+)
+def test_xarray_does_not_take_a_tensor_on_dask_for_a_dask_array(work):
+    labels = {"dims": ("t", "x"), "coords": {"t": range(len(HOST))}}
+    found, expected = (work(xarray.DataArray(x, **labels)) for x in (counted()[0], HOST * 2))
+    xarray.testing.assert_allclose(found.as_numpy(), expected)
 
 
-def test_xarray_sees_that_a_tensor_on_dask_is_lazy():
-    (t, reads), expected = counted(), xarray.DataArray(HOST * 2, dims=("t", "x"))
-
-    def work(data):
-        return data.chunk(1).T.weighted(data + 1).mean("t")
-
-    lazy = work(xarray.DataArray(t, dims=("t", "x")))
+def test_xarray_leaves_a_tensor_on_dask_lazy():
+    t, reads = counted()
+    mean = (xarray.DataArray(t) + 1).mean().data
     assert not reads
-    assert lazy.compute().data.backend == "numpy"
-    xarray.testing.assert_allclose(lazy.as_numpy(), work(expected).compute())
+    assert dask.compute(mean)[0].item() == HOST.mean() * 2 + 1

@@ -106,6 +106,10 @@ def test_other_libraries_get_numpys_digits(backend, host):
         lambda x: xarray.DataArray(x).std().data,
         lambda x: xarray.DataArray(x).median().data,
         lambda x: xarray.DataArray(x).where(xarray.DataArray(x > x[0])).data,
+        lambda x: xarray.DataArray(x).where(xarray.DataArray(x > x[0]), 0.2).data,
+        lambda x: xarray.DataArray(x).fillna(0.0).data,
+        lambda x: xarray.DataArray(x).sum(skipna=True, min_count=1).data,
+        lambda x: xarray.DataArray(x).clip(100.3, 1700000050.5).data,
     ):
         expected = function(host if host.dtype != "uint8" else host.astype(float))
         np.testing.assert_allclose(values(function(t)), expected, **close)
@@ -126,6 +130,94 @@ def test_a_float_cancels_an_offset_before_float32_rounds(backend):
             assert_tensor(work(t), work(STAMPS), "float32", backend)
     close = t.isclose(1700000005.5, rtol=0, atol=5)
     assert close.tolist() == np.isclose(STAMPS, 1700000005.5, rtol=0, atol=5).tolist()
+
+
+def test_a_numpy_number_is_not_rounded_before_it_meets_integers(backend):
+    t, number = stamps(backend), np.array(1700000010.0)
+    assert (t - number).tolist() == (STAMPS - number).tolist()
+    assert (number - t).tolist() == (number - STAMPS).tolist()
+    assert rawt.isin(t, number).tolist() == np.isin(STAMPS, number).tolist()
+    assert rawt.isin(number, t).item()
+    assert rawt.searchsorted(t, np.array(number + 5)).item() == 2
+
+
+def test_distances_between_integers_and_floats_are_exact(backend):
+    offset = 2**62 if backend.supports("int64") else 2**30
+    t = backend.tensor(offset + np.array([0, 1, 20, -30]), as_held(backend, "int64"))
+    floats = backend.tensor([offset] * 4, "float32")
+    for pair in ((t, floats), (floats, t)):
+        assert rawt.isclose(*pair, rtol=0, atol=1).tolist() == [True, True, False, False]
+        assert rawt.max_difference(*pair) == 30
+    others = backend.tensor([inf, nan, -inf, 0.5], "float32")
+    assert not rawt.isclose(t, others, rtol=0.5).any()
+    assert rawt.max_difference(t[:1], others[:1]) == inf
+    knots, heights = t[::2], backend.tensor([0, 100], "float32")
+    assert rawt.interp(t, knots, heights).tolist() == pytest.approx([0, 5, 100, 0])
+
+
+def test_given_edges_stay_distinct_or_raise(backend):
+    edges = np.array([1.7e9, 1700000015.0, 1700000040.0])
+    for bins in (edges, edges.tolist()):
+        if backend.supports("float64"):
+            found = stamps(backend).histogram(bins)
+            assert (found.counts.tolist(), found.edges.tolist()) == ([2, 3], edges.tolist())
+        else:
+            with pytest.raises(ValueError, match="histogram: float32 cannot hold the edges"):
+                stamps(backend).histogram(bins)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_a_range_keeps_the_digits_of_its_tensor_bounds(backend, dtype):
+    if not backend.supports(dtype):
+        pytest.skip(f"{backend.label} lacks {dtype}")
+    first, last = backend.tensor(STAMPS[:2], dtype)
+    assert_tensor(rawt.linspace(first, last, 5), np.linspace(*STAMPS[:2], 5), "float64", backend)
+    assert rawt.arange(first, last, 2.5).tolist() == np.arange(*STAMPS[:2], 2.5).tolist()
+    assert rawt.fft.rfftfreq(2, d=last).tolist() == pytest.approx([0, 0.5 / STAMPS[1]], 1e-14, 0)
+    assert rawt.linspace(backend.tensor(0, "float32"), 1, 2).dtype == rawt.float32
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32"])
+def test_integers_are_not_clipped_to_a_truncated_bound(backend, xp, dtype):
+    t, half = backend.tensor([0, 1], dtype), backend.tensor([0.5, 1], "float32")
+    for bounds in [(0.5, None), (None, 0.5), (0, nan), (half, None), (0, half), (half[0], 1)]:
+        for clip in (t.clip, t.clone().clip_):
+            with pytest.raises(ValueError, match=r"clip: .* cast x to a float"):
+                clip(*bounds).tolist()
+    assert_tensor(t.clip(1.0, inf), [1, 1], dtype, backend)
+    assert_tensor(t.clip(half.ceil(), None), [1, 1], dtype, backend)
+    assert_tensor(xp.clip(t, 0.25, 0.5), [0.25, 0.5], as_held(backend, "float64"), backend)
+    assert_tensor(xp.clip(t, max=1), [0, 1], dtype, backend)
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_a_fraction_among_many_bounds_leaves_the_tensor_unchanged(backend):
+    t, bounds = rawt.zeros(2**21, dtype=rawt.int32), rawt.ones(2**21)
+    bounds[-1] = 0.5
+    with pytest.raises(ValueError, match="clip"):
+        t.clip_(bounds, None)
+    assert not t.any()
+
+
+@pytest.mark.parametrize(("half", "even"), [("float16", 2048), ("bfloat16", 256)])
+def test_other_ops_do_not_round_to_half_first(backend, half, even):
+    """The odd number after `even` is the first that the half lacks."""
+    if not backend.supports(half):
+        pytest.skip(f"{backend.label} lacks {half}")
+    t, odd = backend.tensor([-even], half), backend.tensor([even + 1], "int32")
+    first, matrix = odd * 0, backend.tensor([[even + 1, even], [even, even]], "int32")
+    for result in (
+        t.scatter_into(first, odd, reduce="add"),
+        t.scatter_into(first, even + 1, reduce="add"),
+        t.clone().scatter_into_(first, even + 1.0, reduce="add"),
+        t.add_slice([0], odd),
+        (-t).diff(append=odd),
+        rawt.linalg.solve(matrix, backend.tensor([1, 0], half))[:1],
+        rawt.linalg.solve_triangular(matrix, backend.tensor([0, even], half), upper=True)[1:],
+    ):
+        assert_tensor(result, [1], half, backend)
+    assert rawt.searchsorted(-t, even + 1.0).item() == 1
+    assert not rawt.isin(even + 1.0, -t).item()
 
 
 def edge_values(dtype):

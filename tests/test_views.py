@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from cases.table import numpy_dtype
 from support import values
 
 import rawt
@@ -208,10 +209,19 @@ def test_a_tensor_follows_a_parameter_that_changes_dtype(make):
     assert compiled(torch.ones(2).double()).tolist() == [[3, 3], [3, 3]]
 
 
-def test_no_bytes_leave_under_another_dtypes_name():
-    bare = torch.ones(2, dtype=torch.float16)
-    t = rawt.wrap(bare)
-    bare.data = bare.bfloat16()
-    for leave in (pickle.dumps, bytes, rawt.compute_hash):
-        with pytest.raises(rawt.DTypeError, match="wrap it again"):
-            leave(t)
+@pytest.mark.parametrize("name", ["bfloat16", "float32", "float64"])
+def test_a_wrapped_gradient_follows_its_module(name):
+    def changed():
+        layer = torch.nn.Linear(2, 1).half()
+        layer.weight.grad = torch.ones_like(layer.weight)
+        t = rawt.wrap(layer.weight.grad)
+        layer.to(getattr(torch, name))
+        return t
+
+    for result in (changed(), changed() * 1, pickle.loads(pickle.dumps(changed()))):
+        assert (result.dtype, result.tolist()) == (result.unwrap().dtype, [[1, 1]])
+        assert result.dtype == name
+    assert changed().astype("float16").unwrap().dtype == torch.float16
+    expected = np.ones((1, 2), numpy_dtype(name))
+    assert bytes(changed()) == expected.tobytes()
+    assert changed().compute_hash() == rawt.compute_hash(expected)

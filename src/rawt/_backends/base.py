@@ -39,6 +39,7 @@ class Backend:
     scheduler = Scheduler()
     shares_memory = True  # views alias their source, and writes happen in place
     is_lazy = False
+    may_be_retyped = False  # an array's dtype can be changed in place
     has_fixed_dtypes = True  # `supports` never changes its answer
     byte_limit = max(2**40, RAM_BYTES)  # a larger result is taken for a mistake
     # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then

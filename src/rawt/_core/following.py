@@ -1,13 +1,13 @@
 """Tensors over arrays whose dtype or device may be changed in place.
 
-`torch.nn.Module.to` does that to parameters, which are a subclass of the library's array.
+`torch.nn.Module.to` does that to parameters, which are a subclass of the library's array, and to
+their gradients, which are not.
 """
 
 from __future__ import annotations
 
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
-from rawt._errors import DTypeError
 
 _spec_slot = vars(RawTensor)["_spec"]
 
@@ -28,14 +28,15 @@ class FollowingTensor(RawTensor):
         return spec.backend.spec_of("wrap", self._array)
 
 
-def require_unchanged(op: str, t: RawTensor) -> None:
-    """For any other tensor, before its bytes leave under the name of its dtype."""
+def up_to_date(t: RawTensor) -> RawTensor:
+    """Any other tensor is put right before its dtype is told, it is cast or its bytes leave.
+
+    Other ops spend no time on this. Their results are put right in the same way.
+    """
     spec = t._spec
-    if (found := spec.backend.spec_of(op, t._array).dtype) is not spec.dtype:
-        raise DTypeError(
-            f"{op}: the array was {spec.dtype} when it was wrapped and is now {found}; "
-            "wrap it again"
-        )
+    if spec.may_be_retyped and type(t) is RawTensor and t._array.dtype != spec.native:
+        t._spec = spec.backend.spec_of("wrap", t._array)
+    return t
 
 
 def following(t: RawTensor) -> RawTensor:

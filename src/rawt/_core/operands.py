@@ -110,13 +110,14 @@ def in_one_place(op: str, values: Sequence[Any]) -> Sequence[Any]:
 
 def compared_operands(op: str, first: object, second: object) -> list[RawTensor | Scalar]:
     """NumPy turns its scalar on the left of a comparison into a 0-d array, so both count as one."""
-    values = _compared_with(first, second), _compared_with(second, first)
+    values = _compared_with(op, first, second), _compared_with(op, second, first)
     return [operand_or_scalar(op, value) for value in in_one_place(op, values)]
 
 
-def _compared_with(value: Any, other: object) -> object:
+def _compared_with(op: str, value: Any, other: Any) -> object:
     """Beside integers it is a number, which no backend rounds. Beside floats it keeps its dtype."""
-    if not isinstance(other, RawTensor):
+    is_number = isinstance(value, np.generic) or is_host_number(value)
+    if not is_number or is_host_number(other) or (other := find_tensor(op, other)) is None:
         return value
     if other.dtype.kind in "biu":
         return value[()] if is_host_number(value) else value

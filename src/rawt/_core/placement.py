@@ -10,7 +10,8 @@ from rawt._backends.base import Backend
 from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import TensorLike
-from rawt._core.operands import operand
+from rawt._core.operands import find_tensor, operand
+from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device, DTypeLike
 
@@ -76,3 +77,14 @@ def creation_spec(
     wanted = default if like is None else operand(op, like).dtype
     would_truncate = default.kind in "fc" and wanted.kind in "biu" and not are_whole
     return place.to(default if would_truncate else wanted)
+
+
+def keeping_digits(natural: DType, *given: object) -> DType:
+    """`natural`, widened if it is a float that would round a tensor among the `given` numbers."""
+    for value in given if natural.kind in "fc" else ():
+        t = None if type(value) in _dtypes.SCALAR_KINDS else find_tensor("number", value)
+        if t is None or type(t) is WeakTensor or settings().default_float:
+            continue
+        if t._spec.floating.real.dtype is _dtypes.float64:
+            return _dtypes.complex128 if natural.kind == "c" else _dtypes.float64
+    return natural

@@ -1,6 +1,6 @@
-"""Places where other code takes a tensor for a NumPy array, and offers no protocol that will do.
+"""Places where other code takes a tensor for another kind of array, and no protocol will do.
 
-Each is known by who called, and only after rawt has refused, so other calls pay nothing.
+Each is known by who called, which is looked up only on a path that ordinary calls never take.
 """
 
 from __future__ import annotations
@@ -20,6 +20,14 @@ def is_mixed_by_dask(chunk: RawTensor, other: object) -> bool:
     """For a variance, Dask takes NumPy's mean of a chunk and then subtracts it from the chunk."""
     is_on_host = host.is_host_array(other) and chunk.device_type == "cpu"
     return is_on_host and caller().f_globals.get("__name__") == "dask.array.reductions"
+
+
+def is_tested_by_xarray() -> bool:
+    """xarray takes any Dask collection for a Dask array, and then calls that class's methods."""
+    frame = caller()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("dask."):
+        frame = frame.f_back
+    return bool(frame.f_globals.get("__name__", "").startswith("xarray."))
 
 
 def truth(self: RawTensor) -> bool:

@@ -1,9 +1,4 @@
-"""Dask's collection protocol, through which `dask.compute` and `dask.persist` take a tensor.
-
-xarray takes any such collection for a Dask array, so a tensor on Dask has a few more members
-that xarray then asks for. It cannot have `chunks`: xarray looks for that on the class, and would
-take every tensor for a chunked one.
-"""
+"""Dask's collection protocol, through which `dask.compute` and `dask.persist` take a tensor."""
 
 from __future__ import annotations
 
@@ -15,6 +10,7 @@ import numpy as np
 from rawt._backends.spec import Spec
 from rawt._core.base import MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
+from rawt._tensor.accommodations import is_tested_by_xarray
 
 
 def _lazy_array(t: RawTensor, name: str) -> Any:
@@ -32,14 +28,11 @@ def forwarded(name: str) -> property:
     return property(read)
 
 
-def forwarded_method(name: str) -> property:
-    """A method of the Dask array that gives another, which is wrapped."""
-
-    def bound(t: RawTensor) -> Callable[..., RawTensor]:
-        method = getattr(_lazy_array(t, name), name)
-        return lambda *args, **options: _fresh(name, method(*args, **options))
-
-    return property(bound, doc=f"On Dask, the array's `{name}`, which gives a tensor.")
+def graph(t: RawTensor) -> Callable[[], Any]:
+    """Whatever has this is a collection."""
+    if is_tested_by_xarray():
+        raise AttributeError("__dask_graph__: a tensor is not a Dask array; use unwrap()")
+    return _lazy_array(t, "__dask_graph__").__dask_graph__  # type: ignore[no-any-return]
 
 
 def to_dask_array(t: RawTensor) -> Callable[[], Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new
-from rawt._core.following import FollowingTensor, following
+from rawt._core.following import FollowingTensor, following, up_to_date
 from rawt._core.operands import tensor
 from rawt._core.views import Link, alias
 from rawt._core.writing import unlocked
@@ -126,7 +126,8 @@ class RawTensor:
     @property
     def dtype(self) -> DType:
         """One of rawt's dtype objects."""
-        return self._spec.dtype
+        spec = self._spec
+        return up_to_date(self)._spec.dtype if spec.may_be_retyped else spec.dtype
 
     @property
     def backend(self) -> str:
@@ -583,15 +584,13 @@ class RawTensor:
     __array_function__ = protocols.array_function
     __array_ufunc__ = interchange.HiddenFromCuPy(protocols.array_ufunc)  # type: ignore[arg-type]
     __torch_function__: Any = classmethod(torch_function)
-    __dask_graph__ = dask_collection.forwarded("__dask_graph__")
+    __dask_graph__ = property(dask_collection.graph)
     __dask_keys__ = dask_collection.forwarded("__dask_keys__")
     __dask_layers__ = dask_collection.forwarded("__dask_layers__")
     __dask_optimize__ = dask_collection.forwarded("__dask_optimize__")
     __dask_scheduler__ = dask_collection.forwarded("__dask_scheduler__")
     __dask_postcompute__ = dask_collection.postcompute
     __dask_postpersist__ = dask_collection.postpersist
-    rechunk = dask_collection.forwarded_method("rechunk")
-    map_blocks = dask_collection.forwarded_method("map_blocks")
     to_dask_array = property(dask_collection.to_dask_array)
     __dlpack__ = interchange.export_dlpack
     __dlpack_device__ = interchange.dlpack_device

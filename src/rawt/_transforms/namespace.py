@@ -13,12 +13,12 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_named, bound_backends
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.operands import tensor
+from rawt._core.operands import operand, operand_or_scalar, tensor
 from rawt._core.placement import placement
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
-from rawt.ops.elementwise.choosing import where
-from rawt.ops.elementwise.dtypes import isdtype
+from rawt.ops.elementwise.choosing import clip, where
+from rawt.ops.elementwise.dtypes import isdtype, result_type
 from rawt.shapes._arguments import MAX_AXES
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -116,6 +116,34 @@ def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor
     return tensor("transpose", x).transpose(axes)
 
 
+@wraps(result_type)
+def _result_type(*arrays_and_dtypes: Any) -> DType:
+    # xarray writes these names for Python's numbers, and NumPy widens them beside integers.
+    numbers = {"float32": 0.0, "complex64": 0j}
+    others = [x for x in arrays_and_dtypes if type(x) is not str or x not in numbers]
+    if len(others) in (0, len(arrays_and_dtypes)) or result_type(*others).kind in "fc":
+        return result_type(*arrays_and_dtypes)
+    return result_type(*[numbers.get(x, x) if type(x) is str else x for x in arrays_and_dtypes])
+
+
+@wraps(clip)
+def _clip(x: TensorLike, /, min: Any = None, max: Any = None) -> RawTensor:
+    # The standard leaves float bounds on integers open, and NumPy promotes.
+    t = operand("clip", x)
+    if t.dtype.kind in "biu":
+        dtype = result_type(t, *[bound for bound in (min, max) if _is_float(bound)])
+        t = t.astype(dtype, copy=False)
+    return clip(t, min, max)
+
+
+def _is_float(bound: Any) -> bool:
+    found = None if bound is None else operand_or_scalar("clip", bound)
+    return found.dtype.kind == "f" if isinstance(found, RawTensor) else type(found) is float
+
+
+_AS_IN_NUMPY: dict[Any, Callable[..., Any]] = {result_type: _result_type, clip: _clip}
+
+
 def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
     module = ModuleType(name, source.__doc__)
     for member in (*source.__all__, "__all__"):
@@ -124,6 +152,7 @@ def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
             value = _pinned_module(value, f"{name}.{member}", backend)
         elif inspect.isfunction(value) and value.__module__.startswith("rawt.ops."):
             creates = "like" in (value.__kwdefaults__ or ())
+            value = _AS_IN_NUMPY.get(value, value)
             value = _pinned(value, backend) if creates else _in_double(value)
             value.__module__, value.__qualname__ = (
                 __name__,

@@ -21,6 +21,8 @@ _registering = threading.Lock()
 class _NoSpec:
     """The spec of a leaf that is no array of numbers, such as the shape that `eval_shape` gives."""
 
+    may_be_retyped = False
+
     def __init__(self, leaf: Any) -> None:
         self.leaf = leaf
 

@@ -58,6 +58,7 @@ _NEVER_WARNS = _NeverWarns()
 
 class TorchBackend(Backend):
     array_type = torch.Tensor
+    may_be_retyped = True
     scheduler = _InBlocks()
     refusals = (RuntimeError, IndexError, TypeError, ValueError)
 

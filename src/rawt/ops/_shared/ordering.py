@@ -9,7 +9,6 @@ from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
 from rawt._core.casts import converted, saturated
 from rawt._core.kernel import Kernel
-from rawt._core.operands import in_one_place, operand_or_scalar
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
 
@@ -24,17 +23,17 @@ def sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
     return spec.indices.cast(spec.xp.argsort(x, axis=axis, descending=descending, stable=True))
 
 
-def in_dtype_of(op: str, table: Any, sought: Any) -> tuple[RawTensor, RawTensor | Scalar] | None:
+def in_dtype_of(
+    op: str, table: RawTensor, sought: Any
+) -> tuple[RawTensor, RawTensor | Scalar] | None:
     """Where integers meet floats, `sought` as its nearest in the table's dtype, and as given.
 
     Promoting both to a float would round the integers. None for any other kinds.
     """
-    table, sought = (operand_or_scalar(op, x) for x in in_one_place(op, (table, sought)))
-    kinds = [
-        x.dtype.kind if isinstance(x, RawTensor) else _dtypes.SCALAR_KINDS[type(x)]
-        for x in (table, sought)
-    ]
-    if not isinstance(table, RawTensor) or set(kinds) not in ({"i", "f"}, {"u", "f"}):
+    kind = (
+        sought.dtype.kind if isinstance(sought, RawTensor) else _dtypes.SCALAR_KINDS[type(sought)]
+    )
+    if {table.dtype.kind, kind} not in ({"i", "f"}, {"u", "f"}):
         return None
     if not isinstance(sought, RawTensor):
         return new(table._spec.full((), saturated(sought, table.dtype)), table._spec), sought

@@ -6,12 +6,11 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
-from rawt._core.operands import find_tensor, number, operand, traced_number
-from rawt._core.placement import Keywords, creation_spec
-from rawt._core.weak import SAMPLES, WeakTensor, settled
+from rawt._core.operands import number, operand, traced_number
+from rawt._core.placement import Keywords, creation_spec, keeping_digits
+from rawt._core.weak import SAMPLES, settled
 from rawt._errors import DTypeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape
 from rawt.shapes._arguments import as_shape
@@ -30,13 +29,8 @@ def _fill_value(op: str, value: Any) -> RawTensor | Scalar:
 
 
 def _natural_fill(given: Any, value: RawTensor | Scalar) -> _dtypes.DType:
-    """The default dtype of the value's kind. A tensor of 64-bit floats keeps its digits."""
-    t = None if given is value else find_tensor("full", given)
-    t = value if isinstance(value, RawTensor) else t
-    is_typed = type(t) is not WeakTensor and not settings().default_float
-    if t is not None and is_typed and _dtypes.real_twin(t.dtype) is _dtypes.float64:
-        return t.dtype
-    return natural_dtype(SAMPLES[value.dtype.kind] if isinstance(value, RawTensor) else value)
+    sample = SAMPLES[value.dtype.kind] if isinstance(value, RawTensor) else value
+    return keeping_digits(natural_dtype(sample), given)
 
 
 def _is_float(value: RawTensor | Scalar) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt._backends import Spec, encoding, host
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.following import require_unchanged
+from rawt._core.following import up_to_date
 from rawt._core.operands import tensor, unpack
 from rawt._core.placement import placement
 from rawt._errors import BackendError, DTypeError, ShapeError
@@ -95,8 +95,7 @@ def to_bytes(x: RawTensor, /) -> bytes:
     >>> rawt.asarray([1, 2], dtype=rawt.uint16).tobytes().hex()
     '01000200'
     """
-    array, spec = unpack("bytes", x)
-    require_unchanged("bytes", x)
+    array, spec = unpack("bytes", up_to_date(x))
     return encoding.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 
 
@@ -148,7 +147,6 @@ def compute_hash(x: TensorLike, /) -> int:
     >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
     True
     """
-    t = tensor("compute_hash", x)
-    require_unchanged("compute_hash", t)
+    t = up_to_date(tensor("compute_hash", x))
     array, spec = t._array, t._spec
     return encoding.content_hash(host.values_of(array, spec), spec.dtype)

@@ -14,7 +14,7 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, require_castable
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number
-from rawt._core.placement import creation_spec
+from rawt._core.placement import creation_spec, keeping_digits
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.creation.filling import natural_dtype
@@ -50,7 +50,7 @@ def arange(
     if stride == 0 or not (-inf < first < inf and -inf < end < inf and -inf < stride < inf):
         given = {"start": first, "stop": end, "step": stride}
         raise ValueError(f"{op}: needs finite bounds and a nonzero step, not {given}")
-    natural = natural_dtype(0, first, end, stride)
+    natural = keeping_digits(natural_dtype(0, first, end, stride), start, stop, step)
     spec = creation_spec(op, dtype, device, backend, like, natural)
     _dtypes.require_kind(op, spec.dtype, "iufc", "the dtype")
     steps = -((first - end) // stride) if natural.kind == "i" else (end - first) / stride
@@ -184,7 +184,8 @@ def linspace(
     op = "linspace"
     ends = number(op, "start", start), number(op, "stop", stop)
     first, end = ends[0] * 1.0, ends[1] * 1.0
-    spec = creation_spec(op, dtype, device, backend, like, natural_dtype(first, end))
+    natural = keeping_digits(natural_dtype(first, end), start, stop)
+    spec = creation_spec(op, dtype, device, backend, like, natural)
     count = as_size(op, "num", num, 0)
     spec.require_room(op, (count,))
     if is_symbolic(count):

@@ -24,9 +24,9 @@ from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._core.views import alias
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
+from rawt.ops._shared.cancelling import Cancelling
 from rawt.ops._shared.viewing import complex_part
 from rawt.ops.elementwise import _complex
-from rawt.ops.elementwise._cancelling import Cancelling
 
 
 def unchanged(spec: Spec, x: Array) -> Array:

@@ -8,11 +8,12 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
+from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
 from rawt._core.composing import Reader
 from rawt._core.deferred import Deferred, defer
-from rawt._core.elementwise import ANY, REAL, Elementwise
+from rawt._core.elementwise import ANY, REAL, Elementwise, Rule
 from rawt._core.operands import beside, operand, operand_or_scalar
 from rawt._core.promotion import common_place, common_spec
 from rawt._core.weak import WeakTensor, settled
@@ -73,6 +74,24 @@ def _saturating(source: Spec, target: Spec, bound: Array) -> Array:
     return caster(source, target)(bound)
 
 
+def _fractional_bound(bound: object) -> ValueError:
+    return ValueError(
+        f"clip: x has no fractions or NaN, so it cannot take {bound}; cast x to a float, or round "
+        "the bound"
+    )
+
+
+def _whole_bounds(spec: Spec, bound: Array) -> Array:
+    is_bad = spec.xp.not_equal(spec.xp.floor(bound), bound)
+    return spec.backend.guard(bound, is_bad, _fractional_bound("a bound that has one"))
+
+
+def _number_bound(spec: Spec, bound: Any) -> Array:
+    if spec.dtype.kind != "f" and bound % 1 != 0 and abs(bound) != inf:
+        raise _fractional_bound(f"the bound {bound}")
+    return spec.constant(saturated(bound, spec.dtype))
+
+
 class _Clip(Elementwise):
     """The input keeps its dtype, and the bounds saturate to that."""
 
@@ -95,7 +114,7 @@ class _Clip(Elementwise):
             target = key.to(spec.dtype)
             return None if key.dtype is spec.dtype else partial(_saturating, key, target)
         if not spec.is_plain:
-            return lambda bound: spec.constant(saturated(bound, spec.dtype))
+            return partial(_number_bound, spec)
 
         def as_float(bound: Any) -> Any:
             if -_dtypes.SAFE_MAGNITUDE < bound < _dtypes.SAFE_MAGNITUDE:
@@ -130,6 +149,7 @@ FMIN = Elementwise("fmin", REAL, {"f": _fmin, "biu": _minimum})
 CLIP = _Clip("clip", REAL, {"biuf": _clip})
 _CAP = _Clip("clip", REAL, {"biuf": _cap}, "from above")
 _FLOOR = _Clip("clip", REAL, {"biuf": _floor}, "from below")
+_WHOLE_BOUNDS = Elementwise("clip", Rule("f", checked_kinds="f"), {"f": _whole_bounds}, "bounds")
 WHERE = _Where("where", ANY._replace(on_bools=True, on_halves=True))
 
 
@@ -170,7 +190,7 @@ def fmin(x1: Operand, x2: Operand, /) -> RawTensor:
 def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = None) -> RawTensor:
     """Limit `x` to a range, keeping its dtype. Where `min > max` the result is `max`.
 
-    Where `x` equals a bound, the gradient goes to `x`.
+    Where `x` equals a bound, the gradient goes to `x`. For integers, a bound must be whole.
 
     >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
     [50, 100, 200]
@@ -190,7 +210,12 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
 def _clip_bound(value: Any, spec: Spec) -> Any:
     """A traced number keeps its dtype, or it could wrap before it is saturated."""
     bound = operand_or_scalar("clip", beside("clip", value, spec))
-    return settled("clip", bound, spec.to(bound.dtype)) if type(bound) is WeakTensor else bound
+    if not isinstance(bound, RawTensor):
+        return bound
+    if type(bound) is WeakTensor:
+        bound = settled("clip", bound, spec.to(bound.dtype))
+    is_checked = spec.dtype.kind in "biu" and bound.dtype.kind == "f" and settings().check_values
+    return _WHOLE_BOUNDS.unary(bound) if is_checked else bound
 
 
 def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:

@@ -13,6 +13,7 @@ from rawt._core.elementwise import FLOATING, Elementwise, Rule
 from rawt._core.operands import beside, in_one_place, operand, operand_or_scalar, parameter
 from rawt._core.promotion import common_place, common_spec
 from rawt._typing import Array, Scalar
+from rawt.ops._shared.cancelling import gap
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.casting import astype, clone
@@ -180,9 +181,12 @@ def isclose(
     if kinds in (["b", "b"], ["i", "i"], ["u", "u"]):
         return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
     if not set(kinds) <= set("fc"):  # a narrower float would round the integers
+        distance: RawTensor | None = gap(op, *pair) if len(kinds) == 2 else None
         if kinds in (["i"], ["u"]) and float in map(type, pair) and not has_double(place):
-            distance: RawTensor = abs(pair[0] - pair[1])
-            is_near: RawTensor = distance <= abs(pair[1] * 1.0) * rtol + atol
+            distance = abs(pair[0] - pair[1])
+        if distance is not None:
+            size = astype(pair[1], distance.dtype) if len(kinds) == 2 else pair[1] * 1.0
+            is_near: RawTensor = distance <= abs(size) * rtol + atol
             return is_near & distance.isfinite()
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)

@@ -9,7 +9,7 @@ from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, tensor, unpack
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._typing import Array, Ints, Reduce
 from rawt.ops._shared.axes import stretched
@@ -85,8 +85,8 @@ def _checked_writes(
     axis = as_axis(op, axis, shape)
     _require_reduce(op, spec, reduce)
     source = storable(op, values, spec)
-    if reduce and find_tensor(op, values) is not None:
-        spec, (array, source) = promoted(op, t, values)
+    if reduce and (spec.dtype in _dtypes.HALVES or find_tensor(op, values) is not None):
+        _, spec, (array, source) = promoted_unrounded(op, t, values, numbers=True)
     given = broadcast(op, tensor(op, indices).shape, tuple(source.shape), (1,) * len(shape))
     sent = replaced(shape, axis, given[axis])
     require_broadcast(op, given, sent)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.casts import converted
 from rawt._core.operands import tensor
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._errors import ShapeError
 from rawt._typing import Shape
 from rawt.ops._shared.viewing import sliced
@@ -81,8 +82,8 @@ def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTe
     >>> rawt.zeros(4).add_slice([1], rawt.ones(2)).tolist()
     [0.0, 1.0, 1.0, 0.0]
     """
-    spec, (array, addend) = promoted("add_slice", x, y)
+    own, spec, (array, addend) = promoted_unrounded("add_slice", x, y)
     key = slice_at("add_slice", tuple(array.shape), location, tuple(addend.shape))
     result = new(spec.backend.copy_as_laid_out(array), spec)
     setitem(result, key, getitem(new(array, spec), key) + new(addend, spec))
-    return result
+    return converted("add_slice", result, own)

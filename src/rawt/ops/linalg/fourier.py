@@ -11,7 +11,7 @@ from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import number, tensor
-from rawt._core.placement import Keywords, creation_spec
+from rawt._core.placement import Keywords, creation_spec, keeping_digits
 from rawt._core.promotion import as_floats
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Norm
@@ -167,7 +167,7 @@ def _frequency_terms(
 
 
 def _frequencies(op: str, n: int, d: float, keywords: Keywords) -> RawTensor:
-    spec = creation_spec(op, *keywords, _dtypes.default_float())
+    spec = creation_spec(op, *keywords, keeping_digits(_dtypes.default_float(), d))
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
     count, spacing = as_size(op, "n", n, 1), number(op, "d", d, "bif")
     if spacing == 0:

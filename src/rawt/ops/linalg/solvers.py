@@ -14,7 +14,7 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number
-from rawt._core.promotion import promoted
+from rawt._core.promotion import promoted_unrounded
 from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
@@ -38,8 +38,10 @@ def _system(
     op: str, a: TensorLike, b: TensorLike, vectors: bool, **checks: bool
 ) -> tuple[Matrices, Array, Shape]:
     """The matrices, the right sides as matrices too, and the shape of the solutions."""
-    spec, (left, right) = promoted(op, a, b)
+    result, spec, (left, right) = promoted_unrounded(op, a, b)
     m, given = Matrices(op, new(left, spec), **checks), tuple(right.shape)
+    if result is not spec:
+        m.result = m.real = result
     columns = (*given, 1) if vectors or len(given) < 2 else given
     if columns[-2:-1] != m.shape[-2:-1]:
         batch = "add a last axis of size 1 to" if op == "lstsq" else "pass vectors=True for"

@@ -15,6 +15,7 @@ from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
+from rawt.ops._shared.cancelling import gap
 from rawt.ops.elementwise.choosing import maximum, minimum, where
 from rawt.shapes._basic import blocks_in_order
 
@@ -33,8 +34,10 @@ def distance(first: RawTensor, second: RawTensor) -> RawTensor:
     """`abs(first - second)` in the widest float. It never wraps, and inf is 0 from inf."""
     kinds = {first.dtype.kind, second.dtype.kind}
     if kinds in ({"i"}, {"u"}):
-        gap = maximum(first, second) - minimum(first, second)
-        return _widest(gap.astype(_dtypes.UNSIGNED[gap.dtype.itemsize]))
+        span = maximum(first, second) - minimum(first, second)
+        return _widest(span.astype(_dtypes.UNSIGNED[span.dtype.itemsize]))
+    if (exact := gap("max_difference", first, second)) is not None:
+        return exact
     first, second = _widest(first), _widest(second)
     with first._spec.quiet():
         return where(first == second, 0, abs(first - second))

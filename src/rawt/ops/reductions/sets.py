@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import unpack
-from rawt._core.promotion import promoted
+from rawt._core.operands import compared_operands, unpack
+from rawt._core.promotion import promoted_unrounded
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.indices import true_positions
@@ -102,13 +101,14 @@ def is_member(spec: Spec, values: Array, members: Array) -> Array:
 
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`."""
-    if _dtypes.as_scalar(x2) is not None:
+    x1, x2 = compared_operands("isin", x1, x2)
+    if not isinstance(x2, RawTensor):
         return (not_equal if invert else equal)(x1, x2)
     if mixed := in_dtype_of("isin", x2, x1):
         nearest, sought = mixed
         is_in = isin(nearest, x2) & (nearest == sought)
         return ~is_in if invert else is_in
-    spec, (values, members) = promoted("isin", x1, x2, numbers=True)
+    _, spec, (values, members) = promoted_unrounded("isin", x1, x2, numbers=True)
     xp, shape = spec.xp, tuple(values.shape)
     if 0 in members.shape or 0 in shape:
         return new(spec.mask.full(shape, bool(invert)), spec.mask)

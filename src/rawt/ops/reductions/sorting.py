@@ -8,8 +8,8 @@ from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor
-from rawt._core.promotion import promoted
+from rawt._core.operands import compared_operands, tensor
+from rawt._core.promotion import promoted_unrounded
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.indices import checked_indices
@@ -107,10 +107,11 @@ def searchsorted(
     op = "searchsorted"
     require_choice(op, "side", side, ("left", "right"))
     if type(x1) is not RawTensor or getattr(x2, "_spec", None) is not x1._spec:
-        x1 = tensor(op, x1)
+        table, x2 = compared_operands(op, x1, x2)
+        x1 = tensor(op, table)
         if mixed := in_dtype_of(op, x1, x2):
             return _places_of_mixed(x1, *mixed, side, sorter)
-    spec, (ordered, values) = promoted(op, x1, x2, numbers=True)
+    _, spec, (ordered, values) = promoted_unrounded(op, x1, x2, numbers=True)
     _dtypes.require_kind(op, spec.dtype, "biuf")
     require_rank(op, ordered.shape, 1, 1)
     if sorter is not None:

@@ -8,6 +8,7 @@ from rawt._backends.summing import axes_of, terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import tensor, unpack
+from rawt._core.promotion import promoted_unrounded
 from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.overflow import may_overflow, unwrapped_totals
@@ -155,17 +156,18 @@ def diff(
     t = tensor("diff", x)
     axis, order = as_axis("diff", axis, t.shape), as_int("diff", "n", n, 0)
     parts = [tensor("diff", part) for part in (prepend, t, append) if part is not None]
-    array, spec = t._array, t._spec
+    array, spec, result = t._array, t._spec, t._spec
     if len(parts) > 1:
         _basic.concatenated("diff", [part.shape for part in parts], axis)
-        array, spec = unpack("diff", concat(parts, axis=axis))
+        result, spec, arrays = promoted_unrounded("diff", *parts)
+        array = concat([new(part, spec) for part in arrays], axis=axis)._array
     subtract = spec.xp.not_equal if spec.dtype.kind == "b" else spec.xp.subtract
     for _ in range(order):
         if (size := array.shape[axis]) == 0:
             break
         later = along(array, axis, span(1, size))
         array = subtract(later, along(array, axis, slice(0, size - 1)))
-    return new(spec.backend.copy(array) if array is t._array else array, spec)
+    return new(spec.backend.copy(array) if array is t._array else result.cast(array), result)
 
 
 def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:

@@ -18,7 +18,8 @@ from rawt._core.operands import find_tensor, parameter, tensor
 from rawt._core.promotion import promoted, same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
-from rawt.ops._shared.hosting import double_on_host, host_numbers, sent
+from rawt.ops._shared.hosting import double_on_host, has_double, host_numbers, sent
+from rawt.ops._shared.offsets import is_rounded
 from rawt.ops._shared.scaling import float_range
 from rawt.ops.statistics._narrow import loses_digits, rounded_towards
 from rawt.shapes._arguments import as_int
@@ -139,7 +140,8 @@ def _require_same_integers(edges: RawTensor, result: Spec) -> None:
         )
 
 
-def given_edges(t: RawTensor, bins: Any) -> Edges:
+def given_edges(t: RawTensor, bins: Any, widest: Spec) -> Edges:
+    """`widest` is the widest float of the place that the result is for."""
     known = host_numbers(_OP, "bins", bins)
     edges = tensor(_OP, bins).detach() if known is None else known
     _dtypes.require_kind(_OP, edges.dtype, "biuf", "bins")
@@ -154,8 +156,9 @@ def given_edges(t: RawTensor, bins: Any) -> Edges:
         result = t._spec.floating
     else:
         result = t._spec.widest if t.dtype is _dtypes.uint64 else t._spec.indices
-    if known is not None and result.dtype.kind == "f" and loses_digits(t):
-        _require_same_integers(known, result)
+    is_coarse = not has_double(widest) and is_rounded(t._spec, widest)
+    if known is not None and result.dtype.kind == "f" and is_coarse:
+        _require_same_integers(known, widest.to(result.dtype))
     is_exact = result.dtype.kind != "f" or (t.dtype.kind == edges.dtype.kind and not are_numbers)
     ascend = (edges[1:] >= edges[:-1])._array
     array = _guarded(edges._spec, edges._array, ascend, "the edges in bins must ascend; sort them")

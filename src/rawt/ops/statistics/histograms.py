@@ -82,15 +82,18 @@ def _density(totals: RawTensor, edges: RawTensor, dtype: _dtypes.DType) -> RawTe
 
 
 def _histogram(
-    density: bool, floats: _dtypes.DType, bins: Any, x: Any, weights: Any, *bounds: Any
+    density: bool, own: Spec, bins: Any, x: Any, weights: Any, *bounds: Any
 ) -> Histogram:
+    """`own` is the spec that `x` had before any move to the host."""
     t = tensor(_OP, x).detach()
     _dtypes.require_kind(_OP, t.dtype, "biuf")
     weighing, result = _checked_weights(t, weights)
     are_given = is_sequence(bins) and not isinstance(bins, str)
     with result.quiet():
         edges, shown, are_known = (
-            given_edges(t, bins) if are_given else even_edges(t, bins, bounds, floats)
+            given_edges(t, bins, own.widest)
+            if are_given
+            else even_edges(t, bins, bounds, own.floating.dtype)
         )
         arrays = [_comparable(t, edges), *weighing]
         if not are_known:
@@ -141,7 +144,7 @@ def histogram(
     if range is not None and (not is_sequence(range) or len(range) != 2):
         raise ValueError(f"{_OP}: range must be a pair (low, high), not {range!r}")
     bounds = () if range is None else range
-    task = partial(_histogram, density, tensor(_OP, x)._spec.floating.dtype)
+    task = partial(_histogram, density, tensor(_OP, x)._spec)
     if host.is_host_array(bins):  # which goes with any backend
         return with_double(_OP, partial(task, bins), x, weights, *bounds)
     return with_double(_OP, task, bins, x, weights, *bounds)

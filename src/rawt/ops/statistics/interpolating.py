@@ -13,16 +13,17 @@ from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, in_one_place, parameter, tensor
 from rawt._core.promotion import common_place
+from rawt._core.shortcuts import known_between
 from rawt._core.weak import WeakTensor
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
-from rawt.ops._shared.offsets import less_offset
+from rawt.ops._shared.offsets import is_rounded, less_offset
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.series import between
-from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
+from rawt.ops.statistics._narrow import less_origin, origin_within
 from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
@@ -93,14 +94,20 @@ def _is_out_of_order(knots: RawTensor) -> RawTensor:
     return ~(knots >= new(knots._spec.xp.take(knots._array, earlier, axis=0), knots._spec))
 
 
+def _is_beyond_double(t: RawTensor) -> bool:
+    spec = t._spec
+    return is_rounded(spec, spec.widest) and not known_between(spec, t._array, -(2**53), 2**53)
+
+
 def _less_common_offset(given: dict[str, tuple[Any, RawTensor]]) -> list[RawTensor]:
-    """The points and the knots, each given as the argument and its tensor, for float32 to hold."""
+    """The points and the knots, each given as the argument and its tensor, for a float to hold."""
     tensors = [t for _, t in given.values()]
     numbers = [
         None if find_tensor(_OP, value) is not None else host_numbers(_OP, name, value)
         for name, (value, _) in given.items()
     ]
-    if not any(map(loses_digits, tensors)) and all(known is None for known in numbers):
+    is_held = not any(is_rounded(t._spec, t._spec.widest) for t in tensors)
+    if is_held and all(known is None for known in numbers):
         return tensors
     knots, spec = tensors[1]._array, tensors[1]._spec.widest
     origin, shifted = origin_within(spec, spec.cast(knots[0]), spec.cast(knots[-1])), []
@@ -130,7 +137,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     if 0 in points.shape:
         return blank(result, points.shape, points._array, values._array)
     is_bad = _is_out_of_order(knots) if settings().check_values else None
-    if not has_double(result):
+    if not has_double(result) or any(map(_is_beyond_double, (points, knots))):
         points, knots = _less_common_offset({"x": (x, points), "xp": (xp, knots)})
     table = knots._array
     if is_bad is not None:
