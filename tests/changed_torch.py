@@ -110,7 +110,8 @@ def eager_parts(stand_in):
     """All at once, and so no way of doing without one may rest on another."""
     paths = """torch:_C._is_tracing torch:_C._len_torch_dispatch_stack torch:_C._get_dispatch_mode
         torch:_C._are_functorch_transforms_active torch:_C._functorch.is_functorch_wrapped_tensor
-        torch:_C._functorch.get_unwrapped torch._subclasses.fake_tensor:is_fake""".split()
+        torch:_C._functorch.get_unwrapped torch:_C._current_graph_task_id
+        torch._subclasses.fake_tensor:is_fake""".split()
     with mock.patch("rawt._backends.ON_BINDING", {}):
         blocks = [without(path, stand_in) for path in paths]
         for block in blocks:

@@ -218,9 +218,9 @@ def test_a_wrapped_gradient_follows_its_module(name):
         layer.to(getattr(torch, name))
         return t
 
-    for result in (changed(), changed() * 1, pickle.loads(pickle.dumps(changed()))):
-        assert (result.dtype, result.tolist()) == (result.unwrap().dtype, [[1, 1]])
-        assert result.dtype == name
+    for result in (changed(), -changed(), pickle.loads(pickle.dumps(changed()))):
+        assert result.dtype == result.unwrap().dtype == getattr(torch, name)
+        assert abs(result).tolist() == [[1, 1]]
     assert changed().astype("float16").unwrap().dtype == torch.float16
     expected = np.ones((1, 2), numpy_dtype(name))
     assert bytes(changed()) == expected.tobytes()

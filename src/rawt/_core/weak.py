@@ -6,9 +6,11 @@ JAX does this to a function's Python arguments, and every compiler to the sizes 
 from __future__ import annotations
 
 from rawt._backends.spec import Spec
+from rawt._config import settings
 from rawt._core.base import RawTensor, new
+from rawt._dtypes import DType, limits
 from rawt._errors import BackendError
-from rawt._typing import Scalar
+from rawt._typing import Array, Scalar
 
 
 class WeakTensor(RawTensor):
@@ -38,4 +40,27 @@ def settled(op: str, t: RawTensor, spec: Spec) -> RawTensor:
             f"{op}: a number traced by {t._spec.backend.name} meets a tensor on {spec.place}; "
             f"move that with to_backend({t._spec.backend.name!r})"
         )
-    return new(spec.cast(spec.backend.brought(t._array, spec.device)), spec, t._access)
+    number = spec.backend.brought(t._array, spec.device)
+    return new(_fitted(op, t._spec.dtype, number, spec), spec, t._access)
+
+
+def _fitted(op: str, dtype: DType, number: Array, spec: Spec) -> Array:
+    """As for a Python int, overflow is an error."""
+    array = spec.cast(number)
+    if not (dtype.kind in "iu" and spec.dtype.kind in "iu" and settings().check_values):
+        return array
+    (least, most), (low, high), own = limits(dtype), limits(spec.dtype), spec.to(dtype)
+    if low <= least and most <= high:
+        return array
+    is_low = own.xp.less(number, own.constant(max(low, least)))
+    is_high = own.xp.greater(number, own.constant(min(high, most)))
+    error = OverflowError(
+        f"{op}: an int does not fit {spec.dtype}; use a wider dtype or a smaller number"
+    )
+    return spec.backend.guard(array, is_low | is_high, error)
+
+
+def as_number_for(op: str, t: RawTensor, spec: Spec) -> RawTensor:
+    """A weak tensor that is about to be cast to `spec`, which an int must fit."""
+    are_whole = type(t) is WeakTensor and t._spec.dtype.kind in "iu" and spec.dtype.kind in "iu"
+    return settled(op, t, spec if are_whole else spec.to(t._spec.dtype))

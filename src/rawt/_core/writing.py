@@ -10,8 +10,8 @@ from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
-from rawt._core.views import write_to_family
-from rawt._core.weak import WeakTensor, settled
+from rawt._core.views import SHARED, link_of, shared, write_to_family
+from rawt._core.weak import WeakTensor, as_number_for
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
 
@@ -35,7 +35,7 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
             "overlap as in a broadcast, so it cannot be made mutable; write to a clone()"
         )
     target._access = MUTABLE
-    return target
+    return shared(target)
 
 
 def storable(op: str, value: object, spec: Spec) -> Array:
@@ -47,7 +47,7 @@ def storable(op: str, value: object, spec: Spec) -> Array:
         return spec.constant(value)
     item, rank = operand_or_scalar(op, beside(op, value, spec)), _dtypes.KIND_RANK[dtype.kind]
     if type(item) is WeakTensor:
-        item = settled(op, item, spec.to(item.dtype))
+        item = as_number_for(op, item, spec)
     if isinstance(item, RawTensor):
         array, source = unpack(op, item)
         same_place(op, spec, source)
@@ -76,7 +76,16 @@ def assign(target: RawTensor, key: Any, value: Array) -> RawTensor:
 
 def store(target: RawTensor, array: Array) -> None:
     """Keep the array that holds the result of a write, where the tensor's views will see it."""
-    if target._spec.shares_memory:
-        target._array = array
-    else:
+    if not target._spec.shares_memory:
         write_to_family(target, array)
+    elif array is not target._array:  # `torch.vmap` has made it a batch
+        if link_of(target) is SHARED:
+            raise not_mapped()
+        target._array = array
+
+
+def not_mapped() -> RuntimeError:
+    return RuntimeError(
+        "vmap: a mapped value cannot be written into an unmapped tensor that shares its memory; "
+        "write to a clone(), or use the form that returns a new tensor"
+    )

@@ -16,6 +16,7 @@ import torch
 
 from rawt import _dtypes
 from rawt._backends import backend_named
+from rawt._backends.torch.repeating import mapping_depth
 from rawt._config import overridden, settings, snapshot
 from rawt._core.base import RawTensor, new
 from rawt._core.operands import tensor
@@ -27,6 +28,7 @@ from rawt._dynamo.support import noting_changes, require_support
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
+from rawt.ops.random._keys import repetitions
 from rawt.ops.random.generator import Generator
 
 require_support()
@@ -112,8 +114,8 @@ def name_of(function: Any) -> str:
 
 
 @constant
-def seeded(seed: int) -> tuple[bytes, Any]:
-    return Generator(seed)._identity, threading.Lock()
+def seeded(seed: int) -> tuple[bytes, Any, int]:
+    return Generator(seed)._identity, threading.Lock(), mapping_depth()
 
 
 @constant
@@ -126,7 +128,7 @@ def tagged(value: Any) -> tuple[Any, ...] | None:
     """For an argument that is the same at every call; None if it may not be."""
     if isinstance(value, Generator):
         identity, draw = value._next_draw()
-        return "generator", identity.hex(), draw
+        return "generator", identity.hex(), draw, None
     if isinstance(value, ModuleType):
         return "module", value.__name__
     dtype = _dtypes.find_dtype(value)
@@ -148,10 +150,11 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
             return _dtypes.BY_NAME[name]
         case "module", name:
             return ModuleType(name)  # a backend is known by its module's name
-        case "generator", identity, draw:
+        case "generator", identity, draw, depth:
             generator = Generator.__new__(Generator)
             generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
-            generator._is_traced = True  # the twin has let it in
+            if depth in (None, mapping_depth()):  # the twin has let in one from outside
+                generator._seeded_in = repetitions()
             return generator
     tag, *items = (_decoded(item, tensors) for item in value)
     if tag in ("slice", "range"):

@@ -55,9 +55,9 @@ def _encoded(value: Any, tensors: list[RawTensor]) -> Any:
         if value.ndim:
             _leave_graph("a NumPy array")
         return "number", torch.as_tensor(value)
-    if isinstance(value, Generator) and value._is_traced:
+    if isinstance(value, Generator) and value._traced_depth is not None:
         value._draws += 1
-        return "generator", node.in_hex(value._identity), value._draws - 1
+        return "generator", node.in_hex(value._identity), value._draws - 1, value._traced_depth
     if type(value) is DType:
         return "dtype", value.name
     encoded = node.tagged(value) if isinstance(value, _CONSTANTS) else None
@@ -90,7 +90,7 @@ def _built(outcome: Any, tensors: list[RawTensor], outputs: Any) -> Any:
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     seed = kwargs.get("seed")
     has_changing_step = isinstance(kwargs.get("step"), (RawTensor, torch.Tensor))
-    if isinstance(seed, Generator) and not seed._is_traced and not has_changing_step:
+    if isinstance(seed, Generator) and seed._traced_depth is None and not has_changing_step:
         _leave_graph(
             "a draw that would repeat, from a Generator made outside; pass step=, a tensor"
         )
@@ -142,8 +142,8 @@ def leave_block(name: str, block: overridden, *exception: object) -> None:
 def seed_generator(name: str, generator: Generator, seed: int | None = None) -> None:
     if seed is None:
         return _leave_graph("a Generator with no seed, whose draws would repeat")
-    generator._identity, generator._lock = node.seeded(operator.index(seed))
-    generator._draws, generator._children, generator._is_traced = 0, 0, True
+    generator._identity, generator._lock, depth = node.seeded(operator.index(seed))
+    generator._draws, generator._children, generator._traced_depth = 0, 0, depth
 
 
 def uncompiled(name: str, /, *args: Any, **kwargs: Any) -> None:

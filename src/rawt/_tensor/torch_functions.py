@@ -11,7 +11,7 @@ from typing import Any
 from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
-from rawt._core.writing import require_mutable
+from rawt._core.writing import not_mapped, require_mutable
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._typing import Array
@@ -81,10 +81,12 @@ def _is_method(function: Any, name: str) -> bool:
 def write_to_bare(name: str, bare: Array, t: RawTensor) -> Array:
     """`bare += t` and the like, by the RawTensor method of that name."""
     try:
-        getattr(wrap(bare, mutable=True), name)(t)
+        written = getattr(wrap(bare, mutable=True), name)(t)
     except TypeError as error:
         # PyTorch takes a TypeError for NotImplemented, and Python would then rebind the name.
         raise RuntimeError(str(error)) from error
+    if written._array is not bare:  # in compiled code, which does not see that it is shared
+        raise not_mapped()
     return bare
 
 

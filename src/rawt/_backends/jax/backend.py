@@ -122,7 +122,7 @@ class JaxBackend(Backend):
         return not tracing.is_concrete(array)
 
     def detach(self, array: Array) -> Array:
-        return jax.lax.stop_gradient(array)
+        return tracing.detached(array)
 
     def can_read(self, array: Array) -> bool:
         return tracing.can_read(array)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import SymbolicZero
 
 from rawt._backends.jax import reductions
-from rawt._backends.jax.tracing import is_concrete
+from rawt._backends.jax.tracing import detached, is_concrete
 from rawt._typing import Array
 
 Binary = Callable[[Array, Array], Array]
@@ -69,6 +69,11 @@ def _of_logaddexp(x1: Array, x2: Array, total: Array) -> tuple[Array, Array]:
     return first, second
 
 
+def _sign_or_zero(x: Array) -> Array:
+    """As in PyTorch, NaN has none, so that a loss which skips NaN has a gradient."""
+    return jnp.where(jnp.isnan(x), 0, jnp.sign(x))
+
+
 def _of_copysign(x1: Array, x2: Array, result: Array) -> tuple[Array, None]:
     return jnp.sign(x1) * jnp.sign(result), None
 
@@ -99,7 +104,7 @@ def _extreme(own: Callable[..., Array], loses: Binary) -> Callable[..., Array]:
 
     def extreme(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
         if not is_concrete(x) and jnp.issubdtype(x.dtype, jnp.floating):
-            values = jax.lax.stop_gradient(x)
+            values = detached(x)
             x = jnp.where(loses(values, own(values, axis, True)), values, x)
         return own(x, axis, keepdims)
 
@@ -115,8 +120,18 @@ def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = Tru
 
 @jax.jit  # type: ignore[untyped-decorator]
 def power(base: Array, exponent: Array) -> Array:
-    """`x ** 0` is constant at 0 too."""
-    return jnp.pow(jnp.where((base == 0) & (exponent == 0), 1, base), exponent)
+    """`x ** 0` is constant at 0 and NaN too."""
+    is_constant = ((base == 0) | jnp.isnan(base)) & (exponent == 0)
+    return jnp.pow(jnp.where(is_constant, 1, base), exponent)
+
+
+@jax.custom_jvp  # type: ignore[untyped-decorator]
+def _complex_acosh(z: Array) -> Array:
+    return jnp.acosh(z)
+
+
+# JAX takes one root of the product, which has the wrong sign left of the imaginary axis.
+_complex_acosh.defjvps(lambda step, result, z: step / jnp.sqrt(z - 1) / jnp.sqrt(z + 1))
 
 
 hypot = with_slopes(jnp.hypot, _of_hypot)
@@ -125,7 +140,8 @@ FUNCTIONS = {
     "atan2": with_slopes(jnp.atan2, _of_atan2),
     "logaddexp": with_slopes(jnp.logaddexp, _of_logaddexp),
     "copysign": with_slopes(jnp.copysign, _of_copysign),
-    "abs": _for_floats(jnp.abs, lambda x, step: step * jnp.sign(x)),
+    "acosh": jax.jit(lambda x: (_complex_acosh if jnp.iscomplexobj(x) else jnp.acosh)(x)),
+    "abs": _for_floats(jnp.abs, lambda x, step: step * _sign_or_zero(x)),
     "maximum": _choosing(jnp.maximum, jnp.less),
     "minimum": _choosing(jnp.minimum, jnp.greater),
     "max": _extreme(reductions.FUNCTIONS["max"], jnp.less),

@@ -20,6 +20,12 @@ def is_concrete(array: Array) -> bool:
     return not isinstance(array, jax.core.Tracer)
 
 
+def detached(array: Array) -> Array:
+    """Under `grad` of a NumPy array, JAX would hand that array back."""
+    values = jax.lax.stop_gradient(array)
+    return values if isinstance(values, jax.Array) else jnp.asarray(values)
+
+
 def is_compiling() -> bool:
     return not is_concrete(jnp.negative(np.float32(0)))  # `jit` stages even constants
 

@@ -130,6 +130,23 @@ def may_have_tangents() -> bool:
         return True
 
 
+def count_repeating_maps() -> int | None:
+    """The `vmap`s under way that do not give their whole batch one draw; None if that is hidden."""
+    try:
+        functorch = torch._C._functorch
+        levels = functorch.get_interpreter_stack() or ()
+        maps = [functorch.CVmapInterpreterPtr(x) for x in levels if x.key().name == "Vmap"]
+        return sum(x.randomness().name != "Same" for x in maps)
+    except _CHANGES:
+        return None
+
+
+@_in_place_of("torch:_C._current_graph_task_id")
+def backward_pass() -> int:
+    """A number that tells the backward pass under way from one that it has started."""
+    return 0
+
+
 def may_have_aliases(x: Array) -> bool:
     try:
         return bool(x._is_view() or x._use_count() > 1)  # a view holds on to its base

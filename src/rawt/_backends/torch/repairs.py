@@ -13,7 +13,7 @@ from rawt._backends import backend_named
 from rawt._backends.linalg_errors import singular, translating
 from rawt._backends.primitives import Primitives, primitives
 from rawt._backends.summing import axes_of
-from rawt._backends.torch import accuracy, gradients, onnx, products, sums
+from rawt._backends.torch import accuracy, eliminating, gradients, onnx, products, sums
 from rawt._backends.torch.autocast import joining
 from rawt._backends.torch.reading import (
     batched_like,
@@ -108,9 +108,8 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
     return x[(*(slice(None),) * axis, indices)].contiguous()  # `index_select` may copy all of x
 
 
-def _checked(name: str) -> Callable[..., Array]:
+def _checked(name: str, function: Callable[..., tuple[Array, Array]]) -> Callable[..., Array]:
     """The `_ex` forms report a failure as a tensor, which a trace can check too."""
-    function = getattr(torch.linalg, f"{name}_ex")
 
     def call(matrix: Array, *others: Array) -> Array:
         result, failures = function(matrix, *others)
@@ -131,7 +130,7 @@ def _solve(matrix: Array, right: Array) -> Array:
     right = right.reshape((1,) * (matrix.ndim - right.ndim) + right.shape)
     if _SOLVES_TRANSPOSE:
         matrix = matrix.mT.contiguous().mT
-    return _checked("solve")(matrix, right)
+    return _checked("solve", eliminating.solve_ex)(matrix, right)
 
 
 def repaired(library: Any) -> Primitives:
@@ -177,8 +176,10 @@ def repaired(library: Any) -> Primitives:
         linalg=translating(
             library.linalg,
             torch.linalg.LinAlgError,
-            inv=_checked("inv"),
-            cholesky=_checked("cholesky"),
+            inv=_checked("inv", torch.linalg.inv_ex),
+            cholesky=_checked("cholesky", torch.linalg.cholesky_ex),
+            det=eliminating.det,
+            slogdet=eliminating.slogdet,
             solve=_solve,
         ),
     )

@@ -20,17 +20,19 @@ def _is_captured() -> bool:
     return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
-def _is_mapped() -> bool:
-    """Under `vmap`, unless that was told to give its whole batch the same random values."""
+def mapping_depth() -> int:
+    """The `vmap`s under way, but for those told to give their whole batch the same draws."""
     if not private.are_transforms_active():
-        return False
+        return 0
+    if (count := private.count_repeating_maps()) is not None:
+        return count
     try:
         nothing = torch.rand(0, device="cpu")
     except RuntimeError:
-        return True
+        return 1
     while private.is_wrapped(nothing):
         nothing = private.unwrapped_once(nothing)
-    return bool(nothing.ndim > 1)
+    return int(nothing.ndim - 1)
 
 
 def is_recomputing() -> bool:
@@ -44,7 +46,8 @@ def is_recomputing() -> bool:
 
 
 def repetition() -> Hashable:
-    ways = is_compiling() or _is_captured(), _is_mapped(), is_recomputing()
+    recomputation = is_recomputing() and (private.backward_pass(),)
+    ways = is_compiling() or _is_captured(), mapping_depth(), recomputation
     return ways if any(ways) else None
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from math import nan
-
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._typing import Array, Shape
@@ -31,10 +29,11 @@ def as_rounded(spec: Spec, x: Array) -> Array:
     """Real floats, which a compiler must round before it uses them, and may not fuse or factor.
 
     XLA does so across a barrier, but not across a choice. Inductor does not vectorise `isnan`.
+    The other choice is NaN too, and has the same gradient.
     """
     if not spec.backend.may_skip_rounding(x):
         return x
-    return spec.xp.where(spec.xp.equal(x, x), x, spec.constant(nan))
+    return spec.xp.where(spec.xp.equal(x, x), x, spec.xp.add(x, spec.constant(1)))
 
 
 def less_offset(spec: Spec, x: Array, offset: Array) -> Array:

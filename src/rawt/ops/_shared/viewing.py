@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, RawTensor, new
-from rawt._core.views import Step, link_of, linked
+from rawt._core.views import Step, alias, link_of, linked
 from rawt._typing import Array, Shape
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import with_gradient_of
@@ -131,7 +131,7 @@ def detached(t: RawTensor) -> RawTensor:
     spec = t._spec
     view = new(spec.backend.detach(t._array), spec, t._access)
     if spec.shares_memory:
-        return view
+        return alias(view, t)
 
     def write(array: Array, values: Array) -> Array:
         """As in PyTorch, the source takes the values and keeps its gradient."""

@@ -10,7 +10,7 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
 from rawt._core.operands import number, operand, traced_number
 from rawt._core.placement import Keywords, creation_spec, keeping_digits
-from rawt._core.weak import SAMPLES, settled
+from rawt._core.weak import SAMPLES, as_number_for
 from rawt._errors import DTypeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape
 from rawt.shapes._arguments import as_shape
@@ -46,7 +46,7 @@ def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
     if value is None:
         return new(spec.empty(shape), spec)
     if isinstance(value, RawTensor):
-        cell = converted(op, settled(op, value, spec.to(value.dtype)), spec)._array
+        cell = converted(op, as_number_for(op, value, spec), spec)._array
         return new(spec.backend.copy(spec.xp.broadcast_to(cell, shape)), spec)
     if type(value) is int and value == 0:
         return new(spec.zeros(shape), spec)

@@ -12,8 +12,8 @@ from rawt._core.following import following
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
-from rawt._core.views import alias
-from rawt._core.weak import SAMPLES, WeakTensor, settled, stand_in, weakened
+from rawt._core.views import alias, shared
+from rawt._core.weak import SAMPLES, WeakTensor, as_number_for, settled, stand_in, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
@@ -54,7 +54,8 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
-    return following(new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t)
+    is_writable = t._spec.backend.is_writable(t._array)
+    return following(shared(new(t._array, t._spec)) if is_writable else t)
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
@@ -162,7 +163,7 @@ def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTe
                 None if is_symbolic(obj) else t._spec,
             )
             spec = creation_spec(op, *keywords, natural, source)
-            return clone(converted(op, settled(op, t, spec.to(t.dtype)), spec))
+            return clone(converted(op, as_number_for(op, t, spec), spec))
         if t is not None:
             t = t if t is obj else _as_writable_as_memory(t)
             return delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)

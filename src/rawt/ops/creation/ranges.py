@@ -157,7 +157,10 @@ def _whole_terms(first: int, last: int, intervals: int, spec: Spec, start: int, 
 def _free_many(op: str, spec: Spec, first: Any, end: Any, count: int, endpoint: bool) -> RawTensor:
     """`linspace` for a count that a compiler has left free."""
     wide = spec.to(_dtypes.complex128 if complex in (type(first), type(end)) else _dtypes.float64)
-    intervals = wide.real.count(greater_of(count - 1 if endpoint else count, 1))
+    # Not `greater_of`: PyTorch takes a free size for 2 or more, and then runs the program on 1.
+    intervals = wide.real.xp.maximum(
+        wide.real.count(count - 1 if endpoint else count), wide.real.constant(1)
+    )
     positions = wide.real.arange(count)
     values = wide.cast(positions) * (wide.constant(end - first) / intervals) + wide.constant(first)
     values = wide.xp.where(positions == intervals, wide.constant(end), values)

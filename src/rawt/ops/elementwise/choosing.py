@@ -199,23 +199,31 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     if min is None or max is None:
         only = max if min is None else min
         if getattr(only, "ndim", 0):  # for one number, the two-sided kernels are quicker
-            return (_CAP if min is None else _FLOOR).binary(t, _clip_bound(only, t._spec))
+            return _clipped(_CAP if min is None else _FLOOR, t, only)
         least, greatest = _dtypes.extremes(t.dtype)
         min, max = least if min is None else min, greatest if max is None else max
     if type(min) not in numbers or type(max) not in numbers:
-        min, max = _clip_bound(min, t._spec), _clip_bound(max, t._spec)
+        return _clipped(CLIP, t, min, max)
     return CLIP.apply(t, min, max)
+
+
+def _clipped(op: _Clip, t: RawTensor, *given: Any) -> RawTensor:
+    bounds = [_clip_bound(bound, t._spec) for bound in given]
+    if t.dtype.kind == "f" or not settings().check_values:
+        return op.apply(t, *bounds)
+    floats = [i for i, x in enumerate(bounds) if isinstance(x, RawTensor) and x.dtype.kind == "f"]
+    for place in floats:
+        bounds[place] = _WHOLE_BOUNDS.unary(bounds[place])
+    result = op.apply(t, *bounds)
+    for place in floats if type(result) is RawTensor else ():
+        result._array = t._spec.backend.spoilt_with(result._array, bounds[place]._array)
+    return result
 
 
 def _clip_bound(value: Any, spec: Spec) -> Any:
     """A traced number keeps its dtype, or it could wrap before it is saturated."""
     bound = operand_or_scalar("clip", beside("clip", value, spec))
-    if not isinstance(bound, RawTensor):
-        return bound
-    if type(bound) is WeakTensor:
-        bound = settled("clip", bound, spec.to(bound.dtype))
-    is_checked = spec.dtype.kind in "biu" and bound.dtype.kind == "f" and settings().check_values
-    return _WHOLE_BOUNDS.unary(bound) if is_checked else bound
+    return settled("clip", bound, spec.to(bound.dtype)) if type(bound) is WeakTensor else bound
 
 
 def where(condition: TensorLike, x1: Operand, x2: Operand, /) -> RawTensor:

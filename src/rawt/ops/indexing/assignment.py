@@ -60,7 +60,8 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     if plain is not None:
         try:
             fitted = _fitted(source, array[plain].shape) if source.ndim else source
-            t._array = spec.backend.write(array, plain, fitted)
+            if (written := spec.backend.write(array, plain, fitted)) is not array:
+                store(t, written)
             return
         except KEY_ERRORS:  # the plan says what is wrong
             entries = entries_of(_OP, t, key)

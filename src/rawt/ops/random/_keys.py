@@ -7,11 +7,14 @@ import secrets
 import struct
 import threading
 from collections.abc import Hashable
+from functools import lru_cache
 
 from rawt._backends import Spec, bound_backends
 from rawt._core.base import RawTensor
+from rawt._dtypes import DType
 from rawt.ops.random import _distributions
 from rawt.ops.random._steps import Step, checked_step, stepped
+from rawt.ops.random._threefry import is_known
 from rawt.shapes._arguments import as_int
 
 _STATE_VERSION = 1
@@ -32,21 +35,26 @@ def _keys(identity: bytes, draw: int, name: str) -> _distributions.Keys:
     return (a, b), (c, d)
 
 
-def _repetitions() -> tuple[Hashable, ...]:
+def repetitions() -> tuple[Hashable, ...]:
     """Of every library, as a draw on one backend may end up in another's program."""
     return tuple([way for backend in bound_backends() if (way := backend.repetition())])
+
+
+def _is_recomputing() -> bool:
+    return any(backend.is_recomputing() for backend in bound_backends())
 
 
 class KeySource:
     """The state of a Generator, apart from the draws that need it."""
 
-    _is_traced = False  # made in compiled code, where its count of draws is traced too
+    # If made in compiled code, where its count of draws is traced too: under how many `vmap`s.
+    _traced_depth: int | None = None
     # What was repeating the code that seeded it. There it starts anew each time, as it should.
     _seeded_in: tuple[Hashable, ...] = ()
 
     def __init__(self, seed: int | None = None) -> None:
         self._start(_identity("Generator", seed))
-        self._seeded_in = () if seed is None else _repetitions()
+        self._seeded_in = () if seed is None else repetitions()
 
     def _start(self, identity: bytes) -> None:
         self._identity, self._draws, self._children = identity, 0, 0
@@ -85,11 +93,11 @@ Seed = int | KeySource | None
 
 def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
     """Refuse a draw whose keys come from a state that a transform neither sees nor rewinds."""
-    ways = _repetitions()
-    if not ways or (source is not None and (source._is_traced or source._seeded_in == ways)):
+    ways = repetitions()
+    if not ways or (source is not None and source._seeded_in == ways):
         return
     kind = "no seed" if source is None else "a Generator that was not seeded there"
-    if any(backend.is_recomputing() for backend in bound_backends()):
+    if _is_recomputing():
         raise ValueError(
             f"{op}: a checkpoint is recomputing a draw from {kind}, which would give other values "
             "than the first time; pass an int seed and step=, or on PyTorch leave seed out"
@@ -99,6 +107,22 @@ def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
             f"{op}: in compiled or mapped code, a draw from {kind} would repeat its values; pass "
             "step=, a tensor that changes, or an int seed if they are meant to repeat"
         )
+
+
+@lru_cache(2**10)
+def _dtypes_drawn(keys: _distributions.Keys) -> set[DType]:
+    return set()
+
+
+def require_same_dtype(op: str, keys: _distributions.Keys, dtype: DType) -> None:
+    """Each float dtype has its own stream, and a checkpoint does not restore `default_float`."""
+    earlier = _dtypes_drawn(keys) if is_known(keys[0]) else set()
+    if earlier and dtype not in earlier and _is_recomputing():
+        raise ValueError(
+            f"{op}: a checkpoint is recomputing a draw in another dtype, {dtype}, which would give "
+            "other values; pass dtype=, or open rawt.config inside the checkpointed function"
+        )
+    earlier.add(dtype)
 
 
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:

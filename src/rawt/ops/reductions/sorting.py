@@ -121,4 +121,5 @@ def searchsorted(
                 f"{op}: sorter has shape {tuple(order.shape)}; give it x1's, {tuple(ordered.shape)}"
             )
         ordered = spec.xp.take(ordered, order, axis=0)
-    return new(spec.indices.cast(places_in_order(spec, ordered, values, side)), spec.indices)
+    places = spec.indices.cast(places_in_order(spec, ordered, values, side))
+    return new(places if sorter is None else spec.backend.spoilt_with(places, order), spec.indices)

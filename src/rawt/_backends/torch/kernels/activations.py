@@ -47,7 +47,10 @@ def _gelu(form: str, spec: Spec, x: Array) -> Array:
     """Its own gives NaN at -inf, and on the CPU also at inf, and overflows beside that."""
     if can_read(x) and known_finite(spec, values := F.gelu(x, approximate=form)):
         return values
-    values = F.gelu(x.clamp(min=-activations.GELU_REACH), approximate=form)
+    least = -activations.GELU_REACH
+    # `clamp` is quicker, but gives NaN a gradient of 0.
+    near = x.masked_fill(x < least, least) if spec.backend.may_need_gradient(x) else x.clamp(least)
+    values = F.gelu(near, approximate=form)
     return torch.where(x > activations.GELU_REACH, x, values) if x.is_cpu else values
 
 

@@ -10,6 +10,7 @@ from rawt._backends.spec import Spec
 from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
+from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, has_values, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
@@ -55,6 +56,8 @@ def _scatter(
         bits = (base.view(signed.native), indices, spec.cast(values).view(signed.native))
         return scatter_lanes(signed, axis, *bits, reduce).view(spec.native)
     if is_wide_unsigned(spec.dtype) or (spec.dtype.kind == "c" and reduce == "multiply"):
+        return None
+    if reduce == "multiply" and may_have_tangents():  # its own gives tangents of 0
         return None
     if reduce == "add":
         return (
