@@ -57,7 +57,7 @@ CHECKS = {
     "sorter": Check(
         lambda x, i: rawt.searchsorted(x[0], x[1], sorter=i), [0, 1, 2], [0, 1, 7], *RANGE
     ),
-    "fraction": Check(lambda x, v: x.astype("int32").clip(v) * 1.0, 2.0, 2.5, ValueError, "clip"),
+    "fraction": Check(lambda x, v: x.astype("int32").clip(v), 2.0, 2.5, ValueError, "clip"),
     "pow": Check(lambda x, n: x[0].astype("int32") ** n, [1, 2, 0], [1, -2, 0], ValueError, "neg"),
     "inv": Check(lambda x, a: linalg.inv(a), REGULAR, SINGULAR, *SINGULARITY),
     "solve": Check(lambda x, a: linalg.solve(a, x), REGULAR, SINGULAR, *SINGULARITY),
