@@ -315,6 +315,10 @@ class Backend:
         """What tells apart the compiler, mapping or checkpoint that repeats this code, if any."""
         return None
 
+    def mapping_depth(self) -> int:
+        """How many mappings would repeat a draw, for a compiler that traces a Generator itself."""
+        return 0
+
     def is_recomputing(self) -> bool:
         """Whether this code is running again, and must give what it gave the first time."""
         return False

@@ -16,7 +16,6 @@ import torch
 
 from rawt import _dtypes
 from rawt._backends import backend_named
-from rawt._backends.torch.repeating import mapping_depth
 from rawt._config import overridden, settings, snapshot
 from rawt._core.base import RawTensor, new
 from rawt._core.operands import tensor
@@ -115,7 +114,7 @@ def name_of(function: Any) -> str:
 
 @constant
 def seeded(seed: int) -> tuple[bytes, Any, int]:
-    return Generator(seed)._identity, threading.Lock(), mapping_depth()
+    return Generator(seed)._identity, threading.Lock(), _TORCH.mapping_depth()
 
 
 @constant
@@ -153,7 +152,7 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
         case "generator", identity, draw, depth:
             generator = Generator.__new__(Generator)
             generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
-            if depth in (None, mapping_depth()):  # the twin has let in one from outside
+            if depth in (None, _TORCH.mapping_depth()):  # the twin has let in one from outside
                 generator._seeded_in = repetitions()
             return generator
     tag, *items = (_decoded(item, tensors) for item in value)
@@ -219,7 +218,7 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
     return tuple(outputs)
 
 
-backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
+_TORCH = backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
 # After a break in the graph these run as they are, and Dynamo would compile each of their frames.
 with noting_changes():
     from torch._dynamo.eval_frame import set_code_exec_strategy

@@ -219,6 +219,9 @@ class TorchBackend(Backend):
     def repetition(self) -> Hashable:
         return repeating.repetition()
 
+    def mapping_depth(self) -> int:
+        return repeating.mapping_depth()
+
     def is_recomputing(self) -> bool:
         return repeating.is_recomputing()
 
