@@ -63,3 +63,10 @@ def test_the_gradient_is_that_of_pytorchs_own_op(program, own, point):
         jax.jit(jax.grad(total))(point),
     ):
         np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e-20, 1e20])
+def test_the_gradient_of_a_negative_norm_does_not_overflow(size):
+    x = torch.tensor([size, 2 * size], requires_grad=True)
+    linalg.vector_norm(x, ord=-1).unwrap().backward()
+    np.testing.assert_allclose(x.grad, [4 / 9, 1 / 9], rtol=1e-5)

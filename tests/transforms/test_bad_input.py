@@ -84,6 +84,9 @@ CHECKS = {
     ),
     "xp": Check(lambda x, p: x.interp(p, x[0]), [0.0, 2, 9], [0.0, 9, 2], ValueError, "ascend"),
     "edges": Check(lambda x, e: x.histogram(e)[0], [0.0, 2, 9], [0.0, 9, 2], ValueError, "ascend"),
+    "weighted": Check(
+        lambda x, e: x.histogram(e, weights=x)[0], [0.0, 2, 9], [0.0, 9, 2], ValueError, "ascend"
+    ),
     "range": Check(lambda x, v: v.histogram(2)[0], [0.0, 2], [0.0, NAN], ValueError, "histogram"),
     "uniform": Check(
         lambda x, v: random.uniform(2, v, 1.0, seed=0), [0.0, 0], [0.0, 2], ValueError, "low <"
@@ -112,7 +115,7 @@ CHECKS = {
     ),
     "step": Check(lambda x, s: random.uniform(2, seed=0, step=s), 3, -3, ValueError, "step"),
 }
-QUICK = ("cholesky", "label", "write", "integer-take")
+QUICK = ("cholesky", "label", "write", "integer-take", "take")
 
 
 def arrays(check, convert):
@@ -212,6 +215,17 @@ def test_an_exported_jax_program_gives_nan_or_the_least_integer(name, request):
     np.testing.assert_allclose(program.call(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
     result = np.asarray(program.call(x, bad))
     assert (np.isnan(result) if result.dtype.kind == "f" else result == -(2**31)).any()
+
+
+def test_an_exported_jax_gradient_is_nan(name):
+    check = CHECKS[name]
+    x, good, bad = arrays(check, jax.numpy.asarray)
+    f = jax.jit(jax.grad(rawt.portable(lambda x, given: (check.function(x, given) * 1.0).sum())))
+    if not f(x, good).any():
+        pytest.skip("the result has no gradient for x")
+    program = jax.export.export(f)(x, good)
+    np.testing.assert_allclose(program.call(x, good), f(x, good), rtol=1e-5)
+    assert np.isnan(program.call(x, bad)).any()
 
 
 def test_negative_steps_do_not_repeat_a_draw_in_an_exported_jax_program():

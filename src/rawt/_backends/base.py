@@ -343,6 +343,7 @@ class Backend:
     def spoilt_with(self, result: Array, checked: Array) -> Array:
         """`result`, spoilt as `checked` is if `guard` could not raise and had to spoil that.
 
-        It is for a result that the NaN would not reach by itself, and costs nothing elsewhere.
+        It is for a result that the NaN would not reach by itself, or an input whose gradient it
+        would not reach, and costs nothing elsewhere.
         """
         return result

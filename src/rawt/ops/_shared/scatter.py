@@ -137,6 +137,7 @@ def scattered(
         return spec.backend.copy(base)
     if spec.dtype.kind == "b" and reduce == "multiply":
         reduce = "min"
+    values = spec.backend.spoilt_with(values, indices)
     result = spec.scheduler.map_lanes(partial(_in_lanes, reduce), spec, axis, base, indices, values)
     return spec.backend.spoilt_with(result, indices)
 

@@ -62,7 +62,8 @@ def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array
     spec, x = given.real, given.cast(x)
     xp = spec.xp
     sizes = x if order == 2 and spec is given else given.xp.abs(x)
-    if spec.backend.can_read(x):
+    # The slope of a negative power can overflow where the power does not.
+    if spec.backend.can_read(x) and (order > 0 or not spec.backend.may_need_gradient(x)):
         total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
         if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
             return [xp.sqrt(total) if order == 2 else root(spec, total, order)]

@@ -95,6 +95,7 @@ def _histogram(
             if are_given
             else even_edges(t, bins, bounds, own.floating.dtype)
         )
+        weighing = [result.backend.spoilt_with(array, edges._array) for array in weighing]
         arrays = [_comparable(t, edges), *weighing]
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
