@@ -64,6 +64,11 @@ def test_a_bytearray_holds_the_bytes_too(backend):
         assert found == [host.T.tobytes(), host[1].tobytes(), host[0, :1].tobytes(), b""]
 
 
+@pytest.mark.parametrize("convert", [bytes, bytearray])
+def test_bytearray_may_go_by_another_name(convert):
+    assert convert(rawt.asarray([1, 2], dtype=rawt.int16)) == b"\1\0\2\0"
+
+
 def test_other_loops_beside_a_bytearray_get_the_elements():
     t = rawt.asarray([1, 2], dtype=rawt.uint16)
     with pytest.raises(TypeError, match="index"):

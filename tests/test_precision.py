@@ -141,6 +141,24 @@ def test_a_numpy_number_is_not_rounded_before_it_meets_integers(backend):
     assert rawt.searchsorted(t, np.array(number + 5)).item() == 2
 
 
+@pytest.mark.parametrize("number", [-1, 44, 100, 300])
+def test_an_int_that_does_not_fit_is_sought_exactly(backend, number):
+    host = np.uint8([0, 44, 200, 255])
+
+    def search(t, n):
+        sides = [rawt.searchsorted(t, n, side=side) for side in ("left", "right")]
+        return *sides, rawt.isin(n, t), rawt.isin(t, n)
+
+    wide = host.astype(int)
+    expected = [np.searchsorted(wide, number, side) for side in ("left", "right")]
+    expected += [number in wide, (wide == number).tolist()]
+    calls = [(search, number), (search, np.array(number))]
+    if backend.name == "jax":
+        calls.append((jax.jit(rawt.portable(search)), number))
+    for function, sought in calls:
+        assert [x.tolist() for x in function(backend.array(host), sought)] == expected
+
+
 def test_distances_between_integers_and_floats_are_exact(backend):
     offset = 2**62 if backend.supports("int64") else 2**30
     t = backend.tensor(offset + np.array([0, 1, 20, -30]), as_held(backend, "int64"))
@@ -148,11 +166,31 @@ def test_distances_between_integers_and_floats_are_exact(backend):
     for pair in ((t, floats), (floats, t)):
         assert rawt.isclose(*pair, rtol=0, atol=1).tolist() == [True, True, False, False]
         assert rawt.max_difference(*pair) == 30
+    unsigned = (t * 0 + offset).astype(as_held(backend, "uint64"))
+    for other in (unsigned, float(offset), np.array(float(offset))):
+        assert rawt.isclose(t, other, rtol=0, atol=1).tolist() == [True, True, False, False]
+    assert (rawt.max_difference(t, unsigned), rawt.max_difference(-t[:1], unsigned[:1])) == (
+        30,
+        2 * offset,
+    )
+    assert rawt.max_difference(t[:1] - 1 + t[:1], floats[:1] * 2) == 1
+    assert rawt.isclose(t * 0, floats * 0, rtol=inf).all()
+    assert rawt.interp(t[1:2], [offset - 1, offset + 3], [0, 1]).item() == 0.5
+    assert rawt.interp(offset + 5, t[::2], [0, 1]).item() == 0.25
     others = backend.tensor([inf, nan, -inf, 0.5], "float32")
     assert not rawt.isclose(t, others, rtol=0.5).any()
     assert rawt.max_difference(t[:1], others[:1]) == inf
     knots, heights = t[::2], backend.tensor([0, 100], "float32")
     assert rawt.interp(t, knots, heights).tolist() == pytest.approx([0, 5, 100, 0])
+
+
+def test_integer_knots_may_lie_far_apart(backend):
+    far, dtype = (2**62, "int64") if backend.supports("int64") else (2**30, "int32")
+    knots = backend.array([-far, 0, far, far + 4, far + 4, far + 6], dtype)
+    points = backend.array([-far - 1, -far, far // 2, far + 1, far + 4, far + 6, far + 7], dtype)
+    look_up = rawt.portable(lambda x, xp: rawt.interp(x, xp, [1, 0, 2, 6, 8, 9], -1, -2))
+    for function in [look_up, jax.jit(look_up)] if backend.name == "jax" else [look_up]:
+        assert rawt.wrap(function(points, knots)).tolist() == [-1, 1, 1, 3, 8, 9, -2]
 
 
 def test_given_edges_stay_distinct_or_raise(backend):

@@ -168,6 +168,9 @@ def test_scores_that_would_spoil_the_gradient_of_attention_raise():
     for size in (1e8, -1e8, 1e25):
         with pytest.raises(ValueError, match=r"attention: .* native_kernels=False"):
             attend(query, torch.full((1, 5, 4), size), value)
+    value.grad, key = None, torch.tensor([1.0, 1, 1, 1, 1e9]).expand(1, 4, 5).mT
+    attend(query, key, value, mask=torch.arange(5) < 4).sum().backward()
+    np.testing.assert_allclose(value.grad[0, :, 0], [0.25] * 4 + [0], rtol=1e-6)
     value.grad = None
     with rawt.config(native_kernels=False):
         attend(query, torch.full((1, 5, 4), 1e8), value).sum().backward()

@@ -144,6 +144,7 @@ def test_an_index_without_square_brackets_is_one_index_or_raises(version, monkey
     "write",
     [
         torch.relu_,
+        torch.ops.aten.relu_.default,
         lambda t: F.relu(t, inplace=True),
         nn.ReLU(inplace=True),
         nn.Dropout(0.9, inplace=True),
@@ -181,3 +182,29 @@ def test_conversions_give_bare_tensors():
 def test_a_tensor_on_another_backend_is_refused():
     with pytest.raises(rawt.BackendError, match=r"exp.*numpy.*to_backend"):
         torch.exp(rawt.ones(2))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: F.embedding(torch.tensor([0]), t[None], max_norm=1.0),
+        lambda t: F.embedding_bag(torch.tensor([[0]]), t[None], max_norm=1.0),
+        lambda t: F.batch_norm(torch.eye(2), t, torch.ones(2), training=True),
+        lambda t: F.instance_norm(torch.eye(2)[None], torch.ones(2), t),
+    ],
+)
+def test_a_function_that_also_writes_to_a_weight_leaves_an_immutable_one_alone(write):
+    bare = torch.ones(2)
+    with pytest.raises(rawt.ImmutableError):
+        write(rawt.wrap(bare))
+    assert bare.tolist() == [1, 1]
+    write(rawt.wrap(bare, mutable=True))
+    assert bare.tolist() != [1, 1]
+
+
+@pytest.mark.parametrize("convert", [torch.as_tensor, torch.asarray])
+def test_a_conversion_does_not_drop_a_gradient(convert):
+    t = rawt.wrap(torch.ones(2, requires_grad=True))
+    with pytest.raises(BufferError, match=r"unwrap\(\) to keep the gradient"):
+        convert(t)
+    assert convert(t.detach()).tolist() == [1, 1]

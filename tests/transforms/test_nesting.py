@@ -48,18 +48,14 @@ def beside(alias):
         through(rawt.detach),
         through(lambda y: rawt.asarray(y.unwrap())),
         through(lambda y: rawt.wrap(y.unwrap(), mutable=True)),
-        *map(beside, [rawt.real, rawt.wrap, rawt.RawTensor, rawt.detach]),
+        *map(beside, [rawt.real, rawt.wrap, rawt.RawTensor, rawt.detach, lambda y: y.unwrap()]),
     ],
 )
-def test_a_mapped_write_that_an_alias_would_miss_raises(program):
+@pytest.mark.parametrize("outer", [lambda f: f, compiled])
+def test_a_mapped_write_that_an_alias_would_miss_raises(program, outer):
     assert P(program)(torch.ones(2))[0] == 1
-    with pytest.raises(RuntimeError, match="vmap"):
-        torch.vmap(P(program))(torch.ones(3, 2))
-
-
-def test_a_mapped_write_to_a_bare_tensor_raises_in_compiled_code_too():
-    with pytest.raises(RuntimeError, match="vmap"):
-        compiled(torch.vmap(P(into_bare)))(torch.ones(3, 2))
+    with pytest.raises(RuntimeError, match=r"vmap: .* write to a clone"):
+        outer(torch.vmap(P(program)))(torch.ones(3, 2))
 
 
 def with_generator(inner):
@@ -97,6 +93,7 @@ def test_a_generator_must_be_seeded_inside_the_innermost_checkpoint(outer):
 def test_a_draw_that_would_be_recomputed_in_another_dtype_raises(seed):
     noisy = P(lambda x: x * rawt.random.uniform(2, seed=seed))
     x, wide = torch.ones(2, requires_grad=True), rawt.config(default_float=rawt.float64)
+    noisy(x)
     with pytest.raises(ValueError, match="in another dtype"):
         wide(recomputed(noisy))(x).sum().backward()
     result = recomputed(wide(noisy))(x)
@@ -117,6 +114,7 @@ def assigned(t, number):
         lambda t, n: rawt.where(t > 0, n, t) + 1,
         lambda t, n: rawt.full_like(t, n) + 1,
         lambda t, n: rawt.asarray(n, dtype=t.dtype) + t,
+        lambda t, n: rawt.asarray([n, 1], dtype=t.dtype)[:1] + t,
         lambda t, n: assigned(t, n) + 1,
     ],
 )

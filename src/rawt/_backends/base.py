@@ -315,6 +315,9 @@ class Backend:
         """What tells apart the compiler, mapping or checkpoint that repeats this code, if any."""
         return None
 
+    def note_shared(self, *arrays: Array) -> None:
+        """Others hold these arrays too, so `write` may not put a copy in the place of one."""
+
     def mapping_depth(self) -> int:
         """How many mappings would repeat a draw, for a compiler that traces a Generator itself."""
         return 0

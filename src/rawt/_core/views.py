@@ -39,8 +39,6 @@ class Link(NamedTuple):
 
 
 _ALONE = Link(None, None, None)
-# Where writes happen in place: the mark of a tensor whose array, or its memory, has other holders.
-SHARED = Link(None, None, ())
 
 
 class _Family:
@@ -152,16 +150,9 @@ def _replaced(source: Array, view: Array) -> Array:
     return view
 
 
-def shared(t: RawTensor) -> RawTensor:
-    """`t`, whose array is somebody else's too."""
-    if t._spec.shares_memory:
-        t._link = SHARED
-    return t
-
-
 def alias(view: RawTensor, source: RawTensor) -> RawTensor:
     """`view`, which holds the very array of `source`, or one of its shape over the same memory."""
     if source._spec.shares_memory:
-        shared(source)
-        return shared(view)
+        source._spec.backend.note_shared(source._array, view._array)
+        return view
     return linked(view, source, Step(_same, _replaced), link_of(source).strides)

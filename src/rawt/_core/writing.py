@@ -10,7 +10,7 @@ from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
-from rawt._core.views import SHARED, link_of, shared, write_to_family
+from rawt._core.views import write_to_family
 from rawt._core.weak import WeakTensor, as_number_for
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
@@ -35,7 +35,8 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
             "overlap as in a broadcast, so it cannot be made mutable; write to a clone()"
         )
     target._access = MUTABLE
-    return shared(target)
+    target._spec.backend.note_shared(target._array)
+    return target
 
 
 def storable(op: str, value: object, spec: Spec) -> Array:
@@ -76,16 +77,7 @@ def assign(target: RawTensor, key: Any, value: Array) -> RawTensor:
 
 def store(target: RawTensor, array: Array) -> None:
     """Keep the array that holds the result of a write, where the tensor's views will see it."""
-    if not target._spec.shares_memory:
-        write_to_family(target, array)
-    elif array is not target._array:  # `torch.vmap` has made it a batch
-        if link_of(target) is SHARED:
-            raise not_mapped()
+    if target._spec.shares_memory:
         target._array = array
-
-
-def not_mapped() -> RuntimeError:
-    return RuntimeError(
-        "vmap: a mapped value cannot be written into an unmapped tensor that shares its memory; "
-        "write to a clone(), or use the form that returns a new tensor"
-    )
+    else:
+        write_to_family(target, array)

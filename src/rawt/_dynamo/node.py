@@ -118,6 +118,11 @@ def seeded(seed: int) -> tuple[bytes, Any, int]:
 
 
 @constant
+def is_mapping() -> bool:
+    return _TORCH.mapping_depth() > 0
+
+
+@constant
 def in_hex(identity: bytes) -> str:
     return identity.hex()
 

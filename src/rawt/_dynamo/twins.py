@@ -108,6 +108,8 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def unwrap(name: str, t: RawTensor) -> Any:
+    if node.is_mapping():  # only then does it matter who else holds the array
+        call(name, t)
     return t._array
 
 

@@ -6,7 +6,7 @@ Each is known by who called, which is looked up only on a path that ordinary cal
 from __future__ import annotations
 
 import threading
-from types import CodeType
+from types import CodeType, FrameType
 
 import numpy as np
 
@@ -44,27 +44,46 @@ def truth(self: RawTensor) -> bool:
     return True
 
 
-# `bytearray(t)` tries `t` as a size, as a buffer, and then as an iterable of bytes. A tensor cannot
-# be a buffer: Python 3.11 has no hook for it, and `torch.asarray` would read any dtype as float32.
-
-
 class _Refused(threading.local):
-    size: tuple[int, CodeType, int] | None = None  # the tensor, and the instruction that asked
+    """A function in C tries one protocol after another, within one instruction of its caller."""
+
+    last: tuple[str, int, CodeType, int] | None = None
 
 
 _refused = _Refused()
+
+
+def note_refusal(protocol: str, t: RawTensor) -> None:
+    _refused.last = protocol, id(t), (frame := caller()).f_code, frame.f_lasti
+
+
+def _was_just_refused(protocol: str, t: RawTensor, frame: FrameType | None) -> bool:
+    last, _refused.last = _refused.last, None
+    return frame is not None and last == (protocol, id(t), frame.f_code, frame.f_lasti)
+
+
+def is_converted_by_torch(t: RawTensor) -> bool:
+    """`torch.as_tensor` and its like try CUDA's interface, and then call `torch.from_dlpack`."""
+    frame = caller()
+    is_torch = frame.f_globals.get("__name__") == "torch.utils.dlpack"
+    return is_torch and _was_just_refused("__cuda_array_interface__", t, frame.f_back)
 
 
 def index(self: RawTensor) -> int:
     try:
         return int(as_number("index", self, "iu"))
     except DTypeError:
-        if "bytearray" in (frame := caller()).f_code.co_names:
-            _refused.size = id(self), frame.f_code, frame.f_lasti
+        note_refusal("__index__", self)
         raise
 
 
 def is_iterated_by_bytearray(t: RawTensor) -> bool:
-    """Whether the call that was just refused `t` as a size now wants its items."""
-    size, _refused.size = _refused.size, None
-    return size is not None and size == (id(t), (frame := caller()).f_code, frame.f_lasti)
+    """`bytearray` tries a tensor as a size, as a buffer, and then as an iterable of bytes.
+
+    It cannot be a buffer: Python 3.11 has no hook for that, and `torch.asarray` would read any
+    dtype as float32.
+    """
+    if _refused.last is None or not _was_just_refused("__index__", t, frame := caller()):
+        return False
+    variables = (*frame.f_locals.values(), *frame.f_globals.values())
+    return "bytearray" in frame.f_code.co_names or any(x is bytearray for x in variables)

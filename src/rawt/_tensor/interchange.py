@@ -14,9 +14,10 @@ from rawt._backends.foreign import DL_CPU, DL_CUDA
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.deferred import DeferredTensor
-from rawt._core.operands import unpack
+from rawt._core.operands import carries_gradient, unpack
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
+from rawt._tensor.accommodations import is_converted_by_torch, note_refusal
 from rawt._tensor.protocols import UFUNCS
 from rawt._transforms.nesting import map_nested
 
@@ -63,6 +64,11 @@ def export_dlpack(
     copy: bool | None = None,
 ) -> Any:
     array, spec = unpack("__dlpack__", x)
+    if carries_gradient(x) and is_converted_by_torch(x):
+        raise BufferError(
+            "as_tensor: this tensor has a gradient, which PyTorch's conversions would drop; call "
+            "unwrap() to keep the gradient, or detach() to leave it behind"
+        )
     backend, moves = spec.backend, _is_elsewhere(x, dl_device)
     is_copy = copy or moves or not (x.is_mutable and backend.exports_in_place(array))
     if is_copy and copy is False:
@@ -124,6 +130,7 @@ class HiddenFromCuPy(property):
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     """Consumers ask with `hasattr`, so every refusal is an AttributeError."""
     op = "__cuda_array_interface__"
+    note_refusal(op, x)  # if it is granted instead, DLPack is not tried
     if type(x) is DeferredTensor or not _is_on_gpu(x):
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend

@@ -74,7 +74,7 @@ class RawTensor:
     _array: Array
     _spec: Spec
     _access: int
-    _link: Link  # where views share memory, it is unset or SHARED
+    _link: Link  # set only where views do not share memory
 
     def __init__(self, array: TensorLike) -> None:
         source = importing.wrap(array)

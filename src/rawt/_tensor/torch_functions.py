@@ -11,7 +11,7 @@ from typing import Any
 from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
-from rawt._core.writing import not_mapped, require_mutable
+from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._typing import Array
@@ -31,6 +31,11 @@ _AUGMENTED = {
     "remainder_": "__imod__", "pow_": "__ipow__", "floor_divide_": "__ifloordiv__",
     "__idiv__": "__itruediv__", "__iand__": "__iand__", "__ior__": "__ior__",
     "__ixor__": "__ixor__", "__ilshift__": "__ilshift__", "__irshift__": "__irshift__",
+}  # fmt: skip
+# With these options the functions write to their weight, or to their running statistics.
+_ALSO_WRITING = {
+    "embedding": "max_norm", "embedding_bag": "max_norm", "batch_norm": "training",
+    "instance_norm": "use_input_stats",
 }  # fmt: skip
 _SUBSCRIPTS = (opmap.get("BINARY_SUBSCR") or opmap["BINARY_OP"], opmap["STORE_SUBSCR"])
 
@@ -81,12 +86,10 @@ def _is_method(function: Any, name: str) -> bool:
 def write_to_bare(name: str, bare: Array, t: RawTensor) -> Array:
     """`bare += t` and the like, by the RawTensor method of that name."""
     try:
-        written = getattr(wrap(bare, mutable=True), name)(t)
+        getattr(wrap(bare, mutable=True), name)(t)
     except TypeError as error:
         # PyTorch takes a TypeError for NotImplemented, and Python would then rebind the name.
         raise RuntimeError(str(error)) from error
-    if written._array is not bare:  # in compiled code, which does not see that it is shared
-        raise not_mapped()
     return bare
 
 
@@ -141,7 +144,12 @@ def as_sizes_only(
 
 
 def _written(name: str, args: Any, kwargs: dict[str, Any]) -> list[RawTensor]:
-    targets = [kwargs.get("out")]
+    targets, name = [kwargs.get("out")], name.partition(".")[0]  # an operator's overload follows
+    if name in _ALSO_WRITING and kwargs.get(_ALSO_WRITING[name]):
+        if name.startswith("embedding"):
+            targets.append(args[1])
+        else:
+            targets += [*args[1:3], kwargs.get("running_mean"), kwargs.get("running_var")]
     if (name.endswith("_") and not name.endswith("__")) or kwargs.get("inplace"):
         targets.append(args[0] if args else kwargs.get("input", kwargs.get("tensor")))
     members = [

@@ -118,12 +118,12 @@ def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor
 
 @wraps(result_type)
 def _result_type(*arrays_and_dtypes: Any) -> DType:
-    # xarray writes these names for Python's numbers, and NumPy widens them beside integers.
-    numbers = {"float32": 0.0, "complex64": 0j}
-    others = [x for x in arrays_and_dtypes if type(x) is not str or x not in numbers]
-    if len(others) in (0, len(arrays_and_dtypes)) or result_type(*others).kind in "fc":
-        return result_type(*arrays_and_dtypes)
-    return result_type(*[numbers.get(x, x) if type(x) is str else x for x in arrays_and_dtypes])
+    # xarray gives a dtype, and then these names for Python's floats and complex numbers.
+    numbers, names = {"float32": 0.0, "complex64": 0j}, arrays_and_dtypes[1:]
+    is_from_xarray = bool(names) and all(type(name) is str for name in names)
+    if is_from_xarray and type(first := arrays_and_dtypes[0]) is DType and first.kind in "biu":
+        return result_type(first, *[numbers.get(name, name) for name in names])
+    return result_type(*arrays_and_dtypes)
 
 
 @wraps(clip)

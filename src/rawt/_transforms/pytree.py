@@ -66,8 +66,8 @@ def register_jax_pytree() -> None:
     """Make RawTensor a JAX pytree with one leaf, which passes through `jit`, `scan` and `grad`.
 
     This holds for the whole process, and may be repeated. Until then `jax.tree.map` takes a
-    RawTensor for a leaf. A traced tensor arrives immutable, as a write could not reach the
-    caller's; `clone()` it first.
+    RawTensor for a leaf. One that JAX makes under a trace is immutable, as a write could not
+    reach the caller's; `clone()` it first.
 
     >>> rawt.register_jax_pytree()  # doctest: +SKIP
     >>> jax.jit(rawt.relu)(rawt.asarray([-1, 2], backend="jax")).tolist()  # doctest: +SKIP

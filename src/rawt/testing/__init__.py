@@ -9,8 +9,9 @@ import numpy as np
 from rawt import _dtypes
 from rawt._core.base import RawTensor
 from rawt._core.operands import find_tensor, tensor
+from rawt.ops._shared.cancelling import distance
 from rawt.ops.elementwise.choosing import where
-from rawt.ops.reductions.equality import closeness, distance
+from rawt.ops.reductions.equality import closeness
 
 __all__ = ["assert_close"]
 
@@ -63,13 +64,9 @@ def assert_close(
     default = max(_TOLERANCES.get(_dtypes.real_twin(t.dtype), (0, 0)) for t in (got, wanted))
     rtol, atol = default[0] if rtol is None else rtol, default[1] if atol is None else atol
     got, wanted = _on_host(got), _on_host(wanted)
-    if {got.dtype.kind, wanted.dtype.kind} == {"i", "u"}:
-        # uint64 has no common dtype with signed integers, but can hold any that might be equal.
-        common = _dtypes.float64 if (got < 0).any() or (wanted < 0).any() else _dtypes.uint64
-        got, wanted = got.astype(common), wanted.astype(common)
     wrong = ~closeness(got, wanted, rtol, atol, equal_nan)
     if wrong.any():
-        worst = where(wrong, distance(got, wanted), -1).max_index()
+        worst = where(wrong, distance("assert_close", got, wanted), -1).max_index()
         raise AssertionError(
             f"{wrong.sum().item()} of {got.size} elements differ (rtol={rtol}, atol={atol}); "
             f"the worst is at {worst}: {got.item(*worst)}, not {wanted.item(*worst)}"

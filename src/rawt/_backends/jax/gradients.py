@@ -121,8 +121,8 @@ def _sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = Tru
 @jax.jit  # type: ignore[untyped-decorator]
 def power(base: Array, exponent: Array) -> Array:
     """`x ** 0` is constant at 0 and NaN too."""
-    is_constant = ((base == 0) | jnp.isnan(base)) & (exponent == 0)
-    return jnp.pow(jnp.where(is_constant, 1, base), exponent)
+    base = jnp.where(jnp.isnan(base) & (exponent == 0), jax.lax.stop_gradient(base), base)
+    return jnp.pow(jnp.where((base == 0) & (exponent == 0), 1, base), exponent)
 
 
 @jax.custom_jvp  # type: ignore[untyped-decorator]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -54,6 +55,7 @@ class _NeverWarns:
 
 
 _NEVER_WARNS = _NeverWarns()
+_shared: WeakValueDictionary[int, Array] = WeakValueDictionary()  # by id
 
 
 class TorchBackend(Backend):
@@ -179,9 +181,22 @@ class TorchBackend(Backend):
         except RuntimeError as error:
             # `vmap` cannot store a batch in a tensor that has none. One that nothing else
             # looks into can be replaced by a batch of copies.
-            if not str(error).startswith("vmap: inplace") or private.may_have_aliases(array):
+            if not str(error).startswith("vmap: inplace"):
                 raise
+            if id(array) in _shared or private.may_have_aliases(array):
+                raise RuntimeError(
+                    "vmap: a mapped value cannot be written into an unmapped tensor that shares "
+                    "its memory; write to a clone(), or use the form that returns a new tensor"
+                ) from error
         return super().write(batched_like(array, value), key, value)
+
+    def note_shared(self, *arrays: Array) -> None:
+        if private.are_transforms_active():
+            _shared.update({id(array): array for array in arrays})
+
+    def released(self, array: Array) -> Array:
+        self.note_shared(array)
+        return array
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         if not (has_memory(first) and has_memory(second)):

@@ -1,4 +1,4 @@
-"""Arithmetic in which a Python float can cancel the leading digits of wide integers."""
+"""Differences in which the leading digits of wide integers cancel."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from rawt._core.elementwise import Elementwise
 from rawt._core.operands import find_tensor, is_host_number
 from rawt._core.weak import WeakTensor
 from rawt.ops._shared.offsets import is_rounded
+from rawt.ops.elementwise.choosing import where
 
 _SMALL = 2**23  # up to here, a number cancels only integers that float32 holds
 
@@ -25,20 +26,30 @@ def _is_double(value: Any) -> bool:
 
 def _less_integers(op: str, t: RawTensor, origin: Any, floats: Spec) -> RawTensor:
     """`t - origin`, taken exactly before it is rounded."""
-    distance = t.maximum(origin) - t.minimum(origin)
-    unsigned = converted(op, distance, t._spec.to(_dtypes.UNSIGNED[t.dtype.itemsize]))
+    span = t.maximum(origin) - t.minimum(origin)
+    unsigned = converted(op, span, t._spec.to(_dtypes.UNSIGNED[span.dtype.itemsize]))
     return converted(op, unsigned, floats) * (converted(op, t >= origin, floats) * 2.0 - 1)
 
 
-def gap(op: str, first: RawTensor, second: RawTensor) -> RawTensor | None:
-    """`abs(first - second)`, for floats and integers that the widest float would round; or None."""
-    whole, floats = (first, second) if second.dtype.kind == "f" else (second, first)
-    wide = whole._spec.widest
-    if floats.dtype.kind != "f" or not is_rounded(whole._spec, wide):
-        return None
-    floats = converted(op, floats, wide)
-    nearest = converted(op, floats, whole._spec)
-    return abs(_less_integers(op, whole, nearest, wide) + (converted(op, nearest, wide) - floats))
+def distance(op: str, first: RawTensor, second: RawTensor) -> RawTensor:
+    """`abs(first - second)` in the widest float. It never wraps, and inf is 0 from inf."""
+    first, second = sorted((first, second), key=lambda t: "iubfc".index(t.dtype.kind))
+    kinds, wide = first.dtype.kind + second.dtype.kind, first._spec.widest
+    if kinds in ("ii", "uu"):
+        return abs(_less_integers(op, first, second, wide))
+    floats = [converted(op, t, t._spec.widest) for t in (first, second)]
+    if kinds in ("if", "uf") and is_rounded(first._spec, wide):
+        low, high = _dtypes.limits(first.dtype)
+        inside = floats[1].clip(float(low), high * (1 - 2.0**-23))  # a float holds its whole part
+        nearest = converted(op, inside, first._spec)
+        rest = converted(op, nearest, wide) - floats[1]
+        return abs(_less_integers(op, first, nearest, wide) + rest)
+    with wide.quiet():
+        rounded = where(floats[0] == floats[1], 0, abs(floats[0] - floats[1]))
+    if kinds != "iu":
+        return rounded
+    unsigned = converted(op, first, first._spec.to(_dtypes.UNSIGNED[first.dtype.itemsize]))
+    return where(first < 0, rounded, distance(op, unsigned, second))
 
 
 class Cancelling(Elementwise):

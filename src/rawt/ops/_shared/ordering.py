@@ -12,6 +12,8 @@ from rawt._core.kernel import Kernel
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
 
+_MIXED = ({"i", "f"}, {"u", "f"})
+
 
 @Kernel
 def sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
@@ -26,18 +28,21 @@ def sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
 def in_dtype_of(
     op: str, table: RawTensor, sought: Any
 ) -> tuple[RawTensor, RawTensor | Scalar] | None:
-    """Where integers meet floats, `sought` as its nearest in the table's dtype, and as given.
+    """`sought` as its nearest in the table's dtype, and as given; None if promotion would do.
 
-    Promoting both to a float would round the integers. None for any other kinds.
+    It would not where integers meet floats, or an int that may not fit.
     """
-    kind = (
-        sought.dtype.kind if isinstance(sought, RawTensor) else _dtypes.SCALAR_KINDS[type(sought)]
-    )
-    if {table.dtype.kind, kind} not in ({"i", "f"}, {"u", "f"}):
-        return None
     if not isinstance(sought, RawTensor):
+        kinds = {table.dtype.kind, _dtypes.SCALAR_KINDS[type(sought)]}
+        is_int = type(sought) is int and kinds <= {"i", "u"}
+        if kinds not in _MIXED and not (is_int and saturated(sought, table.dtype) != sought):
+            return None
         return new(table._spec.full((), saturated(sought, table.dtype)), table._spec), sought
-    own = (
-        settled(op, sought, table._spec.to(sought.dtype)) if type(sought) is WeakTensor else sought
-    )
+    kinds, own = {table.dtype.kind, sought.dtype.kind}, sought
+    if type(sought) is WeakTensor:
+        own = settled(op, sought, table._spec.to(sought.dtype))
+    if type(sought) is WeakTensor and kinds <= {"i", "u"}:
+        own = own.clip(*_dtypes.limits(table.dtype))
+    elif kinds not in _MIXED:
+        return None
     return converted(op, own, own._spec.to(table.dtype)), sought

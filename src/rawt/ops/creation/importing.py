@@ -12,7 +12,7 @@ from rawt._core.following import following
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
-from rawt._core.views import alias, shared
+from rawt._core.views import alias
 from rawt._core.weak import SAMPLES, WeakTensor, as_number_for, settled, stand_in, weakened
 from rawt._core.writing import unlocked
 from rawt._errors import ShapeError
@@ -54,8 +54,8 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
-    is_writable = t._spec.backend.is_writable(t._array)
-    return following(shared(new(t._array, t._spec)) if is_writable else t)
+    t._spec.backend.note_shared(t._array)
+    return following(new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t)
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
@@ -90,7 +90,10 @@ def _stacked(op: str, data: Any, dtype: _dtypes.DType | None) -> RawTensor:
             if isinstance(row, list | tuple)
             else operand_or_scalar(op, row)
         )
-        return t if dtype is None else converted(op, t, t._spec.to(dtype))
+        if dtype is None:
+            return t  # type: ignore[no-any-return]
+        spec = t._spec.to(dtype)
+        return converted(op, as_number_for(op, t, spec), spec)
 
     rows = [read(row) if contents_of(op, row).has_arrays else None for row in data]
     if all(row is None or type(row) is WeakTensor for row in rows):

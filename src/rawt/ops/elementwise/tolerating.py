@@ -10,11 +10,17 @@ from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.composing import Reader
 from rawt._core.elementwise import FLOATING, Elementwise, Rule
-from rawt._core.operands import beside, in_one_place, operand, operand_or_scalar, parameter
-from rawt._core.promotion import common_place, common_spec
+from rawt._core.operands import (
+    beside,
+    compared_operands,
+    operand,
+    parameter,
+)
+from rawt._core.promotion import as_constant, common_place, common_spec
 from rawt._typing import Array, Scalar
-from rawt.ops._shared.cancelling import gap
+from rawt.ops._shared.cancelling import distance
 from rawt.ops._shared.hosting import has_double
+from rawt.ops._shared.offsets import is_rounded
 from rawt.ops._shared.parts import from_parts
 from rawt.ops.elementwise.casting import astype, clone
 from rawt.shapes._arguments import as_flag
@@ -150,6 +156,25 @@ def _as_compared(spec: Spec, number: Any) -> Any:
     return number
 
 
+def _is_close_to_wide_integers(wide: Spec, a: Any, b: Any, rtol: Any, atol: Any) -> RawTensor:
+    """The other operand is of another kind, and no float holds both."""
+    if float in (type(a), type(b)) and not has_double(wide):
+        gap = abs(a - b)  # which does not round the number first
+    else:
+        gap = distance("isclose", _as_wide(wide, a), _as_wide(wide, b))
+    size = _as_wide(wide, b)
+    is_near = gap <= abs(astype(size, size._spec.widest.dtype)) * rtol + atol
+    result: RawTensor = (is_near & gap.isfinite()) | (gap == 0)
+    return result
+
+
+def _as_wide(wide: Spec, x: RawTensor | Scalar) -> RawTensor:
+    if isinstance(x, RawTensor):
+        return x
+    spec = wide.to(_dtypes.promote_scalar(wide.dtype, x))
+    return new(as_constant("isclose", spec, x), spec)
+
+
 def isclose(
     a: Operand,
     b: Operand,
@@ -174,19 +199,15 @@ def isclose(
     op = "isclose"
     tolerances = _tolerance("rtol", rtol), _tolerance("atol", atol)
     test = _IS_CLOSE_OR_NAN if as_flag(op, "equal_nan", equal_nan) else _IS_CLOSE
-    pair: list[Any] = [operand_or_scalar(op, x) for x in in_one_place(op, (a, b))]
+    pair: list[Any] = compared_operands(op, a, b)
     place = common_place(op, pair)
     pair = [x if isinstance(x, RawTensor) else _as_compared(place, x) for x in pair]
     kinds = [x.dtype.kind for x in pair if isinstance(x, RawTensor)]
     if kinds in (["b", "b"], ["i", "i"], ["u", "u"]):
         return _ARE_CLOSE_INTEGERS.apply(*pair, *tolerances)
+    if any(isinstance(x, RawTensor) and is_rounded(x._spec, place.widest) for x in pair):
+        with place.quiet():
+            return _is_close_to_wide_integers(place.widest, pair[0], pair[1], rtol, atol)
     if not set(kinds) <= set("fc"):  # a narrower float would round the integers
-        distance: RawTensor | None = gap(op, *pair) if len(kinds) == 2 else None
-        if kinds in (["i"], ["u"]) and float in map(type, pair) and not has_double(place):
-            distance = abs(pair[0] - pair[1])
-        if distance is not None:
-            size = astype(pair[1], distance.dtype) if len(kinds) == 2 else pair[1] * 1.0
-            is_near: RawTensor = distance <= abs(size) * rtol + atol
-            return is_near & distance.isfinite()
         pair = [astype(x, x._spec.widest.dtype) if isinstance(x, RawTensor) else x for x in pair]
     return test.apply(*pair, *tolerances)

@@ -110,19 +110,19 @@ def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
 
 
 @lru_cache(2**10)
-def _dtypes_drawn(keys: _distributions.Keys) -> set[DType]:
-    return set()
+def _last_default(keys: _distributions.Keys) -> list[DType]:
+    return []
 
 
-def require_same_dtype(op: str, keys: _distributions.Keys, dtype: DType) -> None:
+def require_same_default(op: str, keys: _distributions.Keys, dtype: DType) -> None:
     """Each float dtype has its own stream, and a checkpoint does not restore `default_float`."""
-    earlier = _dtypes_drawn(keys) if is_known(keys[0]) else set()
-    if earlier and dtype not in earlier and _is_recomputing():
+    last = _last_default(keys) if is_known(keys[0]) else []
+    if last and last[0] is not dtype and _is_recomputing():
         raise ValueError(
             f"{op}: a checkpoint is recomputing a draw in another dtype, {dtype}, which would give "
             "other values; pass dtype=, or open rawt.config inside the checkpointed function"
         )
-    earlier.add(dtype)
+    last[:] = [dtype]
 
 
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:

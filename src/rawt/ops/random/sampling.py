@@ -11,7 +11,7 @@ from rawt._core.operands import operand
 from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._drawing import drawn, scaled, shuffled
-from rawt.ops.random._keys import Seed, keys_of, require_same_dtype
+from rawt.ops.random._keys import Seed, keys_of, require_same_default
 from rawt.ops.random._parameters import (
     CHECKS,
     has_double_tensor,
@@ -21,12 +21,10 @@ from rawt.ops.random._parameters import (
 from rawt.shapes._arguments import as_shape, as_size
 
 
-def _is_left_open(op: str, keywords: Keywords) -> bool:
-    """Whether neither the call nor the settings choose the float dtype."""
+def _takes_default(op: str, keywords: Keywords) -> bool:
+    """Whether the call does not choose the float dtype."""
     dtype, _, _, like = keywords
-    if dtype is not None or (like is not None and operand(op, like).dtype.kind in "fc"):
-        return False
-    return settings().default_float is None or settings().inferred_float == "float64"
+    return dtype is None and (like is None or operand(op, like).dtype.kind not in "fc")
 
 
 def _draw(
@@ -39,14 +37,16 @@ def _draw(
 ) -> RawTensor:
     default = _dtypes.int64 if op == "integers" else _dtypes.float_of_draws()
     spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))
-    source = spec
-    if op != "integers" and has_double_tensor(op, given) and _is_left_open(op, keywords):
+    source, takes_default = spec, op != "integers" and _takes_default(op, keywords)
+    is_left_open = settings().default_float is None or settings().inferred_float == "float64"
+    if takes_default and is_left_open and has_double_tensor(op, given):
         spec = spec.widest
     sizes = as_shape(op, shape)
     parameters = CHECKS[op](spec, sizes, *given)
     spec.require_room(op, sizes)
     keys = keys_of(op, spec, seed, step)
-    require_same_dtype(op, keys, source.dtype)
+    if takes_default:
+        require_same_default(op, keys, default)
     if spec is source:
         return new(drawn(op, spec, sizes, keys, parameters), spec)
     return new(scaled(op, source, spec, sizes, keys, parameters), spec)

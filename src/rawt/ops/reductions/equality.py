@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 from math import inf
 
-from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
@@ -15,8 +14,7 @@ from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError
 from rawt._typing import Array
-from rawt.ops._shared.cancelling import gap
-from rawt.ops.elementwise.choosing import maximum, minimum, where
+from rawt.ops._shared.cancelling import distance
 from rawt.shapes._basic import blocks_in_order
 
 
@@ -30,25 +28,13 @@ def _widest(t: RawTensor) -> RawTensor:
     return converted("cast", t, t._spec.widest)
 
 
-def distance(first: RawTensor, second: RawTensor) -> RawTensor:
-    """`abs(first - second)` in the widest float. It never wraps, and inf is 0 from inf."""
-    kinds = {first.dtype.kind, second.dtype.kind}
-    if kinds in ({"i"}, {"u"}):
-        span = maximum(first, second) - minimum(first, second)
-        return _widest(span.astype(_dtypes.UNSIGNED[span.dtype.itemsize]))
-    if (exact := gap("max_difference", first, second)) is not None:
-        return exact
-    first, second = _widest(first), _widest(second)
-    with first._spec.quiet():
-        return where(first == second, 0, abs(first - second))
-
-
 def closeness(
     first: RawTensor, second: RawTensor, rtol: float, atol: float, equal_nan: bool
 ) -> RawTensor:
     with first._spec.quiet():
-        within = distance(first, second) <= abs(_widest(second)) * rtol + atol
-        close = (first == second) | (within & first.isfinite() & second.isfinite())
+        gap = distance("allclose", first, second)
+        within = gap <= abs(_widest(second)) * rtol + atol
+        close = (gap == 0) | (within & first.isfinite() & second.isfinite())
     return close | (first.isnan() & second.isnan()) if equal_nan else close
 
 
@@ -150,6 +136,6 @@ def max_difference(a: TensorLike, b: TensorLike, /) -> float:
         if _largest_excess(a, b, a._spec.working) < largest * 0.999:
             continue
         if math.isnan(found := _largest_excess(a, b, a._spec.widest)):  # which inf - inf is too
-            found = float(distance(a, b).max())
+            found = float(distance("max_difference", a, b).max())
         largest = found if found > largest or math.isnan(found) else largest
     return largest

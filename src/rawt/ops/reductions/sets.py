@@ -7,6 +7,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import compared_operands, unpack
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.weak import WeakTensor
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.indices import true_positions
@@ -102,7 +103,7 @@ def is_member(spec: Spec, values: Array, members: Array) -> Array:
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> RawTensor:
     """Whether each element of `x1` equals some element of `x2`, or none if `invert`."""
     x1, x2 = compared_operands("isin", x1, x2)
-    if not isinstance(x2, RawTensor):
+    if not isinstance(x2, RawTensor) or type(x2) is WeakTensor:
         return (not_equal if invert else equal)(x1, x2)
     if mixed := in_dtype_of("isin", x2, x1):
         nearest, sought = mixed

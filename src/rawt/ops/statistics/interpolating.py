@@ -15,18 +15,28 @@ from rawt._core.operands import find_tensor, in_one_place, parameter, tensor
 from rawt._core.promotion import common_place
 from rawt._core.shortcuts import known_between
 from rawt._core.weak import WeakTensor
+from rawt._dtypes import DType
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
-from rawt.ops._shared.offsets import is_rounded, less_offset
+from rawt.ops._shared.offsets import distances, is_rounded, less_offset
 from rawt.ops._shared.parts import from_parts
+from rawt.ops._shared.scaling import float_range
 from rawt.ops._shared.series import between
-from rawt.ops.statistics._narrow import less_origin, origin_within
+from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
 from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
+
+
+def _neighbours(spec: Spec, knots: Array, points: Array) -> tuple[Array, Array]:
+    """The places of the knots on either side of each point, which are equal outside them."""
+    whole = spec.indices
+    after = whole.cast(spec.xp.searchsorted(knots, points, side="right"))
+    before = whole.xp.maximum(after - 1, whole.constant(0))
+    return before, whole.xp.minimum(after, whole.count(knots.shape[0] - 1))
 
 
 @Kernel
@@ -34,10 +44,8 @@ def looked_up(
     spec: Spec, x: Array, knots: Array, values: Array, left: Array, right: Array
 ) -> Array:
     """Of real floats. `x` has cells, and `left` and `right` are 0-d."""
-    xp, whole, points = spec.xp, spec.indices, flat(spec, x)
-    after = whole.cast(xp.searchsorted(knots, points, side="right"))
-    before = xp.maximum(after - 1, whole.constant(0))
-    after = xp.minimum(after, whole.count(knots.shape[0] - 1))
+    xp, points = spec.xp, flat(spec, x)
+    before, after = _neighbours(spec, knots, points)
     start, end = xp.take(knots, before, axis=0) * 0.5, xp.take(knots, after, axis=0) * 0.5
     is_inside, zero, one = (end > start) & xp.isfinite(start), spec.constant(0), spec.constant(1)
     run, width = (
@@ -50,14 +58,34 @@ def looked_up(
     return xp.reshape(xp.where(xp.isnan(points), points, found), tuple(x.shape))
 
 
-def _of_chunk(spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
-    """`columns` are the values, and those to the left and the right of them."""
+def _among_integers(
+    whole: Spec, spec: Spec, x: Array, knots: Array, values: Array, left: Array, right: Array
+) -> Array:
+    """`looked_up` for points and knots of `whole`, which the floats of `spec` would round."""
+    xp, points = spec.xp, flat(whole, x)
+    before, after = _neighbours(whole, knots, points)
+    start, end = (whole.xp.take(knots, places, axis=0) for places in (before, after))
+    run, width = (distances(whole, spec, x, start) for x in (points, end))
+    share = xp.where(width > 0, run, spec.constant(0)) / xp.maximum(width, spec.constant(1))
+    found = between(spec, xp.take(values, before, axis=0), xp.take(values, after, axis=0), share)
+    found = xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
+    return xp.reshape(found, tuple(x.shape))
+
+
+def _of_chunk(whole: DType | None, spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
+    """`columns` are the values, and those to the left and the right of them.
+
+    `whole` is the dtype of the points and the knots, if they are to stay integers.
+    """
     real = spec.real.widest
-    x, knots = real.cast(x), real.cast(knots)
+    if whole is None:
+        look_up = partial(looked_up, real, real.cast(x), real.cast(knots))
+    else:
+        look_up = partial(_among_integers, spec.to(whole), real, x, knots)
     if spec.dtype.kind != "c":
-        return spec.cast(looked_up(real, x, knots, *map(real.cast, columns)))
+        return spec.cast(look_up(*map(real.cast, columns)))
     parts = (
-        spec.real.cast(looked_up(real, x, knots, *[real.cast(part(spec.cast(z))) for z in columns]))
+        spec.real.cast(look_up(*[real.cast(part(spec.cast(z))) for z in columns]))
         for part in (spec.xp.real, spec.xp.imag)
     )
     return from_parts(spec, *parts)
@@ -94,20 +122,36 @@ def _is_out_of_order(knots: RawTensor) -> RawTensor:
     return ~(knots >= new(knots._spec.xp.take(knots._array, earlier, axis=0), knots._spec))
 
 
-def _is_beyond_double(t: RawTensor) -> bool:
-    spec = t._spec
-    return is_rounded(spec, spec.widest) and not known_between(spec, t._array, -(2**53), 2**53)
-
-
-def _less_common_offset(given: dict[str, tuple[Any, RawTensor]]) -> list[RawTensor]:
-    """The points and the knots, each given as the argument and its tensor, for a float to hold."""
-    tensors = [t for _, t in given.values()]
-    numbers = [
-        None if find_tensor(_OP, value) is not None else host_numbers(_OP, name, value)
-        for name, (value, _) in given.items()
+def _as_wide_integers(place: Spec, exact: list[RawTensor]) -> list[RawTensor] | None:
+    """The points and the knots in one integer dtype, if one holds both and a float may not."""
+    kinds, wide = {t.dtype.kind for t in exact}, place.widest
+    if not kinds <= {"i", "u"} or all(_is_held(t, wide) for t in exact):
+        return None
+    spec = place.to(_dtypes.uint64 if kinds == {"u"} else _dtypes.int64)
+    low, high = _dtypes.limits(spec.dtype)
+    for t in exact:
+        least, most = _dtypes.limits(t.dtype)
+        if (least < low or most > high) and not known_between(t._spec, t._array, low - 1, high + 1):
+            return None
+    return [
+        new(
+            spec.cast(t._array) if t.backend == spec.backend.name else sent(_OP, spec, t._array),
+            spec,
+        )
+        for t in exact
     ]
-    is_held = not any(is_rounded(t._spec, t._spec.widest) for t in tensors)
-    if is_held and all(known is None for known in numbers):
+
+
+def _is_held(t: RawTensor, wide: Spec) -> bool:
+    reach = 2 ** float_range(wide)[0]
+    return not is_rounded(t._spec, wide) or known_between(t._spec, t._array, -reach, reach)
+
+
+def _less_common_offset(
+    tensors: list[RawTensor], numbers: list[RawTensor | None]
+) -> list[RawTensor]:
+    """The points and the knots, for float32 to hold. `numbers` has those that came from Python."""
+    if not any(map(loses_digits, tensors)) and all(known is None for known in numbers):
         return tensors
     knots, spec = tensors[1]._array, tensors[1]._spec.widest
     origin, shifted = origin_within(spec, spec.cast(knots[0]), spec.cast(knots[-1])), []
@@ -137,8 +181,15 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     if 0 in points.shape:
         return blank(result, points.shape, points._array, values._array)
     is_bad = _is_out_of_order(knots) if settings().check_values else None
-    if not has_double(result) or any(map(_is_beyond_double, (points, knots))):
-        points, knots = _less_common_offset({"x": (x, points), "xp": (xp, knots)})
+    numbers = [
+        None if find_tensor(_OP, value) is not None else host_numbers(_OP, name, value)
+        for name, value in (("x", x), ("xp", xp))
+    ]
+    exact = [t if known is None else known for t, known in zip((points, knots), numbers)]
+    if integers := _as_wide_integers(result, exact):
+        points, knots = integers
+    elif not has_double(result):
+        points, knots = _less_common_offset([points, knots], numbers)
     table = knots._array
     if is_bad is not None:
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
@@ -146,7 +197,8 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     outside = given.get("left", values[0]), given.get("right", values[-1])
     arrays = [points._array, table, values._array, *[end._array for end in outside]]
     with result.quiet():
-        found = result.scheduler.map_batches(_OP, _of_chunk, result, arrays, [0, 1, 1, 0, 0], ())
+        task = partial(_of_chunk, knots.dtype if integers else None)
+        found = result.scheduler.map_batches(_OP, task, result, arrays, [0, 1, 1, 0, 0], ())
     return new(result.backend.spoilt_with(found, table), result)
 
 

@@ -109,11 +109,13 @@ def _has_history(*arrays: Array) -> bool:
     return bool(torch.is_grad_enabled() and any(x.requires_grad for x in arrays))
 
 
-def _reach(query: Array, key: Array, scale: float | None) -> Array:
-    """No score is larger, in units of 1 / eps."""
-    lengths = [torch.linalg.vector_norm(x.detach(), dim=-1).flatten().amax(0) for x in (query, key)]
+def _reach(query: Array, key: Array, mask: Any, scale: float | None) -> Array:
+    """For each query, a bound on its scores, in units of 1 / eps."""
+    queries, keys = (torch.linalg.vector_norm(x.detach(), dim=-1) for x in (query, key))
+    if mask is not None and mask.dtype == torch.bool:  # padding may hold anything
+        keys = keys.where(mask.any(-2), 0)
     factor = query.shape[-1] ** -0.5 if scale is None else abs(scale)
-    return lengths[0] * lengths[1] * (factor * torch.finfo(query.dtype).eps)
+    return queries * (keys.amax(-1, True) * (factor * torch.finfo(query.dtype).eps))
 
 
 def _has_sound_gradient(
@@ -128,7 +130,7 @@ def _has_sound_gradient(
         peaks = mask.amax(-1) if lead is None else mask.cummax(-1).values
         if not known_between(spec, peaks.nan_to_num(inf, inf, 0), -limit, limit):
             return False
-    return bool(_reach(query, key, scale) < _FAR)
+    return bool((_reach(query, key, mask, scale) < _FAR).all())
 
 
 def _with_lost_rows(result: Array, query: Array, key: Array, mask: Any) -> Array:
@@ -148,7 +150,7 @@ def _unread(
             "attention: the scores of query and key may be too large for the gradient of "
             "PyTorch's fused kernel; scale them down, or set native_kernels=False"
         )
-        reach = _reach(query.nan_to_num(0, 0, 0), key.nan_to_num(0, 0, 0), scale)
+        reach = _reach(query.nan_to_num(0, 0, 0), key.nan_to_num(0, 0, 0), mask, scale)
         result = spec.backend.guard(result, reach > _TOO_FAR, error)
     return _with_lost_rows(result, query, key, mask) if result.is_cpu else result
 
