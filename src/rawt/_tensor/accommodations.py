@@ -85,5 +85,8 @@ def is_iterated_by_bytearray(t: RawTensor) -> bool:
     """
     if _refused.last is None or not _was_just_refused("__index__", t, frame := caller()):
         return False
-    variables = (*frame.f_locals.values(), *frame.f_globals.values())
-    return "bytearray" in frame.f_code.co_names or any(x is bytearray for x in variables)
+    return "bytearray" in frame.f_code.co_names or any(
+        value is bytearray
+        for scope in (frame.f_locals, frame.f_globals)
+        for value in scope.values()
+    )

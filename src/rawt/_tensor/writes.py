@@ -114,10 +114,8 @@ def _run_in_blocks(
                 return False
             if name == "pow_" and target.dtype.kind in "iu":  # no later block may fail
                 checked_exponent(name, item._spec, item._array)
-            if (
-                name == "clip_" and item.dtype.kind == "f" != target.dtype.kind
-            ):  # as a fraction would
-                return False
+            if name == "clip_" and item.dtype.kind == "f" and target.dtype.kind != "f":
+                return False  # a later block may hold a fraction
     with target._spec.quiet():
         for key in blocks_in_order(target.shape, limit, backend.memory_order(target._array)):
             parts = [

@@ -76,19 +76,19 @@ def _saturating(source: Spec, target: Spec, bound: Array) -> Array:
 
 def _fractional_bound(bound: object) -> ValueError:
     return ValueError(
-        f"clip: x has no fractions or NaN, so it cannot take {bound}; cast x to a float, or round "
-        "the bound"
+        f"clip: x holds integers or bools, so it cannot be limited to {bound}; cast x to a float, "
+        "or round the bound"
     )
 
 
 def _whole_bounds(spec: Spec, bound: Array) -> Array:
     is_bad = spec.xp.not_equal(spec.xp.floor(bound), bound)
-    return spec.backend.guard(bound, is_bad, _fractional_bound("a bound that has one"))
+    return spec.backend.guard(bound, is_bad, _fractional_bound("a fraction or NaN"))
 
 
 def _number_bound(spec: Spec, bound: Any) -> Array:
     if spec.dtype.kind != "f" and bound % 1 != 0 and abs(bound) != inf:
-        raise _fractional_bound(f"the bound {bound}")
+        raise _fractional_bound(bound)
     return spec.constant(saturated(bound, spec.dtype))
 
 
