@@ -11,7 +11,7 @@ import rawt
 from rawt import linalg
 
 P, NAN = rawt.portable, float("nan")
-pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # in PyTorch
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is")  # deprecated, in PyTorch
 MATRIX = torch.tensor([[0.5, 3, 1], [2, 1, -1], [1, 0.25, 2]], dtype=torch.float64)
 
 
