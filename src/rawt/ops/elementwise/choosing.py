@@ -212,6 +212,7 @@ def _clipped(op: _Clip, t: RawTensor, *given: Any) -> RawTensor:
     if t.dtype.kind == "f" or not settings().check_values:
         return op.apply(t, *bounds)
     floats = [i for i, x in enumerate(bounds) if isinstance(x, RawTensor) and x.dtype.kind == "f"]
+    op._promoted([t, *bounds])  # a bad dtype comes first, as it must where checks are lazy
     for place in floats:
         bounds[place] = _WHOLE_BOUNDS.unary(bounds[place])
     result = op.apply(t, *bounds)
