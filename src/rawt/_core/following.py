@@ -29,9 +29,9 @@ class FollowingTensor(RawTensor):
 
 
 def up_to_date(t: RawTensor) -> RawTensor:
-    """Any other tensor is put right before its dtype is told, it is cast or its bytes leave.
+    """`t`, whose spec is renewed if its array has changed dtype in place.
 
-    Other ops spend no time on this. Their results are put right in the same way.
+    Only `dtype`, casts, hashes, pickles and bytes ask, so other ops still work in the old dtype.
     """
     spec = t._spec
     if spec.may_be_retyped and type(t) is RawTensor and t._array.dtype != spec.native:

@@ -209,9 +209,9 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
 
 def _clipped(op: _Clip, t: RawTensor, *given: Any) -> RawTensor:
     bounds = [_clip_bound(bound, t._spec) for bound in given]
-    if t.dtype.kind == "f" or not settings().check_values:
-        return op.apply(t, *bounds)
     floats = [i for i, x in enumerate(bounds) if isinstance(x, RawTensor) and x.dtype.kind == "f"]
+    if t.dtype.kind == "f" or not floats or not settings().check_values:
+        return op.apply(t, *bounds)
     op._promoted([t, *bounds])  # a bad dtype comes first, as it must where checks are lazy
     for place in floats:
         bounds[place] = _WHOLE_BOUNDS.unary(bounds[place])

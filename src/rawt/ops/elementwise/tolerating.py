@@ -153,11 +153,11 @@ def _as_compared(spec: Spec, number: Any) -> Any:
 
 def _is_close_to_wide_integers(wide: Spec, a: Any, b: Any, rtol: Any, atol: Any) -> RawTensor:
     """The other operand is of another kind, and no float holds both."""
+    size = _as_wide(wide, b)
     if float in (type(a), type(b)) and not has_double(wide):
         gap = abs(a - b)  # which does not round the number first
     else:
-        gap = distance("isclose", _as_wide(wide, a), _as_wide(wide, b))
-    size = _as_wide(wide, b)
+        gap = distance("isclose", _as_wide(wide, a), size)
     is_near = gap <= abs(astype(size, size._spec.widest.dtype)) * rtol + atol
     result: RawTensor = (is_near & gap.isfinite()) | (gap == 0)
     return result

@@ -29,14 +29,25 @@ from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
 from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
+Pair = tuple[Array, Array]
 
 
-def _neighbours(spec: Spec, knots: Array, points: Array) -> tuple[Array, Array]:
+def _neighbours(spec: Spec, knots: Array, points: Array) -> Pair:
     """The places of the knots on either side of each point, which are equal outside them."""
     whole = spec.indices
     after = whole.cast(spec.xp.searchsorted(knots, points, side="right"))
     before = whole.xp.maximum(after - 1, whole.constant(0))
     return before, whole.xp.minimum(after, whole.count(knots.shape[0] - 1))
+
+
+def _read_off(
+    spec: Spec, points: Array, knots: Array, places: Pair, share: Array, columns: tuple[Array, ...]
+) -> Array:
+    """The values `share` of the way between two places; outside the knots, the left or right."""
+    xp, (values, left, right) = spec.xp, columns
+    first, second = (xp.take(values, place, axis=0) for place in places)
+    found = between(spec, first, second, share)
+    return xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
 
 
 @Kernel
@@ -53,8 +64,7 @@ def looked_up(
         xp.where(is_inside, end - start, one),
     )
     share = xp.where(xp.isinf(start) & (points > start), one, run / width)
-    found = between(spec, xp.take(values, before, axis=0), xp.take(values, after, axis=0), share)
-    found = xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
+    found = _read_off(spec, points, knots, (before, after), share, (values, left, right))
     return xp.reshape(xp.where(xp.isnan(points), points, found), tuple(x.shape))
 
 
@@ -67,8 +77,7 @@ def _among_integers(
     start, end = (whole.xp.take(knots, places, axis=0) for places in (before, after))
     run, width = (distances(whole, spec, x, start) for x in (points, end))
     share = xp.where(width > 0, run, spec.constant(0)) / xp.maximum(width, spec.constant(1))
-    found = between(spec, xp.take(values, before, axis=0), xp.take(values, after, axis=0), share)
-    found = xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
+    found = _read_off(spec, points, knots, (before, after), share, (values, left, right))
     return xp.reshape(found, tuple(x.shape))
 
 
