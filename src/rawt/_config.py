@@ -100,7 +100,14 @@ def chosen_float() -> str | None:
     return current.default_float or current.inferred_float or current.namespace_float
 
 
+_OF_OPS = ("default_float", "inferred_float", "namespace_float", "native_kernels", "check_values")
+
+
 def snapshot() -> dict[str, Any]:
     """The settings that an op must carry to work it runs later or on another thread."""
-    names = ("default_float", "inferred_float", "namespace_float", "native_kernels", "check_values")
-    return {name: getattr(settings(), name) for name in names}
+    return {name: getattr(settings(), name) for name in _OF_OPS}
+
+
+def all_settings() -> dict[str, Any]:
+    """The settings that a user's function must be given to do the same again."""
+    return {name: getattr(settings(), name) for name in (*_OF_OPS, "backend", "device", "threads")}

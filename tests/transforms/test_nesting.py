@@ -89,16 +89,35 @@ def test_a_generator_must_be_seeded_inside_the_innermost_checkpoint(outer):
         outer(with_generator(recomputed))(torch.ones(2, requires_grad=True)).sum().backward()
 
 
+@pytest.mark.parametrize("reentrant", [False, True])
 @pytest.mark.parametrize("seed", [None, 31])
-def test_a_draw_that_would_be_recomputed_in_another_dtype_raises(seed):
-    noisy = P(lambda x: x * rawt.random.uniform(2, seed=seed))
+def test_a_draw_is_recomputed_in_its_first_dtype(seed, reentrant):
+    noisy = recomputed(P(lambda x: x * rawt.random.uniform(2, seed=seed)), reentrant)
     x, wide = torch.ones(2, requires_grad=True), rawt.config(default_float=rawt.float64)
-    noisy(x)
-    with pytest.raises(ValueError, match="in another dtype"):
-        wide(recomputed(noisy))(x).sum().backward()
-    result = recomputed(wide(noisy))(x)
+    result = wide(noisy)(x)
     result.sum().backward()
-    torch.testing.assert_close(x.grad, result.float())
+    assert x.grad.tolist() == result.float().tolist()
+    x.grad, result = None, noisy(x)
+    wide(result.sum().backward)()
+    assert x.grad.tolist() == result.tolist()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_recomputes_with_the_float_and_backend_of_its_caller(reentrant):
+    def scaled(x):
+        return (rawt.wrap(x) * rawt.asarray([0.1])).unwrap()
+
+    nested = recomputed(recomputed(scaled, reentrant), False)
+    x = torch.ones(1, dtype=torch.float64, requires_grad=True)
+    P(lambda t: nested(t.unwrap()))(x).backward()
+    assert x.grad.item() == 0.1
+    assert (rawt.zeros(1).dtype, rawt.zeros(1).backend) == (rawt.float32, "numpy")
+
+
+def test_a_checkpoint_passes_on_keywords_of_any_name():
+    x = torch.ones(1, requires_grad=True)
+    checkpoint(lambda x, earlier: x * earlier, x, earlier=x * 3, use_reentrant=False).backward()
+    assert x.grad.item() == 6
 
 
 def assigned(t, number):

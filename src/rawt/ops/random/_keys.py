@@ -7,14 +7,11 @@ import secrets
 import struct
 import threading
 from collections.abc import Hashable
-from functools import lru_cache
 
 from rawt._backends import Spec, bound_backends
 from rawt._core.base import RawTensor
-from rawt._dtypes import DType
 from rawt.ops.random import _distributions
 from rawt.ops.random._steps import Step, checked_step, stepped
-from rawt.ops.random._threefry import is_known
 from rawt.shapes._arguments import as_int
 
 _STATE_VERSION = 1
@@ -107,22 +104,6 @@ def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
             f"{op}: in compiled or mapped code, a draw from {kind} would repeat its values; pass "
             "step=, a tensor that changes, or an int seed if they are meant to repeat"
         )
-
-
-@lru_cache(2**10)
-def _last_default(keys: _distributions.Keys) -> list[DType]:
-    return []
-
-
-def require_same_default(op: str, keys: _distributions.Keys, dtype: DType) -> None:
-    """Each float dtype has its own stream, and a checkpoint does not restore `default_float`."""
-    last = _last_default(keys) if is_known(keys[0]) else []
-    if last and last[0] is not dtype and _is_recomputing():
-        raise ValueError(
-            f"{op}: a checkpoint is recomputing a draw in another dtype, {dtype}, which would give "
-            "other values; pass dtype=, or open rawt.config inside the checkpointed function"
-        )
-    last[:] = [dtype]
 
 
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:

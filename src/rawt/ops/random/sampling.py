@@ -11,7 +11,7 @@ from rawt._core.operands import operand
 from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._drawing import drawn, scaled, shuffled
-from rawt.ops.random._keys import Seed, keys_of, require_same_default
+from rawt.ops.random._keys import Seed, keys_of
 from rawt.ops.random._parameters import (
     CHECKS,
     has_double_tensor,
@@ -45,8 +45,6 @@ def _draw(
     parameters = CHECKS[op](spec, sizes, *given)
     spec.require_room(op, sizes)
     keys = keys_of(op, spec, seed, step)
-    if takes_default:
-        require_same_default(op, keys, default)
     if spec is source:
         return new(drawn(op, spec, sizes, keys, parameters), spec)
     return new(scaled(op, source, spec, sizes, keys, parameters), spec)

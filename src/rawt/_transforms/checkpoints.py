@@ -1,0 +1,45 @@
+"""Making PyTorch's checkpoints recompute under the settings of their forward pass.
+
+A checkpoint restores autocast and the random state, but has no hook for another library's state.
+So the function that it keeps for later is wrapped on the way in. Nothing else about it changes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from rawt._config import all_settings, overridden
+
+
+def _under(earlier: dict[str, Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if all_settings() == earlier:
+        return function(*args, **kwargs)
+    with overridden(earlier):
+        return function(*args, **kwargs)
+
+
+def _keeping_settings(original: Callable[..., Any], place: int) -> Callable[..., Any]:
+    """`original`, whose argument at `place` is the function to recompute."""
+
+    @wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) > place and callable(args[place]):
+            args = (*args[:place], partial(_under, all_settings(), args[place]), *args[place + 1 :])
+        return original(*args, **kwargs)
+
+    return call
+
+
+def register_reentrant() -> None:
+    from torch.utils.checkpoint import CheckpointFunction
+
+    CheckpointFunction.forward = staticmethod(_keeping_settings(CheckpointFunction.forward, 1))
+
+
+def register_non_reentrant() -> None:
+    import torch.utils.checkpoint as module
+
+    original = module._checkpoint_without_reentrant_generator
+    module._checkpoint_without_reentrant_generator = _keeping_settings(original, 0)
