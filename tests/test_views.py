@@ -9,7 +9,6 @@ import jax
 import numpy as np
 import pytest
 import torch
-from cases.table import numpy_dtype
 from support import values
 
 import rawt
@@ -192,36 +191,3 @@ def test_a_refused_write_to_a_bare_tensor_does_not_rebind_it():
     with pytest.raises(RuntimeError, match="cannot be stored"):
         bare += rawt.asarray([0.5, 0.5], backend="torch")
     assert bare.tolist() == [1, 2]
-
-
-@pytest.mark.parametrize("make", [rawt.wrap, rawt.asarray, rawt.RawTensor])
-def test_a_tensor_follows_a_parameter_that_changes_dtype(make):
-    layer = torch.nn.Linear(2, 2).half()
-    torch.nn.init.ones_(layer.weight)
-    t = make(layer.weight)
-    layer.bfloat16()
-    for result in (t, t * 1, t.T, pickle.loads(pickle.dumps(t)), t.to_backend("numpy")):
-        assert (result.dtype, result.tolist()) == (rawt.bfloat16, [[1, 1], [1, 1]])
-    assert b"Following" not in pickle.dumps(t)
-    layer.double()
-    assert (t.median().item(), bytes(t)) == (1, np.ones(4).tobytes())
-    compiled = torch.compile(rawt.portable(lambda x: x @ t + t), fullgraph=True, backend="eager")
-    assert compiled(torch.ones(2).double()).tolist() == [[3, 3], [3, 3]]
-
-
-@pytest.mark.parametrize("name", ["bfloat16", "float32", "float64"])
-def test_a_wrapped_gradient_follows_its_module(name):
-    def changed():
-        layer = torch.nn.Linear(2, 1).half()
-        layer.weight.grad = torch.ones_like(layer.weight)
-        t = rawt.wrap(layer.weight.grad)
-        layer.to(getattr(torch, name))
-        return t
-
-    for result in (changed(), -changed(), pickle.loads(pickle.dumps(changed()))):
-        assert result.dtype == result.unwrap().dtype == getattr(torch, name)
-        assert abs(result).tolist() == [[1, 1]]
-    assert changed().astype("float16").unwrap().dtype == torch.float16
-    expected = np.ones((1, 2), numpy_dtype(name))
-    assert bytes(changed()) == expected.tobytes()
-    assert changed().compute_hash() == rawt.compute_hash(expected)

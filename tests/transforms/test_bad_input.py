@@ -1,5 +1,6 @@
 """Input that fails a value check, under each of the libraries' compilers and transforms."""
 
+import re
 import warnings
 from typing import Any, NamedTuple
 
@@ -113,9 +114,34 @@ CHECKS = {
     "choice": Check(
         lambda x, p: random.choice(2, 3, p=p, seed=0), [1.0, 2], [1.0, -2], ValueError, "p must"
     ),
+    "bool-take": Check(lambda x, i: (x > 2)[:, i], [0, 2], [0, 3], *RANGE),
+    "byte-write": Check(lambda x, i: written(x.astype("uint8"), (i, i)), [0, 1], [0, 2], *RANGE),
+    "byte-scatter": Check(
+        lambda x, i: x.astype("int8").scatter(i, (2, 3)), [[0, 1]], [[0, 2]], *RANGE
+    ),
+    "bool-one_hot": Check(lambda x, i: i.one_hot(3, dtype="bool"), [0, 2], [0, 3], *RANGE),
+    "byte-pow": Check(
+        lambda x, n: x.astype("int8") ** n.astype("int8"), 2, -2, ValueError, "negative"
+    ),
+    "byte-q": Check(
+        lambda x, q: x.astype("uint8").quantile(q, method="lower"), 0.5, 2.0, ValueError, "0 to 1"
+    ),
+    "lstsq-rank": Check(lambda x, a: linalg.lstsq(a, x)[2], REGULAR, ENDLESS, *FINITE),
+    "integer-edges": Check(
+        lambda x, e: x.astype("int32").histogram(e)[0], [0, 2, 9], [0, 9, 2], ValueError, "ascend"
+    ),
+    "edges-of-integers": Check(
+        lambda x, e: x.astype("int32").histogram(e)[0], [0.0, 2, 9], [0.0, 9, 2], ValueError, "asc"
+    ),
+    "integer-xp": Check(
+        lambda x, p: x.astype("int32").interp(p, x[0]), [0, 2, 9], [0, 9, 2], ValueError, "ascend"
+    ),
+    "mask": Check(
+        lambda x, p: random.bernoulli(2, p, seed=0), [1.0, 0], [1.0, 2], ValueError, "0 to 1"
+    ),
     "step": Check(lambda x, s: random.uniform(2, seed=0, step=s), 3, -3, ValueError, "step"),
 }
-QUICK = ("cholesky", "label", "write", "integer-take", "take")
+QUICK = ("cholesky", "label", "write", "integer-take", "take", "mask")
 
 
 def arrays(check, convert):
@@ -203,18 +229,37 @@ def test_jax_raises(name, way):
         jax.block_until_ready(f(x, bad))
 
 
-def test_an_exported_jax_program_gives_nan_or_the_least_integer(name, request):
+def assert_nan_or_raises(program, x, bad, check):
+    """A result that has no NaN must raise. An error names the check, or at least the op."""
+    try:
+        result = np.asarray(program(x, bad))
+    except (RuntimeError, ValueError) as error:
+        assert re.search(rf"\[\w+: .*({check.words}|failed a value check)", str(error))
+    else:
+        assert np.isnan(result).any()
+
+
+def test_an_exported_jax_program_gives_nan_or_raises(name):
     check = CHECKS[name]
-    if name == "step":
-        reason = "a negative step is one more stream, as the keys have no room for a mark"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     x, good, bad = arrays(check, jax.numpy.asarray)
     f = jax.jit(rawt.portable(check.function))
     np.testing.assert_allclose(f(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
     program = jax.export.deserialize(jax.export.export(f)(x, good).serialize())
+    assert_nan_or_raises(program.call, x, bad, check)
     np.testing.assert_allclose(program.call(x, good), on_numpy(check), rtol=1e-4, atol=1e-5)
-    result = np.asarray(program.call(x, bad))
-    assert (np.isnan(result) if result.dtype.kind == "f" else result == -(2**31)).any()
+
+
+def test_a_jax_program_on_several_devices_gives_nan_or_raises(name):
+    check, mesh = CHECKS[name], jax.sharding.Mesh(jax.devices("cpu")[:2], ("a",))
+
+    def in_halves(*rows):
+        parts = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("a"))
+        return jax.device_put(np.stack(rows), parts)
+
+    x, good, bad = arrays(check, np.asarray)
+    f = jax.jit(jax.vmap(rawt.portable(check.function), (None, 0)))
+    assert_nan_or_raises(f, x, in_halves(good, bad), check)
+    np.testing.assert_allclose(f(x, in_halves(good, good))[1], on_numpy(check), 1e-4, 1e-5)
 
 
 def test_an_exported_jax_gradient_is_nan(name):
@@ -225,13 +270,35 @@ def test_an_exported_jax_gradient_is_nan(name):
         pytest.skip("the result has no gradient for x")
     program = jax.export.export(f)(x, good)
     np.testing.assert_allclose(program.call(x, good), f(x, good), rtol=1e-5)
-    assert np.isnan(program.call(x, bad)).any()
+    assert_nan_or_raises(program.call, x, bad, check)
 
 
-def test_negative_steps_do_not_repeat_a_draw_in_an_exported_jax_program():
-    f = jax.jit(rawt.portable(lambda step: random.uniform((), seed=0, step=step)))
-    program = jax.export.export(f)(np.int32(0))
-    assert len({program.call(np.int32(step)).item() for step in range(-3, 3)}) == 6
+def test_an_exported_loop_raises_only_at_bad_input():
+    def total(indices):
+        return jax.lax.scan(lambda t, i: (t + rows(np.uint8(X) + t, i)[0], None), zero, indices)[0]
+
+    zero = jax.numpy.uint8(0)
+    program = jax.export.export(jax.jit(total))(np.int32([0, 0]))
+    assert program.call(np.int32([0, 1])) == 6
+    with pytest.raises((RuntimeError, ValueError), match="out of range"):
+        program.call(np.int32([0, 2])).block_until_ready()
+
+
+def test_only_a_result_without_nan_needs_a_kernel_of_the_platform():
+    def exported(x, *platforms):
+        return jax.export.export(jax.jit(lambda *a: rows(*a)), platforms=platforms)(
+            x, np.int32([0])
+        )
+
+    assert "custom_call" not in exported(X, "cpu", "cuda", "tpu").mlir_module()
+    both = exported(X > 2, "cpu", "cuda")
+    assert both.call(X > 2, np.int32([0])).tolist() == [[False, False, True]]
+    with pytest.raises((RuntimeError, ValueError), match="out of range"):
+        both.call(X > 2, np.int32([2])).block_until_ready()
+    with pytest.raises(rawt.BackendError, match="check_values=False"):
+        exported(X > 2, "tpu")
+    with rawt.config(check_values=False):
+        assert "custom_call" not in exported(X > 2, "tpu").mlir_module()
 
 
 def test_every_check_raises_under_vmap():
@@ -281,7 +348,7 @@ def test_only_the_branch_that_is_taken_is_checked():
         f(np.int32(-5)).block_until_ready()
 
 
-def test_a_program_on_several_devices_gives_nan():
+def test_a_float_total_over_several_devices_is_nan():
     """If one device raised, the other would wait for it until XLA ended the process."""
     mesh, parts = jax.sharding.Mesh(jax.devices("cpu")[:2], ("a",)), jax.sharding.PartitionSpec("a")
     total = jax.jit(lambda i: rows(jax.numpy.asarray(X), i).sum())

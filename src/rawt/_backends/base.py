@@ -39,7 +39,7 @@ class Backend:
     scheduler = Scheduler()
     shares_memory = True  # views alias their source, and writes happen in place
     is_lazy = False
-    may_be_retyped = False  # an array's dtype can be changed in place
+    may_change = False  # an array's dtype and device can be changed in place
     has_fixed_dtypes = True  # `supports` never changes its answer
     byte_limit = max(2**40, RAM_BYTES)  # a larger result is taken for a mistake
     # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then
@@ -337,16 +337,21 @@ class Backend:
         """`array`, provided that no element of `bad` is true. Use what it returns.
 
         A compiled program raises its library's error, with the message of `error`. One that cannot
-        raise gets an array of NaN, or of the integer that lies farthest from 0.
+        call back to Python may instead get an array of NaN, if `array` holds floats.
         """
         if self.has_values(bad) and bool(self.xp.any(bad)):
             raise error
         return array
 
-    def spoilt_with(self, result: Array, checked: Array) -> Array:
-        """`result`, spoilt as `checked` is if `guard` could not raise and had to spoil that.
+    def guard_indices(self, indices: Array, bad: Array, error: Exception) -> Array:
+        """`guard` for indices into floats. It may only mark them, for `spoilt_with` to pass on."""
+        return self.guard(indices, bad, error)
+
+    def spoilt_with(self, result: Array, checked: Array, op: str | None = None) -> Array:
+        """`result`, spoilt as `checked` is if a guard has marked that and not raised.
 
         It is for a result that the NaN would not reach by itself, or an input whose gradient it
-        would not reach, and costs nothing elsewhere.
+        would not reach, and costs nothing elsewhere. Where `result` may have no NaN although
+        `checked` is no index, name the `op`: the program then raises.
         """
         return result

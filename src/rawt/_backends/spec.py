@@ -22,7 +22,7 @@ class Spec:
 
     __slots__ = (
         "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain", "kernels",
-        "may_be_retyped", "native", "quiet", "scheduler", "shares_memory", "xp",
+        "may_change", "may_move", "native", "quiet", "scheduler", "shares_memory", "xp",
     )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
@@ -30,7 +30,8 @@ class Spec:
         self.dtype = dtype
         self.device = device
         self.array_type, self.shares_memory = backend.array_type, backend.shares_memory
-        self.may_be_retyped = backend.may_be_retyped
+        self.may_change = backend.may_change
+        self.may_move = backend.may_change and any(other != device for other in backend.devices())
         self.native = backend.native_dtype(dtype)
         self.xp = backend.primitives_for(dtype, device)
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet

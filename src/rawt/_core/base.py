@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Final, TypeAlias, TypeGuard, TypeVar
 
 from rawt._backends import Spec
 from rawt._core.slips import WithoutSlips
@@ -46,3 +46,24 @@ def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     tensor._spec = spec
     tensor._access = access
     return tensor
+
+
+def renewed(t: RawTensor) -> RawTensor:
+    """`t`, with a new spec if its array has changed dtype or device in place.
+
+    PyTorch lets the owner of any array do that, and `Module.to` does. So an op takes its operands
+    through here, or through `is_ready`. One that only takes a view need not: the view is renewed.
+    """
+    spec = t._spec
+    if spec.may_change and type(t) is RawTensor:
+        array = t._array
+        if array.dtype is not spec.native or (spec.may_move and array.device != spec.device):
+            t._spec = spec.backend.spec_of("wrap", array)
+    return t
+
+
+def is_ready(value: object) -> TypeGuard[RawTensor]:
+    """The quick test for an ordinary tensor that has the dtype of its spec."""
+    return type(value) is RawTensor and not (
+        value._spec.may_change and value._array.dtype is not value._spec.native
+    )

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import chosen_float, settings
-from rawt._core.base import RawTensor, new
+from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.casts import caster, converted
 from rawt._core.composing import Function, Reader, after_reading, checked_call, in_one_kernel
 from rawt._core.deferred import Deferred, call_or_record, require_result
@@ -83,14 +83,15 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self.binary = self.as_binary(self.validated)
 
-    # `unary` and `binary` are `apply` with its loop unrolled. None has to validate: only a call
-    # that passed has left a plan, and the plan or the library checks the shapes.
+    # `unary` and `binary` are `apply` with its loop and `is_ready` unrolled. None has to validate:
+    # only a call that passed has left a plan, and the plan or the library checks the shapes.
 
     def unary(self, x: Any) -> RawTensor:
         if type(x) is RawTensor:
-            plan = self._plans.get((x._spec,)) or self.find_plan(x._spec)
-            if plan is not None:
-                return new(plan.call(x._array), plan.result)
+            array, spec = x._array, x._spec
+            plan = self._plans.get((spec,)) or self.find_plan(spec)
+            if plan is not None and not (spec.may_change and array.dtype is not spec.native):
+                return new(plan.call(array), plan.result)
         return self.validated(x)
 
     def as_binary(
@@ -105,8 +106,12 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             key2: Any = type(x2)
             if key1 is RawTensor:
                 first, key1 = x1._array, x1._spec
+                if key1.may_change and first.dtype is not key1.native:
+                    return otherwise(x1, x2)
             if key2 is RawTensor:
                 second, key2 = x2._array, x2._spec
+                if key2.may_change and second.dtype is not key2.native:
+                    return otherwise(x1, x2)
             plan = planned((key1, key2)) or self.find_plan(key1, key2)
             if plan is not None:
                 try:
@@ -124,7 +129,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     def apply(self, *operands: Any) -> RawTensor:
         arrays, keys = [], []
         for x in operands:
-            is_tensor = type(x) is RawTensor
+            is_tensor = is_ready(x)
             arrays.append(x._array if is_tensor else x)
             keys.append(x._spec if is_tensor else type(x))
         plan = self._plans.get(tuple(keys)) or self.find_plan(*keys)

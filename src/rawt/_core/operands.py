@@ -10,7 +10,7 @@ import numpy as np
 from rawt import _dtypes
 from rawt._backends import backend_of, host
 from rawt._backends.spec import Spec
-from rawt._core.base import FROZEN, RawTensor, new
+from rawt._core.base import FROZEN, RawTensor, new, renewed
 from rawt._core.deferred import DeferredTensor, not_fusable
 from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor, weakened
@@ -28,7 +28,7 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
     if isinstance(value, RawTensor):
         if type(value) is OutdatedView:
             value._array  # noqa: B018 (reading it brings it up to date)
-        return value
+        return renewed(value)
     backend = None if isinstance(value, np.generic) else backend_of(op, value)
     if backend is None:
         return None
@@ -40,7 +40,7 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
 def operand(op: str, value: object) -> RawTensor:
     """`value` as a tensor, deferred or not: for ops that are elementwise or read no data."""
     if type(value) is RawTensor:
-        return value
+        return renewed(value) if value._spec.may_change else value
     found = find_tensor(op, np.asarray(value) if isinstance(value, np.generic) else value)
     if found is None:
         raise BackendError(
@@ -53,7 +53,7 @@ def operand(op: str, value: object) -> RawTensor:
 def tensor(op: str, value: object) -> RawTensor:
     """`value` as a tensor that holds an array."""
     if type(value) is RawTensor:
-        return value
+        return renewed(value) if value._spec.may_change else value
     found = operand(op, value)
     if type(found) is DeferredTensor:
         raise not_fusable(op)
@@ -62,7 +62,7 @@ def tensor(op: str, value: object) -> RawTensor:
 
 def unpack(op: str, value: object) -> tuple[Array, Spec]:
     """The array and the spec of a `tensor`."""
-    found = value if type(value) is RawTensor else tensor(op, value)
+    found = value if type(value) is RawTensor and not value._spec.may_change else tensor(op, value)
     return found._array, found._spec
 
 
@@ -72,7 +72,7 @@ def _from_symbol(op: str, symbol: object) -> RawTensor:
 
 def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
     if isinstance(value, RawTensor):
-        return value
+        return renewed(value)
     scalar = _dtypes.as_scalar(value)
     if scalar is None and is_symbolic(value):
         return _from_symbol(op, value)

@@ -9,7 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.spec import Spec
 from rawt._config import settings
-from rawt._core.base import RawTensor, TensorLike
+from rawt._core.base import RawTensor, TensorLike, is_ready
 from rawt._core.operands import in_one_place, operand_or_scalar, tensor, unpack
 from rawt._core.weak import WeakTensor, settled, stand_in
 from rawt._errors import BackendError, DTypeError
@@ -121,7 +121,7 @@ def _of_one_spec(values: Sequence[Any]) -> list[Array] | None:
     """The arrays of tensors that need no check and no cast."""
     arrays, spec = [], getattr(values[0], "_spec", None)
     for value in values:
-        if type(value) is not RawTensor or value._spec is not spec:
+        if not is_ready(value) or value._spec is not spec:
             return None
         arrays.append(value._array)
     return arrays

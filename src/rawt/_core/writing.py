@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor
+from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor, is_ready, renewed
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
@@ -19,7 +19,7 @@ from rawt._typing import Array
 def require_mutable(op: str, target: RawTensor) -> None:
     if fusing.get() is not None:
         raise not_fusable(op)
-    if target._access != MUTABLE:
+    if renewed(target)._access != MUTABLE:
         remedy = "write to a clone()"
         if target._access == FROZEN:
             remedy += ", or allow writes with set_mutable() or rawt.wrap(array, mutable=True)"
@@ -42,7 +42,7 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
 def storable(op: str, value: object, spec: Spec) -> Array:
     """A tensor or a number as an array that may be written into a tensor of `spec`."""
     dtype = spec.dtype
-    if type(value) is RawTensor and value._spec is spec:
+    if is_ready(value) and value._spec is spec:
         return value._array
     if type(value) is float and dtype.kind == "f":
         return spec.constant(value)

@@ -8,8 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from rawt._backends.spec import Spec
-from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new
-from rawt._core.following import FollowingTensor, following, up_to_date
+from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new, renewed
 from rawt._core.operands import tensor
 from rawt._core.views import Link, alias
 from rawt._core.writing import unlocked
@@ -81,8 +80,6 @@ class RawTensor:
         self._array, self._spec, self._access = source._array, source._spec, source._access
         if not source._spec.shares_memory:
             alias(self, source)
-        elif type(source) is FollowingTensor:
-            following(self)
 
     def unwrap(self) -> Any:
         """The library's own array, without a copy. Nothing guards it against writes.
@@ -127,7 +124,7 @@ class RawTensor:
     def dtype(self) -> DType:
         """One of rawt's dtype objects."""
         spec = self._spec
-        return up_to_date(self)._spec.dtype if spec.may_be_retyped else spec.dtype
+        return renewed(self)._spec.dtype if spec.may_change else spec.dtype
 
     @property
     def backend(self) -> str:
@@ -137,13 +134,13 @@ class RawTensor:
     @property
     def device(self) -> Device:
         """The library's own device object."""
-        backend = self._spec.backend
+        backend = renewed(self)._spec.backend
         return backend.public_device(backend.device_holding(self._array, self._spec.device))
 
     @property
     def device_type(self) -> str:
         """The kind of device, such as "cpu" or "cuda"."""
-        backend = self._spec.backend
+        backend = renewed(self)._spec.backend
         return backend.device_type(backend.device_holding(self._array, self._spec.device))
 
     @property

@@ -12,7 +12,6 @@ from typing import Any, SupportsIndex
 from rawt import _dtypes
 from rawt._backends import backend_named, encoding, host
 from rawt._core.base import MUTABLE, RawTensor
-from rawt._core.following import up_to_date
 from rawt._core.operands import tensor, unpack
 from rawt.ops.creation.importing import asarray
 from rawt.shapes._arguments import require_few_axes
@@ -22,7 +21,7 @@ PICKLE_VERSION = 1
 
 def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
     """Plain data, so that it outlives library versions."""
-    array, spec = unpack("pickle", up_to_date(x))
+    array, spec = unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
     if spec.backend.is_lazy:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle

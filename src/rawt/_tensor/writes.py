@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, new
+from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
@@ -63,7 +63,7 @@ def in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
 def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any, ...]) -> bool:
     """For one tensor of the target's spec, or else for numbers."""
     spec, array = target._spec, target._array
-    if len(args) == 1 and type(other := args[0]) is RawTensor and other._spec is spec:
+    if len(args) == 1 and is_ready(other := args[0]) and other._spec is spec:
         plan, args = op.find_plan(spec, spec), (other._array,)
         shape, own = other._array.shape, array.shape
         if len(shape) != len(own) or shape != own:

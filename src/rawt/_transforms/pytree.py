@@ -21,7 +21,7 @@ _registering = threading.Lock()
 class _NoSpec:
     """The spec of a leaf that is no array of numbers, such as the shape that `eval_shape` gives."""
 
-    may_be_retyped = False
+    may_change = False
 
     def __init__(self, leaf: Any) -> None:
         self.leaf = leaf

@@ -142,5 +142,8 @@ class JaxBackend(Backend):
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         return checks.guard(array, bad, error)
 
-    def spoilt_with(self, result: Array, checked: Array) -> Array:
-        return checks.spoilt_with(result, checked) if settings().check_values else result
+    def guard_indices(self, indices: Array, bad: Array, error: Exception) -> Array:
+        return checks.guard(indices, bad, error, may_mark=True)
+
+    def spoilt_with(self, result: Array, checked: Array, op: str | None = None) -> Array:
+        return checks.spoilt_with(result, checked, op) if settings().check_values else result

@@ -1,12 +1,16 @@
 """Value checks under JAX's transforms and compiler.
 
 A check is a primitive on one flag, so that each transform can treat it in its own way. `vmap`
-joins the flags of its batch, and `jit` calls back to Python only if the flag is set. Where a
-program cannot raise, the flag passes through, and spoils the result.
+joins the flags of its batch, and `jit` calls back to Python only if the flag is set.
+
+An exported program cannot call back, and one on several devices calls back on one alone, for which
+the others then wait. There the flag passes through and turns a float result into NaN. For a result
+that has no NaN, one of JAX's own kernels is made to fail.
 """
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,81 +20,111 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from rawt._backends.jax.tracing import is_concrete
+from rawt._errors import BackendError
 from rawt._typing import Array
 
-# An error's class and message, which can be hashed. None if an earlier check has raised it.
-Failure = tuple[type[Exception], str] | None
+Failure = tuple[type[Exception], str] | None  # an error's class and message, which can be hashed
 
+# It raises `failure` where it can call back, and is then False. Elsewhere it stops the program with
+# `message`. `failure` is None if an earlier check has raised it, and `message` to give the flag.
 _check = Primitive("rawt_check")
 
+# For each platform, a kernel that may be exported, with the types of its inputs and its results.
+_MATRIX, _WORD = np.ones((1, 1), np.float32), np.ones(1, np.uint32)
+_KERNELS: dict[str, tuple[str, list[Any], list[Any]]] = {
+    "cpu": ("lapack_spotrf_ffi", [_MATRIX], [_MATRIX, np.int32(0)]),
+    "cuda": ("cu_threefry2x32_ffi", [_WORD] * 4, [_WORD] * 2),
+}
 
-def _at_once(failed: Array, *, failure: Failure) -> Array:
+
+def _at_once(failed: Array, *, failure: Failure, message: str | None = None) -> Array:
     if failure is not None and failed:
         raise failure[0](failure[1])
     return jnp.zeros_like(failed)
 
 
-def _batched(flags: list[Array], axes: list[int], *, failure: Failure) -> tuple[Array, None]:
-    return _check.bind(jnp.any(flags[0]), failure=failure), None
+def _batched(flags: list[Array], axes: list[int], **options: Any) -> tuple[Array, None]:
+    return _check.bind(jnp.any(flags[0]), **options), None
 
 
-def _can_raise(module: Any) -> bool:
-    """An exported program cannot call back. If one device stopped, others would wait for ever."""
-    axes = module.axis_context
+def _call_back(failure: Failure) -> Array:
+    answer = jax.ShapeDtypeStruct((), np.bool_)
+    return jax.pure_callback(lambda: _at_once(True, failure=failure), answer)
+
+
+def _fail_in_kernel(platform: str, message: str) -> Array:
+    """When XLA comes to run a kernel, it refuses an attribute that is unknown, and quotes it."""
+    name, inputs, outputs = _KERNELS[platform]
+    types = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in outputs]
+    return jnp.any(jax.ffi.ffi_call(name, types)(*inputs, **{f"[{message}]": np.uint8(0)})[1])
+
+
+def _lowered(platform: str, context: Any, flag: Any, failure: Failure, message: str | None) -> Any:
+    axes = context.module_context.axis_context
     devices = axes.mesh.size if hasattr(axes, "mesh") else getattr(axes, "num_devices", None)
-    return devices == 1 and not module.lowering_parameters.for_export
-
-
-def _lowered(context: Any, flag: Any, *, failure: Failure) -> Any:
-    if not _can_raise(context.module_context):
+    is_exported = context.module_context.lowering_parameters.for_export
+    if devices == 1 and not is_exported:
+        stop = failure and partial(_call_back, failure)
+    elif message is None:
         return [flag]
-
-    def stop() -> Array:
-        answer = jax.ShapeDtypeStruct((), np.bool_)
-        return jax.pure_callback(lambda: _at_once(True, failure=failure), answer)
+    elif platform in _KERNELS:
+        stop = partial(_fail_in_kernel, platform, message)
+    elif not is_exported:
+        stop = partial(_call_back, (ValueError, message))
+    else:
+        raise BackendError(
+            f"jax.export: a program for this platform cannot raise '{message}', and that result "
+            "has no NaN; export it under rawt.config(check_values=False)"
+        )
 
     def checked(failed: Array) -> Array:
-        return np.False_ if failure is None else jax.lax.cond(failed, stop, lambda: np.False_)
+        return np.False_ if stop is None else jax.lax.cond(failed, stop, lambda: np.False_)
 
     return mlir.lower_fun(checked, multiple_results=False)(context, flag)
 
 
 _check.def_impl(_at_once)
-_check.def_abstract_eval(lambda failed, failure: failed)
+_check.def_abstract_eval(lambda failed, **options: failed)
 batching.primitive_batchers[_check] = _batched
-mlir.register_lowering(_check, _lowered)
+mlir.register_lowering(_check, partial(_lowered, "other"))
+for _platform in _KERNELS:
+    mlir.register_lowering(_check, partial(_lowered, _platform), platform=_platform)
 
 
-def _far_end(dtype: Any) -> Any:
-    """What stands for NaN in another dtype, as in JAX's `take`. As an index it reads NaN."""
-    if dtype == np.bool_:
-        return np.True_
-    return np.array(np.iinfo(dtype).min or np.iinfo(dtype).max, dtype)
+def _has_nan(array: Array) -> bool:
+    return bool(jnp.issubdtype(array.dtype, jnp.inexact))
 
 
-def _spoilt_if(failed: Array, array: Array, failure: Failure) -> Array:
+def _mark(array: Array) -> Any:
+    """What a failed check leaves: NaN, or for an index the least integer, which no axis has."""
+    if _has_nan(array):
+        return jnp.nan
+    return np.array(0 if array.dtype == np.bool_ else np.iinfo(array.dtype).min, array.dtype)
+
+
+def _spoilt_if(failed: Array, array: Array, failure: Failure, message: str | None) -> Array:
     """The result depends on the check, so that the compiler keeps it."""
-    failed = _check.bind(failed, failure=failure)
+    failed = _check.bind(failed, failure=failure, message=None if _has_nan(array) else message)
     if is_concrete(failed):
         return array
     if jnp.issubdtype(array.dtype, jnp.floating):  # a product spoils the gradient too
         array = array * jnp.where(failed, jnp.nan, 1).astype(array.dtype)
-    is_inexact = jnp.issubdtype(array.dtype, jnp.inexact)
-    return jnp.where(failed, jnp.nan if is_inexact else _far_end(array.dtype), array)
+    return jnp.where(failed, _mark(array), array)
 
 
-def guard(array: Array, bad: Array, error: Exception) -> Array:
+def guard(array: Array, bad: Array, error: Exception, may_mark: bool = False) -> Array:
     failed = jnp.any(bad)
     if not is_concrete(failed):
-        return _spoilt_if(failed, array, (type(error), str(error)))
+        message = str(error)
+        return _spoilt_if(failed, array, (type(error), message), None if may_mark else message)
     if failed:
         raise error
     return array
 
 
-def spoilt_with(result: Array, checked: Array) -> Array:
-    if is_concrete(checked):
+def spoilt_with(result: Array, checked: Array, op: str | None) -> Array:
+    if is_concrete(checked) or (op and not _has_nan(checked)):  # such a check has raised by itself
         return result
-    is_inexact = jnp.issubdtype(checked.dtype, jnp.inexact)
-    marks = jnp.isnan(checked) if is_inexact else checked == _far_end(checked.dtype)
-    return _spoilt_if(jnp.any(marks), result, None)
+    marks = jnp.isnan(checked) if _has_nan(checked) else checked == _mark(checked)
+    message = op and f"{op}: its input failed a value check; call it eagerly to see which"
+    return _spoilt_if(jnp.any(marks), result, None, message)

@@ -60,7 +60,7 @@ _shared: WeakValueDictionary[int, Array] = WeakValueDictionary()  # by id
 
 class TorchBackend(Backend):
     array_type = torch.Tensor
-    may_be_retyped = True
+    may_change = True
     scheduler = _InBlocks()
     refusals = (RuntimeError, IndexError, TypeError, ValueError)
 

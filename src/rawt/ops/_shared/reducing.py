@@ -8,7 +8,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.scheduling.reducing import ReductionJob
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, TensorLike
+from rawt._core.base import TensorLike, is_ready
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._errors import ShapeError
@@ -56,7 +56,7 @@ def require_cells(op: str, shape: Shape, axes: Shape | None) -> None:
 
 def orderable(op: str, x: TensorLike) -> tuple[Array, Spec, Spec]:
     """The input in a dtype that every library can order, the spec of that, and its own."""
-    if type(x) is RawTensor and x._spec.is_plain:
+    if is_ready(x) and x._spec.is_plain:
         return x._array, x._spec, x._spec
     array, spec = unpack(op, x)
     _dtypes.require_kind(op, spec.dtype, "biuf")

@@ -8,7 +8,6 @@ from rawt import _dtypes
 from rawt._backends import Spec, backend_of, foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
-from rawt._core.following import following
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
@@ -50,12 +49,12 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
         unlocked("wrap", result)
     elif type(source) is WeakTensor:
         return weakened(result)
-    return following(alias(result, source) if source is array else result)
+    return alias(result, source) if source is array else result
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
     t._spec.backend.note_shared(t._array)
-    return following(new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t)
+    return new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:

@@ -6,7 +6,6 @@ from typing import Any
 
 from rawt._backends import Spec, encoding, host
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.following import up_to_date
 from rawt._core.operands import tensor, unpack
 from rawt._core.placement import placement
 from rawt._errors import BackendError, DTypeError, ShapeError
@@ -95,7 +94,7 @@ def to_bytes(x: RawTensor, /) -> bytes:
     >>> rawt.asarray([1, 2], dtype=rawt.uint16).tobytes().hex()
     '01000200'
     """
-    array, spec = unpack("bytes", up_to_date(x))
+    array, spec = unpack("bytes", x)
     return encoding.encoded(host.values_of(array, spec), spec.dtype).tobytes()
 
 
@@ -147,6 +146,6 @@ def compute_hash(x: TensorLike, /) -> int:
     >>> rawt.asarray([0.0]).compute_hash() == rawt.asarray([-0.0]).compute_hash()
     True
     """
-    t = up_to_date(tensor("compute_hash", x))
+    t = tensor("compute_hash", x)
     array, spec = t._array, t._spec
     return encoding.content_hash(host.values_of(array, spec), spec.dtype)

@@ -79,8 +79,7 @@ def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
     exponent = x2 if 0 in x1.shape else checked_exponent("pow", spec, x2)
     if spec.dtype.kind == "i" and not settings().check_values:
         exponent = spec.xp.maximum(exponent, spec.constant(0))  # or NumPy would check all the same
-    powers = spec.xp.pow(x1, exponent)
-    return spec.backend.spoilt_with(powers, exponent) if spec.dtype.kind == "i" else powers
+    return spec.xp.pow(x1, exponent)
 
 
 def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
@@ -211,7 +210,7 @@ def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
 
 def pow(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
-    if type(x1) is not RawTensor or x1._spec.dtype.kind == "c":
+    if type(x1) is not RawTensor or x1.dtype.kind == "c":
         base, whole = operand_or_scalar("pow", x1), _WHOLE_POWERS.get(_dtypes.as_scalar(x2))
         if whole and isinstance(base, RawTensor) and base.dtype.kind == "c":
             return whole.unary(base)

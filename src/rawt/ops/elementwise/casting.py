@@ -8,7 +8,6 @@ from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.deferred import Deferred, call_on, call_or_record
-from rawt._core.following import up_to_date
 from rawt._core.operands import operand
 from rawt._typing import Array, Device, DTypeLike
 from rawt.ops._shared.viewing import detached
@@ -22,7 +21,7 @@ def astype(
     >>> rawt.asarray([-1.5, 300.0, rawt.nan]).astype(rawt.int8).tolist()
     [-1, 127, 0]
     """
-    t = up_to_date(operand("astype", x))
+    t = operand("astype", x)
     moved = t if device is None else t.to_device(device)
     result = converted("astype", moved, moved._spec.request("astype", dtype))
     if copy and result is t:

@@ -217,7 +217,7 @@ def _clipped(op: _Clip, t: RawTensor, *given: Any) -> RawTensor:
         bounds[place] = _WHOLE_BOUNDS.unary(bounds[place])
     result = op.apply(t, *bounds)
     for place in floats if type(result) is RawTensor else ():
-        result._array = t._spec.backend.spoilt_with(result._array, bounds[place]._array)
+        result._array = t._spec.backend.spoilt_with(result._array, bounds[place]._array, "clip")
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec, host
-from rawt._core.base import RawTensor
+from rawt._core.base import RawTensor, is_ready
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
 from rawt._typing import Array, Shape
@@ -36,7 +36,7 @@ def _brought(op: str, t: RawTensor, index: RawTensor) -> RawTensor:
 
 
 def _entry(op: str, t: RawTensor, entry: Any) -> Any:
-    if type(entry) is RawTensor:
+    if is_ready(entry):
         if entry._spec.backend is not t._spec.backend or entry._spec.device is not t._spec.device:
             same_place(op, t._spec, entry._spec)
         return entry

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from rawt._backends.spec import Spec
-from rawt._core.base import RawTensor, new
+from rawt._core.base import RawTensor, new, renewed
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._typing import Array
@@ -60,7 +60,7 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
                 return new(array[plain], spec, x._access)
             except KEY_ERRORS:
                 pass  # the plan says what is wrong with the key
-    entries = entries_of("index", x, key)
+    entries, spec = entries_of("index", renewed(x), key), x._spec
     for entry in entries:
         if isinstance(entry, RawTensor) or is_reversing(entry):
             return new(read_cells(spec, array, entries), spec)

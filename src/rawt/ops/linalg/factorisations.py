@@ -139,7 +139,7 @@ def matrix_rank(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> 
     array, spec, _ = as_floats("matrix_rank", x)
     values = singular_values("matrix_rank", new(array, spec))
     ranks = _significant("matrix_rank", values, tuple(array.shape), rtol).sum(axis=-1)
-    return new(spec.backend.spoilt_with(ranks._array, values._array), ranks._spec)
+    return new(spec.backend.spoilt_with(ranks._array, values._array, "matrix_rank"), ranks._spec)
 
 
 def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTensor:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import Spec
-from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted_unrounded
@@ -56,7 +56,7 @@ def _checked_product(result: Spec, spec: Spec, left: Array, right: Array) -> Raw
 
 def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
-    if type(x1) is RawTensor is type(x2) and (spec := x1._spec) is x2._spec and spec.is_plain:
+    if is_ready(x1) and is_ready(x2) and (spec := x1._spec) is x2._spec and spec.is_plain:
         result, left, right = spec, x1._array, x2._array
     else:
         result, spec, (left, right) = factors("matmul", x1, x2)
@@ -110,9 +110,10 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     """
     op = "linear"
     if (
-        type(x) is RawTensor is type(weight)
+        is_ready(x)
+        and is_ready(weight)
         and (spec := x._spec) is weight._spec
-        and (bias is None or (type(bias) is RawTensor and bias._spec is spec))
+        and (bias is None or (is_ready(bias) and bias._spec is spec))
         and spec.backend.autocast_spec(spec) is spec
     ):
         result, rows, matrix = spec, x._array, weight._array

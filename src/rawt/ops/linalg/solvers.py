@@ -189,7 +189,7 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
     return Lstsq(
         _shaped_like(b, m.tensor(solution)),
         m.tensor(residuals._array, m.real),
-        new(spec.backend.spoilt_with(rank, m.array), spec.indices),
+        new(spec.backend.spoilt_with(rank, m.array, "lstsq"), spec.indices),
         m.tensor(values, m.real),
     )
 

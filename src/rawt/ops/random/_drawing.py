@@ -11,7 +11,7 @@ from rawt._typing import Array, Shape
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops.random import _distributions
 from rawt.ops.random._distributions import Keys
-from rawt.ops.random._parameters import Parameters, are_numbers, bounds_spec, guarded_bound
+from rawt.ops.random._parameters import Parameters, are_numbers, bounds_spec
 from rawt.ops.random._threefry import Key
 
 
@@ -25,14 +25,12 @@ def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters)
     if are_numbers(parameters):
         return fill(stream(op, keys, parameters), spec, shape)
     if op == "integers":
-        bounds = bounds_spec(spec)
-        values = spec.cast(_integers(bounds, shape, keys, *parameters))
-        return spec.backend.spoilt_with(values, parameters[guarded_bound(bounds)])
+        return spec.cast(_integers(bounds_spec(spec), shape, keys, *parameters))
     if op == "bernoulli":
         floats = spec.backend.spec_of(op, parameters[0])
         words = fill(partial(_distributions.paired_words, keys[0]), spec.to(_dtypes.uint32), shape)
         values = spec.cast(_distributions.are_below(floats, words, *parameters))
-        return spec.backend.spoilt_with(values, *parameters)
+        return spec.backend.spoilt_with(values, parameters[0], op)
     return scaled(op, spec, spec, shape, keys, parameters)
 
 

@@ -183,13 +183,6 @@ def bounds_spec(spec: Spec) -> Spec:
     return spec.to(family[max(spec.dtype.itemsize, 4)])
 
 
-def guarded_bound(working: Spec) -> int:
-    """Which inclusive bound bears the checks: the one that has no use for the integer that marks
-    a failure, unless every value is to be that integer.
-    """
-    return int(working.dtype.kind == "i")
-
-
 def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     least, most = _whole_range(op, spec)
     working, guard = bounds_spec(spec), spec.backend.guard
@@ -206,14 +199,12 @@ def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     unheld = OverflowError(
         f"{op}: {spec.dtype} does not hold every integer from low to high - 1; use a wider dtype"
     )
-    ends, place = [first, last], guarded_bound(working)
     for bound, less in ((low, 0), (high, 1)):
         if isinstance(bound, RawTensor):
             is_unheld = (bound < least + less) | (bound > most + less)
-            ends[place] = guard(ends[place], is_unheld._array, unheld)
+            last = guard(last, is_unheld._array, unheld)
     error = ValueError(f"{op}: needs low < high in every cell; high is left out")
-    ends[place] = guard(ends[place], working.xp.greater(*ends), error)
-    return tuple(ends)
+    return first, guard(last, working.xp.greater(first, last), error)
 
 
 CHECKS: dict[str, Callable[..., Parameters]] = {

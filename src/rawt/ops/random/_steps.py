@@ -37,9 +37,7 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
         return t
     number = whole.cast(t._array)
     error = ValueError(f"{op}: step must be 0 or more, and below 2**63")
-    checked = whole.backend.guard(number, number < 0, error)
-    # Where the program cannot raise, one mark for every negative step would repeat their draws.
-    return new(whole.xp.where(checked < 0, number, checked), whole)
+    return new(whole.backend.guard(number, number < 0, error), whole)
 
 
 def stepped(spec: Spec, key: Key, step: int | RawTensor) -> Key:

@@ -101,7 +101,7 @@ def categorical(
     with floats.quiet():  # a large offset would swallow the noise
         lowered = xp.where(array == peak, floats.constant(0), array - peak)
     scores = _perturbed(floats, keys_of(op, spec, seed, step), lowered)
-    return new(spec.backend.spoilt_with(spec.cast(xp.argmax(scores, axis=place)), peak), spec)
+    return new(spec.backend.spoilt_with(spec.cast(xp.argmax(scores, axis=place)), peak, op), spec)
 
 
 def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tuple[Array, Spec]:
@@ -204,4 +204,4 @@ def choice(
             scores = _perturbed(floats, keys, floats.xp.log(weights))
         indices = top_k(new(scores, floats), count).indices._array
     indices = spec.cast(whole.xp.reshape(indices, sizes))
-    return new(indices if p is None else spec.backend.spoilt_with(indices, weights), spec)
+    return new(indices if p is None else spec.backend.spoilt_with(indices, weights, op), spec)

@@ -46,7 +46,8 @@ def _checked_labels(op: str, spec: Spec, labels: TensorLike, shape: Shape, axis:
         raise error
     if not settings().check_values:
         return array
-    return spec.backend.guard(array, (array < 0) | (array >= spec.indices.count(classes)), error)
+    is_bad = (array < 0) | (array >= spec.indices.count(classes))
+    return spec.backend.guard_indices(array, is_bad, error)
 
 
 def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) -> RawTensor:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._backends.spec import Spec
-from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.base import Operand, RawTensor, TensorLike, is_ready, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import compared_operands, tensor
 from rawt._core.promotion import promoted_unrounded
@@ -106,7 +106,7 @@ def searchsorted(
     """Where each of `x2` would go in the ascending vector `x1`: "left" or "right" of its equals."""
     op = "searchsorted"
     require_choice(op, "side", side, ("left", "right"))
-    if type(x1) is not RawTensor or getattr(x2, "_spec", None) is not x1._spec:
+    if not (is_ready(x1) and is_ready(x2) and x1._spec is x2._spec):
         table, x2 = compared_operands(op, x1, x2)
         x1 = tensor(op, table)
         if mixed := in_dtype_of(op, x1, x2):
@@ -115,11 +115,10 @@ def searchsorted(
     _dtypes.require_kind(op, spec.dtype, "biuf")
     require_rank(op, ordered.shape, 1, 1)
     if sorter is not None:
-        order = checked_indices(op, spec, sorter, ordered.shape, 0)
+        order = checked_indices(op, spec.indices, sorter, ordered.shape, 0)
         if order.shape != ordered.shape:
             raise ShapeError(
                 f"{op}: sorter has shape {tuple(order.shape)}; give it x1's, {tuple(ordered.shape)}"
             )
         ordered = spec.xp.take(ordered, order, axis=0)
-    places = spec.indices.cast(places_in_order(spec, ordered, values, side))
-    return new(places if sorter is None else spec.backend.spoilt_with(places, order), spec.indices)
+    return new(spec.indices.cast(places_in_order(spec, ordered, values, side)), spec.indices)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rawt import _dtypes
 from rawt._backends import Spec
 from rawt._backends.summing import axes_of, terms
-from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import promoted_unrounded
@@ -21,7 +21,7 @@ from rawt.shapes._index import span
 
 def _accumulator(op: str, x: TensorLike, dtype: DTypeLike) -> tuple[Array, Spec, Spec]:
     """The input, the spec that sums and products work in, and the spec of the result."""
-    t = x if type(x) is RawTensor else tensor(op, x)
+    t = tensor(op, x)
     result = t._spec
     if dtype is None and result.is_plain:
         return t._array, result, result
@@ -46,7 +46,7 @@ def _may_wrap(op: str, x: TensorLike, spec: Spec, axes: Shape | None) -> bool:
 def _total(
     op: str, x: TensorLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
 ) -> RawTensor:
-    if axis is None and dtype is None and type(x) is RawTensor and x._spec.is_plain:
+    if axis is None and dtype is None and is_ready(x) and x._spec.is_plain:
         # Nothing is left to check or cast.
         return new(getattr(x._spec.xp, op)(x._array, keepdims=bool(keepdims)), x._spec)
     array, spec, result = _accumulator(op, x, dtype)

@@ -95,12 +95,12 @@ def _histogram(
             if are_given
             else even_edges(t, bins, bounds, own.floating.dtype)
         )
-        weighing = [result.backend.spoilt_with(array, edges._array) for array in weighing]
+        weighing = [result.backend.spoilt_with(array, edges._array, _OP) for array in weighing]
         arrays = [_comparable(t, edges), *weighing]
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
         totals = _totals(result, edges, *arrays)
-        array = result.backend.spoilt_with(totals._array, edges._array)
+        array = result.backend.spoilt_with(totals._array, edges._array, _OP)
         if weights is not None and may_overflow(tensor(_OP, weights)._spec, result, t.size):
             array = unwrapped_totals(
                 _OP, result, array, lambda spec: _totals(spec, edges, *arrays)._array

@@ -208,7 +208,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     with result.quiet():
         task = partial(_of_chunk, knots.dtype if integers else None)
         found = result.scheduler.map_batches(_OP, task, result, arrays, [0, 1, 1, 0, 0], ())
-    return new(result.backend.spoilt_with(found, table), result)
+    return new(result.backend.spoilt_with(found, table, _OP), result)
 
 
 def interp(

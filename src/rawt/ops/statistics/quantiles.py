@@ -192,7 +192,7 @@ def _found(
     with spec.quiet():
         found = spec.scheduler.map_batches(op, task, result, arrays, core_ranks, (levels.size,))
     for checked in arrays[1:]:
-        found = spec.backend.spoilt_with(found, checked)
+        found = spec.backend.spoilt_with(found, checked, op)
     return new(result.xp.reshape(result.xp.moveaxis(found, found.ndim - 1, 0), sizes), result)
 
 
