@@ -231,3 +231,13 @@ def test_statistics_hold_few_chunks_at_a_time(call):
     tracemalloc.stop()
     assert peak < x.nbytes / 4
     assert_values(result, call(rawt.wrap(x.compute())).to_numpy())
+
+
+@pytest.mark.parametrize(
+    "op", [lambda t: t.histogram(5)[0], lambda t: t[t < 3], lambda t: (t < 3).nonzero()[0]]
+)
+def test_an_input_that_changes_between_two_passes_raises(op, native_kernels):
+    passes = iter(range(9))
+    x = da.arange(4.0).map_blocks(lambda chunk: chunk + next(passes), meta=np.empty(0))
+    with pytest.raises(ValueError, match="persist it"):
+        op(rawt.wrap(x)).to_numpy()

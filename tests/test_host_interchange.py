@@ -153,6 +153,10 @@ def test_numpys_assert_equal(backend):
     for other in (t + 1, t[:2], t[None], t[:1], t * np.nan, np.zeros(3)):
         with pytest.raises(AssertionError):
             np.testing.assert_equal(t, other)
+    with pytest.raises(AssertionError, match="shape"):
+        np.testing.assert_equal(t[:1], t[:1, None])
+    with pytest.raises(AssertionError, match="dtype"):
+        np.testing.assert_equal(t, np.array([0, np.nan, 2]), strict=True)
     with pytest.raises(rawt.ShapeError, match="bool"):
         bool(t == t)
 

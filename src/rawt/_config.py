@@ -42,6 +42,23 @@ _NO_OVERRIDES = Settings()
 _current = ContextVar("rawt_settings", default=_NO_OVERRIDES)
 settings: Callable[[], Settings] = _current.get
 
+# Called when `default_float` or `check_values` may have changed, for a library that caches traces.
+WATCHERS: list[Callable[[], None]] = []
+
+
+def announce_change() -> None:
+    for watcher in WATCHERS:
+        watcher()
+
+
+def _switch_to(scoped: Settings) -> None:
+    earlier = settings()
+    _current.set(scoped)
+    if WATCHERS and (
+        scoped.default_float != earlier.default_float or scoped.check_values != earlier.check_values
+    ):
+        announce_change()
+
 
 class overridden:
     """A block, or a decorator, within which some settings are changed.
@@ -55,14 +72,14 @@ class overridden:
     def __enter__(self) -> None:
         scoped, outer = Settings(), settings()
         vars(scoped).update(vars(outer), **self._changes, block=self, outer=outer)
-        _current.set(scoped)
+        _switch_to(scoped)
 
     def __exit__(self, *exception: object) -> None:
         scoped = settings()
         while scoped.block not in (self, None):  # a generator may have left a block open
             scoped = scoped.outer
         if scoped.block is self:
-            _current.set(scoped.outer)
+            _switch_to(scoped.outer)
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
@@ -89,7 +106,7 @@ class resumed:
         while scoped is not self._outer and scoped.block is not None:
             self._blocks.insert(0, scoped.block)
             scoped = scoped.outer
-        _current.set(self._outer)
+        _switch_to(self._outer)
 
 
 def chosen_float() -> str | None:

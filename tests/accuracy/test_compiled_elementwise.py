@@ -66,3 +66,9 @@ def test_division_with_a_remainder_beside_the_least_normal_float(compiler, fresh
     found = compiled(compiler, both, [dividends, divisors])
     is_normal = np.abs(expected) > 1.2e-38
     np.testing.assert_allclose(found[is_normal], expected[is_normal], rtol=1e-6)
+
+
+def test_a_mapped_complex_power_does_not_magnify_its_rounding():
+    z = np.exp(1j * np.linspace(0.1, 3, 9)).astype("complex64")
+    result = torch.vmap(rawt.portable(lambda z: z**1000.5))(torch.as_tensor(z))
+    np.testing.assert_allclose(result, z.astype(complex) ** 1000.5, 1e-6)

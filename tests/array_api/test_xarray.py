@@ -84,3 +84,23 @@ def test_only_xarray_takes_a_dtype_for_numpys():
 
     assert not maybe_promote(rawt.float32)
     assert rawt.float32.__class__ is rawt.DType
+
+
+@pytest.mark.rawt_backends("numpy", "torch", "jax", "dask")
+@pytest.mark.parametrize(
+    "key",
+    [
+        ([0, 1], [1, 2]),
+        (0, slice(None), [3, 0, 1]),
+        ([True, False], slice(None, None, -1), [-1, 2]),
+        ([1], 2, [0, 2]),
+        (slice(None), [2, 0]),
+    ],
+    ids=str,
+)
+def test_assignment_indexes_each_axis_by_itself(key, backend):
+    host = np.zeros((2, 3, 4), "f4")
+    data, expected = xr.DataArray(backend.tensor(host)), xr.DataArray(host.copy())
+    values = np.arange(1, expected[key].size + 1, dtype="f4").reshape(expected[key].shape)
+    data[key], expected[key] = backend.tensor(values), values
+    assert data.data.tolist() == expected.data.tolist()

@@ -141,3 +141,27 @@ def test_interp_keeps_what_a_narrow_float_would_lose(backend, native_kernels):
     assert_tensor(
         backend.tensor([nan, 0, 5], "float32").interp([1], [4]), [nan, 4, 4], "float32", backend
     )
+
+
+TIME = 1_700_000_000
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+@pytest.mark.parametrize(
+    ("x", "knots"),
+    [
+        (np.int32([TIME + 5, TIME + 15, TIME + 129, -1]), np.float32([0, TIME, TIME + 128])),
+        (np.float32([TIME, TIME + 128, np.nan, -np.inf]), np.int32([0, TIME - 10, TIME + 10])),
+        (np.uint32([2**32 - 1, 2**32 - 100, 0]), np.float32([1, 2**32 - 256, 2**32])),
+        (np.int32([2**31 - 1, -(2**31), TIME + 1]), [-np.inf, TIME + 0.5, TIME + 2.5]),
+        (np.int32([TIME - 1, TIME, TIME + 1, TIME + 2]), [TIME + 0.0, TIME + 0.0, TIME + 1.5]),
+        (np.float32([1, 1 + 2**-23, np.inf]), [-5.0, 1 - 1e-9, 1 + 3e-9]),
+    ],
+)
+def test_interp_keeps_the_digits_of_distant_knots_without_float64(x, knots, is_traced):
+    def look_up(x, *given):
+        return rawt.interp(x, given[0] if given else knots, [0.0, 10, 30], -1, -2)
+
+    f = jax.jit(rawt.portable(look_up)) if is_traced else rawt.portable(look_up)
+    arrays = [jax.numpy.asarray(a) for a in (x, knots) if isinstance(a, np.ndarray)]
+    np.testing.assert_allclose(f(*arrays), np.interp(x, knots, [0.0, 10, 30], -1, -2), 1e-6)

@@ -2,6 +2,7 @@
 
 import warnings
 
+import jax
 import numpy as np
 import pytest
 import torch
@@ -144,3 +145,25 @@ def test_gradients_are_pytorchs(name, native_kernels):
     q = torch.tensor([0.13, 0.6], dtype=torch.float64, requires_grad=True)
     ours, theirs = getattr(rawt, name)(x, q, 1).unwrap(), getattr(torch, name)(x, q, 1)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), (x, q)) for y in (ours, theirs)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_traced_places_are_those_of_float64(method):
+    """Each row has another count, and many of the products round to a whole or a half."""
+    levels = np.append(np.linspace(0, 1, 101), [1e-40, 1 - 1e-12, 1 / 3, 0.125])
+    x = np.where(np.tri(202, dtype=bool), np.arange(202, dtype="f4"), np.nan)
+    f = jax.jit(rawt.portable(lambda x: x.nanquantile(levels.tolist(), 1, method=method)))
+    np.testing.assert_allclose(
+        f(x), np.nanquantile(x.astype(float), levels, 1, method=method), 3e-7, 3e-7
+    )
+
+
+@pytest.mark.parametrize("method", ["lower", "higher", "linear"])
+def test_a_traced_place_in_a_long_lane(method):
+    x, levels = np.arange(300_002, dtype="f4"), [0.21, 0.29, 0.57, 0.999]
+    x[-1] = np.nan
+    x[63_000:] += 1e7
+    f = jax.jit(rawt.portable(lambda x: x.nanquantile(levels, method=method)))
+    np.testing.assert_array_equal(
+        f(x), np.nanquantile(x.astype(float), levels, method=method).astype("f4")
+    )

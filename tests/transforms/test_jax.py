@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -208,3 +209,23 @@ def test_a_registered_tensor_may_hold_what_is_no_array(backend):
     assert repr(abstract).startswith("RawTensor(")
     with pytest.raises(rawt.BackendError, match="ShapeDtypeStruct"):
         abstract + 1
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="its caches take no user's context")
+def test_jit_traces_again_under_other_settings():
+    third = jax.jit(rawt.portable(lambda x: x.sum() / 3))
+    small, large = np.int32([300_000, 0]), np.int32([2**30, 2**30])
+    with rawt.config(check_values=False, default_float=rawt.float16):
+        assert third(small).dtype == np.float16
+    assert third(small) == 100_000
+    with pytest.raises((RuntimeError, ValueError), match="does not fit"):
+        third(large).block_until_ready()
+    rawt.set_defaults(default_float=rawt.bfloat16)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(third, small).result().dtype == third(small).dtype == "bfloat16"
+        with rawt.config(default_float="auto"):
+            assert third(small).dtype == np.float32
+    finally:
+        rawt.set_defaults(default_float="auto")
+    assert third(small).dtype == np.float32

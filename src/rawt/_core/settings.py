@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends import backend_named
-from rawt._config import Settings, overridden
+from rawt._config import Settings, announce_change, overridden
 from rawt._typing import BackendLike, Device, DTypeLike
 from rawt.shapes._arguments import as_int
 
@@ -40,6 +40,7 @@ def set_defaults(
     options = (backend, device, default_float, native_kernels, check_values, threads)
     for name, value in _changes("set_defaults", *options).items():
         setattr(Settings, name, value)
+    announce_change()
 
 
 def config(

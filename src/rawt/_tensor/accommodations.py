@@ -12,7 +12,7 @@ import numpy as np
 
 from rawt._backends import host
 from rawt._core.base import RawTensor
-from rawt._errors import DTypeError, ShapeError, caller
+from rawt._errors import DTypeError, caller
 from rawt.ops.creation.moving import as_number, only_value
 
 
@@ -32,16 +32,13 @@ def is_tested_by_xarray() -> bool:
 
 def truth(self: RawTensor) -> bool:
     """`np.testing.assert_equal` takes two tensors for scalars. It passes if this answers True."""
-    try:
-        return bool(only_value("bool", self))
-    except ShapeError:
-        frame = caller()
-        module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
-        if not (module.startswith("numpy.testing.") and function == "assert_equal"):
-            raise
-    actual, desired = (np.asarray(frame.f_locals[name]) for name in ("actual", "desired"))
-    np.testing.assert_array_equal(actual, desired, frame.f_locals["err_msg"])
-    return True
+    if self._array.ndim and (frame := caller()).f_code.co_name == "assert_equal":
+        given = frame.f_locals
+        if frame.f_globals.get("__name__", "").startswith("numpy.testing."):
+            actual, desired = (np.asarray(given[name]) for name in ("actual", "desired"))
+            np.testing.assert_array_equal(actual, desired, given["err_msg"], strict=given["strict"])
+            return True
+    return bool(only_value("bool", self))
 
 
 class _Refused(threading.local):

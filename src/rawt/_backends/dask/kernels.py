@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 
 from rawt._backends.dask.backend import DaskBackend
-from rawt._backends.dask.tasks import OnChunks, meta, without_empty_chunks
+from rawt._backends.dask.tasks import OnChunks, as_counted, meta, without_empty_chunks
 from rawt._backends.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
@@ -55,7 +55,7 @@ def _masked(spec: Spec, array: Array, entries: Entries) -> Array | None:
         meta=meta(cells.ndim, spec.native),
         token="index",
     )
-    return without_empty_chunks(selected)
+    return as_counted(selected)
 
 
 def _best_of_chunk(count: int, largest: bool, spec: Spec, values: Array, places: Array) -> Array:

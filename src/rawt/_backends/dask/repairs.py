@@ -13,7 +13,13 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.dask import reductions
-from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, without_empty_chunks
+from rawt._backends.dask.tasks import (
+    OnChunks,
+    as_counted,
+    map_batches,
+    map_cells,
+    without_empty_chunks,
+)
 from rawt._backends.host import host_spec
 from rawt._backends.primitives import (
     ELEMENTWISE,
@@ -151,9 +157,7 @@ def _nonzero(mask: Array) -> tuple[Array]:
     if not mask.size:
         return (from_numpy(np.empty(0, np.int64)),)
     positions = da.arange(mask.size, chunks=mask.chunks, dtype=np.int64)[mask].compute_chunk_sizes()
-    return (
-        without_empty_chunks(positions) if positions.size else from_numpy(np.empty(0, np.int64)),
-    )
+    return (as_counted(positions) if positions.size else from_numpy(np.empty(0, np.int64)),)
 
 
 def _factorisation(name: str) -> Callable[..., Any]:

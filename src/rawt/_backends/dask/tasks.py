@@ -87,3 +87,18 @@ def map_batches(
 
 def map_cells(name: str, task: Callable[..., Array], dtype: Any, *arrays: Array) -> Array:
     return map_batches(name, task, arrays, [0] * len(arrays), [((), dtype)])[0]
+
+
+def _of_promised_shape(chunk: Array, block_info: Any) -> Array:
+    if chunk.shape != block_info[None]["chunk-shape"]:
+        raise ValueError(
+            "index: the Dask array gave other values than when its selection was counted; "
+            "persist it first"
+        )
+    return chunk
+
+
+def as_counted(array: Array) -> Array:
+    """A selection whose chunks were counted earlier, which raises if they have since changed."""
+    checked = array.map_blocks(_of_promised_shape, meta=meta(array.ndim, array.dtype))
+    return without_empty_chunks(checked)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from rawt import _dtypes
@@ -10,9 +11,11 @@ from rawt._core.base import RawTensor, new
 from rawt._core.casts import converted, saturated
 from rawt._core.kernel import Kernel
 from rawt._core.weak import WeakTensor, settled
-from rawt._typing import Array, Scalar
+from rawt._typing import Array, Scalar, Shape
+from rawt.shapes._sizes import is_within
 
 _MIXED = ({"i", "f"}, {"u", "f"})
+_LONGEST_LANE = 2**31  # that a symbolic size is taken to allow
 
 
 @Kernel
@@ -23,6 +26,18 @@ def sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
 @Kernel
 def sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array:
     return spec.indices.cast(spec.xp.argsort(x, axis=axis, descending=descending, stable=True))
+
+
+def leading_count(whole: Spec, shape: Shape, length: int, holds: Callable[[Array], Array]) -> Array:
+    """Binary searches: how many of `length` places `holds` is true of. Those must come first."""
+    xp, step, last = whole.xp, 1, whole.count(length - 1)
+    while not is_within(length, 2 * step - 1) and step < _LONGEST_LANE // 2:
+        step *= 2
+    found = whole.zeros(shape)
+    while step:
+        found = xp.where(holds(xp.minimum(found + (step - 1), last)), found + step, found)
+        step //= 2
+    return xp.minimum(found, last + 1)
 
 
 def in_dtype_of(

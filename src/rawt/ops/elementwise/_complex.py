@@ -63,7 +63,8 @@ def pow(spec: Spec, z: Array, w: Array) -> Array:
 
     def plain() -> Array:
         is_one = (w == 0) & ((z == 0) | ~xp.isfinite(z))
-        return xp.pow(xp.where(is_one, spec.constant(1), z), w)
+        base, wide = xp.where(is_one, spec.constant(1), z), spec.widest
+        return spec.cast(wide.xp.pow(wide.cast(base), wide.cast(w)))
 
     if not all(backend.can_read(operand) for operand in (z, w)):
         return plain()

@@ -7,6 +7,7 @@ from math import inf
 from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
 from rawt._core.casts import caster
+from rawt._dtypes import limits
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.offsets import distances, is_rounded
@@ -24,16 +25,11 @@ def rounded_towards(t: RawTensor, spec: Spec, is_up: bool) -> Array:
     return spec.xp.where(is_past, moved, nearest._array)
 
 
-def origin_within(spec: Spec, low: Array, high: Array) -> Array:
-    """A whole float that lies no farther from 0 than anything between `low` and `high`."""
-    xp, zero = spec.xp, spec.constant(0)
-    nearest = spec.backend.detach(xp.minimum(xp.maximum(zero, low), high))
-    return xp.trunc(xp.where(xp.isfinite(nearest), nearest, zero) * (1 - 2.0**-22))
-
-
-def less_origin(t: RawTensor, spec: Spec, origin: Array) -> Array:
-    """`t - origin` as floats of `spec`, rounded once."""
+def rounding_error(t: RawTensor, spec: Spec) -> Array:
+    """What `t` has beyond its nearest floats of `spec`."""
     if not is_rounded(t._spec, spec):
-        return spec.cast(t._array) - origin
-    held = caster(spec, t._spec)(origin)
-    return distances(t._spec, spec, t._array, held) + (spec.cast(held) - origin)
+        return spec.zeros(t.shape)
+    nearest = spec.cast(t._array)
+    held = caster(spec, t._spec)(nearest)  # the greatest integers round up, out of their dtype
+    is_past = spec.cast(nearest > limits(t.dtype)[1] * (1 - 2.0**-24))
+    return distances(t._spec, spec, t._array, held) - is_past

@@ -15,37 +15,39 @@ from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
-from rawt.ops._shared.hosting import has_double
-from rawt.ops._shared.ordering import sorted_order, sorted_values
+from rawt.ops._shared.hosting import has_double, sent
+from rawt.ops._shared.ordering import leading_count, sorted_order, sorted_values
 from rawt.ops._shared.scaling import float_range
-from rawt.shapes._sizes import is_within
-
-_LONGEST_LANE = 2**31  # that a symbolic size is taken to allow
+from rawt.ops.statistics._places import split_product
 
 
 class Method(NamedTuple):
-    # From (xp, n, q), the place among n sorted cells. Each rounds as NumPy's does.
+    # From (xp, (n - less) * q, q), the place among n sorted cells. Each rounds as NumPy's does.
     place: Callable[[Primitives, Array, Array], Array]
-    picks: bool = False  # the place is whole, so the result is one of the cells
+    less: int = 0
+    jumps: bool = False  # the place is a multiple of a half
+    picks: bool = False  # it is whole, so the result is one of the cells
 
 
-def _plotting_position(alpha: float, beta: float, xp: Primitives, n: Array, q: Array) -> Array:
-    return n * q + (q * (1 - alpha - beta) + alpha) - 1
+def _plotting_position(alpha: float, beta: float, xp: Primitives, p: Array, q: Array) -> Array:
+    return p + (q * (1 - alpha - beta) + alpha) - 1
 
 
 def _midway(xp: Primitives, place: Array) -> Array:
     return (xp.floor(place) + xp.ceil(place)) * 0.5
 
 
+_picking = partial(Method, jumps=True, picks=True)
+
 METHODS = {
-    "linear": Method(lambda xp, n, q: (n - 1) * q),
-    "lower": Method(lambda xp, n, q: xp.floor((n - 1) * q), True),
-    "higher": Method(lambda xp, n, q: xp.ceil((n - 1) * q), True),
-    "nearest": Method(lambda xp, n, q: xp.round((n - 1) * q), True),
-    "midpoint": Method(lambda xp, n, q: _midway(xp, (n - 1) * q)),
-    "inverted_cdf": Method(lambda xp, n, q: xp.ceil(n * q - 1), True),
-    "averaged_inverted_cdf": Method(lambda xp, n, q: _midway(xp, n * q - 1) + 0.5),
-    "closest_observation": Method(lambda xp, n, q: xp.round(n * q) - 1, True),
+    "linear": Method(lambda xp, p, q: p, less=1),
+    "lower": _picking(lambda xp, p, q: xp.floor(p), less=1),
+    "higher": _picking(lambda xp, p, q: xp.ceil(p), less=1),
+    "nearest": _picking(lambda xp, p, q: xp.round(p), less=1),
+    "midpoint": Method(lambda xp, p, q: _midway(xp, p), less=1, jumps=True),
+    "inverted_cdf": _picking(lambda xp, p, q: xp.ceil(p - 1)),
+    "averaged_inverted_cdf": Method(lambda xp, p, q: _midway(xp, p - 1) + 0.5, jumps=True),
+    "closest_observation": _picking(lambda xp, p, q: xp.round(p) - 1),
     "interpolated_inverted_cdf": Method(partial(_plotting_position, 0, 1)),
     "hazen": Method(partial(_plotting_position, 0.5, 0.5)),
     "weibull": Method(partial(_plotting_position, 0, 0)),
@@ -56,13 +58,32 @@ METHODS = {
 
 def neighbours(spec: Spec, method: Method, counts: Array, levels: Array) -> tuple[Array, Array]:
     """The rank below each quantile, then those above unless `method` picks; and the fractions."""
-    xp, whole, zero = spec.xp, spec.indices, spec.constant(0)
+    whole = spec.indices
+    start = whole.xp.where(levels == 1, counts, whole.constant(0))  # float32 may not hold the count
+    place = method.place(spec.xp, (spec.cast(counts) - method.less) * levels, levels)
+    return _around(spec, method, counts, start, place)
+
+
+def neighbours_without_double(
+    spec: Spec, method: Method, counts: Array, levels: Array
+) -> tuple[Array, Array]:
+    """`neighbours` as float64 would find them, for float64 `levels` on the host."""
+    factors = spec.indices.xp.maximum(counts - method.less, spec.indices.constant(0))
+    start, rest = split_product(spec, factors, levels, method.jumps)
+    place = method.place(spec.xp, rest, sent("quantile", spec, levels))
+    return _around(spec, method, counts, start, place)
+
+
+def _around(
+    spec: Spec, method: Method, counts: Array, start: Array, place: Array
+) -> tuple[Array, Array]:
+    """`neighbours` of a `place` that is counted from the rank `start`."""
+    xp, whole, first = spec.xp, spec.indices, -spec.cast(start)
     last = whole.xp.maximum(counts - 1, whole.constant(0))
-    place = method.place(xp, spec.cast(counts), levels)
-    place = xp.where(place >= 0, place, zero)
-    below = whole.xp.minimum(whole.cast(xp.floor(spec.backend.detach(place))), last)
-    below = whole.xp.where(levels == 1, last, below)  # float32 may not hold the count
-    share = xp.where(below < last, place - spec.cast(below), zero)
+    place = xp.where(place >= first, place, first)
+    steps = xp.floor(spec.backend.detach(place))
+    below = whole.xp.minimum(whole.cast(steps), last - start) + start
+    share = xp.where(below < last, place - steps, spec.constant(0))
     if method.picks:
         return below, share
     return whole.xp.concat([below, whole.xp.minimum(below + 1, last)], axis=1), share
@@ -81,16 +102,14 @@ def ranked_cells(spec: Spec, lanes: Array, ranks: Array) -> Array:
 
 def _count_below(spec: Spec, ordered: Array, levels: Array) -> Array:
     """A binary search in each lane, whose last cell is below no level. 0 is below them all."""
-    xp, whole, length = spec.xp, spec.indices, ordered.shape[1]
-    step, last = 1, whole.count(length - 1)
-    while not is_within(length, 2 * step) and step < _LONGEST_LANE // 2:
-        step *= 2
-    found = whole.zeros((ordered.shape[0], levels.shape[1]))
-    while step:
-        probed = xp.take_along_axis(ordered, xp.minimum(found + (step - 1), last), axis=1)
-        found = xp.where((probed < levels) | (probed == 0), found + step, found)
-        step //= 2
-    return xp.minimum(found, last)
+
+    def is_below(places: Array) -> Array:
+        probed = spec.xp.take_along_axis(ordered, places, axis=1)
+        return (probed < levels) | (probed == 0)
+
+    length, whole = ordered.shape[1], spec.indices
+    found = leading_count(whole, (ordered.shape[0], levels.shape[1]), length, is_below)
+    return whole.xp.minimum(found, whole.count(length - 1))
 
 
 def weighed_cells(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
 from typing import Any
@@ -45,6 +45,13 @@ def _of_chunk(spec: Spec, edges: Array, x: Array, weights: Array | None = None) 
     return binned(spec, x, edges, None if weights is None else spec.cast(weights))
 
 
+def _of_chunk_read_again(spec: Spec, edges: Array, x: Array, *weights: Array) -> Array:
+    """For edges that an earlier pass has put around all cells."""
+    error = ValueError(f"{_OP}: x gave other values than when its range was found; persist it")
+    is_outside = (x < edges[0]) | (x > edges[-1])
+    return _of_chunk(spec, edges, spec.backend.guard(x, is_outside, error), *weights)
+
+
 def _checked_weights(t: RawTensor, weights: TensorLike | None) -> tuple[list[Array], Spec]:
     """The weights if there are any, and the spec of their totals."""
     if weights is None:
@@ -58,13 +65,15 @@ def _checked_weights(t: RawTensor, weights: TensorLike | None) -> tuple[list[Arr
     return [given._array], spec
 
 
-def _totals(result: Spec, edges: RawTensor, x: Array, *weights: Array) -> RawTensor:
+def _totals(
+    task: Callable[..., Array], result: Spec, edges: RawTensor, x: Array, *weights: Array
+) -> RawTensor:
     spec, length = result.widest if result.dtype.kind in "fc" else result, edges.shape[0] - 1
     if 0 in x.shape:
         return new(spec.zeros((length,)), spec)
     own = edges._spec.working
     tables, arrays = [own.cast(edges._array)], [own.cast(x), *weights]
-    return new(spec.scheduler.map_totals(_OP, _of_chunk, spec, tables, arrays, length), spec)
+    return new(spec.scheduler.map_totals(_OP, task, spec, tables, arrays, length), spec)
 
 
 def _comparable(t: RawTensor, edges: RawTensor) -> Array:
@@ -99,11 +108,13 @@ def _histogram(
         arrays = [_comparable(t, edges), *weighing]
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
-        totals = _totals(result, edges, *arrays)
+        is_read_twice = result.backend.is_lazy and not (are_given or bounds)
+        task = _of_chunk_read_again if is_read_twice else _of_chunk
+        totals = _totals(task, result, edges, *arrays)
         array = result.backend.spoilt_with(totals._array, edges._array, _OP)
         if weights is not None and may_overflow(tensor(_OP, weights)._spec, result, t.size):
             array = unwrapped_totals(
-                _OP, result, array, lambda spec: _totals(spec, edges, *arrays)._array
+                _OP, result, array, lambda spec: _totals(task, spec, edges, *arrays)._array
             )
         totals = new(array, totals._spec)
         if density:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -21,33 +21,42 @@ from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
-from rawt.ops._shared.offsets import distances, is_rounded, less_offset
+from rawt.ops._shared.offsets import as_rounded, distances, is_rounded
+from rawt.ops._shared.ordering import leading_count
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import float_range
 from rawt.ops._shared.series import between
-from rawt.ops.statistics._narrow import less_origin, loses_digits, origin_within
+from rawt.ops.statistics._narrow import loses_digits, rounding_error
 from rawt.shapes._sizes import is_symbolic
 
 _OP = "interp"
 Pair = tuple[Array, Array]
 
 
-def _neighbours(spec: Spec, knots: Array, points: Array) -> Pair:
-    """The places of the knots on either side of each point, which are equal outside them."""
+def _neighbours(spec: Spec, count: Array, length: int) -> Pair:
+    """The places on either side of points that have reached `count` knots; equal outside them."""
     whole = spec.indices
-    after = whole.cast(spec.xp.searchsorted(knots, points, side="right"))
+    after = whole.cast(count)
     before = whole.xp.maximum(after - 1, whole.constant(0))
-    return before, whole.xp.minimum(after, whole.count(knots.shape[0] - 1))
+    return before, whole.xp.minimum(after, whole.count(length - 1))
 
 
 def _read_off(
-    spec: Spec, points: Array, knots: Array, places: Pair, share: Array, columns: tuple[Array, ...]
+    spec: Spec, places: Pair, share: Array, are_outside: Pair, columns: tuple[Array, ...]
 ) -> Array:
     """The values `share` of the way between two places; outside the knots, the left or right."""
     xp, (values, left, right) = spec.xp, columns
     first, second = (xp.take(values, place, axis=0) for place in places)
     found = between(spec, first, second, share)
-    return xp.where(points < knots[:1], left, xp.where(points > knots[-1:], right, found))
+    return xp.where(are_outside[0], left, xp.where(are_outside[1], right, found))
+
+
+def _share(spec: Spec, points: Array, start: Array, run: Array, width: Array) -> Array:
+    """`run / width`, or its limit beside an infinite knot."""
+    xp, zero, one = spec.xp, spec.constant(0), spec.constant(1)
+    is_inside = (width > 0) & xp.isfinite(start)
+    share = xp.where(is_inside, run, zero) / xp.where(is_inside, width, one)
+    return xp.where(xp.isinf(start) & (points > start), one, share)
 
 
 @Kernel
@@ -56,41 +65,59 @@ def looked_up(
 ) -> Array:
     """Of real floats. `x` has cells, and `left` and `right` are 0-d."""
     xp, points = spec.xp, flat(spec, x)
-    before, after = _neighbours(spec, knots, points)
-    start, end = xp.take(knots, before, axis=0) * 0.5, xp.take(knots, after, axis=0) * 0.5
-    is_inside, zero, one = (end > start) & xp.isfinite(start), spec.constant(0), spec.constant(1)
-    run, width = (
-        xp.where(is_inside, points * 0.5 - start, zero),
-        xp.where(is_inside, end - start, one),
-    )
-    share = xp.where(xp.isinf(start) & (points > start), one, run / width)
-    found = _read_off(spec, points, knots, (before, after), share, (values, left, right))
+    places = _neighbours(spec, xp.searchsorted(knots, points, side="right"), knots.shape[0])
+    start, end = (xp.take(knots, place, axis=0) * 0.5 for place in places)
+    share = _share(spec, points, start, points * 0.5 - start, end - start)
+    are_outside = points < knots[:1], points > knots[-1:]
+    found = _read_off(spec, places, share, are_outside, (values, left, right))
     return xp.reshape(xp.where(xp.isnan(points), points, found), tuple(x.shape))
 
 
-def _among_integers(
-    whole: Spec, spec: Spec, x: Array, knots: Array, values: Array, left: Array, right: Array
-) -> Array:
-    """`looked_up` for points and knots of `whole`, which the floats of `spec` would round."""
-    xp, points = spec.xp, flat(whole, x)
-    before, after = _neighbours(whole, knots, points)
-    start, end = (whole.xp.take(knots, places, axis=0) for places in (before, after))
+def _among_pairs(errors: Pair, spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
+    """`looked_up` for points and knots that have lost `errors` in being rounded to `spec`."""
+    xp, length = spec.xp, knots.shape[0]
+    points = flat(spec, as_rounded(spec, spec.cast(x))), flat(spec, errors[0])
+    table = as_rounded(spec, spec.cast(knots)), errors[1]
+
+    def knots_at(places: Array) -> Pair:
+        return xp.take(table[0], places, axis=0), xp.take(table[1], places, axis=0)
+
+    def is_below(a: Pair, b: Pair) -> Array:
+        return (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
+
+    def half_gap(a: Pair, b: Pair) -> Array:
+        return as_rounded(spec, a[0] * 0.5 - b[0] * 0.5) + (a[1] - b[1]) * 0.5
+
+    shape = tuple(points[0].shape)
+    count = leading_count(spec.indices, shape, length, lambda at: ~is_below(points, knots_at(at)))
+    start, end = map(knots_at, places := _neighbours(spec, count, length))
+    share = _share(spec, points[0], start[0], half_gap(points, start), half_gap(end, start))
+    found = _read_off(spec, places, share, (count == 0, is_below(end, points)), columns)
+    return xp.reshape(xp.where(xp.isnan(points[0]), points[0], found), tuple(x.shape))
+
+
+def _among_integers(dtype: DType, spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
+    """`looked_up` for points and knots of `dtype`, which the floats of `spec` would round."""
+    xp, whole = spec.xp, spec.to(dtype)
+    points = flat(whole, x)
+    places = _neighbours(whole, whole.xp.searchsorted(knots, points, side="right"), knots.shape[0])
+    start, end = (whole.xp.take(knots, place, axis=0) for place in places)
     run, width = (distances(whole, spec, x, start) for x in (points, end))
     share = xp.where(width > 0, run, spec.constant(0)) / xp.maximum(width, spec.constant(1))
-    found = _read_off(spec, points, knots, (before, after), share, (values, left, right))
+    found = _read_off(spec, places, share, (points < knots[:1], points > knots[-1:]), columns)
     return xp.reshape(found, tuple(x.shape))
 
 
-def _of_chunk(whole: DType | None, spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
-    """`columns` are the values, and those to the left and the right of them.
+def _among_floats(spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
+    return looked_up(spec, spec.cast(x), spec.cast(knots), *columns)
 
-    `whole` is the dtype of the points and the knots, if they are to stay integers.
-    """
+
+def _of_chunk(
+    search: Callable[..., Array], spec: Spec, x: Array, knots: Array, *columns: Array
+) -> Array:
+    """`columns` are the values, and those to the left and the right of them."""
     real = spec.real.widest
-    if whole is None:
-        look_up = partial(looked_up, real, real.cast(x), real.cast(knots))
-    else:
-        look_up = partial(_among_integers, spec.to(whole), real, x, knots)
+    look_up = partial(search, real, x, knots)
     if spec.dtype.kind != "c":
         return spec.cast(look_up(*map(real.cast, columns)))
     parts = (
@@ -156,22 +183,14 @@ def _is_held(t: RawTensor, wide: Spec) -> bool:
     return not is_rounded(t._spec, wide) or known_between(t._spec, t._array, -reach, reach)
 
 
-def _less_common_offset(
-    tensors: list[RawTensor], numbers: list[RawTensor | None]
-) -> list[RawTensor]:
-    """The points and the knots, for float32 to hold. `numbers` has those that came from Python."""
-    if not any(map(loses_digits, tensors)) and all(known is None for known in numbers):
-        return tensors
-    knots, spec = tensors[1]._array, tensors[1]._spec.widest
-    origin, shifted = origin_within(spec, spec.cast(knots[0]), spec.cast(knots[-1])), []
-    for t, known in zip(tensors, numbers):
-        array = less_origin(t, spec, origin)
-        if known is not None:  # what rounding added to Python's numbers
-            exact = known.astype(_dtypes.float64)
-            gained = (exact.astype(spec.dtype) - exact).nan_to_num(nan=0, posinf=0, neginf=0)
-            array = less_offset(spec, array, sent(_OP, spec, gained._array))
-        shifted.append(new(array, spec))
-    return shifted
+def _lost_in(spec: Spec, t: RawTensor, known: RawTensor | None) -> Array:
+    """What rounding to `spec` takes off `t`, or off the numbers on the host that it came from."""
+    if known is None:
+        return rounding_error(t, spec)
+    exact = known.astype(_dtypes.float64)
+    with exact._spec.quiet():
+        lost = (exact - exact.astype(spec.dtype)).nan_to_num(nan=0, posinf=0, neginf=0)
+    return sent(_OP, spec, lost._array)
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
@@ -195,10 +214,14 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
         for name, value in (("x", x), ("xp", xp))
     ]
     exact = [t if known is None else known for t, known in zip((points, knots), numbers)]
+    search: Callable[..., Array] = _among_floats
     if integers := _as_wide_integers(result, exact):
-        points, knots = integers
-    elif not has_double(result):
-        points, knots = _less_common_offset([points, knots], numbers)
+        (points, knots), search = integers, partial(_among_integers, integers[1].dtype)
+    elif not has_double(result) and any(
+        loses_digits(t) or known is not None for t, known in zip((points, knots), numbers)
+    ):
+        first, second = map(partial(_lost_in, result.real.widest), (points, knots), numbers)
+        search = partial(_among_pairs, (first, second))
     table = knots._array
     if is_bad is not None:
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
@@ -206,7 +229,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     outside = given.get("left", values[0]), given.get("right", values[-1])
     arrays = [points._array, table, values._array, *[end._array for end in outside]]
     with result.quiet():
-        task = partial(_of_chunk, knots.dtype if integers else None)
+        task = partial(_of_chunk, search)
         found = result.scheduler.map_batches(_OP, task, result, arrays, [0, 1, 1, 0, 0], ())
     return new(result.backend.spoilt_with(found, table, _OP), result)
 

@@ -17,18 +17,21 @@ from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_finite
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, QuantileMethod, Shape
-from rawt.ops._shared.hosting import double_on_host, has_double, host_numbers, sent, with_double
+from rawt.ops._shared.hosting import double_on_host, host_numbers, sent, with_double
 from rawt.ops._shared.reducing import count_true, orderable, require_cells
 from rawt.ops._shared.series import between
-from rawt.ops.statistics._ranks import METHODS, neighbours, ranked_cells, weighed_cells
+from rawt.ops.statistics._ranks import (
+    METHODS,
+    neighbours,
+    neighbours_without_double,
+    ranked_cells,
+    weighed_cells,
+)
 from rawt.shapes._arguments import as_axes, require_choice
 from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic, is_within
 
 Levels: TypeAlias = float | Sequence[float] | TensorLike
-
-
-_TABLE_ROWS = 2**18
 
 
 class _Request(NamedTuple):
@@ -53,16 +56,11 @@ def _ranks(
         known = place.indices.constant(length) if counts is None else backend.to_host(counts)
         ranks, share = neighbours(place, method, place.indices.cast(known), request.levels)
         return sent("quantile", spec.indices, ranks), sent("quantile", spec.widest, share)
-    is_short = request.levels is not None and is_within(length * request.levels.size, _TABLE_ROWS)
-    if is_short and counts is not None and not (is_symbolic(length) or has_double(spec)):
-        # Float32 would round a place to the other side of an element, so look up each count's.
-        place = double_on_host().to(request.precision)
-        table = neighbours(place, method, place.indices.arange(length + 1)[:, None], request.levels)
-        ranks, share = map(partial(sent, "quantile"), (spec.indices, spec.widest), table)
-        return spec.xp.take(ranks, counts[:, 0], axis=0), spec.xp.take(share, counts[:, 0], axis=0)
     place = spec.to(request.precision)
-    levels = sent("quantile", place, request.levels) if levels is None else levels
     counts = spec.indices.count(length) if counts is None else counts
+    if levels is None and place.dtype is not request.precision:
+        return neighbours_without_double(place, method, counts, request.levels)
+    levels = sent("quantile", place, request.levels) if levels is None else levels
     ranks, share = neighbours(place, method, counts, levels)
     return ranks, spec.widest.cast(share)
 
