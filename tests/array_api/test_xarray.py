@@ -33,6 +33,7 @@ STAY_TENSORS = [
     a.sortby("t")
     a.sortby(w)
     a.dropna("t")
+    a.drop_vars("group").coarsen(t=4, boundary="pad").mean()
     a.fillna(0)
     a.mean("t", dtype="f8").round(2).astype("f8")
     a.mean("t").shift(c=1)

@@ -19,7 +19,9 @@ from rawt._typing import Array
 def require_mutable(op: str, target: RawTensor) -> None:
     if fusing.get() is not None:
         raise not_fusable(op)
-    if renewed(target)._access != MUTABLE:
+    if target._spec.may_change:
+        renewed(target)
+    if target._access != MUTABLE:
         remedy = "write to a clone()"
         if target._access == FROZEN:
             remedy += ", or allow writes with set_mutable() or rawt.wrap(array, mutable=True)"
@@ -42,10 +44,10 @@ def unlocked(op: str, target: RawTensor) -> RawTensor:
 def storable(op: str, value: object, spec: Spec) -> Array:
     """A tensor or a number as an array that may be written into a tensor of `spec`."""
     dtype = spec.dtype
-    if is_ready(value) and value._spec is spec:
-        return value._array
     if type(value) is float and dtype.kind == "f":
         return spec.constant(value)
+    if is_ready(value) and value._spec is spec:
+        return value._array
     item, rank = operand_or_scalar(op, beside(op, value, spec)), _dtypes.KIND_RANK[dtype.kind]
     if type(item) is WeakTensor:
         item = as_number_for(op, item, spec)
