@@ -55,6 +55,30 @@ except rawt.BackendError as error:
     assert python("-c", script).startswith("[2.0, 2.0]\ntorch.compile: rawt cannot be compiled")
 
 
+def test_checkpoints_work_when_what_rawt_wraps_is_renamed():
+    script = """
+import rawt
+from importlib.machinery import SourceFileLoader
+
+def renamed(loader, name, usual=SourceFileLoader.get_code):
+    if not (name.startswith("torch.") and "checkpoint" in name):
+        return usual(loader, name)
+    source = loader.get_source(name).replace("_without_reentrant_generator", "_steps")
+    return compile(source, loader.path, "exec")
+
+SourceFileLoader.get_code = renamed
+import torch
+from torch.utils import checkpoint
+assert hasattr(checkpoint, "_checkpoint_steps")
+x = torch.tensor([1.0, 2.0], requires_grad=True)
+for is_reentrant in (False, True):
+    square = rawt.portable(rawt.square)
+    checkpoint.checkpoint(square, x, use_reentrant=is_reentrant).sum().backward()
+print(x.grad.tolist())
+"""
+    assert python("-c", script) == "[4.0, 8.0]\n"
+
+
 def test_private_parts_are_used_only_where_there_is_a_way_to_do_without():
     source = Path(rawt.__file__).parent
     private = re.compile(r"\b(torch|forward_ad)(\.\w+)*\._[a-zA-Z]|\._(is_view|use_count)\(")
