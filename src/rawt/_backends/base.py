@@ -199,7 +199,7 @@ class Backend:
         """An array of `spec`, cast if need be. On the CPU it may share `host`'s memory."""
         shareable = host.flags.writeable and self.device_type(spec.device) == "cpu"
         values = np.asarray(host, spec.dtype.dtype, copy=None if shareable else True)
-        return self.library.asarray(values, device=spec.device)
+        return self.library.asarray(values, dtype=spec.native, device=spec.device)
 
     def from_dlpack(self, producer: Any) -> Array:
         return self.library.from_dlpack(producer)
