@@ -164,7 +164,13 @@ def test_no_handler_takes_every_exception():
 
 
 def test_importing_rawt_imports_no_other_array_library():
-    script = "import sys, rawt; rawt.ones(2).exp(); rawt.testing.assert_close; print(*sys.modules)"
+    script = """
+import sys, array_api_compat.numpy  # from NumPy 2.6 that loads pytest, if it is installed
+before = set(sys.modules)
+import rawt
+rawt.ones(2).exp(), rawt.testing.assert_close
+print(*set(sys.modules) - before)
+"""
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -88,7 +88,9 @@ def test_a_dtype_answers_as_numpys_does(name):
         "complex floating",
         "numeric",
     ]:
-        assert np.isdtype(ours, kind) == np.isdtype(theirs, kind)
+        assert rawt.isdtype(ours, kind) == np.isdtype(theirs, kind)
+        if np.lib.NumpyVersion(np.__version__) < "2.6.0":  # which takes only its own dtypes
+            assert np.isdtype(ours, kind) == np.isdtype(theirs, kind)
     for other in (np.float32, np.int64, np.floating, np.unsignedinteger):
         assert np.issubdtype(ours, other) == np.issubdtype(theirs, other)
     assert (ours.type, ours.byteorder) == (theirs.type, theirs.byteorder)

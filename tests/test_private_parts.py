@@ -61,15 +61,15 @@ import rawt
 from importlib.machinery import SourceFileLoader
 
 def renamed(loader, name, usual=SourceFileLoader.get_code):
-    if not (name.startswith("torch.") and "checkpoint" in name):
+    if name != "torch.utils.checkpoint":
         return usual(loader, name)
-    source = loader.get_source(name).replace("_without_reentrant_generator", "_steps")
+    source = loader.get_source(name).replace("_CheckpointFrame", "_Frame")
     return compile(source, loader.path, "exec")
 
 SourceFileLoader.get_code = renamed
 import torch
 from torch.utils import checkpoint
-assert hasattr(checkpoint, "_checkpoint_steps")
+assert hasattr(checkpoint, "_Frame")
 x = torch.tensor([1.0, 2.0], requires_grad=True)
 for is_reentrant in (False, True):
     square = rawt.portable(rawt.square)

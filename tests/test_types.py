@@ -100,7 +100,8 @@ def public_functions():
     for owner in owners:
         for name, value in vars(owner).items():
             function = value.fget if isinstance(value, property) else value
-            if inspect.isfunction(function) and (name[0] != "_" or name.endswith("__")):
+            is_public = name[0] != "_" or (name.endswith("__") and "annotate" not in name)
+            if inspect.isfunction(function) and is_public:
                 yield function
 
 

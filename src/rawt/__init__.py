@@ -24,7 +24,7 @@ from rawt._transforms.portable import portable
 from rawt._transforms.pytree import register_jax_pytree
 from rawt._importing import after_import as _after_import
 from rawt._tensor import torch_loading as _torch_loading
-from rawt._tensor import xarray_writes as _xarray_writes
+from rawt._tensor import xarray_repairs as _xarray_repairs
 from rawt._transforms import checkpoints as _checkpoints
 from rawt._version import __version__
 from rawt.ops._shared.results import _restore_result as _restore_result
@@ -148,5 +148,6 @@ _after_import("torch", _torch_loading.register_batches)
 _after_import("torch", _torch_loading.register_files)
 _after_import("torch.utils.checkpoint", _checkpoints.register_reentrant)
 _after_import("torch.utils.checkpoint", _checkpoints.register_non_reentrant)
-_after_import("xarray.core.indexing", _xarray_writes.register)
+_after_import("xarray.core.indexing", _xarray_repairs.register_writes)
+_after_import("xarray.core.dtypes", _xarray_repairs.register_dtypes)
 _dynamo.give_twins(globals(), vars(fft), vars(linalg), vars(random), vars(shapes))

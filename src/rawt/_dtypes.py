@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -43,17 +42,6 @@ class DType:
     def byteorder(self) -> str:
         """As in NumPy: "=" for native, or "|" where one byte has no order."""
         return "|" if self.itemsize == 1 else "="
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        """xarray finds a fill value only for NumPy's dtypes, though it asks nothing more of them.
-
-        Others would hand the object to C if `isinstance` let them, so they get the truth.
-        """
-        asker = sys._getframe().f_back
-        if asker is None or asker.f_code.co_name != "maybe_promote":
-            return DType
-        return np.dtype if asker.f_globals.get("__name__") == "xarray.core.dtypes" else DType
 
     def __eq__(self, other: object) -> bool:
         return self is other or self is find_dtype(other)

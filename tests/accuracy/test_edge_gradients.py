@@ -217,7 +217,7 @@ def test_worked_gradient(function, point, expected, backend, native_kernels):
 
 
 @pytest.mark.rawt_backends("torch")
-@pytest.mark.filterwarnings("ignore:.*torch.jit.script:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 @pytest.mark.parametrize(
     "name",
     ["sqrt", "cosh", "mean", "std", "norm 2", "det", "avg_pool", "logaddexp", "complex ** 2.5"],

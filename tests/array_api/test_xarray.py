@@ -79,14 +79,6 @@ def test_the_mean_of_chunks_skips_nan(backend):
     assert float(data.chunk(2).mean()) == 3
 
 
-def test_only_xarray_takes_a_dtype_for_numpys():
-    def maybe_promote(dtype):
-        return isinstance(dtype, np.dtype)
-
-    assert not maybe_promote(rawt.float32)
-    assert rawt.float32.__class__ is rawt.DType
-
-
 @pytest.mark.rawt_backends("numpy", "torch", "jax", "dask")
 @pytest.mark.parametrize(
     "key",

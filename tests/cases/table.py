@@ -61,7 +61,7 @@ class Case:
 
     def __init__(self, op, *args, oracle=None, kinds="biufc", gives="same", check=None, **options):
         self.op, self.args, self.options = op, args, options
-        self.oracle = oracle or attrgetter(op)(np)
+        self.oracle = attrgetter(op)(np) if oracle is None else oracle
         self.kinds, self.gives, self.check = kinds, gives.split(), check
         self.traits = set()
 

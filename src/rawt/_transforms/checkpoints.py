@@ -20,13 +20,13 @@ def _under(earlier: dict[str, Any], function: Any, /, *args: Any, **kwargs: Any)
         return function(*args, **kwargs)
 
 
-def _keeping_settings(original: Callable[..., Any], place: int) -> Callable[..., Any]:
-    """`original`, whose argument at `place` is the function to recompute."""
+def _keeping_settings(original: Callable[..., Any]) -> Callable[..., Any]:
+    """`original`, whose second argument is the function to recompute."""
 
     @wraps(original)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) > place and callable(args[place]):
-            args = (*args[:place], partial(_under, all_settings(), args[place]), *args[place + 1 :])
+        if len(args) > 1 and callable(args[1]):
+            args = (args[0], partial(_under, all_settings(), args[1]), *args[2:])
         return original(*args, **kwargs)
 
     return call
@@ -35,11 +35,10 @@ def _keeping_settings(original: Callable[..., Any], place: int) -> Callable[...,
 def register_reentrant() -> None:
     from torch.utils.checkpoint import CheckpointFunction
 
-    CheckpointFunction.forward = staticmethod(_keeping_settings(CheckpointFunction.forward, 1))
+    CheckpointFunction.forward = staticmethod(_keeping_settings(CheckpointFunction.forward))
 
 
 def register_non_reentrant() -> None:
-    import torch.utils.checkpoint as module
+    from torch.utils.checkpoint import _CheckpointFrame
 
-    original = module._checkpoint_without_reentrant_generator
-    module._checkpoint_without_reentrant_generator = _keeping_settings(original, 0)
+    _CheckpointFrame.__init__ = _keeping_settings(_CheckpointFrame.__init__)

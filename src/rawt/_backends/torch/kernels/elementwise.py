@@ -70,8 +70,8 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
 def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
     if spec.dtype.kind == "i" and can_read(x) and not low.ndim and not high.ndim:
         low, high = low.item(), high.item()
-    elif type(low) is not float or type(high) is not float:
-        return None
+    elif type(low) is not float or type(high) is not float or spec.backend.may_need_gradient(x):
+        return None  # the gradient of `clamp` at a bound depends on PyTorch's version
     return x.clamp(low, high) if low <= high else None
 
 
