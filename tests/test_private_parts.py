@@ -21,6 +21,21 @@ def python(*arguments):
     return done.stdout
 
 
+def after_renaming(module, old, new, script):
+    """The output of `script` in a process where `module`'s source has `new` for `old`."""
+    renaming = f"""
+from importlib.machinery import SourceFileLoader
+
+def renamed(loader, name, usual=SourceFileLoader.get_code):
+    if name != {module!r}:
+        return usual(loader, name)
+    return compile(loader.get_source(name).replace({old!r}, {new!r}), loader.path, "exec")
+
+SourceFileLoader.get_code = renamed
+"""
+    return python("-c", renaming + script)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each change has a forked process")
 @pytest.mark.skipif(torch.__version__ < "2.7", reason="it changes parts that came with 2.7")
 def test_simulated_changes():
@@ -31,15 +46,6 @@ def test_simulated_changes():
 def test_an_optimiser_may_load_a_compiler_that_has_changed():
     script = """
 import sys, rawt, torch
-from importlib.machinery import SourceFileLoader
-
-def renamed(loader, name, usual=SourceFileLoader.get_code):
-    if name != "torch._dynamo.variables.builtin":
-        return usual(loader, name)
-    source = loader.get_source(name).replace("_make_handler", "_handler")
-    return compile(source, loader.path, "exec")
-
-SourceFileLoader.get_code = renamed
 x = torch.ones(2, requires_grad=True)
 loss = rawt.wrap(x).square().sum().unwrap()
 assert "torch._dynamo" not in sys.modules
@@ -52,22 +58,13 @@ try:
 except rawt.BackendError as error:
     print(error)
 """
-    assert python("-c", script).startswith("[2.0, 2.0]\ntorch.compile: rawt cannot be compiled")
+    output = after_renaming("torch._dynamo.variables.builtin", "_make_handler", "_handler", script)
+    assert output.startswith("[2.0, 2.0]\ntorch.compile: rawt cannot be compiled")
 
 
 def test_checkpoints_work_when_what_rawt_wraps_is_renamed():
     script = """
-import rawt
-from importlib.machinery import SourceFileLoader
-
-def renamed(loader, name, usual=SourceFileLoader.get_code):
-    if name != "torch.utils.checkpoint":
-        return usual(loader, name)
-    source = loader.get_source(name).replace("_CheckpointFrame", "_Frame")
-    return compile(source, loader.path, "exec")
-
-SourceFileLoader.get_code = renamed
-import torch
+import rawt, torch
 from torch.utils import checkpoint
 assert hasattr(checkpoint, "_Frame")
 x = torch.tensor([1.0, 2.0], requires_grad=True)
@@ -76,7 +73,8 @@ for is_reentrant in (False, True):
     checkpoint.checkpoint(square, x, use_reentrant=is_reentrant).sum().backward()
 print(x.grad.tolist())
 """
-    assert python("-c", script) == "[4.0, 8.0]\n"
+    output = after_renaming("torch.utils.checkpoint", "_CheckpointFrame", "_Frame", script)
+    assert output == "[4.0, 8.0]\n"
 
 
 def test_private_parts_are_used_only_where_there_is_a_way_to_do_without():
