@@ -165,11 +165,11 @@ def test_no_handler_takes_every_exception():
 
 def test_importing_rawt_imports_no_other_array_library():
     script = """
-import sys, array_api_compat.numpy  # from NumPy 2.6 that loads pytest, if it is installed
-before = set(sys.modules)
+import sys, array_api_compat.numpy
+sys.modules.pop("pytest", None)  # from NumPy 2.6 the line above loads it
 import rawt
 rawt.ones(2).exp(), rawt.testing.assert_close
-print(*set(sys.modules) - before)
+print(*sys.modules)
 """
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
