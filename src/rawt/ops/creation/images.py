@@ -33,7 +33,7 @@ def from_image(
     """An image as floats with its channels first. Integers are divided by their dtype's maximum.
 
     Args:
-        image: an image of Pillow 10.1 or later, or an (H, W) or (H, W, C) array.
+        image: a Pillow image (Pillow 10.1 or later), or an (H, W) or (H, W, C) array.
         channels: 1, 2, 3 or 4 converts to grey, grey with alpha, RGB or RGBA. None keeps them.
         dtype, device, backend, like: the result's dtype, which must be a float, and its place.
 
