@@ -113,11 +113,11 @@ def _max_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
         return None
     pool = getattr(F, f"max_pool{len(job.window)}d")
     arguments["dilation"] = [axis.dilation for axis in job.window]
-    if len(job.dtypes) == 1:
+    if len(job.dtypes) == 1 and not (x.requires_grad and can_read(x)):
         return [pool(x, **arguments)]
     values, indices = pool(x, **arguments, return_indices=True)
-    # PyTorch points at the last NaN, and may point outside a window that holds only -inf.
-    return [values, indices] if known_between(spec, values, -inf) else None
+    # PyTorch's index, and so its gradient, goes to the last NaN, and may leave a window of -inf.
+    return [values, indices][: len(job.dtypes)] if known_between(spec, values, -inf) else None
 
 
 def unspoilt_means(pool: Callable[[Array], Array], x: Array, count: int) -> Array:
