@@ -112,7 +112,7 @@ def eager_parts(stand_in):
         torch:_C._are_functorch_transforms_active torch:_C._functorch.is_functorch_wrapped_tensor
         torch:_C._functorch.get_unwrapped torch:_C._current_graph_task_id
         torch._subclasses.fake_tensor:is_fake""".split()
-    with mock.patch("rawt._backends.ON_BINDING", {}):
+    with mock.patch("rawt._core.libraries.ON_BINDING", {}):
         blocks = [without(path, stand_in) for path in paths]
         for block in blocks:
             block.__enter__()
@@ -138,7 +138,7 @@ def missing_when_corrected(path):
 def missing_when_first_compiled(path):
     rawt.wrap(X).exp()
     with without(path), pytest.raises(rawt.BackendError, match="has changed"):
-        import rawt._dynamo.node as _  # noqa: F401
+        import rawt._interop.dynamo.node as _  # noqa: F401
     other_code_works()
     compiling_is_refused()
 
@@ -179,7 +179,7 @@ def a_class_is_renamed_later():
 
 
 def too_old():
-    with mock.patch("rawt._dynamo.support.OLDEST", (99, 0)):
+    with mock.patch("rawt._interop.dynamo.support.OLDEST", (99, 0)):
         with pytest.raises(rawt.BackendError, match=r"too old\. Install PyTorch 99\.0 to"):
             torch.compile(lambda t: 3 < t, fullgraph=True, backend="eager")(rawt.wrap(X))
         other_code_works()

@@ -10,7 +10,6 @@ import pytest
 from cases import CASES
 
 import rawt
-from rawt._backends import KNOWN
 
 SOURCE = Path(rawt.__file__).parent
 TESTS = Path(__file__).parent
@@ -114,29 +113,21 @@ def imports_of(path):
 def test_ops_know_no_array_library(path):
     for name in imports_of(path):
         assert name.split(".")[0] in {"rawt", *sys.stdlib_module_names}
-        assert not any(
-            f"_backends.{library}" in name for library in ("numpy", "torch", "cupy", "jax", "dask")
-        )
 
 
-LAYERS = """__main__ __init__ testing linalg fft random typing a_library _dynamo _tensor
-    _transforms ops _core _backends _dtypes shapes _config _importing _errors _typing
+LAYERS = """__main__ __init__ testing linalg fft random typing _backends _tensor _interop
+    _transforms _program ops _core _dtypes shapes _config _importing _errors _typing
     _version""".split()
-
-
-def layer_of(parts):
-    """A library's folder is loaded on demand, and registers kernels with the layers below."""
-    return LAYERS.index("a_library" if parts[0] == "_backends" and parts[1] in KNOWN else parts[0])
 
 
 @pytest.mark.parametrize(
     "path", sorted(SOURCE.rglob("*.py")), ids=lambda path: str(path.relative_to(SOURCE))
 )
 def test_imports_run_one_way(path):
-    own = layer_of([part.removesuffix(".py") for part in path.relative_to(SOURCE).parts])
+    own = LAYERS.index(path.relative_to(SOURCE).parts[0].removesuffix(".py"))
     for name in imports_of(path):
         if name.startswith("rawt."):
-            assert layer_of(name.split(".")[1:]) >= own, name
+            assert LAYERS.index(name.split(".")[1]) >= own, name
 
 
 def test_families_share_only_public_ops():

@@ -17,8 +17,8 @@ from torch.utils._pytree import tree_leaves
 from tracing import arguments_with, arrays_of, as_call
 
 import rawt
-from rawt import _backends
-from rawt._backends import backend_named, host
+from rawt._core import host, libraries
+from rawt._core.libraries import backend_named
 
 DOUBLES = (torch.float64, torch.complex128)
 
@@ -42,8 +42,8 @@ def narrow_backend():
 
 @pytest.fixture
 def without_float64(narrow_backend, monkeypatch):
-    monkeypatch.setitem(_backends._by_name, "torch", narrow_backend)
-    monkeypatch.setitem(_backends._by_type, torch.Tensor, narrow_backend)
+    monkeypatch.setitem(libraries._by_name, "torch", narrow_backend)
+    monkeypatch.setitem(libraries._by_type, torch.Tensor, narrow_backend)
     with rawt.config(backend="torch"):
         yield
 
@@ -167,8 +167,8 @@ def library_without(monkeypatch, name, *missing):
         for key, value in vars(array_api_strict).items()
         if key not in missing and key not in ("__name__", "__getattr__")
     )
-    monkeypatch.setattr(_backends, "_by_type", {})
-    monkeypatch.setattr(_backends, "_by_name", dict(_backends._by_name))
+    monkeypatch.setattr(libraries, "_by_type", {})
+    monkeypatch.setattr(libraries, "_by_name", dict(libraries._by_name))
     array = array_api_strict.asarray([1.0, 2.0, 6.0], dtype=array_api_strict.float32)
     monkeypatch.setattr(type(array), "__array_namespace__", lambda self, api_version=None: library)
     monkeypatch.setattr(array_api_compat, "array_namespace", lambda array: library)

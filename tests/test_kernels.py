@@ -5,8 +5,8 @@ from cases.kernels import kernel_calls
 from support import assert_values
 
 import rawt
-from rawt._backends import backend_named
 from rawt._core.kernel import Kernel
+from rawt._core.libraries import backend_named
 
 # NumPy's kernels run on Dask's chunks.
 ON_CHUNKS = {"convolve", "relu", "scatter_lanes", "random_words"}

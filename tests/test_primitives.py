@@ -7,8 +7,8 @@ import pytest
 from cases.table import map_leaves
 from support import assert_values
 
-from rawt._backends import primitives
-from rawt._backends.primitives import Fourier, LinearAlgebra, Primitives, declared
+from rawt._core import primitives
+from rawt._core.primitives import Fourier, LinearAlgebra, Primitives, declared
 
 X = np.array([[0.5, 0.25, 0.75], [0.375, 0.875, 0.25]], "f4")
 INTS, AT = np.array([[5, 1, 3], [2, 2, 7]], "i4"), np.array([[2, 0], [1, 1]], "i8")

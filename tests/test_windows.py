@@ -9,7 +9,7 @@ from support import SHARED_MEMORY, assert_values
 
 import rawt
 from rawt._backends.numpy.kernels import convolution as numpy_convolution
-from rawt._backends.scheduling import scheduler
+from rawt._core.scheduling import scheduler
 
 
 @pytest.fixture

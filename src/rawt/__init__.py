@@ -8,7 +8,7 @@ The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.s
 # fmt: off
 from math import e, inf, nan, pi
 
-from rawt import _dynamo, fft, linalg, random, shapes, testing, typing
+from rawt import fft, linalg, random, shapes, testing, typing
 from rawt._core.settings import config, set_defaults
 from rawt._dtypes import (
     DType, bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32,
@@ -21,11 +21,12 @@ from rawt._tensor.methods import RawTensor
 from rawt._transforms.fuse import fuse
 from rawt._transforms.namespace import __array_namespace_info__, namespace
 from rawt._transforms.portable import portable
-from rawt._transforms.pytree import register_jax_pytree
+from rawt._interop.pytree import register_jax_pytree
 from rawt._importing import after_import as _after_import
-from rawt._tensor import torch_loading as _torch_loading
-from rawt._tensor import xarray_repairs as _xarray_repairs
-from rawt._transforms import checkpoints as _checkpoints
+from rawt._interop import dynamo as _dynamo
+from rawt._interop import torch_loading as _torch_loading
+from rawt._interop import xarray_repairs as _xarray_repairs
+from rawt._interop import checkpoints as _checkpoints
 from rawt._version import __version__
 from rawt.ops._shared.results import _restore_result as _restore_result
 from rawt.ops.creation.filling import (

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import array_api_compat
 
 import rawt
-from rawt._backends import KNOWN, backend_named
+from rawt._core.libraries import KNOWN, backend_named
 
 
 def _self_check() -> None:

@@ -8,7 +8,7 @@ from peaks import working_memory
 from support import assert_values, on_backend
 
 import rawt
-from rawt._backends.scheduling import scheduler
+from rawt._core.scheduling import scheduler
 
 oracle = networks.in_torch(networks.attention)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeGuard, TypeVar
 
-from rawt._backends import Spec
 from rawt._core.slips import WithoutSlips
+from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar, SupportsArray
 
 __all__ = ["RawTensor"]

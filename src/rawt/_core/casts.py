@@ -7,10 +7,10 @@ from functools import cache, partial
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.deferred import call_on
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
 from rawt._typing import Array, Scalar

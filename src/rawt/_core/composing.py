@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.deferred import require_result
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 Function = Callable[..., Array]  # of bare arrays

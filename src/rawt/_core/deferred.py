@@ -8,8 +8,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, RawTensor, new
+from rawt._core.spec import Spec
 from rawt._errors import explaining
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import broadcast

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import chosen_float, settings
 from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.casts import caster, converted
@@ -20,6 +19,7 @@ from rawt._core.deferred import Deferred, call_or_record, require_result
 from rawt._core.kernel import Kernel
 from rawt._core.operands import in_one_place, operand, operand_or_scalar
 from rawt._core.promotion import as_constant, common_spec, is_stand_in, unrounded_spec, widener
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._errors import explaining
 from rawt._typing import Array, Scalar

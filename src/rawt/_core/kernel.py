@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
-from rawt._backends.base import Backend
-from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core.backend import Backend
+from rawt._core.spec import Spec
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")

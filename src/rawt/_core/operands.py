@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends import backend_of, host
-from rawt._backends.spec import Spec
+from rawt._core import host
 from rawt._core.base import FROZEN, RawTensor, new, renewed
 from rawt._core.deferred import DeferredTensor, not_fusable
+from rawt._core.libraries import backend_of
+from rawt._core.spec import Spec
 from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor, weakened
 from rawt._errors import BackendError

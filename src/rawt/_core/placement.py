@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from rawt import _dtypes
-from rawt._backends import backend_named
-from rawt._backends.base import Backend
-from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core.backend import Backend
 from rawt._core.base import TensorLike
+from rawt._core.libraries import backend_named
 from rawt._core.operands import find_tensor, operand
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device, DTypeLike

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, is_ready
 from rawt._core.operands import in_one_place, operand_or_scalar, tensor, unpack
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled, stand_in
 from rawt._errors import BackendError, DTypeError
 from rawt._typing import Array, Scalar

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import backend_named
 from rawt._config import Settings, announce_change, overridden
+from rawt._core.libraries import backend_named
 from rawt._typing import BackendLike, Device, DTypeLike
 from rawt.shapes._arguments import as_int
 

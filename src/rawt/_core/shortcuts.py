@@ -5,8 +5,8 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar
 
 

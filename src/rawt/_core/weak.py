@@ -5,9 +5,9 @@ JAX does this to a function's Python arguments, and every compiler to the sizes 
 
 from __future__ import annotations
 
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
+from rawt._core.spec import Spec
 from rawt._dtypes import DType, limits
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar

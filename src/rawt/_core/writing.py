@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor, is_ready, renewed
 from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
+from rawt._core.spec import Spec
 from rawt._core.views import write_to_family
 from rawt._core.weak import WeakTensor, as_number_for
 from rawt._errors import DTypeError, ImmutableError

@@ -7,23 +7,16 @@ from math import prod
 from types import ModuleType
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new, renewed
 from rawt._core.operands import tensor
+from rawt._core.spec import Spec
 from rawt._core.views import Link, alias
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
-from rawt._tensor import (
-    accommodations,
-    dask_collection,
-    filling,
-    interchange,
-    operators,
-    pickling,
-    protocols,
-)
-from rawt._tensor.torch_functions import refuse_length_to_subscript, torch_function
+from rawt._interop import accommodations, dask_collection, interchange, numpy_functions, pickling
+from rawt._interop.torch_functions import refuse_length_to_subscript, torch_function
+from rawt._tensor import filling, operators
 from rawt._tensor.writes import twin
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
@@ -554,8 +547,8 @@ class RawTensor:
     __le__ = operators.planned(comparison.LESS_EQUAL)
     __gt__ = operators.planned(comparison.GREATER)
     __ge__ = operators.planned(comparison.GREATER_EQUAL)
-    __divmod__ = operators.forward(operators.quotient_and_remainder)
-    __rdivmod__ = operators.reflected(operators.quotient_and_remainder)
+    __divmod__ = operators.forward(arithmetic.quotient_and_remainder)
+    __rdivmod__ = operators.reflected(arithmetic.quotient_and_remainder)
     __round__ = operators.rounded
     __abs__ = abs
     __invert__ = bitwise_invert
@@ -573,13 +566,13 @@ class RawTensor:
     __reduce_ex__ = pickling.reduce
     __getstate__ = pickling.get_state
     __setstate__ = pickling.set_state
-    __array__ = protocols.to_ndarray
-    __array_interface__ = property(protocols.array_interface)
-    __array_struct__ = property(protocols.array_struct)
-    ctypes = property(protocols.ctypes_handle)
+    __array__ = numpy_functions.to_ndarray
+    __array_interface__ = property(numpy_functions.array_interface)
+    __array_struct__ = property(numpy_functions.array_struct)
+    ctypes = property(numpy_functions.ctypes_handle)
     __array_priority__ = 0.0  # Dask asks a chunk for it
-    __array_function__ = protocols.array_function
-    __array_ufunc__ = interchange.HiddenFromCuPy(protocols.array_ufunc)  # type: ignore[arg-type]
+    __array_function__ = numpy_functions.array_function
+    __array_ufunc__ = interchange.HiddenFromCuPy(numpy_functions.array_ufunc)  # type: ignore[arg-type]
     __torch_function__: Any = classmethod(torch_function)
     __dask_graph__ = property(dask_collection.graph)
     __dask_keys__ = dask_collection.forwarded("__dask_keys__")

@@ -9,8 +9,7 @@ from rawt._core.base import Operand, RawTensor
 from rawt._core.elementwise import Elementwise
 from rawt._core.operands import is_operand
 from rawt._errors import BackendError
-from rawt._tensor.accommodations import is_mixed_by_dask
-from rawt.ops.elementwise.arithmetic import floor_divide, remainder
+from rawt._interop.accommodations import is_mixed_by_dask
 
 R = TypeVar("R")
 
@@ -43,10 +42,6 @@ def reflected(op: Callable[[Any, Any], R]) -> Callable[[RawTensor, Operand], R]:
             return NotImplemented
 
     return method
-
-
-def quotient_and_remainder(x1: Operand, x2: Operand, /) -> tuple[RawTensor, RawTensor]:
-    return floor_divide(x1, x2), remainder(x1, x2)
 
 
 def rounded(t: RawTensor, ndigits: int | None = None, /) -> RawTensor:

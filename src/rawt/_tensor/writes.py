@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Kernel
 from rawt._core.operands import beside, find_tensor
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._dtypes import KIND_RANK
 from rawt._errors import ShapeError

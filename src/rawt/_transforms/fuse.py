@@ -8,11 +8,11 @@ from functools import wraps
 from math import prod
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from rawt._backends.spec import Spec
 from rawt._config import overridden, settings
 from rawt._core.base import RawTensor, new
 from rawt._core.deferred import Deferred, defer, fusing
 from rawt._core.operands import beside, find_tensor, is_host_number, tensor
+from rawt._core.spec import Spec
 from rawt._core.views import alias
 from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested

@@ -10,11 +10,12 @@ from types import ModuleType
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_named, bound_backends
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
+from rawt._core.libraries import backend_named, bound_backends
 from rawt._core.operands import operand, operand_or_scalar, tensor
 from rawt._core.placement import placement
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import BackendLike, Device
 from rawt.ops.elementwise.choosing import clip, where

@@ -8,12 +8,12 @@ from typing import Any, Concatenate, ParamSpec, Protocol, overload
 
 import numpy as np
 
-from rawt._backends import backend_of
-from rawt._backends.spec import Spec
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
+from rawt._core.libraries import backend_of
 from rawt._core.operands import beside, find_tensor, is_host_number, tensor
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._transforms.suspending import SUSPENDED, of_same_kind, stepped_through

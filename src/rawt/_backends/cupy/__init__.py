@@ -2,9 +2,9 @@
 
 import array_api_compat.cupy
 
-from rawt._backends.base import Backend
 from rawt._backends.cupy import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.cupy.backend import CuPyBackend
+from rawt._core.backend import Backend
 
 
 def bind() -> Backend:

@@ -10,15 +10,15 @@ import cupy
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.base import HostArray
 from rawt._backends.cupy import repairs
 from rawt._backends.cupy.arrays import GPUArray, copied, number, on_host, over, overlap
 from rawt._backends.cupy.launching import WHOLE_TARGET, launch_over, on_gpu, passed
 from rawt._backends.cupy.scheduler import InOneKernel
 from rawt._backends.numpy.backend import NumPyLikeBackend
-from rawt._backends.primitives import Primitives
-from rawt._backends.spec import Spec
-from rawt._backends.strides import repeats_cells
+from rawt._core.backend import HostArray
+from rawt._core.primitives import Primitives
+from rawt._core.spec import Spec
+from rawt._core.strides import repeats_cells
 from rawt._dtypes import DType
 from rawt._typing import Array, Device, Scalar
 

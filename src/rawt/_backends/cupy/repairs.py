@@ -26,10 +26,10 @@ from rawt._backends.cupy.arrays import (
     where,
 )
 from rawt._backends.cupy.launching import on_gpu, store
-from rawt._backends.linalg_errors import translating
-from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
-from rawt._backends.summing import SAFE_RUN, axes_of, terms
 from rawt._config import settings
+from rawt._core.linalg_errors import translating
+from rawt._core.primitives import ELEMENTWISE, Primitives, primitives
+from rawt._core.summing import SAFE_RUN, axes_of, terms
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar, Shape
 from rawt.shapes._basic import replaced

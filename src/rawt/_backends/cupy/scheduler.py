@@ -9,8 +9,8 @@ import cupy
 
 from rawt._backends.cupy.arrays import GPUArray, number
 from rawt._backends.cupy.launching import CELL, TARGET, Node, evaluate, in_order, kernel_for, on_gpu
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.shapes._basic import broadcast
 

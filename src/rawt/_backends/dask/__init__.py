@@ -2,9 +2,9 @@
 
 import array_api_compat.dask.array
 
-from rawt._backends.base import Backend
 from rawt._backends.dask import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.dask.backend import DaskBackend
+from rawt._core.backend import Backend
 
 
 def bind() -> Backend:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from rawt._backends.base import HostArray
 from rawt._backends.dask import repairs
 from rawt._backends.dask.scheduler import ByChunk
 from rawt._backends.dask.tasks import map_cells, without_empty_chunks
 from rawt._backends.numpy.backend import NumPyLikeBackend
-from rawt._backends.primitives import Primitives
-from rawt._backends.spec import Spec
+from rawt._core.backend import HostArray
+from rawt._core.primitives import Primitives
+from rawt._core.spec import Spec
 from rawt._errors import BackendError, ShapeError
 from rawt._typing import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rawt._backends.dask.backend import DaskBackend
 from rawt._backends.dask.tasks import OnChunks, as_counted, meta, without_empty_chunks
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops.indexing.keys import Entries, plan_of

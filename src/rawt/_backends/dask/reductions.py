@@ -13,8 +13,8 @@ from dask.core import flatten
 
 from rawt._backends.dask.tasks import OnChunks, meta, without_empty_chunks
 from rawt._backends.numpy import sums as numpy_sums
-from rawt._backends.scheduling.reducing import ReductionJob, Summary
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.reducing import ReductionJob, Summary
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.shapes._basic import replaced
 

@@ -20,8 +20,8 @@ from rawt._backends.dask.tasks import (
     map_cells,
     without_empty_chunks,
 )
-from rawt._backends.host import host_spec
-from rawt._backends.primitives import (
+from rawt._core.host import host_spec
+from rawt._core.primitives import (
     ELEMENTWISE,
     Fourier,
     LinearAlgebra,
@@ -29,7 +29,7 @@ from rawt._backends.primitives import (
     bound,
     primitives,
 )
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 
 _NUMPY = host_spec(_dtypes.bool_).xp

@@ -13,10 +13,10 @@ from dask.graph_manipulation import bind
 
 from rawt._backends.dask import reductions, windows
 from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, meta
-from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.reducing import ReductionJob
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 
 

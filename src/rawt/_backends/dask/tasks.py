@@ -9,8 +9,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from rawt._backends.host import host_spec
 from rawt._config import overridden, snapshot
+from rawt._core.host import host_spec
 from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import broadcast

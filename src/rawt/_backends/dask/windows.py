@@ -15,8 +15,8 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from rawt._backends.dask.tasks import OnChunks, meta, without_empty_chunks
-from rawt._backends.scheduling.tiling import Key, WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.tiling import Key, WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.shapes._windows import Axis
 

@@ -2,11 +2,11 @@
 
 import jax.numpy
 
-from rawt._backends.base import Backend
 from rawt._backends.jax import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.jax.caching import watch_settings
 from rawt._backends.jax.tracing import register_symbols
+from rawt._core.backend import Backend
 
 
 def bind() -> Backend:

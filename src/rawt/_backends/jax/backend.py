@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.base import Backend, HostArray
 from rawt._backends.jax import checks, repairs, repeating, tracing
-from rawt._backends.primitives import Primitives
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core.backend import Backend, HostArray
+from rawt._core.primitives import Primitives
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._errors import BackendError
 from rawt._typing import Array, Device

@@ -13,7 +13,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from rawt._backends.jax.tracing import can_read
-from rawt._backends.summing import SAFE_RUN, axes_of, terms
+from rawt._core.summing import SAFE_RUN, axes_of, terms
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic

@@ -12,9 +12,9 @@ import numpy as np
 
 from rawt._backends.jax import accuracy, checks, gradients, reductions
 from rawt._backends.jax.tracing import is_concrete
-from rawt._backends.linalg_errors import singular
-from rawt._backends.primitives import LinearAlgebra, Primitives, bound, primitives
 from rawt._config import settings
+from rawt._core.linalg_errors import singular
+from rawt._core.primitives import LinearAlgebra, Primitives, bound, primitives
 from rawt._typing import Array
 from rawt.shapes._sizes import is_symbolic
 

@@ -2,9 +2,9 @@
 
 import array_api_compat.numpy
 
-from rawt._backends.base import Backend
 from rawt._backends.numpy import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._core.backend import Backend
 
 
 def bind() -> Backend:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.base import Backend, HostArray
 from rawt._backends.numpy import repairs
 from rawt._backends.numpy.quiet import ignoring
-from rawt._backends.primitives import Primitives
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.scheduling.threads import run_shared
-from rawt._backends.spec import Spec
-from rawt._backends.strides import repeats_cells
+from rawt._core.backend import Backend, HostArray
+from rawt._core.primitives import Primitives
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.scheduling.threads import run_shared
+from rawt._core.spec import Spec
+from rawt._core.strides import repeats_cells
 from rawt._dtypes import DType
 from rawt._typing import Array, Device, Scalar
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rawt._backends.host import host_spec
-from rawt._backends.spec import Spec
+from rawt._core.host import host_spec
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rawt._backends.linalg_errors import translating
 from rawt._backends.numpy import products, sums
-from rawt._backends.primitives import Primitives, primitives
+from rawt._core.linalg_errors import translating
+from rawt._core.primitives import Primitives, primitives
 from rawt._typing import Array, Shape
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rawt._backends.summing import SAFE_RUN, axes_of, memory_runs, terms
+from rawt._core.summing import SAFE_RUN, axes_of, memory_runs, terms
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import blocks, reduced, replaced
 

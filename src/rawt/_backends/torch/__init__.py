@@ -2,10 +2,10 @@
 
 import array_api_compat.torch
 
-from rawt._backends.base import Backend
 from rawt._backends.torch import kernels, symbols  # noqa: F401 (importing registers the kernels)
 from rawt._backends.torch.accuracy import warm_up
 from rawt._backends.torch.backend import TorchBackend
+from rawt._core.backend import Backend
 
 
 def bind() -> Backend:

@@ -9,7 +9,7 @@ import torch
 from torch import is_autocast_enabled
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 _NARROWED = (_dtypes.float32, _dtypes.float16, _dtypes.bfloat16)

@@ -10,12 +10,7 @@ import numpy as np
 import torch
 
 from rawt import _dtypes
-from rawt._backends.base import Backend, HostArray
 from rawt._backends.numpy.backend import is_shareable
-from rawt._backends.primitives import Primitives
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.spec import Spec
-from rawt._backends.strides import repeats_cells
 from rawt._backends.torch import autocast, checks, cuda, private, repairs, repeating, unsigned
 from rawt._backends.torch.layouts import borrowed, memory_order
 from rawt._backends.torch.reading import (
@@ -27,6 +22,11 @@ from rawt._backends.torch.reading import (
     is_traced,
     is_transformed,
 )
+from rawt._core.backend import Backend, HostArray
+from rawt._core.primitives import Primitives
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.spec import Spec
+from rawt._core.strides import repeats_cells
 from rawt._dtypes import DType
 from rawt._errors import BackendError
 from rawt._typing import Array, Device, Scalar

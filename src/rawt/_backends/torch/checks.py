@@ -7,9 +7,9 @@ import builtins
 import torch
 
 from rawt import _errors
-from rawt._backends.spec import Spec
 from rawt._backends.torch import private
 from rawt._backends.torch.reading import has_values, is_compiling
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 

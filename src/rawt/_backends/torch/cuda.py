@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from rawt import _dtypes
-from rawt._backends.primitives import ELEMENTWISE, Primitives, primitives
 from rawt._backends.torch.private import convolution_without_tf32
+from rawt._core.primitives import ELEMENTWISE, Primitives, primitives
 from rawt._dtypes import DType
 from rawt._typing import Array
 

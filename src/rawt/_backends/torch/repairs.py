@@ -9,10 +9,6 @@ from typing import Any
 
 import torch
 
-from rawt._backends import backend_named
-from rawt._backends.linalg_errors import singular, translating
-from rawt._backends.primitives import Primitives, primitives
-from rawt._backends.summing import axes_of
 from rawt._backends.torch import accuracy, eliminating, gradients, onnx, products, sums
 from rawt._backends.torch.autocast import joining
 from rawt._backends.torch.reading import (
@@ -23,6 +19,10 @@ from rawt._backends.torch.reading import (
     is_compiling,
 )
 from rawt._config import settings
+from rawt._core.libraries import backend_named
+from rawt._core.linalg_errors import singular, translating
+from rawt._core.primitives import Primitives, primitives
+from rawt._core.summing import axes_of
 from rawt._typing import Array
 
 # Operands arrive promoted, so array-api-compat's wrappers around these only cost time.

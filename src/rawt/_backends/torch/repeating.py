@@ -8,9 +8,9 @@ import torch
 from torch.utils.module_tracker import ModuleTracker
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._backends.torch import private
 from rawt._backends.torch.reading import has_values, is_compiling
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 _PASSES = ModuleTracker()  # never entered, and only asked which pass is running

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from rawt._backends.summing import SAFE_RUN, axes_of, memory_runs, terms
 from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import is_compiling
+from rawt._core.summing import SAFE_RUN, axes_of, memory_runs, terms
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import exceeds, is_within

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from rawt._backends.primitives import Primitives, primitives
+from rawt._core.primitives import Primitives, primitives
 from rawt._dtypes import DType
 from rawt._typing import Array
 

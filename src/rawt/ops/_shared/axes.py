@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 
 

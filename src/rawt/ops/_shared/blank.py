@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.shapes._basic import replaced
 from rawt.shapes._index import span

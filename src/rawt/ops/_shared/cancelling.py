@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.casts import converted, saturated
 from rawt._core.elementwise import Elementwise
 from rawt._core.operands import find_tensor, is_host_number
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt.ops._shared.offsets import is_rounded
 from rawt.ops.elementwise.choosing import where

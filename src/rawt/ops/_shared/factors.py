@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rawt._backends.spec import Spec
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from rawt import _dtypes
-from rawt._backends import Backend, host
-from rawt._backends.spec import Spec
+from rawt._core import host
+from rawt._core.backend import Backend
 from rawt._core.base import RawTensor, new
 from rawt._core.operands import find_tensor, number, tensor
 from rawt._core.promotion import common_place
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.nested import contents_of
 from rawt.shapes._sizes import is_symbolic

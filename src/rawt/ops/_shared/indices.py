@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
 from rawt.shapes._sizes import is_symbolic

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import host
+from rawt._core import host
 from rawt._core.operands import find_tensor, operand
 from rawt._dtypes import DType
 from rawt._errors import ShapeError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.scaling import float_range
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
 from rawt._core.casts import converted, saturated
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar, Shape
 from rawt.shapes._sizes import is_within

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.shapes._sizes import is_within
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from rawt._backends import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 

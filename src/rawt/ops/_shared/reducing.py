@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._backends.spec import Spec
 from rawt._core.base import TensorLike, is_ready
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
+from rawt._core.scheduling.reducing import ReductionJob
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from math import prod
 
-from rawt._backends.spec import Spec
-from rawt._backends.strides import flat_positions
-from rawt._backends.summing import SAFE_RUN
 from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
+from rawt._core.spec import Spec
+from rawt._core.strides import flat_positions
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.hosting import has_double

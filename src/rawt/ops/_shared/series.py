@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Literal
 
-from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, RawTensor, new
+from rawt._core.spec import Spec
 from rawt._core.views import Step, alias, link_of, linked
 from rawt._typing import Array, Shape
 from rawt.ops._shared.parts import from_parts

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
 from rawt._core.operands import number, operand, traced_number
 from rawt._core.placement import Keywords, creation_spec, keeping_digits
+from rawt._core.spec import Spec
 from rawt._core.weak import SAMPLES, as_number_for
 from rawt._errors import DTypeError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints, Scalar, Shape

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Literal
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._typing import Array, BackendLike, Device, DTypeLike
 from rawt.ops.creation.importing import asarray
 from rawt.shapes._arguments import as_shape, as_size, require_choice, require_rank

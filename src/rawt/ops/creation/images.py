@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import host
+from rawt._core import host
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import tensor

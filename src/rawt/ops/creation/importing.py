@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_of, foreign, host
+from rawt._core import foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
+from rawt._core.libraries import backend_of
 from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
+from rawt._core.spec import Spec
 from rawt._core.views import alias
 from rawt._core.weak import SAMPLES, WeakTensor, as_number_for, settled, stand_in, weakened
 from rawt._core.writing import unlocked

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from rawt._backends import Spec, encoding, host
+from rawt._core import encoding, host
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor, unpack
 from rawt._core.placement import placement
+from rawt._core.spec import Spec
 from rawt._errors import BackendError, DTypeError, ShapeError
 from rawt._typing import BackendLike, Device
 from rawt.shapes._index import as_position, plan_index

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec, host
+from rawt._core import host
 from rawt._core.base import RawTensor
 from rawt._core.deferred import Deferred
 from rawt._core.operands import unpack
+from rawt._core.spec import Spec
 from rawt.shapes._arguments import as_int
 
 

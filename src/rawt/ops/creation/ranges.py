@@ -8,13 +8,13 @@ from math import inf
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
-from rawt._backends.host import host_spec
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, require_castable
+from rawt._core.host import host_spec
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number
 from rawt._core.placement import creation_spec, keeping_digits
+from rawt._core.spec import Spec
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Scalar
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.creation.filling import natural_dtype

@@ -5,8 +5,9 @@ from __future__ import annotations
 from math import inf, nan
 
 from rawt import _dtypes
-from rawt._backends import Spec, extended
+from rawt._core import extended
 from rawt._core.shortcuts import may_hold_true
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import with_gradient_of

@@ -9,8 +9,8 @@ from __future__ import annotations
 from math import inf, log, nan, pi
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.series import polynomial
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from math import inf, pi, sqrt
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.series import polynomial
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import exp, pi, sqrt
 from typing import Any
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise, WithParameters
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian
 from rawt.shapes._arguments import as_flag

@@ -7,7 +7,6 @@ from math import inf
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.deferred import Deferred
@@ -21,6 +20,7 @@ from rawt._core.elementwise import (
 )
 from rawt._core.operands import in_one_place, operand, operand_or_scalar, traced_number
 from rawt._core.shortcuts import known_between, may_hold_true
+from rawt._core.spec import Spec
 from rawt._core.views import alias
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array, Scalar
@@ -278,3 +278,7 @@ def imag(x: TensorLike, /) -> RawTensor:
     if type(t._array) is Deferred or t.dtype.kind != "c":
         return _IMAGINARY_PART.unary(t)
     return complex_part(t, "imag")
+
+
+def quotient_and_remainder(x1: Operand, x2: Operand, /) -> tuple[RawTensor, RawTensor]:
+    return floor_divide(x1, x2), remainder(x1, x2)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster
 from rawt._core.composing import Reader
 from rawt._core.elementwise import Elementwise, Rule
 from rawt._core.promotion import common_place
+from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar
 
 

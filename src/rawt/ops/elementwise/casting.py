@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.deferred import Deferred, call_on, call_or_record
 from rawt._core.operands import operand
+from rawt._core.spec import Spec
 from rawt._typing import Array, Device, DTypeLike
 from rawt.ops._shared.viewing import detached
 

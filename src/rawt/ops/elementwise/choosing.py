@@ -7,7 +7,6 @@ from math import inf
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
@@ -16,6 +15,7 @@ from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import ANY, REAL, Elementwise, Rule
 from rawt._core.operands import beside, operand, operand_or_scalar
 from rawt._core.promotion import common_place, common_spec
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Scalar
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import converted
 from rawt._core.composing import Reader
@@ -13,6 +12,7 @@ from rawt._core.elementwise import ANY, REAL, Elementwise
 from rawt._core.operands import compared_operands
 from rawt._core.promotion import as_constant, is_stand_in, unrounded_spec
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
 from rawt._typing import Array, Scalar

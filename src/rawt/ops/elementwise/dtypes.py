@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
-from rawt._backends import backend_of
 from rawt._core.base import RawTensor
+from rawt._core.libraries import backend_of
 from rawt._core.operands import find_tensor, operand, traced_number
 from rawt._core.weak import stand_in
 from rawt._dtypes import DType

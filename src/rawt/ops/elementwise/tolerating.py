@@ -6,12 +6,12 @@ from math import inf
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.composing import Reader
 from rawt._core.elementwise import FLOATING, Elementwise, Rule
 from rawt._core.operands import beside, compared_operands, operand, parameter
 from rawt._core.promotion import as_constant, common_place, common_spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar
 from rawt.ops._shared.cancelling import distance
 from rawt.ops._shared.hosting import has_double

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec, extended
+from rawt._core import extended
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.elementwise import FLOATING, REAL_FLOATING, Elementwise
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.ops.elementwise import _complex

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
+from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable, storable, store
 from rawt._errors import DTypeError
 from rawt._typing import Array, Shape

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, DTypeLike
 from rawt.ops._shared.indices import checked_indices

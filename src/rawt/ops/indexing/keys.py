@@ -6,10 +6,11 @@ from math import prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec, host
+from rawt._core import host
 from rawt._core.base import RawTensor, is_ready
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.indices import checked_indices, true_positions
 from rawt.ops._shared.nested import contents_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new, renewed
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.viewing import sliced
 from rawt.ops.indexing.gathering import take_flat

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._typing import Array, Ints, Reduce
 from rawt.ops._shared.axes import stretched

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from math import inf, log, sqrt
 
-from rawt._backends import Spec
 from rawt._core.base import new
 from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import may_hold_true
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scaling import float_range, with_gradient_of
 from rawt.ops.creation.grids import eye

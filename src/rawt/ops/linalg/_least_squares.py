@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, new
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.scaling import with_gradient_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
-from rawt._backends import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.promotion import as_floats
+from rawt._core.spec import Spec
 from rawt._errors import LinAlgError, ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops.creation.grids import eye, tril, triu

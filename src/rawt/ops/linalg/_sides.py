@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, new
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.linalg.products import product
 from rawt.shapes._sizes import is_within

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Literal
 
-from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, new
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
 from rawt.ops.linalg.products import dots, product

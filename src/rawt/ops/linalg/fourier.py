@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.operands import number, tensor
 from rawt._core.placement import Keywords, creation_spec, keeping_digits
 from rawt._core.promotion import as_floats
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Norm
 from rawt.ops.manipulation.joining import roll

@@ -6,15 +6,15 @@ from functools import partial
 from math import inf
 from typing import Literal
 
-from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob, Summary, add_summaries, only_array
-from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor, unpack
 from rawt._core.promotion import as_floats
+from rawt._core.scheduling.reducing import ReductionJob, Summary, add_summaries, only_array
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.reducing import require_cells, run_reduction

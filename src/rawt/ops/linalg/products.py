@@ -8,11 +8,11 @@ from math import prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
 from rawt.ops._shared.factors import factors

@@ -7,15 +7,15 @@ from math import nan
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.linalg_errors import singular
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
+from rawt._core.linalg_errors import singular
 from rawt._core.operands import number
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank

@@ -7,11 +7,11 @@ from math import prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
 from rawt._core.promotion import promoted, same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import along, flat

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
+from rawt._core.spec import Spec
 from rawt._core.writing import storable
 from rawt._errors import ShapeError
 from rawt._typing import Array, PadMode, Scalar

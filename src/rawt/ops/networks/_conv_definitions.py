@@ -6,9 +6,9 @@ from functools import partial
 from itertools import chain, product
 from math import prod
 
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.borders import pad_constant

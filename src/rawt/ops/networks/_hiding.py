@@ -9,9 +9,9 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import new
 from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
 from rawt.ops.linalg.contraction import einsum

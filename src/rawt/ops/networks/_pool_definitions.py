@@ -8,9 +8,9 @@ from math import inf, prod
 from typing import Any, Literal
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.kernel import Kernel
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.indices import unravelled

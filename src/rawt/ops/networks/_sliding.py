@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import product
 
-from rawt._backends import Spec
-from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, new
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar, Shape
 from rawt.ops._shared.borders import pad_constant
 from rawt.shapes._windows import Window

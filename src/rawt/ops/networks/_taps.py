@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.hosting import double_on_host, has_double, sent
 from rawt.shapes._sizes import greater_of, is_symbolic, lesser_of

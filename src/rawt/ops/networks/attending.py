@@ -7,12 +7,12 @@ from math import inf, prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.scheduling.tiling import GPU_TILE_BYTES
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor, traced_number, unpack
 from rawt._core.promotion import all_as_floats, same_place
+from rawt._core.scheduling.tiling import GPU_TILE_BYTES
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, stretched

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._errors import ShapeError
 from rawt._typing import Ints, Padding
 from rawt.ops._shared.factors import factors

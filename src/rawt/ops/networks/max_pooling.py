@@ -6,9 +6,9 @@ from math import prod
 from typing import Any, Literal, overload
 
 from rawt import _dtypes
-from rawt._backends.scheduling.tiling import WindowJob
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor, unpack
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._errors import ShapeError
 from rawt._typing import Ints, Padding
 from rawt.ops._shared.indices import checked_indices

@@ -5,14 +5,14 @@ from __future__ import annotations
 from math import inf, sqrt
 from typing import Any
 
-from rawt._backends.spec import Spec
-from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor, unpack
 from rawt._core.promotion import all_as_floats, promoted
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.blank import blank

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any, Literal, NamedTuple
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.promotion import as_floats
 from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import flat

@@ -8,11 +8,11 @@ from math import prod
 from operator import add, and_, mul
 from typing import Literal, NamedTuple
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.promotion import all_as_floats
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import stretched

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.ops.random._threefry import Key, random_words

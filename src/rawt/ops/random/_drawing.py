@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops.random import _distributions

@@ -8,8 +8,9 @@ import struct
 import threading
 from collections.abc import Hashable
 
-from rawt._backends import Spec, bound_backends
 from rawt._core.base import RawTensor
+from rawt._core.libraries import bound_backends
+from rawt._core.spec import Spec
 from rawt.ops.random import _distributions
 from rawt.ops.random._steps import Step, checked_step, stepped
 from rawt.shapes._arguments import as_int

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor
 from rawt._core.casts import caster
 from rawt._core.operands import find_tensor, number, tensor, traced_number
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
 from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_int

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from rawt import _dtypes
-from rawt._backends.host import host_spec
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
+from rawt._core.host import host_spec
 from rawt._core.operands import find_tensor, traced_number
+from rawt._core.spec import Spec
 from rawt._core.weak import settled
 from rawt._errors import ShapeError
 from rawt.ops.random._threefry import Key, is_known, random_words, threefry

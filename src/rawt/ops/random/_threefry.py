@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
 from rawt._typing import Array
 
 Key = tuple[Any, Any]  # two ints, or two 0-d arrays of uint32

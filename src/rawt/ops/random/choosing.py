@@ -8,12 +8,12 @@ from math import inf, prod
 from typing import TypeAlias
 
 from rawt import _dtypes
-from rawt._backends import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, BackendLike, Device, DTypeLike, Ints, Shape
 from rawt.ops._shared.borders import pad_constant

@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterator
 from math import inf
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.cancelling import distance

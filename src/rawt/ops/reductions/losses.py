@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank

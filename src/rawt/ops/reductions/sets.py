@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import compared_operands, unpack
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat

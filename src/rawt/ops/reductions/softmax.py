@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from math import inf
 
-from rawt._backends import Spec
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.promotion import as_floats
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.offsets import distances, is_rounded, less_offset
 from rawt.ops._shared.reducing import reduce_with

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._core.base import Operand, RawTensor, TensorLike, is_ready, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import compared_operands, tensor
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.indices import checked_indices

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.summing import axes_of, terms
 from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
 from rawt._core.operands import tensor, unpack
 from rawt._core.promotion import promoted_unrounded
+from rawt._core.spec import Spec
+from rawt._core.summing import axes_of, terms
 from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.overflow import may_overflow, unwrapped_totals

@@ -11,11 +11,11 @@ from math import inf
 from typing import Any, NamedTuple
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
 from rawt._core.operands import find_tensor, parameter, tensor
 from rawt._core.promotion import promoted, same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.hosting import double_on_host, has_double, host_numbers, sent

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from rawt._backends import Spec
-from rawt._backends.summing import terms
 from rawt._core.kernel import Kernel
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import count_true
 

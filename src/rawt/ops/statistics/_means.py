@@ -12,11 +12,11 @@ from math import nan, prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob, Summary, add_summaries
-from rawt._backends.summing import terms
 from rawt._core.kernel import Kernel
+from rawt._core.scheduling.reducing import ReductionJob, Summary, add_summaries
 from rawt._core.shortcuts import may_hold_true
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import run_reduction
 from rawt.ops._shared.scaling import averaged, float_range, headroom, may_have_overflowed

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from math import inf
 
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor, new
 from rawt._core.casts import caster
+from rawt._core.spec import Spec
 from rawt._dtypes import limits
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double

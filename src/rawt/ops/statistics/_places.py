@@ -5,7 +5,7 @@ Float32 would put the product on the other side of an element. So it is taken ex
 
 from __future__ import annotations
 
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.hosting import sent
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from rawt._backends.primitives import Primitives
-from rawt._backends.spec import Spec
 from rawt._core.kernel import Kernel
+from rawt._core.primitives import Primitives
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
 from rawt.ops._shared.hosting import has_double, sent

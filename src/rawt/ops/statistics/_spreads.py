@@ -12,13 +12,13 @@ from math import nan
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob, Summary
-from rawt._backends.summing import terms
 from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
 from rawt._core.operands import number
+from rawt._core.scheduling.reducing import ReductionJob, Summary
 from rawt._core.shortcuts import may_hold_true
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops._shared.offsets import first_elements
 from rawt.ops._shared.reducing import run_reduction

@@ -8,13 +8,13 @@ from math import inf
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import host
-from rawt._backends.spec import Spec
+from rawt._core import host
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.promotion import same_place
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array
 from rawt.ops._shared.axes import flat

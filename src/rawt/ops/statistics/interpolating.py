@@ -7,13 +7,13 @@ from functools import partial, reduce
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
 from rawt._core.operands import find_tensor, in_one_place, parameter, tensor
 from rawt._core.promotion import common_place
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
 from rawt._errors import ShapeError

@@ -5,9 +5,9 @@ from __future__ import annotations
 from math import prod
 
 from rawt import _dtypes
-from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import unpack
+from rawt._core.summing import terms
 from rawt._typing import Ints
 from rawt.ops._shared.offsets import distances, first_elements, is_rounded
 from rawt.ops._shared.reducing import reduce_with

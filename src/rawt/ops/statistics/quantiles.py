@@ -8,13 +8,13 @@ from math import nan, prod
 from typing import Any, NamedTuple, TypeAlias
 
 from rawt import _dtypes
-from rawt._backends import host
-from rawt._backends.spec import Spec
 from rawt._config import settings
+from rawt._core import host
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import parameter, tensor
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, QuantileMethod, Shape
 from rawt.ops._shared.hosting import double_on_host, host_numbers, sent, with_double

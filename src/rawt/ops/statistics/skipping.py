@@ -6,13 +6,13 @@ from functools import partial
 from math import inf, nan
 
 from rawt import _dtypes
-from rawt._backends import Spec
-from rawt._backends.scheduling.reducing import ReductionJob, Summary, add_summaries, only_array
-from rawt._backends.summing import terms
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
+from rawt._core.scheduling.reducing import ReductionJob, Summary, add_summaries, only_array
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.reducing import require_cells, run_reduction
 from rawt.ops.statistics import _spreads

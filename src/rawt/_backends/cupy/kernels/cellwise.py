@@ -7,8 +7,8 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.cupy.arrays import expression
 from rawt._backends.cupy.backend import CuPyBackend
-from rawt._backends.spec import Spec
 from rawt._core.elementwise import Plan
+from rawt._core.spec import Spec
 from rawt._tensor.writes import in_place
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import reduce_with

@@ -8,8 +8,8 @@ from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.formulas import C_TYPES, wrapping
 from rawt._backends.cupy.kernels.windows import over_windows
 from rawt._backends.cupy.positions import cells_at, coordinates
-from rawt._backends.scheduling.tiling import GPU_TILE_BYTES, WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.tiling import GPU_TILE_BYTES, WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed, with_bias
 

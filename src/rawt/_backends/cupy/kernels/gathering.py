@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.positions import cells_at, coordinates
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.borders import Pairs, cropped, pad_constant
 from rawt.ops._shared.indices import checked_indices

@@ -10,8 +10,8 @@ import cupy
 from rawt._backends.cupy.arrays import GPUArray, is_put_off_cast, over
 from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.launching import on_gpu
-from rawt._backends.spec import Spec
-from rawt._backends.summing import terms
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
 

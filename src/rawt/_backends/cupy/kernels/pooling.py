@@ -9,9 +9,9 @@ from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.formulas import C_TYPES
 from rawt._backends.cupy.kernels.windows import over_windows
 from rawt._backends.cupy.launching import TARGET, passed
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
-from rawt._backends.summing import SAFE_RUN
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops.networks._pool_definitions import avg_pool, avg_pool_reverse, max_pool
 from rawt.shapes._windows import Axis

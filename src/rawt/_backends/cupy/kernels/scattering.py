@@ -11,7 +11,7 @@ from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.formulas import C_TYPES, wrapping
 from rawt._backends.cupy.launching import WHOLE_TARGET, Node, evaluate, launch_over, passed
 from rawt._backends.cupy.positions import coordinates, in_any_shape, row_major
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.scatter import scatter_lanes
 from rawt.ops.indexing.assignment import put

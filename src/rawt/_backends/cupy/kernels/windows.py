@@ -5,7 +5,7 @@ from __future__ import annotations
 from rawt import _dtypes
 from rawt._backends.cupy.arrays import GPUArray, number, whole
 from rawt._backends.cupy.launching import Node, slots
-from rawt._backends.scheduling.tiling import WindowJob
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._dtypes import DType
 from rawt._typing import Shape
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 
 from rawt import _dtypes
 from rawt._backends.jax.backend import JaxBackend
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve
 from rawt.ops.reductions.sorting import best_of_lanes

@@ -6,7 +6,7 @@ from functools import partial
 
 from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.jax.gradients import with_derivative_of
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.linalg._determinants import determinant, determinant_alone
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.jax.tracing import is_compiling
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.elementwise import activations
 from rawt.ops.linalg.products import affine_map

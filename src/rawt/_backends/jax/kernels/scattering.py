@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from rawt._backends.jax.backend import JaxBackend
-from rawt._backends.spec import Spec
-from rawt._backends.strides import flat_positions
-from rawt._backends.summing import SAFE_RUN
+from rawt._core.spec import Spec
+from rawt._core.strides import flat_positions
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.scatter import scatter_lanes, shared_among_ties

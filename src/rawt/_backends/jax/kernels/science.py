@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from rawt._backends.jax.backend import JaxBackend
 from rawt._backends.numpy.kernels.statistics import has_equal_ends_on_host
 from rawt._backends.numpy.lending import on_numpy
-from rawt._backends.spec import Spec
 from rawt._core.elementwise import Elementwise
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA

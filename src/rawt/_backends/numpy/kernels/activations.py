@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
 from rawt._core.elementwise import Elementwise
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian, activations

@@ -10,8 +10,8 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
-from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.networks.attending import attended, attended_at_once
 from rawt.shapes._basic import block_of, blocks

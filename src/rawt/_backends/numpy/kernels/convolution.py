@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve
 from rawt.ops.networks._sliding import padded

@@ -9,8 +9,8 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.quiet import ignoring
-from rawt._backends.spec import Spec
 from rawt._core.elementwise import Plan
+from rawt._core.spec import Spec
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
 from rawt.ops._shared.parts import from_parts

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
-from rawt._backends.strides import flat_positions
 from rawt._core.base import RawTensor
+from rawt._core.spec import Spec
+from rawt._core.strides import flat_positions
 from rawt._typing import Array
 from rawt.ops._shared.indices import known_in_range, unravelled
 from rawt.ops._shared.scatter import count_bins, scatter_lanes

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.borders import Pairs
 from rawt.ops.manipulation.joining import repeat_cells

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
-from rawt._backends.summing import squares_of_rows, terms
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
+from rawt._core.summing import squares_of_rows, terms
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
 from rawt.shapes._basic import block_of, blocks

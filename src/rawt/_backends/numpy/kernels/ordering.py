@@ -9,7 +9,7 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.ordering import sorted_order, sorted_values
 from rawt.ops.reductions.sets import is_member

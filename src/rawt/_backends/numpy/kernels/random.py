@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.random._threefry import ROTATIONS, Key, injections, is_known, random_words
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
-from rawt._backends.summing import squares_of_rows
 from rawt._core.shortcuts import value_range
+from rawt._core.spec import Spec
+from rawt._core.summing import squares_of_rows
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import count_true
 from rawt.ops.linalg.norms import sum_of_squares

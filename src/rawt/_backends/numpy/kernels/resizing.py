@@ -12,7 +12,7 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks._taps import Taps, taps_for
 from rawt.ops.networks.resizing import Method, changing_axes, combined, resized

@@ -9,7 +9,7 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.linalg._least_squares import Fit, least_squares
 from rawt.ops.linalg.solvers import substituted

@@ -7,8 +7,8 @@ import cmath
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._backends.spec import Spec
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.statistics._gaps import zeroed
 from rawt.ops.statistics._means import ends_of_lanes, few_means, has_equal_ends

@@ -8,7 +8,7 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks.warping import Sampling, positions, sampled
 from rawt.shapes._basic import blocks

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.elementwise import activations
 from rawt.ops.elementwise.transcendental import RSQRT

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._backends.torch.autocast import autocast_spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling, is_transformed
 from rawt._config import settings
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops.networks._hiding import causal_mask, shielded
 from rawt.ops.networks.attending import attended, part_of, scores_per_block

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import torch
 
-from rawt._backends.host import host_spec
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
 from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._core.host import host_spec
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.creation.grids import diagonal_ones, triangle
 from rawt.ops.creation.ranges import Progression, progression_terms

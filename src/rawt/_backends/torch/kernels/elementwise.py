@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_traced, is_untracked
 from rawt._core.elementwise import Plan
+from rawt._core.spec import Spec
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
 from rawt.ops._shared.parts import from_parts

@@ -6,14 +6,14 @@ import torch
 
 from rawt import _dtypes
 from rawt._backends.numpy.kernels.indexing import store
-from rawt._backends.spec import Spec
-from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, has_values, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
+from rawt._core.spec import Spec
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.indices import unravelled

@@ -7,9 +7,9 @@ from itertools import dropwhile
 import torch
 import torch.nn.functional as F
 
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import is_untracked
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.borders import Pairs
 from rawt.ops.manipulation.joining import repeat_cells

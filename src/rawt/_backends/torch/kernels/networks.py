@@ -11,16 +11,16 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
-from rawt._backends.scheduling.tiling import WindowJob
-from rawt._backends.spec import Spec
-from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch import cuda
 from rawt._backends.torch.autocast import without_autocast
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.kernels.products import suits_autocast
 from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, is_compiling, is_traced
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.scaling import headroom
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed

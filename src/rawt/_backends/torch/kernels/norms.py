@@ -11,11 +11,11 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from rawt._backends.spec import Spec
-from rawt._backends.summing import squares_of_rows
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling, is_traced, is_untracked
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
+from rawt._core.summing import squares_of_rows
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
 

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.reading import can_read
 from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.reductions.sets import is_member
 from rawt.ops.reductions.sorting import best_of_lanes, places_in_order

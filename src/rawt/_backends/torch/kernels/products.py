@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops._shared.factors import is_autocast

@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 
 from rawt._backends.numpy.kernels.random import words_on_host
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_words, threefry
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from rawt._backends.spec import Spec
-from rawt._backends.summing import SAFE_RUN, squares_of_rows
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import ends, memory_order
 from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.shortcuts import known_between, value_range
+from rawt._core.spec import Spec
+from rawt._core.summing import SAFE_RUN, squares_of_rows
 from rawt._typing import Array, Shape
 from rawt.ops._shared.reducing import count_true
 from rawt.ops.linalg.norms import sum_of_squares

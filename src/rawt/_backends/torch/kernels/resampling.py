@@ -9,12 +9,12 @@ import torch.nn.functional as F
 
 from rawt import _dtypes
 from rawt._backends.numpy.lending import on_numpy
-from rawt._backends.spec import Spec
-from rawt._backends.summing import SAFE_RUN
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.kernels.networks import unspoilt_means
 from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._core.shortcuts import known_between, known_finite
+from rawt._core.spec import Spec
+from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
 from rawt.ops.networks.resizing import Method, resized

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import torch
 
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.linalg.solvers import substituted
 

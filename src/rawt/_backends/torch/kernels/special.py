@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 
 from rawt import _dtypes
-from rawt._backends.spec import Spec
 from rawt._backends.torch.backend import TorchBackend
 from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 

@@ -11,11 +11,11 @@ import torch
 from rawt import _dtypes
 from rawt._backends.numpy.kernels.statistics import has_equal_ends_on_host
 from rawt._backends.numpy.lending import on_numpy
-from rawt._backends.spec import Spec
-from rawt._backends.summing import terms
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import memory_order
 from rawt._backends.torch.reading import can_read, is_untracked
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops.elementwise.tolerating import NAN_TO_NUM
 from rawt.ops.statistics._gaps import zeroed

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from rawt._backends.primitives import LinearAlgebra, bound
+from rawt._core.primitives import LinearAlgebra, bound
 from rawt._errors import LinAlgError
 from rawt._typing import Array, Shape
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends import Spec, backend_named
-from rawt._backends.base import HostArray
 from rawt._config import settings
+from rawt._core.backend import HostArray
+from rawt._core.libraries import backend_named
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._errors import DTypeError, ShapeError
 from rawt._typing import Array

@@ -8,9 +8,9 @@ from opcode import opmap
 from types import FrameType
 from typing import Any
 
-from rawt._backends.spec import Spec
 from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
+from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
 from rawt._transforms.nesting import map_nested, unwrapped

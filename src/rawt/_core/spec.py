@@ -14,7 +14,7 @@ from rawt.shapes._arguments import MAX_AXES, require_few_axes
 from rawt.shapes._sizes import SYMBOLS, is_symbolic
 
 if TYPE_CHECKING:
-    from rawt._backends.base import Backend
+    from rawt._core.backend import Backend
 
 
 class Spec:

@@ -15,11 +15,11 @@ import array_api_compat
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.linalg_errors import translating
-from rawt._backends.primitives import Primitives, primitives
-from rawt._backends.scheduling.scheduler import Scheduler
-from rawt._backends.spec import Spec
-from rawt._backends.summing import in_double
+from rawt._core.linalg_errors import translating
+from rawt._core.primitives import Primitives, primitives
+from rawt._core.scheduling.scheduler import Scheduler
+from rawt._core.spec import Spec
+from rawt._core.summing import in_double
 from rawt._dtypes import DType
 from rawt._errors import BackendError
 from rawt._typing import Array, Device, Scalar

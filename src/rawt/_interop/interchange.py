@@ -10,15 +10,15 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from rawt import _dtypes
-from rawt._backends.foreign import DL_CPU, DL_CUDA
-from rawt._backends.spec import Spec
 from rawt._core.base import RawTensor
 from rawt._core.deferred import DeferredTensor
+from rawt._core.foreign import DL_CPU, DL_CUDA
 from rawt._core.operands import carries_gradient, unpack
+from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
-from rawt._tensor.accommodations import is_converted_by_torch, note_refusal
-from rawt._tensor.protocols import UFUNCS
+from rawt._interop.accommodations import is_converted_by_torch, note_refusal
+from rawt._interop.numpy_functions import UFUNCS
 from rawt._transforms.nesting import map_nested
 
 _VERSIONED = b"dltensor_versioned"

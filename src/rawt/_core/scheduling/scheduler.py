@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from rawt._backends.scheduling.reducing import ReductionJob
-from rawt._backends.scheduling.tiling import GPU_TILE_BYTES, WindowJob
-from rawt._backends.spec import Spec
+from rawt._core.scheduling.reducing import ReductionJob
+from rawt._core.scheduling.tiling import GPU_TILE_BYTES, WindowJob
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import blocks
 from rawt.shapes._sizes import exceeds

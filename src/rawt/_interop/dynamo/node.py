@@ -15,16 +15,16 @@ from typing import Any, TypeVar
 import torch
 
 from rawt import _dtypes
-from rawt._backends import backend_named
 from rawt._config import overridden, settings, snapshot
 from rawt._core.base import RawTensor, new
+from rawt._core.libraries import backend_named
 from rawt._core.operands import tensor
 from rawt._core.promotion import same_place
 from rawt._core.weak import weakened
-from rawt._dynamo import ENTRIES
-from rawt._dynamo.corrections import require_corrections
-from rawt._dynamo.support import noting_changes, require_support
 from rawt._errors import BackendError
+from rawt._interop.dynamo import ENTRIES
+from rawt._interop.dynamo.corrections import require_corrections
+from rawt._interop.dynamo.support import noting_changes, require_support
 from rawt._transforms.nesting import map_nested
 from rawt.ops._shared import results
 from rawt.ops.random._keys import repetitions

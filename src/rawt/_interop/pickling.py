@@ -10,8 +10,9 @@ from math import prod
 from typing import Any, SupportsIndex
 
 from rawt import _dtypes
-from rawt._backends import backend_named, encoding, host
+from rawt._core import encoding, host
 from rawt._core.base import MUTABLE, RawTensor
+from rawt._core.libraries import backend_named
 from rawt._core.operands import tensor, unpack
 from rawt.ops.creation.importing import asarray
 from rawt.shapes._arguments import require_few_axes

@@ -13,8 +13,8 @@ import torch
 from rawt._config import overridden
 from rawt._core.base import RawTensor
 from rawt._dtypes import DType
-from rawt._dynamo import node
-from rawt._dynamo.support import torch_version
+from rawt._interop.dynamo import node
+from rawt._interop.dynamo.support import torch_version
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt.ops._shared import results
 from rawt.ops.random.generator import Generator

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from rawt._core.base import RawTensor
-from rawt._dynamo.support import note, noting_changes, require_support, torch_version
 from rawt._importing import after_import
-from rawt._tensor.torch_functions import write_to_bare
+from rawt._interop.dynamo.support import note, noting_changes, require_support, torch_version
+from rawt._interop.torch_functions import write_to_bare
 
 _DYNAMO = "torch._dynamo"
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or".split()

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends import host
-from rawt._backends.spec import Spec
+from rawt._core import host
 from rawt._core.base import RawTensor
 from rawt._core.deferred import DeferredTensor
 from rawt._core.operands import carries_gradient, is_operand, unpack
+from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
-from rawt._tensor.operators import quotient_and_remainder
 from rawt.ops.creation.moving import require_on_host
 from rawt.ops.elementwise import arithmetic, bitwise, choosing, comparison, rounding, transcendental
 from rawt.ops.linalg import products
@@ -27,7 +26,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
     for module in (arithmetic, bitwise, choosing, comparison, products, rounding, transcendental)
     for name, function in vars(module).items()
     if isinstance(getattr(np, name, None), np.ufunc)
-} | {np.rint: rounding.round, np.divmod: quotient_and_remainder}
+} | {np.rint: rounding.round, np.divmod: arithmetic.quotient_and_remainder}
 
 
 # These read no values, so they lose no gradient.

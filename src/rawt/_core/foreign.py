@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rawt._backends import Backend, backend_named
+from rawt._core.backend import Backend
+from rawt._core.libraries import backend_named
 from rawt._errors import BackendError
 from rawt._typing import Array, BackendLike
 

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from rawt import _dtypes
-from rawt._backends import backend_named
 from rawt._core.base import FROZEN, MUTABLE, RawTensor, new
+from rawt._core.libraries import backend_named
 from rawt._core.operands import find_tensor
 from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rawt._backends.spec import Spec
-from rawt._backends.summing import terms
+from rawt._core.spec import Spec
+from rawt._core.summing import terms
 from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 

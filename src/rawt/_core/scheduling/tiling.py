@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from math import prod
 from typing import Any, NamedTuple
 
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import blocks

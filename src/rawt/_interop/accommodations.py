@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from rawt._backends import host
+from rawt._core import host
 from rawt._core.base import RawTensor
 from rawt._errors import DTypeError, caller
 from rawt.ops.creation.moving import as_number, only_value

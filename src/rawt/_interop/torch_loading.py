@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from rawt._backends import KNOWN
 from rawt._core.base import RawTensor
-from rawt._tensor.pickling import set_state
+from rawt._core.libraries import KNOWN
+from rawt._interop.pickling import set_state
 from rawt.ops.manipulation.joining import stack
 
 

@@ -14,15 +14,15 @@ from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
-from rawt._backends import ON_BINDING
 from rawt._config import overridden
+from rawt._core.base import RawTensor
+from rawt._core.libraries import ON_BINDING
 from rawt._core.settings import set_defaults
 from rawt._core.writing import require_mutable
 from rawt._dtypes import DType
-from rawt._dynamo.corrections import correct_dynamo
-from rawt._tensor.accommodations import is_iterated_by_bytearray
-from rawt._tensor.methods import RawTensor
-from rawt._tensor.torch_functions import (
+from rawt._interop.accommodations import is_iterated_by_bytearray
+from rawt._interop.dynamo.corrections import correct_dynamo
+from rawt._interop.torch_functions import (
     adopted,
     as_sizes_only,
     name_of,
@@ -80,7 +80,7 @@ class _Unshared(dict[str, Any]):
 
 def _twin(*args: Any, **kwargs: Any) -> Any:
     """The pattern of all twins. A closure would not do: Dynamo looks for it on the original."""
-    from rawt._dynamo import twins
+    from rawt._interop.dynamo import twins
 
     if not twins.is_being_read():  # Dynamo has handed it to the code after a break in the graph
         return ENTRIES["<name>"](*args, **kwargs)

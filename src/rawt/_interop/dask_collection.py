@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rawt._backends.spec import Spec
 from rawt._core.base import MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
-from rawt._tensor.accommodations import is_tested_by_xarray
+from rawt._core.spec import Spec
+from rawt._interop.accommodations import is_tested_by_xarray
 
 
 def _lazy_array(t: RawTensor, name: str) -> Any:

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from rawt._backends.spec import Spec
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 
 

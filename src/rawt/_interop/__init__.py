@@ -1,0 +1,1 @@
+"""What other libraries ask of a tensor: their protocols, compilers and containers."""
