@@ -100,10 +100,10 @@ def test_long_and_offset_inputs_do_without_float64(request):
 def test_host_values_of_another_dtype_are_cast(backend):
     spec = rawt.wrap(backend.array(np.zeros(1, "f")))._spec
     for dtype in ("float64", "int32", ">f4"):
-        array = spec.backend.from_host(np.array([1, 2], dtype), spec)
+        array = spec.memory.from_host(np.array([1, 2], dtype), spec)
         assert (
-            rawt.wrap(spec.backend.released(array)).dtype,
-            spec.backend.to_host(array).tolist(),
+            rawt.wrap(spec.memory.released(array)).dtype,
+            spec.memory.to_host(array).tolist(),
         ) == (rawt.float32, [1, 2])
 
 

@@ -114,7 +114,7 @@ def test_primitive(name, backend):
         results = attrgetter(name)(spec.xp)(*args, **options), expected(name, *arguments)
         got, wanted = (r if isinstance(r, tuple | list) else [r] for r in results)
         for result, right in zip(got, wanted, strict=True):
-            values = spec.backend.to_host(result)
+            values = spec.memory.to_host(result)
             assert values.dtype.kind == right.dtype.kind or "eig" in name
             assert_values(comparable(name, values), comparable(name, right), None)
 

@@ -81,7 +81,7 @@ def test_private_parts_are_used_only_where_there_is_a_way_to_do_without():
     source = Path(rawt.__file__).parent
     private = re.compile(r"\b(torch|forward_ad)(\.\w+)*\._[a-zA-Z]|\._(is_view|use_count)\(")
     users = {path for path in source.rglob("*.py") if private.search(path.read_text())}
-    names = {path.name for path in users if path.parent.name != "_dynamo"}
+    names = {path.name for path in users if path.parent.name != "dynamo"}
     assert names == {"private.py", "torch_functions.py", "torch_loading.py"}
 
 

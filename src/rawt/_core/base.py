@@ -41,7 +41,7 @@ def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     """The one constructor. `array` must already be as `spec` says."""
     tensor = _allocate(RawTensor)
     if type(array) is not spec.array_type:
-        array = spec.backend.adopted(array)
+        array = spec.memory.adopted(array)
     tensor._array = array
     tensor._spec = spec
     tensor._access = access

@@ -33,7 +33,7 @@ def _prepared(dtype: DType, spec: Spec) -> Callable[[Array], Array]:
         return partial(_float_to_integer, spec.working, target, *_dtypes.limits(dtype))
     if dtype.kind == "b" and spec.dtype.kind == "c":
         return target.cast
-    return spec.backend.cast_maker(target)
+    return spec.memory.cast_maker(target)
 
 
 @cache  # bounded by the number of devices and dtypes

@@ -8,7 +8,7 @@ import struct
 import numpy as np
 
 from rawt import _dtypes
-from rawt._core.backend import HostArray
+from rawt._core.memory import HostArray
 from rawt._dtypes import DType
 from rawt._typing import Shape
 

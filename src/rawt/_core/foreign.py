@@ -43,7 +43,7 @@ def from_dlpack(op: str, value: Any, wanted: BackendLike, copy: bool | None) -> 
     producer = _Sharing(value) if copy is False else value
     if value.__dlpack_device__()[0] in _DL_HOSTS:
         return np.from_dlpack(producer)
-    return _for_gpu_memory(op, wanted, ("cupy", "torch", "jax")).from_dlpack(producer)
+    return _for_gpu_memory(op, wanted, ("cupy", "torch", "jax")).memory.from_dlpack(producer)
 
 
 class _Writable:
@@ -62,4 +62,6 @@ def from_cuda_interface(op: str, value: Any, wanted: BackendLike) -> tuple[Array
     if interface.get("mask") is not None:
         raise BackendError(f"{op}: {type(value).__name__} has a mask; fill the masked cells first")
     backend = _for_gpu_memory(op, wanted, ("cupy", "torch"))
-    return backend.from_cuda_interface(_Writable(value, interface)), bool(interface["data"][1])
+    return backend.memory.from_cuda_interface(_Writable(value, interface)), bool(
+        interface["data"][1]
+    )

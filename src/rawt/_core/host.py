@@ -8,8 +8,8 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._config import settings
-from rawt._core.backend import HostArray
 from rawt._core.libraries import backend_named
+from rawt._core.memory import HostArray
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._errors import DTypeError, ShapeError
@@ -32,7 +32,7 @@ def read_only(host: HostArray) -> HostArray:
 
 def values_of(array: Array, spec: Spec) -> HostArray:
     """The values for reading only. bfloat16 comes as float32, so ml_dtypes is not needed."""
-    return spec.backend.to_host(
+    return spec.memory.to_host(
         spec.working.cast(array) if spec.dtype is _dtypes.bfloat16 else array
     )
 
@@ -114,11 +114,11 @@ def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
         with source.backend.made_current(source.device):
-            if protect or not target.backend.shares_memory:
-                array = source.backend.copy(array)  # first, as JAX refuses memory with gaps
-            moved = target.backend.from_dlpack(source.backend.exportable(array))
-        return target.backend.move(target.backend.adopted(moved), target.device)
-    host = source.backend.to_host(array)
+            if protect or not target.memory.shares_memory:
+                array = source.memory.copy(array)  # first, as JAX refuses memory with gaps
+            moved = target.memory.from_dlpack(source.memory.exportable(array))
+        return target.memory.move(target.memory.adopted(moved), target.device)
+    host = source.memory.to_host(array)
     if source.dtype is not target.dtype:
         if source.dtype.kind in "iu":
             require_fit(op, host, target.dtype)
@@ -126,23 +126,23 @@ def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool
             host, given = host.astype(target.dtype.dtype), host
         if host.dtype.kind in "fc" and settings().check_values:
             _require_no_overflow(op, given, host, target)
-    return target.backend.from_host(read_only(host) if protect else host, target)
+    return target.memory.from_host(read_only(host) if protect else host, target)
 
 
 def shares_memory(first: Array, first_spec: Spec, second: Array, second_spec: Spec) -> bool:
     """Whether a transfer avoided a copy."""
     specs = (first_spec, second_spec)
     types = {spec.backend.device_type(spec.device) for spec in specs}
-    if first_spec.backend.is_lazy or not second_spec.backend.shares_memory or len(types) > 1:
+    if first_spec.memory.is_lazy or not second_spec.memory.shares_memory or len(types) > 1:
         return False
     if types == {"cuda"}:
         gpus = {spec.backend.device_name(spec.device) for spec in specs}
-        starts = {first_spec.backend.address(first), second_spec.backend.address(second)}
+        starts = {first_spec.memory.address(first), second_spec.memory.address(second)}
         return len(gpus) == 1 and (0 in first.shape or len(starts) == 1)
-    is_hidden = not (first_spec.backend.can_read(first) and second_spec.backend.can_read(second))
+    is_hidden = not (first_spec.tracing.can_read(first) and second_spec.tracing.can_read(second))
     if types != {"cpu"} or is_hidden:
         return True
-    hosts = first_spec.backend.to_host(first), second_spec.backend.to_host(second)
+    hosts = first_spec.memory.to_host(first), second_spec.memory.to_host(second)
     return hosts[0].size == 0 or np.may_share_memory(*hosts)
 
 

@@ -35,7 +35,7 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
         return None
     found = new(value, backend.spec_of(op, value), FROZEN)
     require_few_axes(op, found._array.ndim)
-    return weakened(found) if backend.is_weak(value) else found
+    return weakened(found) if backend.tracing.is_weak(value) else found
 
 
 def operand(op: str, value: object) -> RawTensor:
@@ -136,10 +136,10 @@ def is_operand(value: object) -> bool:
 
 def carries_gradient(t: RawTensor) -> bool:
     """Whether reading the values out of `t` would cut a derivative off, in either mode."""
-    backend, array = t._spec.backend, t._array
+    tracing, array = t._spec.tracing, t._array
     return t._spec.dtype.kind in "fc" and (
-        backend.records_history(array)
-        or (backend.may_need_gradient(array) and not backend.can_read(array))
+        tracing.records_history(array)
+        or (tracing.may_need_gradient(array) and not tracing.can_read(array))
     )
 
 
@@ -168,6 +168,7 @@ def traced_number(op: str, value: object) -> RawTensor | None:
     t = _from_symbol(op, value) if is_symbolic(value) else find_tensor(op, value)
     if t is None or t.ndim or type(t) is DeferredTensor:
         return None
-    backend = t._spec.backend
-    is_at_hand = backend.is_lazy or (backend.has_values(t._array) and not carries_gradient(t))
+    is_at_hand = t._spec.memory.is_lazy or (
+        t._spec.tracing.has_values(t._array) and not carries_gradient(t)
+    )
     return None if is_at_hand and type(t) is not WeakTensor else t

@@ -91,7 +91,7 @@ def _as_stand_in(op: str, spec: Spec, array: Array) -> Array:
         f"{op}: a uint32 value of 2**31 or more meets a signed integer, and {spec.place} has no "
         "int64 to hold both; cast one with astype, or enable 64 bits (JAX: jax_enable_x64)"
     )
-    return spec.backend.guard(signed, signed < 0, error)
+    return spec.tracing.guard(signed, signed < 0, error)
 
 
 def promoted(op: str, *values: Any, numbers: bool = False) -> tuple[Spec, list[Array]]:

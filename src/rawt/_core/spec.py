@@ -22,23 +22,30 @@ class Spec:
 
     __slots__ = (
         "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain", "kernels",
-        "may_change", "may_move", "native", "quiet", "scheduler", "shares_memory", "xp",
+        "may_change", "may_move", "memory", "native", "quiet", "scheduler", "shares_memory",
+        "tracing", "xp",
     )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
         self.backend = backend
+        self.memory, self.tracing = backend.memory, backend.tracing
         self.dtype = dtype
         self.device = device
-        self.array_type, self.shares_memory = backend.array_type, backend.shares_memory
-        self.may_change = backend.may_change
-        self.may_move = backend.may_change and any(other != device for other in backend.devices())
+        self.array_type, self.shares_memory = (
+            self.memory.array_type,
+            self.memory.shares_memory,
+        )
+        self.may_change = self.memory.may_change
+        self.may_move = self.memory.may_change and any(
+            other != device for other in backend.devices()
+        )
         self.native = backend.native_dtype(dtype)
         self.xp = backend.primitives_for(dtype, device)
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet
         # float32 and float64 need no cast before or after most ops.
         self.is_plain = dtype.kind == "f" and dtype not in _dtypes.HALVES
         # A number that fits, as a 0-d array. It may be shared, so it is never written or returned.
-        self.constant: Callable[[Scalar], Array] = backend.constant_maker(self)
+        self.constant: Callable[[Scalar], Array] = self.memory.constant_maker(self)
         self._siblings: dict[str, Spec] = {}
 
     def to(self, dtype: DType) -> Spec:
@@ -138,15 +145,15 @@ class Spec:
         """`constant` for a size, which may be a compiler's symbol."""
         if not is_symbolic(size):
             return self.constant(size)
-        return self.cast(self.backend.brought(SYMBOLS[type(size)].as_array(size), self.device))
+        return self.cast(self.memory.brought(SYMBOLS[type(size)].as_array(size), self.device))
 
     def fresh(self, array: Array, source: Array) -> Array:
         """`array`, copied if it may share memory with `source`."""
-        return self.backend.copy(array) if self.backend.may_overlap(array, source) else array
+        return self.memory.copy(array) if self.memory.may_overlap(array, source) else array
 
     def require_room(self, op: str, shape: Shape, remedy: str | None = None) -> None:
         cells = prod(shape)
-        is_usual = type(cells) is int and 0 < cells * self.dtype.itemsize <= self.backend.byte_limit
+        is_usual = type(cells) is int and 0 < cells * self.dtype.itemsize <= self.memory.byte_limit
         if is_usual and len(shape) <= MAX_AXES:
             return
         require_few_axes(op, len(shape))

@@ -83,7 +83,7 @@ class OutdatedView(RawTensor):
             array = family.base
             for step in _steps(path):
                 array = step.read(array)
-            if not self._spec.backend.is_compiling():  # a tracer must not outlive its trace
+            if not self._spec.tracing.is_compiling():  # a tracer must not outlive its trace
                 self._array = array
             return array
 
@@ -153,6 +153,6 @@ def _replaced(source: Array, view: Array) -> Array:
 def alias(view: RawTensor, source: RawTensor) -> RawTensor:
     """`view`, which holds the very array of `source`, or one of its shape over the same memory."""
     if source._spec.shares_memory:
-        source._spec.backend.note_shared(source._array, view._array)
+        source._spec.memory.note_shared(source._array, view._array)
         return view
     return linked(view, source, Step(_same, _replaced), link_of(source).strides)

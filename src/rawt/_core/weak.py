@@ -40,7 +40,7 @@ def settled(op: str, t: RawTensor, spec: Spec) -> RawTensor:
             f"{op}: a number traced by {t._spec.backend.name} meets a tensor on {spec.place}; "
             f"move that with to_backend({t._spec.backend.name!r})"
         )
-    number = spec.backend.brought(t._array, spec.device)
+    number = spec.memory.brought(t._array, spec.device)
     return new(_fitted(op, t._spec.dtype, number, spec), spec, t._access)
 
 
@@ -57,7 +57,7 @@ def _fitted(op: str, dtype: DType, number: Array, spec: Spec) -> Array:
     error = OverflowError(
         f"{op}: an int does not fit {spec.dtype}; use a wider dtype or a smaller number"
     )
-    return spec.backend.guard(array, is_low | is_high, error)
+    return spec.tracing.guard(array, is_low | is_high, error)
 
 
 def as_number_for(op: str, t: RawTensor, spec: Spec) -> RawTensor:

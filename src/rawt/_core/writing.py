@@ -31,13 +31,13 @@ def require_mutable(op: str, target: RawTensor) -> None:
 
 def unlocked(op: str, target: RawTensor) -> RawTensor:
     """`target`, made mutable."""
-    if target._access == BROADCAST or not target._spec.backend.is_writable(target._array):
+    if target._access == BROADCAST or not target._spec.memory.is_writable(target._array):
         raise ImmutableError(
             f"{op}: this tensor of shape {target.shape} lies in read-only memory, or its cells "
             "overlap as in a broadcast, so it cannot be made mutable; write to a clone()"
         )
     target._access = MUTABLE
-    target._spec.backend.note_shared(target._array)
+    target._spec.memory.note_shared(target._array)
     return target
 
 
@@ -73,7 +73,7 @@ def storable(op: str, value: object, spec: Spec) -> Array:
 
 def assign(target: RawTensor, key: Any, value: Array) -> RawTensor:
     """The one write. `key` is `...` or slices; `value` has the target's dtype and broadcasts."""
-    store(target, target._spec.backend.write(target._array, key, value))
+    store(target, target._spec.memory.write(target._array, key, value))
     return target
 
 

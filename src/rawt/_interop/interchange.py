@@ -70,7 +70,7 @@ def export_dlpack(
             "unwrap() to keep the gradient, or detach() to leave it behind"
         )
     backend, moves = spec.backend, _is_elsewhere(x, dl_device)
-    is_copy = copy or moves or not (x.is_mutable and backend.exports_in_place(array))
+    is_copy = copy or moves or not (x.is_mutable and backend.memory.exports_in_place(array))
     if is_copy and copy is False:
         raise BufferError(
             "__dlpack__: this tensor leaves only as a copy, because it is on another device, "
@@ -84,9 +84,9 @@ def export_dlpack(
     elif moves:
         array, spec = unpack("__dlpack__", _on_gpu(x, dl_device))
     elif copy or not x.is_mutable:  # consumers may ignore the read-only flag
-        array = backend.copy(array)
+        array = backend.memory.copy(array)
     with backend.made_current(spec.device):  # whose stream the consumer's must wait for
-        capsule = backend.exportable(array).__dlpack__(**options)
+        capsule = backend.memory.exportable(array).__dlpack__(**options)
     if is_copy:
         _flag_as_copy(capsule)
     return capsule
@@ -104,9 +104,9 @@ def _on_gpu(x: RawTensor, dl_device: Any) -> RawTensor:
 
 def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
     array, spec = unpack("__dlpack_device__", x)
-    if spec.backend.is_lazy:
+    if spec.memory.is_lazy:
         return DL_CPU, 0
-    return tuple(spec.backend.released(array).__dlpack_device__())
+    return tuple(spec.memory.released(array).__dlpack_device__())
 
 
 def _is_on_gpu(x: RawTensor) -> bool:
@@ -134,16 +134,18 @@ def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     if type(x) is DeferredTensor or not _is_on_gpu(x):
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend
-    if backend.records_history(array) or not backend.is_in_memory(array):
+    if backend.tracing.records_history(array) or not backend.memory.is_in_memory(array):
         raise AttributeError(
             f"{op}: the tensor requires grad or is lazily conjugated; pass detach() or clone()"
         )
     if x.dtype is _dtypes.bfloat16:  # CuPy would read its own description as an empty struct
         raise AttributeError(f"{op}: it has no bfloat16; use DLPack")
-    if not backend.has_values(array):
+    if not backend.tracing.has_values(array):
         raise AttributeError(f"{op}: a traced tensor has no memory; use rawt's ops on it")
     with backend.made_current(x._spec.device):  # whose stream the interface names
-        interface: dict[str, Any] = backend.released(backend.detach(array)).__cuda_array_interface__
+        interface: dict[str, Any] = backend.memory.released(
+            backend.tracing.detach(array)
+        ).__cuda_array_interface__
     address, is_read_only = interface["data"]
     return interface | {"data": (address, is_read_only or not x.is_mutable)}
 

@@ -39,7 +39,7 @@ _QUERIES = {
 def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any:
     require_on_host("numpy.asarray", x)
     array, spec = unpack("to_numpy", x)
-    if copy is False and not spec.backend.is_in_memory(array):
+    if copy is False and not spec.memory.is_in_memory(array):
         raise ValueError(
             "numpy.asarray: a lazy tensor, or a lazily conjugated one, has no memory to share; "
             "pass copy=None"
@@ -56,8 +56,7 @@ def _in_host_memory(op: str, x: RawTensor) -> Any:
     """NumPy's view of the cells. Consumers ask with `hasattr`, so it refuses by AttributeError."""
     if type(x) is DeferredTensor or type(x._spec) is not Spec or x.device_type != "cpu":
         raise AttributeError(f"{op}: the tensor is not in the CPU's memory; pass to_numpy()")
-    backend = x._spec.backend
-    if not (backend.is_in_memory(x._array) and backend.has_values(x._array)):
+    if not (x._spec.memory.is_in_memory(x._array) and x._spec.tracing.has_values(x._array)):
         raise AttributeError(f"{op}: a lazy or traced tensor has no memory; pass to_numpy()")
     return x.to_numpy()
 
@@ -98,7 +97,7 @@ def _for_numpy(value: Any, detached: bool = False) -> Any:
     if isinstance(value, RawTensor):
         array = to_ndarray(value.detach() if detached else value)
         # Where writes could not reach the tensor, make them fail rather than vanish.
-        return array if value._spec.backend.shares_memory else host.read_only(array)
+        return array if value._spec.memory.shares_memory else host.read_only(array)
     if isinstance(value, list | tuple | deque):
         items = [_for_numpy(item, detached) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
@@ -120,6 +119,6 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
         # `at` ignores the read-only flag, which guards against every other write by NumPy.
         name, target = f"{ufunc.__name__}.at", inputs[0]
         require_mutable(name, target)
-        if not target._spec.backend.shares_memory:
+        if not target._spec.memory.shares_memory:
             raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
     return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))

@@ -24,7 +24,7 @@ def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
     """Plain data, so that it outlives library versions."""
     array, spec = unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
-    if spec.backend.is_lazy:
+    if spec.memory.is_lazy:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle
 
         return state | {"graph": cloudpickle.dumps(array)}

@@ -49,8 +49,7 @@ def _unflatten(_: None, leaves: tuple[Any]) -> RawTensor:
         return t
     # A write on JAX replaces the array, so it harms nobody else who holds that. But a traced leaf
     # may stand for a caller's tensor, which the write would not reach.
-    backend = found._spec.backend
-    is_own = not backend.shares_memory and backend.has_values(leaf)
+    is_own = not found._spec.memory.shares_memory and found._spec.tracing.has_values(leaf)
     return new(leaf, found._spec, MUTABLE if is_own else FROZEN)
 
 

@@ -164,13 +164,13 @@ def _is_alias(spec: Spec, first: Array, second: Array) -> bool:
     try:
         return bool(torch._C._is_alias_of(first, second))
     except (AttributeError, TypeError):  # it is private to PyTorch
-        return spec.backend.may_overlap(first, second)
+        return spec.memory.may_overlap(first, second)
 
 
 def adopted(op: str, array: Array, given: list[RawTensor]) -> RawTensor:
     """A result of PyTorch's, which is no more writable than an argument whose memory it shares."""
     spec = tensor(op, array)._spec
-    access = MUTABLE if spec.backend.is_writable(array) else BROADCAST
+    access = MUTABLE if spec.memory.is_writable(array) else BROADCAST
     for t in given:
         if t._array is array:
             return t

@@ -14,7 +14,6 @@ from rawt.ops.random._drawing import drawn, stream
 from rawt.ops.random._keys import Seed, keys_of
 from rawt.ops.random._parameters import CHECKS, are_numbers
 from rawt.shapes._basic import blocks, require_broadcast
-from rawt.shapes._sizes import exceeds
 
 
 def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
@@ -72,13 +71,8 @@ def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> Ra
 def _redraw(op: str, t: RawTensor, seed: Seed, step: object, *given: object) -> RawTensor:
     require_mutable(f"{op}_", t)
     spec, parameters = t._spec, CHECKS[op](t._spec, t.shape, *given)
-    keys, limit = keys_of(op, spec, seed, step), spec.scheduler.block_cells(spec)
-    if (
-        limit is None
-        or not exceeds(t.size, limit)
-        or not are_numbers(parameters)
-        or spec.backend.records_history(t._array)
-    ):
+    keys, limit = keys_of(op, spec, seed, step), spec.scheduler.block_size(spec, t.size, t._array)
+    if limit is None or not are_numbers(parameters):
         return assign(t, ..., drawn(op, spec, t.shape, keys, parameters))
     values, start = stream(op, keys, parameters), 0
     for key in blocks(t.shape, limit):

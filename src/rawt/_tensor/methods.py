@@ -82,7 +82,7 @@ class RawTensor:
         """
         t = tensor("unwrap", self)
         # As a pytree, it may hold anything.
-        return t._spec.backend.released(t._array) if type(t._spec) is Spec else t._array
+        return t._spec.memory.released(t._array) if type(t._spec) is Spec else t._array
 
     @property
     def shape(self) -> Shape:

@@ -40,7 +40,7 @@ def _run_whole(
 ) -> RawTensor:
     given = [target, *args, *options.values()]
     tensors = [find_tensor(name, x) for x in given]
-    if any(t is not None and t._spec.backend.records_history(t._array) for t in tensors):
+    if any(t is not None and t._spec.tracing.records_history(t._array) for t in tensors):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
         given = [x if t is None else t.clone() for x, t in zip(given, tensors)]
     with target._spec.quiet():
@@ -97,9 +97,8 @@ def _run_in_blocks(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> bool:
     """Keep the temporaries of a large elementwise write small."""
-    backend = target._spec.backend
-    limit = target._spec.scheduler.block_cells(target._spec)
-    if limit is None or target.size <= limit or backend.records_history(target._array):
+    limit = target._spec.scheduler.cached_elements(target._spec)
+    if limit is None or target.size <= limit or target._spec.tracing.records_history(target._array):
         return False
     given = (*args, *options.values())
     values = [x if (t := find_tensor(name, x)) is None else t for x in given]
@@ -107,17 +106,19 @@ def _run_in_blocks(
         if isinstance(item, RawTensor):
             same_place(name, target._spec, item._spec)
             require_broadcast(name, item.shape, target.shape)
-            overlaps = item._array is not target._array and backend.shares_cells(
+            overlaps = item._array is not target._array and target._spec.memory.shares_cells(
                 target._array, item._array
             )
-            if overlaps or backend.records_history(item._array):
+            if overlaps or target._spec.tracing.records_history(item._array):
                 return False
             if name == "pow_" and target.dtype.kind in "iu":  # no later block may fail
                 checked_exponent(name, item._spec, item._array)
             if name == "clip_" and item.dtype.kind == "f" and target.dtype.kind != "f":
                 return False  # a later block may hold a fraction
     with target._spec.quiet():
-        for key in blocks_in_order(target.shape, limit, backend.memory_order(target._array)):
+        for key in blocks_in_order(
+            target.shape, limit, target._spec.memory.memory_order(target._array)
+        ):
             parts = [
                 new(block_of(x._array, key), x._spec) if isinstance(x, RawTensor) else x
                 for x in values

@@ -76,12 +76,12 @@ def _evaluate(outputs: list[RawTensor]) -> list[Array]:
     """Compute deferred tensors that have one shape and place."""
     program, inputs = program_for([t._array for t in outputs])
     spec, shape = outputs[0]._spec, outputs[0].shape
-    backend, limit = spec.backend, spec.scheduler.block_cells(spec)
+    tracing, limit = spec.tracing, spec.scheduler.cached_elements(spec)
     arrays = [item for item in inputs if hasattr(item, "shape")]
     if (
         limit is None
         or not exceeds(prod(shape), limit)
-        or any(map(backend.records_history, arrays))
+        or any(map(tracing.records_history, arrays))
     ):
         return (
             program(*inputs) if program.checks_values else spec.scheduler.run_fused(program, inputs)

@@ -39,7 +39,9 @@ class NamespaceInfo:
 
     def capabilities(self) -> dict[str, Any]:
         backends = [self._place().backend] if self._backend else bound_backends()
-        has_values = not any(backend.repetition() for backend in backends)  # as under a compiler
+        has_values = not any(
+            backend.tracing.repetition() for backend in backends
+        )  # as under a compiler
         return {
             "boolean indexing": has_values,
             "data-dependent shapes": has_values,

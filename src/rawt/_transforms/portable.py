@@ -150,7 +150,9 @@ def precision_of(op: str, arguments: Any) -> dict[str, Any]:
 def argument(op: str, value: object) -> RawTensor | None:
     """`find_tensor`, but for arrays that hold no numbers, such as JAX's random keys."""
     backend = None if isinstance(value, RawTensor | np.generic) else backend_of(op, value)
-    return None if backend is not None and backend.is_opaque(value) else find_tensor(op, value)
+    return (
+        None if backend is not None and backend.tracing.is_opaque(value) else find_tensor(op, value)
+    )
 
 
 @overload

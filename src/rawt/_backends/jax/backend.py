@@ -1,18 +1,17 @@
-"""JAX's dtypes, devices and memory."""
+"""JAX's dtypes and devices."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.jax import checks, repairs, repeating, tracing
-from rawt._config import settings
-from rawt._core.backend import Backend, HostArray
+from rawt._backends.jax import repairs, tracing
+from rawt._backends.jax.memory import JaxMemory
+from rawt._backends.jax.state import JaxTracing
+from rawt._core.backend import Backend
 from rawt._core.primitives import Primitives
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.spec import Spec
@@ -32,8 +31,8 @@ class _Compiling(Scheduler):
 
 
 class JaxBackend(Backend):
+    memory_type, tracing_type = JaxMemory, JaxTracing
     scheduler = _Compiling()
-    shares_memory = False
     has_fixed_dtypes = False
 
     def repair(self, library: Any) -> Primitives:
@@ -89,61 +88,3 @@ class JaxBackend(Backend):
         if isinstance(device, jax.sharding.Sharding):
             return sorted(device.device_set, key=lambda member: member.id)
         return [self.public_device(device)]
-
-    def to_host(self, array: Array) -> HostArray:
-        return np.asarray(array)
-
-    def from_host(self, host: HostArray, spec: Spec) -> Array:
-        # JAX may keep the buffer and assumes that it never changes, so it gets its own.
-        return jax.device_put(np.array(host, spec.native, order="C"), spec.device)
-
-    def move(self, array: Array, device: Device, stream: Any = None) -> Array:
-        return jax.device_put(array, device)
-
-    def copy(self, array: Array) -> Array:
-        return jnp.array(array, copy=True)  # immutable, but its buffer can be donated or deleted
-
-    def may_overlap(self, first: Array, second: Array) -> bool:
-        return first is second
-
-    def exportable(self, array: Array) -> Array:
-        return self.copy(array)  # a consumer could write to what JAX holds constant
-
-    def write(self, array: Array, key: Any, value: Array) -> Array:
-        return array.at[key].set(value)
-
-    def is_writable(self, array: Array) -> bool:
-        return True
-
-    def has_values(self, array: Array) -> bool:
-        return tracing.is_concrete(array)
-
-    def may_need_gradient(self, array: Array) -> bool:
-        return not tracing.is_concrete(array)
-
-    def detach(self, array: Array) -> Array:
-        return tracing.detached(array)
-
-    def can_read(self, array: Array) -> bool:
-        return tracing.can_read(array)
-
-    def is_weak(self, array: Array) -> bool:
-        return not tracing.is_concrete(array) and not array.ndim and bool(array.weak_type)
-
-    def is_opaque(self, array: Array) -> bool:
-        return bool(jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key))
-
-    def is_compiling(self) -> bool:
-        return tracing.is_compiling()
-
-    def repetition(self) -> Hashable:
-        return repeating.repetition()
-
-    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
-        return checks.guard(array, bad, error)
-
-    def guard_indices(self, indices: Array, bad: Array, error: Exception) -> Array:
-        return checks.guard(indices, bad, error, may_mark=True)
-
-    def spoilt_with(self, result: Array, checked: Array, op: str | None = None) -> Array:
-        return checks.spoilt_with(result, checked, op) if settings().check_values else result

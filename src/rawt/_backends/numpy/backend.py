@@ -1,4 +1,4 @@
-"""NumPy's dtypes and memory."""
+"""NumPy's dtypes and devices."""
 
 from __future__ import annotations
 
@@ -6,22 +6,19 @@ from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-
 from rawt import _dtypes
 from rawt._backends.numpy import repairs
-from rawt._backends.numpy.quiet import ignoring
-from rawt._core.backend import Backend, HostArray
+from rawt._backends.numpy.memory import NumPyMemory
+from rawt._core.backend import Backend
 from rawt._core.primitives import Primitives
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.scheduling.threads import run_shared
 from rawt._core.spec import Spec
-from rawt._core.strides import repeats_cells
+from rawt._core.tracing import Tracing
 from rawt._dtypes import DType
-from rawt._typing import Array, Device, Scalar
+from rawt._typing import Array, Device
 
 _HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
-_KEPT_CONSTANTS = 256  # for each dtype
 
 
 class NumPyLikeBackend(Backend):
@@ -44,103 +41,22 @@ class NumPyLikeBackend(Backend):
 
 
 class _InThreads(Scheduler):
-    def block_cells(self, spec: Spec) -> int | None:
+    def cached_elements(self, spec: Spec) -> int | None:
         return 2**16
 
     def run_all(self, task: Callable[[Any], None], items: Sequence[Any]) -> None:
         run_shared(task, items)
 
 
+class NumPyTracing(Tracing):
+    def can_read(self, array: Array) -> bool:
+        return True
+
+
 class NumPyBackend(NumPyLikeBackend):
-    array_type = np.ndarray
+    memory_type, tracing_type = NumPyMemory, NumPyTracing
     scheduler = _InThreads()
     refusals = (ValueError, IndexError, TypeError, MemoryError)
 
     def repair(self, library: Any) -> Primitives:
         return repairs.repaired(library)
-
-    def can_read(self, array: Array) -> bool:
-        return True
-
-    def to_host(self, array: Array) -> HostArray:
-        return np.asarray(array)
-
-    def item(self, array: Array) -> Any:
-        return array.item()
-
-    def from_host(self, host: HostArray, spec: Spec) -> Array:
-        return host if host.dtype == spec.native or _is_swapped(host, spec) else spec.cast(host)
-
-    def exportable(self, array: Array) -> Array:
-        return array if is_shareable(array) else self.copy(array)
-
-    def exports_in_place(self, array: Array) -> bool:
-        return is_shareable(array)
-
-    def constant_maker(self, spec: Spec) -> Callable[[Scalar], Array]:
-        known: dict[object, Array] = {}
-
-        def constant(value: Scalar) -> Array:
-            # Numbers that differ in the sign of a zero are equal, but do not print the same.
-            key = value if type(value) is int or (value and type(value) is float) else repr(value)
-            array = known.get(key)
-            if array is None:
-                if len(known) >= _KEPT_CONSTANTS:
-                    known.clear()
-                array = known[key] = _read_only_constant(value, spec)
-            return array
-
-        return constant
-
-    def cast_maker(self, spec: Spec) -> Callable[[Array], Array]:
-        return lambda array: ignoring().run(array.astype, spec.native)
-
-    def copy(self, array: Array) -> Array:
-        if type(array) is np.ndarray and array.dtype.isnative:
-            return array.copy()
-        return np.array(array, array.dtype.newbyteorder("="), order="C")
-
-    def copy_as_laid_out(self, array: Array) -> Array:
-        return np.array(array, array.dtype.newbyteorder("="))
-
-    def memory_order(self, array: Array) -> list[int]:
-        return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-
-    def is_writable(self, array: Array) -> bool:
-        flags = array.flags
-        return bool(flags.writeable) and (
-            flags.forc or not repeats_cells(array.shape, array.strides, array.itemsize)
-        )
-
-    def may_overlap(self, first: Array, second: Array) -> bool:
-        # Empty arrays overlap nothing, but a view of one would keep its read-only flag.
-        return first.size == 0 or np.may_share_memory(first, second)
-
-    def write(self, array: Array, key: Any, value: Array) -> Array:
-        overlaps = value.ndim and np.may_share_memory(array, value)
-        array[key] = value.copy() if overlaps else value
-        return array
-
-    def shares_cells(self, first: Array, second: Array) -> bool:
-        try:
-            return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
-        except np.exceptions.TooHardError:
-            return True
-
-
-def _is_swapped(host: HostArray, spec: Spec) -> bool:
-    return bool(host.dtype.newbyteorder("=") == spec.native)
-
-
-def _read_only_constant(value: Scalar, spec: Spec) -> Array:
-    if spec.dtype.kind in "fc" and not abs(value.real) + abs(value.imag) < _dtypes.SAFE_MAGNITUDE:
-        value = _dtypes.rounded(value, spec.dtype)
-    array = np.array(value, spec.native)
-    array.setflags(write=False)
-    return array
-
-
-def is_shareable(host: HostArray) -> bool:
-    """Whether another library can use this memory as it is. PyTorch aborts on negative strides."""
-    steps_fit = all(step >= 0 and step % host.itemsize == 0 for step in host.strides)
-    return host.flags.writeable and host.flags.aligned and host.dtype.isnative and steps_fit

@@ -17,7 +17,9 @@ def on_numpy(step: Kernel[Any, *tuple[Any, ...]]) -> Callable[..., Any]:
     def native(spec: Spec, *arguments: Any) -> Any:
         backend, there = spec.backend, host_spec(spec.dtype)
         arrays = [x for x in arguments if hasattr(x, "shape")]
-        if not all(backend.can_read(x) and not backend.records_history(x) for x in arrays):
+        if not all(
+            backend.tracing.can_read(x) and not backend.tracing.records_history(x) for x in arrays
+        ):
             return None
         if any(0 in x.shape for x in arrays):
             return None
@@ -25,11 +27,11 @@ def on_numpy(step: Kernel[Any, *tuple[Any, ...]]) -> Callable[..., Any]:
         def lent(x: Any) -> Any:
             if not hasattr(x, "shape"):
                 return x
-            return backend.lent_to_host(x, backend.spec_of(step.name, x).dtype)
+            return backend.memory.lent_to_host(x, backend.spec_of(step.name, x).dtype)
 
         def returned(values: Array) -> Array:
-            values = there.backend.adopted(values)
-            return backend.from_host(
+            values = there.memory.adopted(values)
+            return backend.memory.from_host(
                 values, spec.to(there.backend.spec_of(step.name, values).dtype)
             )
 

@@ -116,7 +116,7 @@ def _checked(name: str, function: Callable[..., tuple[Array, Array]]) -> Callabl
         if not settings().check_values or (has_values(failures) and not failures.any()):
             return result
         backend = backend_named(name, "torch")
-        return backend.guard(result, failures != 0, singular(name, matrix.shape))
+        return backend.tracing.guard(result, failures != 0, singular(name, matrix.shape))
 
     return call
 

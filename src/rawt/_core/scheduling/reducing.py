@@ -35,20 +35,15 @@ class ReductionJob(NamedTuple):
         return self.finish(spec, self.summary(spec, x))
 
     def summary(self, spec: Spec, x: Array) -> Summary:
-        shape, backend = tuple(x.shape), spec.backend
-        limit = spec.scheduler.block_cells(spec) if self.makes_temporaries else None
-        if (
-            limit is None
-            or terms(shape, range(x.ndim)) <= _BLOCKS_PER_PART * limit
-            or backend.records_history(x)
-            or not backend.can_read(x)
-        ):
+        shape, count = tuple(x.shape), terms(x.shape, range(x.ndim))
+        limit = spec.scheduler.block_size(spec, count // _BLOCKS_PER_PART, x)
+        if limit is None or not self.makes_temporaries:
             return Summary(terms(shape, self.axes), self.summarise(spec, x, self.axes))
         # An outer axis leaves long rows, unless merging many lanes would then cost more.
-        lanes = terms(shape, range(x.ndim)) // terms(shape, self.axes)
+        lanes = count // terms(shape, self.axes)
         axis = next(
             axis
-            for axis in backend.memory_order(x)
+            for axis in spec.memory.memory_order(x)
             if shape[axis] > 1 and (axis not in self.axes or lanes <= limit // 32)
         )
         middle = shape[axis] // 2

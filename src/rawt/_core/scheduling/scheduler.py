@@ -82,16 +82,29 @@ class Scheduler:
 
     def map_positions(self, function: Callable[..., Array], spec: Spec, shape: Shape) -> Array:
         """An array whose row-major cells `start:stop` are `function(spec, start, stop)`."""
-        count, limit = prod(shape), self.block_cells(spec) or 2**30
+        count = prod(shape)
+        limit = self.block_size(spec, count) or 2**30
         if not exceeds(count, limit):
             return spec.xp.reshape(function(spec, 0, count), shape)
         flat = spec.empty((count,))
         for (part,) in blocks((count,), limit):
-            flat = spec.backend.write(flat, (part,), function(spec, part.start, part.stop))
+            flat = spec.memory.write(flat, (part,), function(spec, part.start, part.stop))
         return spec.xp.reshape(flat, shape)
 
-    def block_cells(self, spec: Spec) -> int | None:
-        """How many cells of an elementwise chain fit in cache; None if blocks do not pay."""
+    def block_size(self, spec: Spec, count: int, *operands: Array) -> int | None:
+        """The size of the blocks to cut `count` elements of work into; None to do it whole.
+
+        Work on operands that autograd tracks is done whole, as each block would be kept.
+        """
+        limit = self.cached_elements(spec)
+        if limit is None or not exceeds(count, limit):
+            return None
+        tracing = spec.tracing
+        are_plain = all(tracing.can_read(x) and not tracing.may_need_gradient(x) for x in operands)
+        return limit if are_plain else None
+
+    def cached_elements(self, spec: Spec) -> int | None:
+        """How many elements of an elementwise chain fit in cache; None if blocks do not pay."""
         return None
 
     def tile_bytes(self, spec: Spec) -> int | None:

@@ -114,12 +114,12 @@ def name_of(function: Any) -> str:
 
 @constant
 def seeded(seed: int) -> tuple[bytes, Any, int]:
-    return Generator(seed)._identity, threading.Lock(), _TORCH.mapping_depth()
+    return Generator(seed)._identity, threading.Lock(), _TORCH.tracing.mapping_depth()
 
 
 @constant
 def is_mapping() -> bool:
-    return _TORCH.mapping_depth() > 0
+    return _TORCH.tracing.mapping_depth() > 0
 
 
 @constant
@@ -157,7 +157,10 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
         case "generator", identity, draw, depth:
             generator = Generator.__new__(Generator)
             generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
-            if depth in (None, _TORCH.mapping_depth()):  # the twin has let in one from outside
+            if depth in (
+                None,
+                _TORCH.tracing.mapping_depth(),
+            ):  # the twin has let in one from outside
                 generator._seeded_in = repetitions()
             return generator
     tag, *items = (_decoded(item, tensors) for item in value)

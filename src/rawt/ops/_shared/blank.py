@@ -12,6 +12,6 @@ def blank(spec: Spec, shape: Shape, *operands: Array | None) -> RawTensor:
     """Zeros that keep their place in the graph, so that an empty batch has a gradient, of 0."""
     zeros = spec.zeros(tuple(shape))
     for x in operands:
-        if x is not None and spec.backend.records_history(x):
+        if x is not None and spec.dtype.kind in "fc" and spec.tracing.may_need_gradient(x):
             zeros = zeros + spec.cast(spec.xp.sum(flat(spec, x)[:0]))
     return new(zeros, spec)

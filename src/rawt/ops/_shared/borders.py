@@ -33,10 +33,10 @@ def cropped(array: Array, pairs: Pairs) -> tuple[Array, Pairs]:
 def pad_constant(spec: Spec, array: Array, pairs: Pairs, fill: Array) -> Array:
     """One pair per axis, and a 0-d `fill`. The result is a view if nothing is added."""
     array, pairs = cropped(array, pairs)
-    xp, backend = spec.xp, spec.backend
+    xp = spec.xp
     if all(is_within(before + after, 0) for before, after in pairs):
         return array
-    if backend.shares_memory and not backend.is_traced():  # joining takes a pass for each axis
+    if spec.memory.fills_in_pieces():  # joining takes a pass for each axis
         shape = tuple(size + sum(pair) for size, pair in zip(array.shape, pairs))
         result = spec.empty(shape)
         for axis, (size, (before, after)) in enumerate(zip(shape, pairs)):

@@ -32,16 +32,16 @@ def sent(op: str, spec: Spec, values: Array) -> Array:
     there = host.host_spec(spec.dtype)
     if spec.dtype.kind in "iu" and values.dtype != there.native:
         host.require_fit(op, values, spec.dtype)
-    return spec.backend.from_host(there.backend.adopted(there.cast(values)), spec)
+    return spec.memory.from_host(there.memory.adopted(there.cast(values)), spec)
 
 
 def in_double(function: Callable[..., Array], spec: Spec, x: Array) -> Array:
     """`function(a spec, x)` of real floats, in float64 wherever that can be had."""
-    if has_double(spec) or not spec.backend.can_read(x) or spec.backend.records_history(x):
+    if has_double(spec) or not spec.tracing.can_read(x) or spec.tracing.may_need_gradient(x):
         return spec.cast(function(spec.widest, spec.widest.cast(x)))
     wide = double_on_host()
     with wide.quiet():
-        return sent("cast", spec, function(wide, wide.cast(spec.backend.to_host(x))))
+        return sent("cast", spec, function(wide, wide.cast(spec.memory.to_host(x))))
 
 
 def with_double(op: str, function: Callable[..., R], *arguments: Any) -> R:
@@ -70,7 +70,7 @@ def with_double(op: str, function: Callable[..., R], *arguments: Any) -> R:
 def _is_free(t: RawTensor, backend: Backend) -> bool:
     if type(t) is not RawTensor or t._spec.backend is not backend or has_double(t._spec):
         return False
-    return backend.can_read(t._array) and not backend.records_history(t._array)
+    return backend.tracing.can_read(t._array) and not backend.tracing.may_need_gradient(t._array)
 
 
 def _pinned(op: str, name: str, value: Any) -> Any:

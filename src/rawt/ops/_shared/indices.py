@@ -43,7 +43,7 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     if not settings().check_values or known_in_range(spec, positions, size):
         return positions
     error = IndexError(f"{problem}; use {-size} to {size - 1}")
-    guard = spec.backend.guard_indices if spec.dtype.kind in "fc" else spec.backend.guard
+    guard = spec.tracing.guard_indices if spec.dtype.kind in "fc" else spec.tracing.guard
     return guard(positions, (positions < 0) | (positions >= count), error)
 
 

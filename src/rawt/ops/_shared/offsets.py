@@ -25,17 +25,6 @@ def distances(given: Spec, spec: Spec, x: Array, origin: Array) -> Array:
     return spec.xp.where(xp.less(x, origin), -size, size)
 
 
-def as_rounded(spec: Spec, x: Array) -> Array:
-    """Real floats, which a compiler must round before it uses them, and may not fuse or factor.
-
-    XLA does so across a barrier, but not across a choice. Inductor does not vectorise `isnan`.
-    The other choice is NaN too, and has the same gradient.
-    """
-    if not spec.backend.may_skip_rounding(x):
-        return x
-    return spec.xp.where(spec.xp.equal(x, x), x, spec.xp.add(x, spec.constant(1)))
-
-
 def less_offset(spec: Spec, x: Array, offset: Array) -> Array:
     """`x - offset` for real floats, which is 0 where the two are equal, even for a product `x`."""
-    return spec.xp.subtract(as_rounded(spec, x), offset)
+    return spec.xp.subtract(spec.tracing.as_rounded(spec, x), offset)

@@ -35,4 +35,4 @@ def unwrapped_totals(
     )
     with floats.quiet():
         gaps = floats.xp.abs(estimate(floats) - floats.cast(totals))
-        return spec.backend.guard(totals, gaps > 2.0**31, error)
+        return spec.tracing.guard(totals, gaps > 2.0**31, error)

@@ -31,7 +31,7 @@ def reduce_with(
     """
     if axes == ():
         cells = spec.cast(array)
-        return spec.backend.copy_as_laid_out(cells) if cells is array else cells
+        return spec.memory.copy_as_laid_out(cells) if cells is array else cells
     if dtype is None:
         return function(array, axis=axes, keepdims=bool(keepdims))
     return function(array, axis=axes, dtype=dtype, keepdims=bool(keepdims))

@@ -19,7 +19,7 @@ def float_range(spec: Spec) -> tuple[int, int]:
 def power_of_two_near(spec: Spec, size: Array) -> Array:
     """An exact scale for a real magnitude: it, and its reciprocal, are normal. 1 for inf or NaN."""
     xp, (digits, top) = spec.xp, float_range(spec)
-    size = xp.where(xp.isfinite(size), spec.backend.detach(size), spec.constant(1))
+    size = xp.where(xp.isfinite(size), spec.tracing.detach(size), spec.constant(1))
     size = xp.maximum(size, spec.constant(2.0 ** (digits + 1 - top)))
     size = xp.minimum(size, spec.constant(2.0 ** (top - 1)))
     return (xp.nextafter(size, spec.constant(float("inf"))) - size) * 2.0 ** (digits - 1)
@@ -35,7 +35,7 @@ def root(spec: Spec, x: Array, degree: float = 2) -> Array:
 
 def with_gradient_of(spec: Spec, source: Array, values: Array) -> Array:
     """`values`, which are a better form of `source`, with the gradient that `source` has."""
-    xp, detach = spec.xp, spec.backend.detach
+    xp, detach = spec.xp, spec.tracing.detach
     nothing = xp.where(xp.isfinite(source), xp.subtract(detach(source), source), spec.constant(0))
     return xp.subtract(detach(values), nothing)
 

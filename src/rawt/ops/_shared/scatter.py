@@ -27,7 +27,7 @@ def _fold_runs(spec: Spec, reduce: str, keys: Array, values: Array, longest: int
     """
     xp, fold, reach = spec.xp, getattr(spec.xp, FOLDS[reduce]), 1
     # A symbolic size may be too short to slice, and XLA would fuse slices into 2**passes reads.
-    gathers = is_symbolic(keys.shape[0]) or spec.backend.is_compiling()
+    gathers = is_symbolic(keys.shape[0]) or spec.tracing.is_compiling()
     while not is_within(longest, reach) and reach < _LONGEST_RUN:
         if gathers:
             places = spec.indices.arange(keys.shape[0]) - reach
@@ -49,7 +49,7 @@ def scatter_lanes(
 ) -> Array:
     """`values` may be narrower than `base`, so that a kernel can widen them a little at a time."""
     if needs_ties_shared(spec, base, values, reduce):
-        fixed = spec.backend.detach(base), indices, spec.backend.detach(values)
+        fixed = spec.tracing.detach(base), indices, spec.tracing.detach(values)
         return shared_among_ties(
             spec, axis, base, indices, values, _by_sorting(spec, axis, *fixed, reduce)
         )
@@ -82,7 +82,7 @@ def _by_sorting(
 def needs_ties_shared(spec: Spec, base: Array, values: Array, reduce: str | None) -> bool:
     if reduce not in ("min", "max") or spec.dtype.kind != "f":
         return False
-    return spec.backend.may_need_gradient(base) or spec.backend.may_need_gradient(values)
+    return spec.tracing.may_need_gradient(base) or spec.tracing.may_need_gradient(values)
 
 
 def shared_among_ties(
@@ -90,7 +90,7 @@ def shared_among_ties(
 ) -> Array:
     """`extremes`, whose gradient goes in equal shares to the elements that equal them."""
     xp, whole, zero = spec.xp, spec.indices, spec.constant(0)
-    values, extremes = spec.cast(values), spec.backend.detach(extremes)
+    values, extremes = spec.cast(values), spec.tracing.detach(extremes)
     stays, wins = base == extremes, values == xp.take_along_axis(extremes, indices, axis=axis)
     ties = scatter_lanes(whole, axis, whole.cast(stays), indices, whole.cast(wins), "add")
     share = 1 / spec.cast(whole.xp.maximum(ties, whole.constant(1)))
@@ -104,7 +104,7 @@ def _may_crowd(spec: Spec, base: Array, indices: Array, axis: int) -> bool:
     writes = indices.shape[axis]
     if is_within(writes, SAFE_RUN):
         return False
-    if not spec.backend.can_read(indices) or 2 * writes > base.shape[axis]:
+    if not spec.tracing.can_read(indices) or 2 * writes > base.shape[axis]:
         return True  # or else widening would cost no more than finding out
     # Elements share counters, so that the count takes time for the writes alone.
     counters = 2 ** (prod(indices.shape) // 16).bit_length()
@@ -134,12 +134,12 @@ def scattered(
 ) -> Array:
     """A copy of `base` with `values` sent to checked `indices`; all three match off `axis`."""
     if 0 in indices.shape:
-        return spec.backend.copy(base)
+        return spec.memory.copy(base)
     if spec.dtype.kind == "b" and reduce == "multiply":
         reduce = "min"
-    values = spec.backend.spoilt_with(values, indices)
+    values = spec.tracing.spoilt_with(values, indices)
     result = spec.scheduler.map_lanes(partial(_in_lanes, reduce), spec, axis, base, indices, values)
-    return spec.backend.spoilt_with(result, indices)
+    return spec.tracing.spoilt_with(result, indices)
 
 
 @Kernel

@@ -31,6 +31,6 @@ def between(spec: Spec, start: Array, end: Array, share: Array) -> Array:
 
 def _from_nearer_end(spec: Spec, start: Array, end: Array, rise: Array, share: Array) -> Array:
     """So both ends are exact, and no result lies beyond them."""
-    if spec.backend.may_need_gradient(rise):  # an end with no share gets 0, even of inf
-        rise = spec.xp.where((share == 0) | (share == 1), spec.backend.detach(rise), rise)
+    if spec.tracing.may_need_gradient(rise):  # an end with no share gets 0, even of inf
+        rise = spec.xp.where((share == 0) | (share == 1), spec.tracing.detach(rise), rise)
     return spec.xp.where(share < 0.5, start + rise * share, end - rise * (1 - share))

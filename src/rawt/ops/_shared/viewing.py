@@ -47,7 +47,7 @@ def written_at(spec: Spec, array: Array, key: Key, values: Array) -> Array:
         if entry is not None:
             shape.append(size)
             region.append(_as_slice(entry))
-    return spec.backend.write(array, (*region, ...), spec.xp.reshape(values, (*shape, *sizes)))
+    return spec.memory.write(array, (*region, ...), spec.xp.reshape(values, (*shape, *sizes)))
 
 
 def sliced(t: RawTensor, key: Key) -> RawTensor:
@@ -82,7 +82,7 @@ def with_shape(t: RawTensor, shape: Shape) -> RawTensor:
 def is_view_of(view: RawTensor, t: RawTensor) -> bool:
     """For a result of `with_shape`."""
     if t._spec.shares_memory:
-        return t._spec.backend.may_overlap(view._array, t._array)
+        return t._spec.memory.may_overlap(view._array, t._array)
     return link_of(view).family is not None
 
 
@@ -129,13 +129,13 @@ def _joining(spec: Spec) -> Any:
 
 def detached(t: RawTensor) -> RawTensor:
     spec = t._spec
-    view = new(spec.backend.detach(t._array), spec, t._access)
+    view = new(spec.tracing.detach(t._array), spec, t._access)
     if spec.shares_memory:
         return alias(view, t)
 
     def write(array: Array, values: Array) -> Array:
         """As in PyTorch, the source takes the values and keeps its gradient."""
-        has_gradient = spec.dtype.kind in "fc" and spec.backend.may_need_gradient(array)
+        has_gradient = spec.dtype.kind in "fc" and spec.tracing.may_need_gradient(array)
         return with_gradient_of(spec, array, values) if has_gradient else values
 
-    return linked(view, t, Step(spec.backend.detach, write), link_of(t).strides)
+    return linked(view, t, Step(spec.tracing.detach, write), link_of(t).strides)

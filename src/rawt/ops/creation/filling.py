@@ -47,7 +47,7 @@ def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
         return new(spec.empty(shape), spec)
     if isinstance(value, RawTensor):
         cell = converted(op, as_number_for(op, value, spec), spec)._array
-        return new(spec.backend.copy(spec.xp.broadcast_to(cell, shape)), spec)
+        return new(spec.memory.copy(spec.xp.broadcast_to(cell, shape)), spec)
     if type(value) is int and value == 0:
         return new(spec.zeros(shape), spec)
     if type(value) is complex and spec.dtype.kind != "b":

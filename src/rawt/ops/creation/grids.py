@@ -28,12 +28,12 @@ def diagonal_offsets(spec: Spec, rows: int, columns: int, k: int) -> tuple[Array
 
 @Kernel
 def diagonal_ones(spec: Spec, height: int, width: int, k: int) -> Array:
-    if not spec.backend.shares_memory or spec.backend.is_traced():
+    if not spec.memory.fills_in_pieces():
         return spec.cast(spec.xp.equal(*diagonal_offsets(spec, height, width, k)))
     cells, rows = spec.zeros((height * width,)), range(max(-k, 0), min(height, width - k))
     if rows:
         diagonal = slice(rows[0] * (width + 1) + k, rows[-1] * (width + 1) + k + 1, width + 1)
-        cells = spec.backend.write(cells, (diagonal,), spec.constant(1))
+        cells = spec.memory.write(cells, (diagonal,), spec.constant(1))
     return spec.xp.reshape(cells, (height, width))
 
 
@@ -124,5 +124,5 @@ def meshgrid(
         require_rank(op, vector.shape, 1, 1)
         spec.require_room(op, shape)
         line = spec.xp.reshape(vector._array, replaced((1,) * len(shape), axis, vector.size))
-        grids.append(new(spec.backend.copy(spec.xp.broadcast_to(line, shape)), spec))
+        grids.append(new(spec.memory.copy(spec.xp.broadcast_to(line, shape)), spec))
     return tuple(grids)

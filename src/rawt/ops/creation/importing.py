@@ -55,8 +55,8 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
-    t._spec.backend.note_shared(t._array)
-    return new(t._array, t._spec) if t._spec.backend.is_writable(t._array) else t
+    t._spec.memory.note_shared(t._array)
+    return new(t._array, t._spec) if t._spec.memory.is_writable(t._array) else t
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
@@ -126,7 +126,7 @@ def _from_python(
             host.require_fit(op, values, spec.dtype)
     if spec.dtype is _dtypes.bfloat16:
         return delivered(op, converted(op, t, t._spec.to(_dtypes.float32)), spec, None)
-    return new(spec.backend.from_host(converted(op, t, t._spec.to(spec.dtype))._array, spec), spec)
+    return new(spec.memory.from_host(converted(op, t, t._spec.to(spec.dtype))._array, spec), spec)
 
 
 def asarray(

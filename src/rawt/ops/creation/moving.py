@@ -22,13 +22,13 @@ def placed(op: str, t: RawTensor, place: Spec, stream: Any = None) -> RawTensor:
         names = set(map(source.backend.device_name, (source.device, holding, target.device)))
         if source.device == target.device or len(names) == 1:
             return t
-        moved = source.backend.move(source.to(target.dtype).cast(array), target.device, stream)
-        return new(source.backend.copy(moved) if _aliases(source, target) else moved, target)
+        moved = source.memory.move(source.to(target.dtype).cast(array), target.device, stream)
+        return new(source.memory.copy(moved) if _aliases(source, target) else moved, target)
     moved = host.transfer(op, array, source, target, protect=not t.is_mutable)
-    if target.backend.is_writable(moved):
+    if target.memory.is_writable(moved):
         return new(moved, target)
-    if t.is_mutable or not source.backend.shares_memory:
-        return new(target.backend.copy(moved), target)
+    if t.is_mutable or not source.memory.shares_memory:
+        return new(target.memory.copy(moved), target)
     return new(moved, target, t._access)
 
 
@@ -71,7 +71,7 @@ def to_numpy(x: RawTensor, /) -> Any:
     array([1, 2])
     """
     array, spec = unpack("to_numpy", x)
-    values = spec.backend.to_host(array)
+    values = spec.memory.to_host(array)
     return values if x.is_mutable else host.read_only(values)
 
 
@@ -106,7 +106,7 @@ def only_value(op: str, x: RawTensor) -> Any:
             f"{op}: a tensor of shape {x.shape} is not one value; index it, or reduce it "
             "with any, all or sum"
         )
-    return spec.backend.item(array)
+    return spec.memory.item(array)
 
 
 def as_number(op: str, x: RawTensor, kinds: str) -> Any:

@@ -50,7 +50,7 @@ def describe(x: RawTensor, /) -> str:
     """Values that are not at hand, as on Dask or under a trace, are left out."""
     if not isinstance(x._spec, Spec):  # as a pytree, it may hold anything
         return f"RawTensor({x._array!r})"
-    known = type(x._array) is not Deferred and x._spec.backend.has_values(x._array)
+    known = type(x._array) is not Deferred and x._spec.tracing.has_values(x._array)
     parts = [_text(x, 4, 1000, 3, indent=len("RawTensor(")) if known else "..."]
     if not known or not 0 < x.size <= 1000:
         parts.append(f"shape={x.shape}")

@@ -106,7 +106,7 @@ def progression_terms(spec: Spec, progression: Progression, start: int, stop: in
     wide = spec.to(_dtypes.complex128 if complex in (type(first), type(step)) else _dtypes.float64)
     if spec.dtype.kind in "iu" and not has_double(spec):  # float32 would round large integers
         on_host = progression_terms(host_spec(spec.dtype), progression, start, stop)
-        return spec.backend.from_host(on_host, spec)
+        return spec.memory.from_host(on_host, spec)
     positions = wide.real.arange(stop - start)
     positions = wide.cast(positions + start if start else positions)
     with spec.quiet():
@@ -116,9 +116,9 @@ def progression_terms(spec: Spec, progression: Progression, start: int, stop: in
         else:
             values = positions * wide.constant(step) + wide.constant(first)
     if start == 0 < stop:
-        values = spec.backend.write(values, (slice(0, 1),), wide.constant(first))
+        values = spec.memory.write(values, (slice(0, 1),), wide.constant(first))
     if last is not None and stop == count > 1:
-        values = spec.backend.write(values, (slice(stop - start - 1, None),), wide.constant(last))
+        values = spec.memory.write(values, (slice(stop - start - 1, None),), wide.constant(last))
     return converted("cast", new(values, wide), spec)._array
 
 
@@ -141,7 +141,7 @@ def _whole_terms(first: int, last: int, intervals: int, spec: Spec, start: int, 
     whole = spec.indices
     if whole.dtype is not _dtypes.int64:
         on_host = _whole_terms(first, last, intervals, host_spec(spec.dtype), start, stop)
-        return spec.backend.from_host(on_host, spec)
+        return spec.memory.from_host(on_host, spec)
     step, rest = divmod(last - first, intervals)
     base, carried = divmod(start * (last - first), intervals)
     places = whole.arange(stop - start)

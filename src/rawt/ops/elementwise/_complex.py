@@ -19,7 +19,7 @@ def round(spec: Spec, z: Array) -> Array:
 
 
 def _larger_part(spec: Spec, z: Array) -> Array:
-    xp, z = spec.xp, spec.backend.detach(z)
+    xp, z = spec.xp, spec.tracing.detach(z)
     return xp.maximum(xp.abs(xp.real(z)), xp.abs(xp.imag(z)))
 
 
@@ -60,17 +60,17 @@ def whole_power(count: int, spec: Spec, z: Array) -> Array:
 
 
 def pow(spec: Spec, z: Array, w: Array) -> Array:
-    xp, backend = spec.xp, spec.backend
+    xp = spec.xp
 
     def plain() -> Array:
         is_one = (w == 0) & ((z == 0) | ~xp.isfinite(z))
         base, wide = xp.where(is_one, spec.constant(1), z), spec.widest
         return spec.cast(wide.xp.pow(wide.cast(base), wide.cast(w)))
 
-    if not all(backend.can_read(operand) for operand in (z, w)):
+    if not all(spec.tracing.can_read(operand) for operand in (z, w)):
         return plain()
-    values = backend.from_host(extended.complex_power(*map(backend.to_host, (z, w))), spec)
-    tracked = backend.records_history(z) or backend.records_history(w)
+    values = spec.memory.from_host(extended.complex_power(*map(spec.memory.to_host, (z, w))), spec)
+    tracked = spec.tracing.may_need_gradient(z) or spec.tracing.may_need_gradient(w)
     return with_gradient_of(spec, plain(), values) if tracked else values
 
 
@@ -84,7 +84,7 @@ def expm1(spec: Spec, z: Array) -> Array:
     x, y = xp.real(z), xp.imag(z)
     half_sine = xp.sin(y * 0.5)
     real = xp.expm1(x) * xp.cos(y) - 2 * half_sine * half_sine
-    real = xp.where(z == 0, real + xp.abs(spec.backend.detach(real)), real)  # +0, not -0
+    real = xp.where(z == 0, real + xp.abs(spec.tracing.detach(real)), real)  # +0, not -0
     return xp.where(is_near, from_parts(spec, real, xp.exp(x) * xp.sin(y)), result)
 
 

@@ -91,7 +91,7 @@ def _digamma_from_half(spec: Spec, x: Array) -> Array:
 def _reflected(spec: Spec, x: Array) -> tuple[Array, Array, Array]:
     """Where `x` is below 1/2; `1 - x` there, else `x`; and `pi * x` less whole half turns."""
     xp, is_low = spec.xp, x < 0.5
-    turn = xp.where(is_low, x - xp.round(spec.backend.detach(x)), spec.constant(0.5))
+    turn = xp.where(is_low, x - xp.round(spec.tracing.detach(x)), spec.constant(0.5))
     return is_low, xp.where(is_low, 1 - x, x), turn * pi
 
 

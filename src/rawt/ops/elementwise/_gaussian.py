@@ -82,7 +82,7 @@ def log_erfc(spec: Spec, a: Array) -> Array:
 
 
 def _sign_and_size(spec: Spec, x: Array, limit: float) -> tuple[Array, Array]:
-    sign = spec.xp.copysign(spec.constant(1), spec.backend.detach(x))  # `abs` has no gradient at 0
+    sign = spec.xp.copysign(spec.constant(1), spec.tracing.detach(x))  # `abs` has no gradient at 0
     return sign, spec.xp.minimum(x * sign, spec.constant(limit))
 
 
@@ -95,7 +95,7 @@ def erfc(spec: Spec, x: Array) -> Array:
     xp, (sign, size) = spec.xp, _sign_and_size(spec, x, 28)
     scaled = polynomial(_SCALED_TAIL[spec.dtype], (size * 9 - 28) / (size * 7 + 28))
     # `exp` would magnify the rounding of a square, so take one that is exact, and then the rest.
-    head = xp.round(spec.backend.detach(size) * 64) * (1 / 64)
+    head = xp.round(spec.tracing.detach(size) * 64) * (1 / 64)
     tail = scaled / (size * 2 + 1) * xp.exp((head - size) * (head + size)) * xp.exp(head * -head)
     return xp.where(size < 2.0**-30, 1 - x * (2 / sqrt(pi)), tail * sign + (1 - sign))
 

@@ -22,7 +22,7 @@ SILU_TAIL = -80.0  # below it exp(x) is soon subnormal, although x times that is
 
 def _relu(spec: Spec, x: Array) -> Array:
     zero = spec.constant(0)
-    if spec.dtype.kind == "f" and spec.backend.may_need_gradient(x):
+    if spec.dtype.kind == "f" and spec.tracing.may_need_gradient(x):
         return spec.xp.where(x <= 0, zero, x)  # `maximum` would pass on half the gradient at 0
     return spec.xp.maximum(x, zero)
 
@@ -69,7 +69,7 @@ def _elu(spec: Spec, x: Array, alpha: Any) -> Array:
 
 def _leaky_relu(spec: Spec, x: Array, slope: Any) -> Array:
     xp, is_positive = spec.xp, x > 0
-    if type(slope) is not float and spec.backend.may_need_gradient(slope):
+    if type(slope) is not float and spec.tracing.may_need_gradient(slope):
         return xp.where(is_positive, x, xp.where(is_positive, spec.constant(0), x) * slope)
     return xp.where(is_positive, x, x * slope)
 

@@ -30,7 +30,7 @@ from rawt.ops.elementwise import _complex
 
 
 def unchanged(spec: Spec, x: Array) -> Array:
-    return spec.backend.copy_as_laid_out(x)
+    return spec.memory.copy_as_laid_out(x)
 
 
 def _troublesome(spec: Spec, divisor: Array) -> Array:
@@ -58,7 +58,7 @@ def _float_floor_divide(spec: Spec, x1: Array, x2: Array) -> Array:
     xp, quotient = spec.xp, spec.xp.floor_divide(x1, x2)
     if known_between(spec, x1, -inf, inf) and known_between(spec, x2, -inf, inf):
         return quotient
-    return xp.where(xp.isinf(x1) | xp.isinf(x2), spec.backend.detach(x1 / x2), quotient)
+    return xp.where(xp.isinf(x1) | xp.isinf(x2), spec.tracing.detach(x1 / x2), quotient)
 
 
 def _float_remainder(spec: Spec, x1: Array, x2: Array) -> Array:
@@ -72,7 +72,7 @@ def checked_exponent(op: str, spec: Spec, exponent: Array) -> Array:
     if known_between(spec, exponent, -1):
         return exponent
     error = ValueError(f"{op}: an integer exponent is negative; cast the base to a float first")
-    return spec.backend.guard(exponent, exponent < 0, error)
+    return spec.tracing.guard(exponent, exponent < 0, error)
 
 
 def _integer_pow(spec: Spec, x1: Array, x2: Array) -> Array:
@@ -89,7 +89,7 @@ def _float_pow(spec: Spec, x1: Array, x2: Array) -> Array:
         return xp.square(x1)
     is_root = x2 == 0.5
     if (is_root if is_number else may_hold_true(spec, is_root)) and not known_between(spec, x1, 0):
-        size = x1 * xp.copysign(spec.constant(1), spec.backend.detach(x1))  # `abs` is flat at 0
+        size = x1 * xp.copysign(spec.constant(1), spec.tracing.detach(x1))  # `abs` is flat at 0
         x1 = xp.where(is_root & ((x1 == 0) | xp.isinf(x1)), size, x1)
     return xp.sqrt(x1) if is_number and is_root else xp.pow(x1, x2)
 
@@ -104,11 +104,11 @@ def _add_scaled_floats(spec: Spec, x1: Array, x2: Any, alpha: Any) -> Array:
 
 
 def _real_part(spec: Spec, x: Array) -> Array:
-    return spec.backend.copy(spec.xp.real(x))
+    return spec.memory.copy(spec.xp.real(x))
 
 
 def _imaginary_part(spec: Spec, x: Array) -> Array:
-    return spec.backend.copy(spec.xp.imag(x))
+    return spec.memory.copy(spec.xp.imag(x))
 
 
 def _zeros(spec: Spec, x: Array) -> Array:

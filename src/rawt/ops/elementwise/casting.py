@@ -25,7 +25,7 @@ def astype(
     moved = t if device is None else t.to_device(device)
     result = converted("astype", moved, moved._spec.request("astype", dtype))
     if copy and result is t:
-        return call_on("astype", t._spec.backend.copy_as_laid_out, t._spec, t)
+        return call_on("astype", t._spec.memory.copy_as_laid_out, t._spec, t)
     return result
 
 
@@ -37,7 +37,7 @@ def clone(x: TensorLike, /) -> RawTensor:
     ([1.0, 1.0], [0.0, 0.0])
     """
     t = operand("clone", x)
-    return call_on("clone", t._spec.backend.copy, t._spec, t)
+    return call_on("clone", t._spec.memory.copy, t._spec, t)
 
 
 def detach(x: TensorLike, /) -> RawTensor:
@@ -54,4 +54,4 @@ def detach(x: TensorLike, /) -> RawTensor:
 
 
 def _detached_copy(spec: Spec, x: Array) -> Array:
-    return spec.backend.copy(spec.backend.detach(x))
+    return spec.memory.copy(spec.tracing.detach(x))

@@ -37,11 +37,11 @@ def _minimum(spec: Spec, x1: Array, x2: Array) -> Array:
 
 
 def _needs_gradient(spec: Spec, *arrays: Array) -> bool:
-    return spec.dtype.kind == "f" and any(map(spec.backend.may_need_gradient, arrays))
+    return spec.dtype.kind == "f" and any(map(spec.tracing.may_need_gradient, arrays))
 
 
 def _clip(spec: Spec, x: Array, *bounds: Any) -> Array:
-    xp, detach = spec.xp, spec.backend.detach
+    xp, detach = spec.xp, spec.tracing.detach
     low, high = (spec.constant(bound) if type(bound) is float else bound for bound in bounds)
     values = xp.minimum(xp.maximum(x, low), high)
     if not _needs_gradient(spec, values):
@@ -83,7 +83,7 @@ def _fractional_bound(bound: object) -> ValueError:
 
 def _whole_bounds(spec: Spec, bound: Array) -> Array:
     is_bad = spec.xp.not_equal(spec.xp.floor(bound), bound)
-    return spec.backend.guard(bound, is_bad, _fractional_bound("a fraction or NaN"))
+    return spec.tracing.guard(bound, is_bad, _fractional_bound("a fraction or NaN"))
 
 
 def _number_bound(spec: Spec, bound: Any) -> Array:
@@ -217,7 +217,7 @@ def _clipped(op: _Clip, t: RawTensor, *given: Any) -> RawTensor:
         bounds[place] = _WHOLE_BOUNDS.unary(bounds[place])
     result = op.apply(t, *bounds)
     for place in floats if type(result) is RawTensor else ():
-        result._array = t._spec.backend.spoilt_with(result._array, bounds[place]._array, "clip")
+        result._array = t._spec.tracing.spoilt_with(result._array, bounds[place]._array, "clip")
     return result
 
 

@@ -17,14 +17,14 @@ def _rsqrt(spec: Spec, x: Array) -> Array:
 
 def _logaddexp(spec: Spec, x1: Array, x2: Array) -> Array:
     """Where the exponentials add up to nearly 1, the usual form cancels."""
-    backend, plain = spec.backend, spec.xp.logaddexp(x1, x2)
-    if not backend.can_read(plain):
+    plain = spec.xp.logaddexp(x1, x2)
+    if not spec.tracing.can_read(plain):
         return plain
-    refined = extended.refined_logaddexp(*map(backend.to_host, (plain, x1, x2)))
+    refined = extended.refined_logaddexp(*map(spec.memory.to_host, (plain, x1, x2)))
     if refined is None:
         return plain
-    values = backend.from_host(refined, spec)
-    if not backend.records_history(plain):
+    values = spec.memory.from_host(refined, spec)
+    if not spec.tracing.may_need_gradient(plain):
         return values
     return spec.xp.where(spec.xp.isfinite(plain), with_gradient_of(spec, plain, values), plain)
 

@@ -60,7 +60,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     if plain is not None:
         try:
             fitted = _fitted(source, array[plain].shape) if source.ndim else source
-            t._array = spec.backend.write(array, plain, fitted)
+            t._array = spec.memory.write(array, plain, fitted)
             return
         except KEY_ERRORS:  # the plan says what is wrong
             entries = entries_of(_OP, t, key)

@@ -88,4 +88,4 @@ def one_hot(
     if 0 in shape:
         return new(spec.zeros(shape), spec)
     classes = whole.xp.reshape(whole.arange(count), (count, *(1,) * (t.ndim - axis)))
-    return new(spec.backend.spoilt_with(spec.cast(hot == classes), hot), spec)
+    return new(spec.tracing.spoilt_with(spec.cast(hot == classes), hot), spec)

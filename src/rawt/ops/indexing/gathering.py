@@ -17,7 +17,7 @@ from rawt.shapes._basic import broadcast, replaced
 
 def take_flat(spec: Spec, array: Array, positions: Array, axis: int) -> Array:
     """`array` with one axis replaced by the axes of checked `positions`."""
-    array = spec.backend.spoilt_with(array, positions)
+    array = spec.tracing.spoilt_with(array, positions)
     if positions.ndim == 1:
         return spec.xp.take(array, positions, axis=axis)
     shape = replaced(tuple(array.shape), axis, *positions.shape)
@@ -61,7 +61,7 @@ def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) ->
     others = broadcast(op, replaced(shape, axis, 1), replaced(wanted, axis, 1))
     spec.require_room(op, replaced(others, axis, wanted[axis]))
     xp, positions = spec.xp, checked_indices(op, spec, indices, shape, axis)
-    array = spec.backend.spoilt_with(array, positions)
+    array = spec.tracing.spoilt_with(array, positions)
     array = stretched(spec, array, replaced(others, axis, shape[axis]))
     positions = stretched(spec, positions, replaced(others, axis, wanted[axis]))
     return new(xp.take_along_axis(array, positions, axis=axis), spec)
@@ -97,5 +97,5 @@ def gather(x: TensorLike, /, indices: TensorLike, *, axis: int = 0) -> RawTensor
     axis = as_axis("gather", axis, array.shape)
     part = corner("gather", array.shape, tensor("gather", indices).shape, axis)
     positions = checked_indices("gather", spec, indices, array.shape, axis)
-    array = spec.backend.spoilt_with(array[part], positions)
+    array = spec.tracing.spoilt_with(array[part], positions)
     return new(spec.xp.take_along_axis(array, positions, axis=axis), spec)

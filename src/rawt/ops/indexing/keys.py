@@ -141,7 +141,7 @@ def picked_positions(op: str, spec: Spec, plan: IndexPlan) -> Array:
     for pick, part in zip(plan.picks[1:], parts[1:]):
         positions = positions * prod(plan.sliced[axis] for axis in pick.axes) + part
     for part in parts if len(parts) > 1 else ():
-        positions = spec.backend.spoilt_with(positions, part)
+        positions = spec.tracing.spoilt_with(positions, part)
     return positions
 
 

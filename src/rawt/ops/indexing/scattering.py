@@ -152,9 +152,9 @@ def scatter_into_(
     is_direct = spec is self._spec and folding_spec(spec, base, positions, axis, reduce) is spec
     if is_direct and scatter_in_place(spec, base, positions, source, axis, reduce):
         return self
-    if any(map(spec.backend.records_history, (base, source))):
+    if any(map(spec.tracing.may_need_gradient, (base, source))):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
-        base, positions, source = map(spec.backend.copy, (base, positions, source))
+        base, positions, source = map(spec.memory.copy, (base, positions, source))
     return assign(
         self, ..., self._spec.cast(scattered(spec, base, positions, source, axis, reduce))
     )

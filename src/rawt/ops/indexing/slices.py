@@ -84,6 +84,6 @@ def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTe
     """
     own, spec, (array, addend) = promoted_unrounded("add_slice", x, y)
     key = slice_at("add_slice", tuple(array.shape), location, tuple(addend.shape))
-    result = new(spec.backend.copy_as_laid_out(array), spec)
+    result = new(spec.memory.copy_as_laid_out(array), spec)
     setitem(result, key, getitem(new(array, spec), key) + new(addend, spec))
     return converted("add_slice", result, own)

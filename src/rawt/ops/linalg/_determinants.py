@@ -29,7 +29,7 @@ def _balanced(spec: Spec, real: Spec, x: Array) -> tuple[Array, Array]:
         found = xp.max(bits, axis=axis, keepdims=True)
         return xp.where(xp.isfinite(found), found, real.constant(0))
 
-    bits = xp.round(xp.log2(spec.xp.abs(spec.backend.detach(x))))
+    bits = xp.round(xp.log2(spec.xp.abs(spec.tracing.detach(x))))
     rows = peaks(bits, column_axis)
     columns = peaks(bits - rows, row_axis)
     lost = (xp.sum(part, axis=(row_axis, column_axis)) for part in (rows, columns))
@@ -87,7 +87,7 @@ def _through_regular_matrices(spec: Spec, x: Array) -> Array:
     """
     real, size = spec.real, x.shape[-1]
     x, exponent = _balanced(spec, real, x)
-    u, s, vh = spec.xp.linalg.svd(spec.backend.detach(x), full_matrices=False)
+    u, s, vh = spec.xp.linalg.svd(spec.tracing.detach(x), full_matrices=False)
     t, values, u, vh = new(x, spec), new(s, real), new(u, spec), new(vh, spec)
     noise = values[..., 0] * (size * 2.0 ** (1 - float_range(spec)[0]))
     second, third = values[..., -2], values[..., -3] if size > 2 else values[..., 0] + 1
@@ -109,13 +109,13 @@ def determinant_alone(spec: Spec, x: Array) -> Array:
 
 @Kernel
 def determinant(spec: Spec, x: Array) -> Array:
-    xp, backend, size = spec.xp, spec.backend, x.shape[-1]
-    if not backend.may_need_gradient(x):
+    xp, size = spec.xp, x.shape[-1]
+    if not spec.tracing.may_need_gradient(x):
         return determinant_alone(spec, x)
     if is_within(size, 1):
-        return backend.copy(x[..., 0, 0])
+        return spec.memory.copy(x[..., 0, 0])
     plain = xp.linalg.det(x)
-    values = _repaired(spec, backend.detach(x), backend.detach(plain))
+    values = _repaired(spec, spec.tracing.detach(x), spec.tracing.detach(plain))
     # The libraries multiply the inverse by the determinant, which fails if that is 0 or overflowed.
     is_lost = (plain == 0) | (xp.isfinite(values) & ~xp.isfinite(plain))
     if may_hold_true(spec, is_lost):

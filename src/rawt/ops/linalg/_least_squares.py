@@ -40,16 +40,16 @@ def _significant(parts: Triplets, cutoff: float, rounding: float) -> RawTensor:
 @Kernel
 def least_squares(spec: Spec, a: Array, b: Array, cutoff: float, rounding: float) -> Fit:
     """`a` has elements, which may each be off by the share `rounding`. `b` is matrices."""
-    backend, matrices = spec.backend, new(a, spec)
+    tracing, matrices = spec.tracing, new(a, spec)
     if has_double(spec):
-        u, values, vh = spec.xp.linalg.svd(backend.detach(a), full_matrices=False)
+        u, values, vh = spec.xp.linalg.svd(tracing.detach(a), full_matrices=False)
         parts = Triplets(new(u, spec), new(values, spec.real)[..., None, :], adjoint(new(vh, spec)))
         kept = _significant(parts, cutoff, rounding)
     else:
         parts = refined_triplets(matrices.detach())
         kept = _significant(parts, cutoff, rounding)
         values = parts.sizes[..., 0, :].sort(descending=True)._array
-    if backend.may_need_gradient(a):
+    if tracing.may_need_gradient(a):
         values = with_gradient_of(spec.real, spec.xp.linalg.svdvals(a), values)
     is_truncated = cutoff > default_cutoff(spec, tuple(a.shape))
     outer, inner = inverse_factors(matrices, parts, kept, is_truncated=is_truncated)

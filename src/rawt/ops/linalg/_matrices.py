@@ -44,7 +44,7 @@ class Matrices:
             error = LinAlgError(
                 f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
             )
-            self.array = self.spec.backend.guard(
+            self.array = self.spec.tracing.guard(
                 self.array, ~self.spec.xp.isfinite(self.array), error
             )
 

@@ -50,7 +50,7 @@ def inverse_factors(
     `is_truncated` says that the other singular values may be more than rounding errors.
     """
     spec, sizes = a._spec, where(kept, parts.sizes, 1)
-    if not spec.backend.may_need_gradient(a._array):
+    if not spec.tracing.may_need_gradient(a._array):
         return parts.right * (kept / sizes), adjoint(parts.left)
     # The step is 0, and what follows is exact for any step that keeps the rank.
     step, left, right = a - a.detach(), parts.left * kept, parts.right * kept

@@ -33,11 +33,11 @@ def side_by_side(solver: Solver, spec: Spec, a: Array, b: Array) -> Array:
         xp.reshape(b, (*b.shape[: len(own) + 1], prod(columns))),
     )
     x = xp.reshape(x, (*x.shape[:-1], *columns))
-    return spec.backend.copy(xp.permute_dims(x, tuple(map(order.index, range(rank)))))
+    return spec.memory.copy(xp.permute_dims(x, tuple(map(order.index, range(rank)))))
 
 
 def shared_times(matrices: RawTensor, sides: RawTensor) -> RawTensor:
     """A product in which the matrices are not copied for each of the sides."""
     spec = matrices._spec
-    solver = product if spec.backend.is_lazy else partial(side_by_side, product)
+    solver = product if spec.memory.is_lazy else partial(side_by_side, product)
     return new(solver(spec, matrices._array, sides._array), spec)

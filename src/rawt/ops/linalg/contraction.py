@@ -85,5 +85,5 @@ def einsum(
     for shape in plan.products:
         spec.require_room(op, shape)
     with spec.quiet():
-        array = result.backend.adopted(result.cast(_contracted(spec, plan.steps, arrays)))
+        array = result.memory.adopted(result.cast(_contracted(spec, plan.steps, arrays)))
     return new(result.fresh(array, arrays[0]) if len(arrays) == 1 else array, result)

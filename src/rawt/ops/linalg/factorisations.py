@@ -139,7 +139,7 @@ def matrix_rank(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> 
     array, spec, _ = as_floats("matrix_rank", x)
     values = singular_values("matrix_rank", new(array, spec))
     ranks = _significant("matrix_rank", values, tuple(array.shape), rtol).sum(axis=-1)
-    return new(spec.backend.spoilt_with(ranks._array, values._array, "matrix_rank"), ranks._spec)
+    return new(spec.tracing.spoilt_with(ranks._array, values._array, "matrix_rank"), ranks._spec)
 
 
 def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTensor:
@@ -154,7 +154,7 @@ def pinv(x: TensorLike, /, *, rtol: float | TensorLike | None = None) -> RawTens
         return m.filled(m.shape[:-3:-1], 0, result)
     a = new(m.array, spec)
     with spec.quiet():
-        u, s, vh = spec.xp.linalg.svd(spec.backend.detach(m.array), full_matrices=False)
+        u, s, vh = spec.xp.linalg.svd(spec.tracing.detach(m.array), full_matrices=False)
         values = new(s, spec.real)
         kept = _significant("pinv", values, m.shape, rtol)[..., None, :]
         parts = Triplets(new(u, spec), values[..., None, :], adjoint(new(vh, spec)))

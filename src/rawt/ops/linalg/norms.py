@@ -31,7 +31,7 @@ def diagonal(x: TensorLike, /, *, offset: int = 0) -> RawTensor:
     require_rank("diagonal", array.shape, 2)
     offset, (rows, columns) = as_int("diagonal", "offset", offset), array.shape[-2:]
     offset = columns if exceeds(offset, columns) else -rows if exceeds(-offset, rows) else offset
-    return new(spec.backend.copy(spec.xp.linalg.diagonal(array, offset=offset)), spec)
+    return new(spec.memory.copy(spec.xp.linalg.diagonal(array, offset=offset)), spec)
 
 
 def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> RawTensor:
@@ -63,12 +63,12 @@ def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array
     xp = spec.xp
     sizes = x if order == 2 and spec is given else given.xp.abs(x)
     # The slope of a negative power can overflow where the power does not.
-    if spec.backend.can_read(x) and (order > 0 or not spec.backend.may_need_gradient(x)):
+    if spec.tracing.can_read(x) and (order > 0 or not spec.tracing.may_need_gradient(x)):
         total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
         if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
             return [xp.sqrt(total) if order == 2 else root(spec, total, order)]
     extreme = xp.max if order > 0 else xp.min
-    scale = extreme(xp.abs(spec.backend.detach(sizes)), axis=axes, keepdims=True)
+    scale = extreme(xp.abs(spec.tracing.detach(sizes)), axis=axes, keepdims=True)
     scale = xp.where((scale > 0) & (scale < inf), scale, spec.constant(1))
     total = xp.sum(_powers(spec, xp.divide(sizes, scale), order), axis=axes, keepdims=True)
     return [root(spec, total, order) * scale]
@@ -94,7 +94,7 @@ def sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array:
 def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTensor:
     """A vector norm, worked in the floating `spec`."""
     real, array = spec.real, t._array
-    if order == 2 and t._spec is spec is real and axes and spec.backend.can_read(array) and t.size:
+    if order == 2 and t._spec is spec is real and axes and spec.tracing.can_read(array) and t.size:
         total = sum_of_squares(spec, array, axes)
         if known_between(spec, total, _least_sound_total(spec, terms(array.shape, axes)), inf):
             return new(spec.cast(total**0.5), spec)

@@ -94,7 +94,7 @@ def solve(x1: TensorLike, x2: TensorLike, /, *, vectors: bool = False) -> RawTen
 def _small_triangle(spec: Spec, a: Array, b: Array) -> Array:
     """The general solver multiplies by the zeros, which would spread inf and NaN downwards."""
     xp, size, axis = spec.xp, a.shape[-1], b.ndim - 2
-    if spec.backend.can_read(a) and spec.backend.can_read(b):
+    if spec.tracing.can_read(a) and spec.tracing.can_read(b):
         return xp.linalg.solve(a, b)  # `substituted` looks at the result
     is_sound = xp.all(xp.isfinite(a), axis=a.ndim - 1, keepdims=True)
     places = spec.indices.arange(size)[:, None]
@@ -116,7 +116,7 @@ def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array
         if not upper:
             a, b = xp.flip(a, axis=(a.ndim - 2, a.ndim - 1)), xp.flip(b, axis=(b.ndim - 2,))
         x = _small_triangle(spec, triu(new(a, spec))._array, b)
-        return x if upper else spec.backend.copy(xp.flip(x, axis=(x.ndim - 2,)))
+        return x if upper else spec.memory.copy(xp.flip(x, axis=(x.ndim - 2,)))
     top, bottom = slice(0, size // 2), slice(size // 2, size)
     first, second = (bottom, top) if upper else (top, bottom)
     known = _by_halves(spec, a[..., first, first], b[..., first, :], upper, block)
@@ -129,14 +129,14 @@ def _by_halves(spec: Spec, a: Array, b: Array, upper: bool, block: int) -> Array
 def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     """The leading axes broadcast."""
     x = _by_halves(spec, a, b, upper, _BLOCK)
-    is_spoilt = spec.backend.can_read(x) and not known_finite(spec, x)
+    is_spoilt = spec.tracing.can_read(x) and not known_finite(spec, x)
     return _by_halves(spec, a, b, upper, 1) if is_spoilt else x
 
 
 def _substituted_if_regular(upper: bool, spec: Spec, a: Array, b: Array) -> Array:
     if settings().check_values:
         is_zero = spec.xp.linalg.diagonal(a, offset=0) == 0
-        a = spec.backend.guard(a, is_zero, singular("solve_triangular", a.shape))
+        a = spec.tracing.guard(a, is_zero, singular("solve_triangular", a.shape))
     return substituted(spec, a, b, upper)
 
 
@@ -189,7 +189,7 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
     return Lstsq(
         _shaped_like(b, m.tensor(solution)),
         m.tensor(residuals._array, m.real),
-        new(spec.backend.spoilt_with(rank, m.array, "lstsq"), spec.indices),
+        new(spec.tracing.spoilt_with(rank, m.array, "lstsq"), spec.indices),
         m.tensor(values, m.real),
     )
 

@@ -59,7 +59,7 @@ def concat(arrays: Sequence[TensorLike], /, *, axis: int | None = 0) -> RawTenso
         parts, axis = [flat(spec, part) for part in parts], 0
     joined = spec.xp.concat(parts, axis=as_axis("concat", axis, shape))
     # A library may hand back the only part that has any cells.
-    return new(spec.backend.copy(joined) if any(joined is part for part in parts) else joined, spec)
+    return new(spec.memory.copy(joined) if any(joined is part for part in parts) else joined, spec)
 
 
 def stack(arrays: Sequence[TensorLike], /, *, axis: int = 0) -> RawTensor:
@@ -103,7 +103,7 @@ def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTenso
             ends = [along(array, i, slice(cut, size)), along(array, i, slice(0, cut))]
             array = spec.xp.concat(ends, axis=i)
     if array is cells:
-        array = spec.backend.copy(array)
+        array = spec.memory.copy(array)
     return new(spec.xp.reshape(array, tuple(source.shape)) if axis is None else array, spec)
 
 
@@ -113,7 +113,7 @@ def _stretched(spec: Spec, array: Array, sizes: Shape, counts: Shape, shape: Sha
     kept = [i for i, count in enumerate(counts) if count != 1]
     narrow = spec.xp.reshape(array, tuple([sizes[i] for i in kept]))
     wide = spec.xp.broadcast_to(narrow, tuple([counts[i] for i in kept]))
-    return spec.xp.reshape(spec.backend.copy(wide), shape)
+    return spec.xp.reshape(spec.memory.copy(wide), shape)
 
 
 def tile(x: TensorLike, repetitions: Ints, /) -> RawTensor:
@@ -152,7 +152,7 @@ def _checked_counts(op: str, spec: Spec, repeats: Any, size: int) -> tuple[Array
         raise ValueError(f"{op}: repeats has a negative count; counts must be 0 or more")
     # A float sum cannot wrap round, so it shows an absurd total.
     rough = int(xp.sum(spec.to(_dtypes.float32).cast(counts)))
-    return counts, rough if rough > spec.backend.byte_limit else int(xp.sum(counts))
+    return counts, rough if rough > spec.memory.byte_limit else int(xp.sum(counts))
 
 
 def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> RawTensor:
@@ -204,7 +204,7 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     key = _steps("dilate", tuple(array.shape), factors)
     shape = tuple(greater_of((size - 1) * part.step + 1, 0) for size, part in zip(array.shape, key))
     spec.require_room("dilate", shape)
-    return new(spec.backend.write(spec.zeros(shape), (*key, ...), array), spec)
+    return new(spec.memory.write(spec.zeros(shape), (*key, ...), array), spec)
 
 
 def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
@@ -223,4 +223,4 @@ def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
     array, spec = unpack("undilate", x)
     steps = _steps("undilate", tuple(array.shape), factors)
     cells = [ascending_cells("undilate", step, size)[0] for size, step in zip(array.shape, steps)]
-    return new(spec.backend.copy(array[(*cells, ...)]), spec)
+    return new(spec.memory.copy(array[(*cells, ...)]), spec)

@@ -62,7 +62,7 @@ def _bordered_in_place(spec: Spec, array: Array, pairs: Pairs, mode: str) -> Arr
         for width, start in ((before, 0), (after, before + size)):
             if width:
                 border = _border(spec, cells, axis, width, mode, not start)
-                spec.backend.write(result, (*lead, slice(start, start + width), ...), border)
+                spec.memory.write(result, (*lead, slice(start, start + width), ...), border)
     return result
 
 
@@ -72,8 +72,11 @@ def bordered(spec: Spec, array: Array, pairs: Pairs, mode: str, fill: Array) -> 
     if mode == "constant":
         return pad_constant(spec, array, pairs, fill)
     array, left = cropped(array, pairs)
-    backend = spec.backend
-    if backend.shares_memory and backend.can_read(array) and not backend.records_history(array):
+    if (
+        spec.memory.shares_memory
+        and spec.tracing.can_read(array)
+        and not spec.tracing.may_need_gradient(array)
+    ):
         return _bordered_in_place(spec, array, left, mode)
     for axis, (before, after) in enumerate(left):
         sizes = (array.shape[axis], before, after)

@@ -49,7 +49,7 @@ def reshape(x: TensorLike, /, shape: Ints, *, copy: bool | None = None) -> RawTe
     if 0 in sizes or len(sizes) > MAX_AXES:  # beside a 0, the other sizes could be anything
         spec.require_room("reshape", sizes)
     if copy:
-        return new(spec.xp.reshape(spec.backend.copy(array), sizes), spec)
+        return new(spec.xp.reshape(spec.memory.copy(array), sizes), spec)
     result = with_shape(t, sizes)
     if copy is False and t.size and not is_view_of(result, t):
         raise ValueError(

@@ -61,7 +61,7 @@ def shielded(
     keys, values = xp.where(odd_keys, zero, key), xp.where(odd_values, zero, value)
     flags = xp.stack([xp.any(odd, axis=last) for odd in (odd_keys, odd_values)], axis=last)
     seen = _in_sight(spec, flags, query.shape[-2], mask, lead)
-    left_out = xp.where(odd_values, spec.backend.detach(value), zero)
+    left_out = xp.where(odd_values, spec.tracing.detach(value), zero)
     owed = xp.where(seen[..., 1:], xp.sum(left_out, axis=last - 1, keepdims=True), zero)
     owed = xp.where(seen[..., :1], spec.constant(nan), owed)
     return attend(spec, query, keys, values, mask, lead, scale) + owed

@@ -144,13 +144,13 @@ def _maxima_and_indices(spec: Spec, x: Array, window: Window) -> list[Array]:
 
 def _max_pool_tile(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
     working, window, has_indices = spec.working, job.window, len(job.dtypes) > 1
-    if spec.dtype.kind == "f" and spec.backend.may_need_gradient(x):
+    if spec.dtype.kind == "f" and spec.tracing.may_need_gradient(x):
         values = _chosen_maxima(working, working.cast(x), window)
     elif has_indices:
         return _maxima_and_indices(spec, x, window)
     else:
         values = _reduce_windows(working, working.cast(x), window, "max")
-    indices = _maxima_and_indices(spec, spec.backend.detach(x), window)[1:] if has_indices else []
+    indices = _maxima_and_indices(spec, spec.tracing.detach(x), window)[1:] if has_indices else []
     return [spec.fresh(spec.cast(values), x), *indices]
 
 
@@ -220,4 +220,4 @@ def avg_pool_reverse(spec: Spec, job: WindowJob, x: Array) -> list[Array]:
         shares = result.cast(working.xp.divide(working.cast(x), _divisors(working, job)))
     shares = shares[(..., *(slice(None), None) * len(window))]
     cells = xp.broadcast_to(shares, (*x.shape[:2], *(size for pair in grid for size in pair)))
-    return [xp.reshape(spec.backend.copy(cells), job.result_shape(x.shape))]
+    return [xp.reshape(spec.memory.copy(cells), job.result_shape(x.shape))]

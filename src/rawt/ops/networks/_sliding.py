@@ -29,7 +29,7 @@ def transposed(
     result = spec.zeros((*leading, *(axis.size for axis in window)))
     for phase in product(*(axis.phases() for axis in window)):
         cells, taps, geometry = zip(*phase)
-        result = spec.backend.write(
+        result = spec.memory.write(
             result, (slice(None), slice(None), *cells), forward(taps, geometry)
         )
     return result
@@ -52,11 +52,11 @@ def transposed_by_runs(
         key = [slice(None)] * len(leading)
         for part, (_, held) in zip(columns, grids):
             key += [slice(None), slice(part.start - held.start, part.stop - held.start)]
-        cells = spec.backend.write(cells, tuple(key), forward(columns, geometry))
+        cells = spec.memory.write(cells, tuple(key), forward(columns, geometry))
     whole = spec.xp.reshape(cells, (*leading, *(len(rows) * len(held) for rows, held in grids)))
     starts = [axis.before % axis.stride - held.start for axis, (_, held) in zip(window, grids)]
     result = whole[(..., *(slice(at, at + axis.size) for at, axis in zip(starts, window)))]
-    return result if result.shape == whole.shape else spec.backend.copy(result)
+    return result if result.shape == whole.shape else spec.memory.copy(result)
 
 
 def run(

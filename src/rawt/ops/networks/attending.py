@@ -44,7 +44,7 @@ def _weighed_values(
         scores = masked(spec, scores, mask)
     if lead is not None:
         scores = masked(spec, scores, causal_mask(spec, query.shape[-2], key.shape[-2], lead))
-    peak = xp.max(spec.backend.detach(scores), axis=scores.ndim - 1, keepdims=True)
+    peak = xp.max(spec.tracing.detach(scores), axis=scores.ndim - 1, keepdims=True)
     is_blind = peak == -inf
     weights = xp.exp(less_offset(spec, scores, xp.where(is_blind, zero, peak)))
     totals = xp.where(
@@ -221,6 +221,6 @@ def attention(
         if is_within(rows[-1], 1):  # it sees every key, and a run of heads makes one matrix
             q, lead = _run_as_rows(spec, q), None
             allowed = None if allowed is None else _run_as_rows(spec, allowed)
-        attend: Any = _chunk_by_chunk if spec.backend.is_lazy else attended
+        attend: Any = _chunk_by_chunk if spec.memory.is_lazy else attended
         mixed = attend(spec, q, k, v, allowed, lead, factor)
         return new(result.cast(spec.xp.reshape(mixed, shape)), result)

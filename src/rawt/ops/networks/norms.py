@@ -38,7 +38,7 @@ def _means(spec: Spec, x: Array, axes: Shape) -> Array:
 
 def _centred(spec: Spec, x: Array, axes: Shape) -> Array:
     """The second pass takes out what rounding left in the first mean."""
-    x = x - _means(spec, spec.backend.detach(x), axes)
+    x = x - _means(spec, spec.tracing.detach(x), axes)
     return x - _means(spec, x, axes)
 
 
@@ -52,7 +52,7 @@ def standardised_at_any_size(
 ) -> Array:
     """Each lane is scaled exactly, so that no square overflows and none that counts is lost."""
     xp = spec.xp
-    peaks = xp.max(xp.abs(spec.backend.detach(x)), axis=axes, keepdims=True)
+    peaks = xp.max(xp.abs(spec.tracing.detach(x)), axis=axes, keepdims=True)
     scale = 1 / power_of_two_near(spec, xp.maximum(peaks, spec.constant(sqrt(eps))))
     x = _centred(spec, x * scale, axes) if is_centred else x * scale
     return x / scaled_spread(spec, _means(spec, x * x, axes) + scale * eps * scale, eps)
@@ -61,7 +61,7 @@ def standardised_at_any_size(
 def _half_distances(spec: Spec, x: Array, axes: Shape) -> Array:
     """From each lane's first element. The whole ones could overflow."""
     x = x * 0.5
-    return less_offset(spec, x, spec.backend.detach(first_elements(x, axes)))
+    return less_offset(spec, x, spec.tracing.detach(first_elements(x, axes)))
 
 
 def tamed(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array | None:
@@ -75,18 +75,18 @@ def tamed(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Ar
     xp, top = spec.xp, float_range(spec)[1]
     x, factor = (_half_distances(spec, x, axes), 2) if is_centred else (x, 1)
     least, most = spec.constant(2.0 ** (top // 4)), spec.constant(2.0 ** (top - 2))
-    peaks = xp.max(xp.abs(spec.backend.detach(x)), axis=axes, keepdims=True)
+    peaks = xp.max(xp.abs(spec.tracing.detach(x)), axis=axes, keepdims=True)
     return x * (factor * least / xp.minimum(xp.maximum(peaks, least), most))
 
 
 def _standardised(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array:
-    if spec.backend.is_compiling():
+    if spec.tracing.is_compiling():
         if (lanes := tamed(spec, x, axes, eps, is_centred)) is not None:
             lanes = lanes - _means(spec, lanes, axes) if is_centred else lanes
             return lanes / spec.xp.sqrt(_means(spec, lanes * lanes, axes) + eps)
         if is_centred:  # a compiler's mean of a constant need not be that constant
             x, eps = _half_distances(spec, x, axes), eps / 4
-    elif spec.backend.can_read(x):
+    elif spec.tracing.can_read(x):
         deviations = _centred(spec, x, axes) if is_centred else x
         variance = _means(spec, deviations * deviations, axes) + eps
         if known_between(spec, variance, least_sound_variance(spec), inf):
@@ -284,7 +284,7 @@ def _from_means(op: str, x: RawTensor, mean: RawTensor, spec: Spec) -> tuple[Arr
         rest = spec.zeros(mean.shape)
     else:
         given, array, centre = x._spec, x._array, spec.cast(mean._array)
-        origin = converted(op, new(spec.backend.detach(centre), spec), given)._array
+        origin = converted(op, new(spec.tracing.detach(centre), spec), given)._array
         rest = centre - spec.cast(origin)
     (origin,) = _reshaped(given, (x.shape[1], *(1,) * (x.ndim - 2)), origin)
     return distances(given, spec, array, origin), rest

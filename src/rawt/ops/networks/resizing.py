@@ -16,7 +16,6 @@ from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
-from rawt.ops._shared.offsets import as_rounded
 from rawt.ops.networks import _taps
 from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
@@ -61,7 +60,7 @@ def combined(spec: Spec, x: Array, axis: int, taps: Taps, is_finite: bool) -> Ar
         return xp.sum(terms(*map(xp.matrix_transpose, taps)), axis=axis + 1)
     products = (terms(taps.indices[k, :], taps.weights[k, :]) for k in range(width))
     if spec.dtype.kind == "f":  # or XLA takes equal weights out of the sum, which can overflow
-        products = (as_rounded(spec, product) for product in products)
+        products = (spec.tracing.as_rounded(spec, product) for product in products)
     return reduce(xp.add, products)
 
 
@@ -89,9 +88,9 @@ def _runs_of_outputs(
     is_wide = method.antialias or method.mode == "average"
     width = 4 * (max(size // count, 1) if is_wide else 1)
     length = (spec.scheduler.tile_bytes(spec) or _UNTILED_BYTES) // (width * _TAP_BYTES)
-    if spec.backend.may_need_gradient(x):  # the gradient of each run is as large as `x`
+    if spec.tracing.may_need_gradient(x):  # the gradient of each run is as large as `x`
         length = max(length, count // 16)
-    if count <= length or spec.backend.is_compiling():
+    if count <= length or spec.tracing.is_compiling():
         return [None]
     return [run for (run,) in blocks((count,), length)]
 
@@ -108,7 +107,7 @@ def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
             for run in _runs_of_outputs(spec, x, size, count, method)
         ]
         x = spec.xp.concat(parts, axis=axis) if len(parts) > 1 else parts[0]
-    return x if steps else spec.backend.copy(x)
+    return x if steps else spec.memory.copy(x)
 
 
 def _on_chunk(sizes: Shape, method: Method, spec: Spec, x: Array) -> Array:

@@ -33,7 +33,7 @@ def positions(spec: Spec, coordinates: Array, size: int, sampling: Sampling) -> 
     at = (coordinates + 1) * (extent / 2)
     if sampling.padding == "reflect":
         period = xp.maximum(extent * 2, spec.constant(1))
-        at = xp.abs(at - xp.round(spec.backend.detach(at) / period) * period)
+        at = xp.abs(at - xp.round(spec.tracing.detach(at) / period) * period)
     return at - margin
 
 
@@ -50,9 +50,9 @@ def _neighbours(
     low, high = (zero - 2, last + 2) if sampling.padding == "zeros" else (zero, last)
     at = _clamped(spec, at, low, high)
     if sampling.mode == "nearest":
-        found = [(xp.round(spec.backend.detach(at)), xp.where(xp.isnan(at), at, spec.constant(1)))]
+        found = [(xp.round(spec.tracing.detach(at)), xp.where(xp.isnan(at), at, spec.constant(1)))]
     else:
-        below = xp.floor(spec.backend.detach(at))
+        below = xp.floor(spec.tracing.detach(at))
         found = [(below, below + 1 - at), (below + 1, at - below)]
     neighbours = []
     for cell, weight in found:

@@ -58,12 +58,12 @@ def between(spec: Spec, unit: Array, low: Any, high: Any) -> Array:
     with spec.quiet():
         half = unit * (high / 2 - low / 2)  # the whole width may overflow
         ends = (
-            spec.constant(end) if type(end) is float else spec.cast(spec.backend.detach(end))
+            spec.constant(end) if type(end) is float else spec.cast(spec.tracing.detach(end))
             for end in (high, low)
         )
         values = spec.cast(half + low + half)
         held = spec.xp.minimum(values, spec.xp.nextafter(*ends))
-        if type(low) is float or not spec.backend.may_need_gradient(values):
+        if type(low) is float or not spec.tracing.may_need_gradient(values):
             return held
         return with_gradient_of(spec, values, held)  # also where a value was held below `high`
 

@@ -30,7 +30,7 @@ def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters)
         floats = spec.backend.spec_of(op, parameters[0])
         words = fill(partial(_distributions.paired_words, keys[0]), spec.to(_dtypes.uint32), shape)
         values = spec.cast(_distributions.are_below(floats, words, *parameters))
-        return spec.backend.spoilt_with(values, parameters[0], op)
+        return spec.tracing.spoilt_with(values, parameters[0], op)
     return scaled(op, spec, spec, shape, keys, parameters)
 
 

@@ -35,11 +35,11 @@ def _keys(identity: bytes, draw: int, name: str) -> _distributions.Keys:
 
 def repetitions() -> tuple[Hashable, ...]:
     """Of every library, as a draw on one backend may end up in another's program."""
-    return tuple([way for backend in bound_backends() if (way := backend.repetition())])
+    return tuple([way for backend in bound_backends() if (way := backend.tracing.repetition())])
 
 
 def _is_recomputing() -> bool:
-    return any(backend.is_recomputing() for backend in bound_backends())
+    return any(backend.tracing.is_recomputing() for backend in bound_backends())
 
 
 class KeySource:
@@ -114,7 +114,7 @@ def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Key
     if isinstance(seed, KeySource):
         _require_fresh(op, seed, checked)
         first, second = seed._next_keys(name)
-    elif seed is None and (words := spec.backend.random_key(spec)) is not None:
+    elif seed is None and (words := spec.tracing.random_key(spec)) is not None:
         first, second = (words[0], words[1]), (words[2], words[3])
     else:
         if seed is None:

@@ -31,7 +31,7 @@ def _tensor(op: str, value: object) -> RawTensor | None:
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
     t = find_tensor(op, value)
-    if t is not None and (t.ndim or t._spec.backend.may_need_gradient(t._array)):
+    if t is not None and (t.ndim or t._spec.tracing.may_need_gradient(t._array)):
         return tensor(op, t)
     return traced_number(op, value)
 
@@ -91,7 +91,7 @@ def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameter
         if settings().check_values:
             error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
             holds = _are_finite(spec, first, end) & (first < end)
-            first = spec.backend.guard(first, ~holds, error)
+            first = spec.tracing.guard(first, ~holds, error)
         return first, end
     first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
     if not -math.inf < first < end < math.inf:
@@ -107,7 +107,7 @@ def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters
         if settings().check_values:
             error = ValueError(f"{op}: needs a finite mean and a finite std >= 0, in every cell")
             holds = _are_finite(spec, centre, scale) & (scale >= 0)
-            centre = spec.backend.guard(centre, ~holds, error)
+            centre = spec.tracing.guard(centre, ~holds, error)
         return centre, scale
     if not (math.isfinite(centre) and 0 <= scale < math.inf):
         raise ValueError(f"{op}: needs a finite mean and a finite std >= 0, not {mean} and {std}")
@@ -135,7 +135,7 @@ def of_bernoulli(spec: Spec, shape: Shape, p: object) -> Parameters:
 def _within(spec: Spec, value: Any, holds: Any, need: str) -> Any:
     if not are_numbers([value]):
         error = ValueError(f"{need}, in every cell")
-        return spec.backend.guard(value, ~holds, error) if settings().check_values else value
+        return spec.tracing.guard(value, ~holds, error) if settings().check_values else value
     if not holds:
         raise ValueError(f"{need}, not {value}")
     return value
@@ -185,7 +185,7 @@ def bounds_spec(spec: Spec) -> Spec:
 
 def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
     least, most = _whole_range(op, spec)
-    working, guard = bounds_spec(spec), spec.backend.guard
+    working, guard = bounds_spec(spec), spec.tracing.guard
 
     def held(bound: Any, less: int) -> Array:
         if isinstance(bound, RawTensor):

@@ -28,16 +28,15 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
     _dtypes.require_kind(op, t.dtype, "iu", "step")
     if t.ndim:
         raise ShapeError(f"{op}: step has shape {t.shape}; pass an int or a 0-d tensor")
-    backend = t._spec.backend
     stays_on_device = t._spec.mask is spec.mask and t.device_type != "cpu"
-    if backend.is_lazy or (backend.has_values(t._array) and not stays_on_device):
+    if t._spec.memory.is_lazy or (t._spec.tracing.has_values(t._array) and not stays_on_device):
         return checked_step(op, spec, t.item())
     t, whole = settled(op, t, spec.to(t.dtype)), spec.indices
     if not settings().check_values or (t.dtype.kind == "u" and t.dtype.itemsize < 8):
         return t
     number = whole.cast(t._array)
     error = ValueError(f"{op}: step must be 0 or more, and below 2**63")
-    return new(whole.backend.guard(number, number < 0, error), whole)
+    return new(whole.tracing.guard(number, number < 0, error), whole)
 
 
 def stepped(spec: Spec, key: Key, step: int | RawTensor) -> Key:

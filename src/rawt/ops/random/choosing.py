@@ -90,18 +90,18 @@ def categorical(
     same_place(op, spec, floats)
     if shape[place] == 0:
         raise ShapeError(f"{op}: axis {axis} of shape {shape} is empty; give at least one logit")
-    xp, array = floats.xp, floats.backend.detach(t._array)
+    xp, array = floats.xp, floats.tracing.detach(t._array)
     if is_rounded(t._spec, floats):
         array = distances(t._spec, floats, array, t._spec.xp.max(array, axis=place, keepdims=True))
     array = floats.cast(array)
     peak = xp.max(array, axis=place, keepdims=True)
     if settings().check_values:
         error = ValueError(f"{op}: each lane of logits needs a value above -inf, and no NaN")
-        peak = floats.backend.guard(peak, ~(peak > -inf), error)
+        peak = floats.tracing.guard(peak, ~(peak > -inf), error)
     with floats.quiet():  # a large offset would swallow the noise
         lowered = xp.where(array == peak, floats.constant(0), array - peak)
     scores = _perturbed(floats, keys_of(op, spec, seed, step), lowered)
-    return new(spec.backend.spoilt_with(spec.cast(xp.argmax(scores, axis=place)), peak, op), spec)
+    return new(spec.tracing.spoilt_with(spec.cast(xp.argmax(scores, axis=place)), peak, op), spec)
 
 
 def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tuple[Array, Spec]:
@@ -111,7 +111,7 @@ def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tup
     same_place(op, spec, floats)
     if given.shape != (n,):
         raise ShapeError(f"{op}: p has shape {given.shape}; give it shape {(n,)}, as n is {n}")
-    xp, array = floats.xp, floats.cast(floats.backend.detach(given._array))
+    xp, array = floats.xp, floats.cast(floats.tracing.detach(given._array))
     with floats.quiet():
         weights = xp.divide(array, xp.max(array)) if n else array
     if settings().check_values and n:
@@ -120,7 +120,7 @@ def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tup
         )
         positives = floats.indices.xp.sum(floats.indices.cast(weights > 0))
         is_bad = (positives < needed) | xp.any(array < 0)
-        weights = floats.backend.guard(weights, is_bad, error)
+        weights = floats.tracing.guard(weights, is_bad, error)
     return weights, floats
 
 
@@ -196,7 +196,7 @@ def choice(
     if p is None and replace:
         indices = drawn("integers", whole, sizes, keys, (0, n))
     elif p is None:
-        indices = whole.backend.copy(shuffled(whole, n, keys)[:count])
+        indices = whole.memory.copy(shuffled(whole, n, keys)[:count])
     elif replace:
         indices = _by_descent(floats, keys, weights, sizes)
     else:
@@ -204,4 +204,4 @@ def choice(
             scores = _perturbed(floats, keys, floats.xp.log(weights))
         indices = top_k(new(scores, floats), count).indices._array
     indices = spec.cast(whole.xp.reshape(indices, sizes))
-    return new(indices if p is None else spec.backend.spoilt_with(indices, weights, op), spec)
+    return new(indices if p is None else spec.tracing.spoilt_with(indices, weights, op), spec)

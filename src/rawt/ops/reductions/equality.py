@@ -40,22 +40,22 @@ def closeness(
 
 def _in_blocks(first: RawTensor, second: RawTensor) -> Iterator[tuple[RawTensor, RawTensor]]:
     """Parts of two tensors of one shape, so that temporaries are small and a test can end early."""
-    limit = first._spec.scheduler.block_cells(first._spec)
-    if limit is None or first.size <= limit:
+    limit = first._spec.scheduler.block_size(first._spec, first.size)
+    if limit is None:
         return iter([(first, second)])
-    order = first._spec.backend.memory_order(first._array)
+    order = first._spec.memory.memory_order(first._array)
     return ((first[key], second[key]) for key in blocks_in_order(first.shape, limit, order))
 
 
 def _largest_excess(first: RawTensor, second: RawTensor, spec: Spec, rtol: float = 0) -> float:
     """The largest `abs(a - b) - rtol * abs(b)`, worked in `spec`, if that is quick; else NaN."""
     own = first._spec
-    if own.dtype.kind != "f" or second._spec is not own or not own.backend.can_read(first._array):
+    if own.dtype.kind != "f" or second._spec is not own or not own.tracing.can_read(first._array):
         return math.nan
     xp, a, b = spec.xp, spec.cast(first._array), spec.cast(second._array)
     with spec.quiet():
         excess = xp.abs(a - b) - xp.abs(b) * rtol if rtol else xp.abs(a - b)
-        return float(spec.backend.item(xp.max(excess))) if first.size else 0.0
+        return float(spec.memory.item(xp.max(excess))) if first.size else 0.0
 
 
 @Kernel

@@ -47,7 +47,7 @@ def _checked_labels(op: str, spec: Spec, labels: TensorLike, shape: Shape, axis:
     if not settings().check_values:
         return array
     is_bad = (array < 0) | (array >= spec.indices.count(classes))
-    return spec.backend.guard_indices(array, is_bad, error)
+    return spec.tracing.guard_indices(array, is_bad, error)
 
 
 def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) -> RawTensor:
@@ -78,5 +78,5 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
         return blank(result, replaced(shape, axis), array)
     with spec.quiet():
         losses = label_losses(spec, array, spec.xp.reshape(chosen, replaced(shape, axis, 1)), axis)
-        losses = spec.backend.spoilt_with(losses, chosen)
+        losses = spec.tracing.spoilt_with(losses, chosen)
         return new(result.cast(spec.xp.reshape(losses, replaced(shape, axis))), result)

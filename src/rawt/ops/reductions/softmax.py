@@ -21,7 +21,7 @@ from rawt.shapes._basic import reduced
 @Kernel
 def sum_beyond_one(spec: Spec, terms: Array, axes: Shape) -> Array:
     """The sum less 1 of terms from 0 to 1, which keeps those too small to change a 1."""
-    ones = spec.xp.floor(spec.backend.detach(terms))
+    ones = spec.xp.floor(spec.tracing.detach(terms))
     rest, count = (reduce_with(spec.xp.sum, spec, x, axes, True) for x in (terms - ones, ones))
     return rest + (count - 1)
 
@@ -29,7 +29,7 @@ def sum_beyond_one(spec: Spec, terms: Array, axes: Shape) -> Array:
 def shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array]:
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
-    peak = reduce_with(xp.max, spec, spec.backend.detach(x), axes, True)  # any shift would do
+    peak = reduce_with(xp.max, spec, spec.tracing.detach(x), axes, True)  # any shift would do
     shifted = less_offset(spec, x, peak)
     if known_finite(spec, peak):
         terms = xp.exp(shifted)
@@ -89,7 +89,7 @@ def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
     if 0 in x.shape:
         return spec.zeros(tuple(x.shape))
     xp = spec.xp
-    weights = xp.exp(less_offset(spec, x, xp.max(spec.backend.detach(x), axis=axis, keepdims=True)))
+    weights = xp.exp(less_offset(spec, x, xp.max(spec.tracing.detach(x), axis=axis, keepdims=True)))
     return xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
 
 

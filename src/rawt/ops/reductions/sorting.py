@@ -42,7 +42,7 @@ def argsort(
 def best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Array, Array]:
     """The first `count` values of a stable sort along the last axis, and their indices."""
     axis = x.ndim - 1
-    indices = spec.backend.copy(sorted_order(spec, x, axis, largest)[..., :count])
+    indices = spec.memory.copy(sorted_order(spec, x, axis, largest)[..., :count])
     return spec.xp.take_along_axis(x, indices, axis=axis), indices
 
 
@@ -72,9 +72,7 @@ def top_k(
     lanes = array if place == last else xp.moveaxis(array, place, last)
     values, indices = best_of_lanes(working, lanes, count, mode == "largest")
     if place != last:
-        values, indices = (
-            spec.backend.copy(xp.moveaxis(x, last, place)) for x in (values, indices)
-        )
+        values, indices = (spec.memory.copy(xp.moveaxis(x, last, place)) for x in (values, indices))
     return ValuesIndices(new(spec.cast(values), spec), new(indices, spec.indices))
 
 

@@ -167,7 +167,7 @@ def diff(
             break
         later = along(array, axis, span(1, size))
         array = subtract(later, along(array, axis, slice(0, size - 1)))
-    return new(spec.backend.copy(array) if array is t._array else result.cast(array), result)
+    return new(spec.memory.copy(array) if array is t._array else result.cast(array), result)
 
 
 def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:

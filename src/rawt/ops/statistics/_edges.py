@@ -36,7 +36,7 @@ class Edges(NamedTuple):
 def _guarded(spec: Spec, x: Array, is_sound: Array, problem: str) -> Array:
     if not settings().check_values:
         return x
-    return spec.backend.guard(x, ~is_sound, ValueError(f"{_OP}: {problem}"))
+    return spec.tracing.guard(x, ~is_sound, ValueError(f"{_OP}: {problem}"))
 
 
 def _divided(spec: Spec, low: Array, high: Array, count: int) -> Array:
@@ -60,7 +60,7 @@ def _given_range(place: Spec, bounds: Any) -> tuple[Spec, Array, Array]:
     _dtypes.require_kind(_OP, spec.dtype, "f", "range")
     if low.ndim or high.ndim:
         raise ShapeError(f"{_OP}: each end of range must be one number; index or reduce it")
-    return spec, spec.backend.detach(low), spec.backend.detach(high)
+    return spec, spec.tracing.detach(low), spec.tracing.detach(high)
 
 
 def _own_range(t: RawTensor) -> tuple[Spec, Array, Array]:
@@ -95,7 +95,7 @@ def _as_values_of(spec: Spec, shown: Spec, edges: Array, are_whole: bool) -> Arr
 
 def _placed(source: Spec, edges: Array, spec: Spec) -> RawTensor:
     if source.backend is spec.backend:
-        return new(spec.backend.copy(spec.cast(edges)), spec)
+        return new(spec.memory.copy(spec.cast(edges)), spec)
     with source.quiet():
         return new(sent(_OP, spec, edges), spec)
 

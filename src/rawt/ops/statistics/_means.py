@@ -69,12 +69,12 @@ def may_have_missed_a_constant(spec: Spec, x: Array, axes: Shape, means: Array) 
 
 
 def _deviations(spec: Spec, x: Array, gaps: Array | None, centre: Array) -> Array:
-    deviations = spec.xp.subtract(spec.cast(spec.backend.detach(x)), centre)
+    deviations = spec.xp.subtract(spec.cast(spec.tracing.detach(x)), centre)
     return deviations if gaps is None else spec.xp.where(gaps, spec.constant(0), deviations)
 
 
 def _may_be_constant(spec: Spec, x: Array, gaps: Array | None, axes: Shape, means: Array) -> bool:
-    if not spec.backend.can_read(x):
+    if not spec.tracing.can_read(x):
         return True
     if gaps is None:
         return may_have_missed_a_constant(spec, x, axes, means)
@@ -98,7 +98,7 @@ def _refined(
     # No compiler fuses the division that gave the means into a step beyond this choice.
     is_finite = xp.isfinite(means)
     centre = xp.where(is_finite, means, zero)
-    deviations = _deviations(spec, x, gaps, spec.backend.detach(centre))
+    deviations = _deviations(spec, x, gaps, spec.tracing.detach(centre))
     is_near = xp.abs(deviations) <= xp.abs(centre) * 2.0 ** (10 - float_range(spec)[0])
     offset = xp.sum(xp.where(is_near, deviations, spec.constant(nan)), axis=axes, keepdims=True)
     offset = xp.divide(offset, count)
@@ -139,7 +139,7 @@ def _merge(spec: Spec, first: Summary, second: Summary) -> list[Array]:
 
 def _finish(shrink: float, spec: Spec, summary: Summary) -> Array:
     total, shrunken, agreed, *counts = summary.arrays
-    if not may_hold_true(spec, differ := spec.xp.isnan(agreed)) or not spec.backend.can_read(total):
+    if not may_hold_true(spec, differ := spec.xp.isnan(agreed)) or not spec.tracing.can_read(total):
         return agreed  # what cannot be read is not cut into parts
     count = spec.cast(counts[0]) if counts else spec.constant(float(summary.cells))
     return spec.xp.where(differ, _quotient(shrink, spec, total, shrunken, count), agreed)
@@ -160,8 +160,11 @@ def careful_means(spec: Spec, x: Array, axes: Shape, can_overflow: bool, keepdim
 
 def means_of(given: Spec, spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
     """In `spec` or wider, of an array of `given` that has elements."""
-    backend, wide, is_half = spec.backend, spec.widest, given.dtype in _dtypes.HALVES
-    is_readable, is_lazy = backend.can_read(x), backend.is_lazy  # each chunk must be read once
+    wide, is_half = spec.widest, given.dtype in _dtypes.HALVES
+    is_readable, is_lazy = (
+        spec.tracing.can_read(x),
+        spec.memory.is_lazy,
+    )  # each chunk must be read once
     is_few = is_readable and prod(x.shape) <= FEW_ELEMENTS
     if is_few and (means := few_means(wide, x, axes, keepdims, wide is not spec)) is not None:
         return means

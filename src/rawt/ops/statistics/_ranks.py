@@ -81,7 +81,7 @@ def _around(
     xp, whole, first = spec.xp, spec.indices, -spec.cast(start)
     last = whole.xp.maximum(counts - 1, whole.constant(0))
     place = xp.where(place >= first, place, first)
-    steps = xp.floor(spec.backend.detach(place))
+    steps = xp.floor(spec.tracing.detach(place))
     below = whole.xp.minimum(whole.cast(steps), last - start) + start
     share = xp.where(below < last, place - steps, spec.constant(0))
     if method.picks:

@@ -52,8 +52,8 @@ def _moments(
     spec: Spec, x: Array, axes: Shape, means: Callable[[Array], Array], present: Array | None
 ) -> list[Array]:
     """`present` is 1 for the cells that count, or None if all do. `x` is 0 in the others."""
-    xp, detach, top = spec.xp, spec.backend.detach, float_range(spec)[1]
-    if spec.backend.can_read(x):
+    xp, detach, top = spec.xp, spec.tracing.detach, float_range(spec)[1]
+    if spec.tracing.can_read(x):
         centre = means(detach(x))
         offset, square = _about(means, x, centre, present)
         is_clear = square > 4 * offset * offset + 2.0 ** (40 - top)
@@ -91,7 +91,7 @@ def wide_moments(spec: Spec, x: Array, axes: Shape) -> list[Array]:
     x, means = spec.cast(x), partial(lane_means, spec, axes)
     # One pass about any of n cells loses at most n ulps of `spec`.
     is_short = is_within(terms(x.shape, axes), 2**16)
-    centre = spec.backend.detach(first_elements(x, axes) if is_short else means(x))
+    centre = spec.tracing.detach(first_elements(x, axes) if is_short else means(x))
     offset, square = _about(means, x, centre, None)
     return [spec.full(tuple(centre.shape), 1), centre, offset, square - offset * offset]
 

@@ -38,7 +38,7 @@ def binned(spec: Spec, x: Array, edges: Array, weights: Array | None) -> Array:
     slots = whole.xp.where(own.xp.equal(cells, edges[-1:]), whole.constant(count), slots)
     # The first and the last slot take what lies outside, and NaN.
     totals = count_bins(spec, slots, None if weights is None else flat(spec, weights), count + 2)
-    return spec.backend.copy(totals[1:-1])
+    return spec.memory.copy(totals[1:-1])
 
 
 def _of_chunk(spec: Spec, edges: Array, x: Array, weights: Array | None = None) -> Array:
@@ -49,7 +49,7 @@ def _of_chunk_read_again(spec: Spec, edges: Array, x: Array, *weights: Array) ->
     """For edges that an earlier pass has put around all cells."""
     error = ValueError(f"{_OP}: x gave other values than when its range was found; persist it")
     is_outside = (x < edges[0]) | (x > edges[-1])
-    return _of_chunk(spec, edges, spec.backend.guard(x, is_outside, error), *weights)
+    return _of_chunk(spec, edges, spec.tracing.guard(x, is_outside, error), *weights)
 
 
 def _checked_weights(t: RawTensor, weights: TensorLike | None) -> tuple[list[Array], Spec]:
@@ -104,14 +104,14 @@ def _histogram(
             if are_given
             else even_edges(t, bins, bounds, own.floating.dtype)
         )
-        weighing = [result.backend.spoilt_with(array, edges._array, _OP) for array in weighing]
+        weighing = [result.tracing.spoilt_with(array, edges._array, _OP) for array in weighing]
         arrays = [_comparable(t, edges), *weighing]
         if not are_known:
             arrays = result.scheduler.read_again(arrays, edges._array)
-        is_read_twice = result.backend.is_lazy and not (are_given or bounds)
+        is_read_twice = result.memory.is_lazy and not (are_given or bounds)
         task = _of_chunk_read_again if is_read_twice else _of_chunk
         totals = _totals(task, result, edges, *arrays)
-        array = result.backend.spoilt_with(totals._array, edges._array, _OP)
+        array = result.tracing.spoilt_with(totals._array, edges._array, _OP)
         if weights is not None and may_overflow(tensor(_OP, weights)._spec, result, t.size):
             array = unwrapped_totals(
                 _OP, result, array, lambda spec: _totals(task, spec, edges, *arrays)._array

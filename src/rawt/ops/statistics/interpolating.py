@@ -21,7 +21,7 @@ from rawt._typing import Array
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import has_double, host_numbers, sent, with_double
-from rawt.ops._shared.offsets import as_rounded, distances, is_rounded
+from rawt.ops._shared.offsets import distances, is_rounded
 from rawt.ops._shared.ordering import leading_count
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import float_range
@@ -76,8 +76,8 @@ def looked_up(
 def _among_pairs(errors: Pair, spec: Spec, x: Array, knots: Array, *columns: Array) -> Array:
     """`looked_up` for points and knots that have lost `errors` in being rounded to `spec`."""
     xp, length = spec.xp, knots.shape[0]
-    points = flat(spec, as_rounded(spec, spec.cast(x))), flat(spec, errors[0])
-    table = as_rounded(spec, spec.cast(knots)), errors[1]
+    points = flat(spec, spec.tracing.as_rounded(spec, spec.cast(x))), flat(spec, errors[0])
+    table = spec.tracing.as_rounded(spec, spec.cast(knots)), errors[1]
 
     def knots_at(places: Array) -> Pair:
         return xp.take(table[0], places, axis=0), xp.take(table[1], places, axis=0)
@@ -86,7 +86,7 @@ def _among_pairs(errors: Pair, spec: Spec, x: Array, knots: Array, *columns: Arr
         return (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
 
     def half_gap(a: Pair, b: Pair) -> Array:
-        return as_rounded(spec, a[0] * 0.5 - b[0] * 0.5) + (a[1] - b[1]) * 0.5
+        return spec.tracing.as_rounded(spec, a[0] * 0.5 - b[0] * 0.5) + (a[1] - b[1]) * 0.5
 
     shape = tuple(points[0].shape)
     count = leading_count(spec.indices, shape, length, lambda at: ~is_below(points, knots_at(at)))
@@ -225,13 +225,13 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> RawTensor:
     table = knots._array
     if is_bad is not None:
         error = ValueError(f"{_OP}: xp must ascend, and hold no NaN; sort xp and fp by xp")
-        table = result.backend.guard(table, is_bad._array, error)
+        table = result.tracing.guard(table, is_bad._array, error)
     outside = given.get("left", values[0]), given.get("right", values[-1])
     arrays = [points._array, table, values._array, *[end._array for end in outside]]
     with result.quiet():
         task = partial(_of_chunk, search)
         found = result.scheduler.map_batches(_OP, task, result, arrays, [0, 1, 1, 0, 0], ())
-    return new(result.backend.spoilt_with(found, table, _OP), result)
+    return new(result.tracing.spoilt_with(found, table, _OP), result)
 
 
 def interp(

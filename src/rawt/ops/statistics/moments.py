@@ -42,12 +42,12 @@ def _spread(
     count = terms(array.shape, axes)
     if 0 in array.shape or not (is_symbolic(count) or count > correction):
         return new(result.full(reduced(tuple(array.shape), axes, keepdims), float("nan")), result)
-    backend, wide = spec.backend, spec.widest
+    tracing, wide = spec.tracing, spec.widest
     if (
         given.dtype is _dtypes.float32
         and wide is not spec
-        and backend.can_read(array)
-        and not backend.records_history(array)
+        and tracing.can_read(array)
+        and not tracing.may_need_gradient(array)
         and axes
         and prod(array.shape) <= FEW_ELEMENTS
     ):
@@ -59,7 +59,7 @@ def _spread(
     if is_rounded(given, spec) and axes:
         array = distances(given, spec, array, first_elements(array, axes))
     summarise = _spreads.moments
-    if given.dtype.kind == "f" and wide is not spec and backend.is_compiling():
+    if given.dtype.kind == "f" and wide is not spec and tracing.is_compiling():
         summarise, spec = _spreads.wide_moments, wide  # a compiler widens as it reads
     with spec.quiet():
         spread = _spreads.spread(op, summarise, spec, array, axes, correction, keepdims)

@@ -49,11 +49,11 @@ def _ranks(
     spec: Spec, request: _Request, length: int, counts: Array | None, levels: Array | None
 ) -> tuple[Array, Array]:
     """`neighbours`, found on the host if they can be: it is quicker, and has float64."""
-    method, backend = METHODS[request.method], spec.backend
-    is_known = not is_symbolic(length) if counts is None else backend.can_read(counts)
+    method = METHODS[request.method]
+    is_known = not is_symbolic(length) if counts is None else spec.tracing.can_read(counts)
     if levels is None and is_known:
         place = double_on_host().to(request.precision)
-        known = place.indices.constant(length) if counts is None else backend.to_host(counts)
+        known = place.indices.constant(length) if counts is None else spec.memory.to_host(counts)
         ranks, share = neighbours(place, method, place.indices.cast(known), request.levels)
         return sent("quantile", spec.indices, ranks), sent("quantile", spec.widest, share)
     place = spec.to(request.precision)
@@ -120,7 +120,7 @@ def _checked_levels(op: str, spec: Spec, q: object, length: int) -> tuple[RawTen
     levels = place.cast(given._array)
     if known is not None or settings().check_values:
         error = ValueError(f"{op}: q must be from 0 to 1; divide a percentile by 100")
-        levels = place.backend.guard(levels, ~((levels >= 0) & (levels <= 1)), error)
+        levels = place.tracing.guard(levels, ~((levels >= 0) & (levels <= 1)), error)
     return new(levels, place), known is not None
 
 
@@ -129,7 +129,7 @@ def _checked_weights(op: str, spec: Spec, weights: object, shape: Shape, axes: S
     given, wide, core = tensor(op, weights), spec.widest, tuple(shape[axis] for axis in axes)
     _dtypes.require_kind(op, given.dtype, "biuf", "weights")
     same_place(op, spec, given._spec)
-    xp, array = wide.xp, wide.cast(spec.backend.detach(given._array))
+    xp, array = wide.xp, wide.cast(spec.tracing.detach(given._array))
     if given.ndim == len(shape) and given.shape == shape:
         array = _with_last(wide, array, axes)
     elif given.shape != core:
@@ -142,7 +142,7 @@ def _checked_weights(op: str, spec: Spec, weights: object, shape: Shape, axes: S
     lane = tuple(range(array.ndim - len(axes), array.ndim))
     totals = xp.sum(array, axis=lane, keepdims=True) if lane else array
     error = ValueError(f"{op}: weights must be finite and not negative, and not all 0 in a lane")
-    return spec.backend.guard(array, (array < 0) | (totals == 0) | ~xp.isfinite(totals), error)
+    return spec.tracing.guard(array, (array < 0) | (totals == 0) | ~xp.isfinite(totals), error)
 
 
 def _with_last(spec: Spec, x: Array, axes: Shape) -> Array:
@@ -190,7 +190,7 @@ def _found(
     with spec.quiet():
         found = spec.scheduler.map_batches(op, task, result, arrays, core_ranks, (levels.size,))
     for checked in arrays[1:]:
-        found = spec.backend.spoilt_with(found, checked, op)
+        found = spec.tracing.spoilt_with(found, checked, op)
     return new(result.xp.reshape(result.xp.moveaxis(found, found.ndim - 1, 0), sizes), result)
 
 

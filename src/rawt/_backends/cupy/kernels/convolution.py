@@ -22,7 +22,7 @@ def _matrices(working: Spec, x: Array, shape: Shape) -> Array:
     """`x` as a matrix for each group, cast and stored row-major in at most one launch."""
     x = working.cast(x)
     if x.is_stored and not x.held.flags.c_contiguous:
-        x = working.backend.copy(x)
+        x = working.memory.copy(x)
     return x.viewed(x.stored().reshape(shape))
 
 
@@ -39,7 +39,7 @@ def _forward_tile(
     unfolded = cells_at(x, [at[rank], channel, *under_taps])
     columns = _matrices(working, unfolded, (rows.shape[0], rows.shape[2], batch * prod(sizes)))
     products = xp.reshape(xp.matmul(rows, columns), (job.result_shape(x.shape)[1], batch, *sizes))
-    return [with_bias(spec, spec.backend.copy(xp.moveaxis(products, 0, 1)), bias)]
+    return [with_bias(spec, spec.memory.copy(xp.moveaxis(products, 0, 1)), bias)]
 
 
 @convolve.register(CuPyBackend)

@@ -44,7 +44,7 @@ def _maxima(spec: Spec, job: WindowJob, x: Array, *earlier_indices: Array) -> li
     offsets = [passed(TARGET, array.held, array) for array in indices]
     offsets += map(whole, earlier_indices)
     values = over_windows(f"largest<{C_TYPES[working.name]}>", working, shape, x, job, *offsets)
-    return [spec.backend.adopted(spec.cast(values)), *indices]  # the launch fills both
+    return [spec.memory.adopted(spec.cast(values)), *indices]  # the launch fills both
 
 
 @max_pool.register(CuPyBackend)

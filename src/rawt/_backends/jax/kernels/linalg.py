@@ -14,7 +14,7 @@ from rawt.ops.linalg._determinants import determinant, determinant_alone
 @determinant.register(JaxBackend)
 def _determinant(spec: Spec, x: Array) -> Array | None:
     """Under `jit` the definition would prepare a gradient that may never be taken."""
-    if not spec.backend.is_compiling():
+    if not spec.tracing.is_compiling():
         return None
     whole, alone = partial(determinant.generic, spec), partial(determinant_alone, spec)
     return with_derivative_of(whole, alone)(x)

@@ -53,7 +53,7 @@ def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
 
 @has_equal_ends.register(JaxBackend)
 def _has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool | None:
-    return has_equal_ends_on_host(spec, spec.backend.to_host(x), axes)
+    return has_equal_ends_on_host(spec, spec.memory.to_host(x), axes)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1, 2))

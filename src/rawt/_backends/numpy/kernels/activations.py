@@ -47,7 +47,7 @@ def _in_blocks(op: Elementwise) -> Callable[[Fill], Fill]:
                 if not fill(spec, x[key], result[key], *numbers):
                     result[key] = op.generic(spec, x[key], *numbers)
 
-            keys = blocks_in_order(x.shape, cells, spec.backend.memory_order(x))
+            keys = blocks_in_order(x.shape, cells, spec.memory.memory_order(x))
             spec.scheduler.run_all(run, list(keys))
             return result
 

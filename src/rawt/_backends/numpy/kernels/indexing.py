@@ -46,7 +46,7 @@ def _read_cells(spec: Spec, array: Array, entries: Entries) -> Array | None:
     try:
         if key is not None:
             return _in_order(spec, array[key]) if _leaves_cells(array, key) else None
-        return spec.backend.copy(array[entries]) if all(map(is_basic, entries)) else None
+        return spec.memory.copy(array[entries]) if all(map(is_basic, entries)) else None
     except (*KEY_ERRORS, MemoryError):
         return None
 

@@ -83,7 +83,7 @@ def _slots(cells: Array, edges: Array) -> Array:
 def _binned(spec: Spec, x: Array, edges: Array, weights: Array | None) -> Array | None:
     if x.size < 2**9 or not (weights is None or spec.is_plain):
         return None
-    totals, order = spec.zeros((len(edges) - 1,)), spec.backend.memory_order(x)
+    totals, order = spec.zeros((len(edges) - 1,)), spec.memory.memory_order(x)
     for key in blocks_in_order(x.shape, max(_BLOCK_CELLS, 4 * len(edges)), order):
         cells = x[key].transpose(order).ravel()
         if weights is None and len(edges) <= _BLOCK_CELLS // 8:

@@ -49,7 +49,7 @@ def _gelu(form: str, spec: Spec, x: Array) -> Array:
         return values
     least = -activations.GELU_REACH
     # `clamp` is quicker, but gives NaN a gradient of 0.
-    near = x.masked_fill(x < least, least) if spec.backend.may_need_gradient(x) else x.clamp(least)
+    near = x.masked_fill(x < least, least) if spec.tracing.may_need_gradient(x) else x.clamp(least)
     values = F.gelu(near, approximate=form)
     return torch.where(x > activations.GELU_REACH, x, values) if x.is_cpu else values
 

@@ -151,7 +151,7 @@ def _unread(
             "PyTorch's fused kernel; scale them down, or set native_kernels=False"
         )
         reach = _reach(query.nan_to_num(0, 0, 0), key.nan_to_num(0, 0, 0), mask, scale)
-        result = spec.backend.guard(result, reach > _TOO_FAR, error)
+        result = spec.tracing.guard(result, reach > _TOO_FAR, error)
     return _with_lost_rows(result, query, key, mask) if result.is_cpu else result
 
 

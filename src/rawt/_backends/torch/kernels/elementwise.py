@@ -50,17 +50,19 @@ _IN_PLACE = {
 
 @in_place.register(TorchBackend)
 def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | None:
-    method, backend = _IN_PLACE.get(plan.op), spec.backend
+    method = _IN_PLACE.get(plan.op)
     is_taken = spec.is_plain or (spec.dtype.kind == "i" and plan.op in (ADD, SUBTRACT, MULTIPLY))
     # Autograd may keep the result, which a later write would then spoil.
-    if method is None or not is_taken or backend.records_history(target) or is_traced():
+    if method is None or not is_taken or spec.tracing.records_history(target) or is_traced():
         return None
     if plan.op is CLIP and not operands[0] <= operands[1]:  # as for a NaN
         return None
     if plan.op is DIVIDE and type(operands[0]) is float and target.is_cuda:
         operands = (spec.constant(operands[0]),)  # see `cuda._divide`
     for x in operands:
-        if type(x) is not float and (backend.records_history(x) or backend.may_overlap(target, x)):
+        if type(x) is not float and (
+            spec.tracing.records_history(x) or spec.memory.may_overlap(target, x)
+        ):
             return None
     method(target, *operands)
     return True
@@ -70,7 +72,7 @@ def _in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool | N
 def _clip(spec: Spec, x: Array, low: Any, high: Any) -> Array | None:
     if spec.dtype.kind == "i" and can_read(x) and not low.ndim and not high.ndim:
         low, high = low.item(), high.item()
-    elif type(low) is not float or type(high) is not float or spec.backend.may_need_gradient(x):
+    elif type(low) is not float or type(high) is not float or spec.tracing.may_need_gradient(x):
         return None  # the gradient of `clamp` at a bound depends on PyTorch's version
     return x.clamp(low, high) if low <= high else None
 

@@ -107,12 +107,12 @@ def _scatter_in_place(
 
 def _stored_on_host(spec: Spec, target: Array, key: Entries, values: Array) -> bool:
     """PyTorch's own write may stop half way at a bad index, and lets any writer win."""
-    backend, indices = spec.backend, [x for x in key if isinstance(x, torch.Tensor)]
+    memory, indices = spec.memory, [x for x in key if isinstance(x, torch.Tensor)]
     if not is_untracked(target, values, *indices):
         return False
     if target.is_inference() and not torch.is_inference_mode_enabled():
         return False
-    if not all(x.numel() and backend.is_in_memory(x) for x in (target, values, *indices)):
+    if not all(x.numel() and memory.is_in_memory(x) for x in (target, values, *indices)):
         return False
     key = tuple(
         [borrowed(x, _INDEX_DTYPES[x.dtype]) if isinstance(x, torch.Tensor) else x for x in key]

@@ -40,7 +40,7 @@ def _could_use_tf32_backward(spec: Spec, x: Array, kernel: Array) -> bool:
     return bool(
         x.is_cuda
         and spec.dtype is _dtypes.float32
-        and any(map(spec.backend.records_history, (x, kernel)))
+        and any(map(spec.tracing.records_history, (x, kernel)))
         and not (is_traced() or may_have_tangents())
     )
 
@@ -52,7 +52,7 @@ def _unfolds_too_much(spec: Spec, job: WindowJob, x: Array, kernel: Array) -> bo
     """
     if spec.dtype is not _dtypes.float64 or not can_read(x):
         return False
-    if any(map(spec.backend.records_history, (x, kernel))):
+    if any(map(spec.tracing.records_history, (x, kernel))):
         return False
     positions = len(x) * prod(axis.windows for axis in job.window)
     return bool(positions * kernel[0].numel() > _MOST_UNFOLDED)
@@ -132,7 +132,7 @@ def _avg_pool(spec: Spec, job: WindowJob, x: Array) -> list[Array] | None:
     arguments = _pool_arguments(spec, job, x)
     if arguments is None or prod(arguments["kernel_size"]) > SAFE_RUN:
         return None
-    if arguments["ceil_mode"] and spec.backend.records_history(x) and is_compiling():
+    if arguments["ceil_mode"] and spec.tracing.records_history(x) and is_compiling():
         return None  # Inductor's gradient divides a partial window by the whole one's size
     pool = partial(getattr(F, f"avg_pool{len(job.window)}d"), **arguments, **job.options)
     means = spec.cast(unspoilt_means(pool, x, prod(arguments["kernel_size"])))

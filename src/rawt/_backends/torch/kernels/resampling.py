@@ -74,7 +74,7 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
         return _on_numpy(spec, x, sizes, method)
     if is_wide and not has_double(spec):
         return _on_numpy(spec, x, sizes, method)
-    if is_wide and prod(old) > 4 * prod(sizes) and not spec.backend.records_history(x):
+    if is_wide and prod(old) > 4 * prod(sizes) and not spec.tracing.records_history(x):
         return _on_numpy(spec, x, sizes, method)  # widening would take most of the time
     planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
     result = _interpolated(spec.widest.cast(planes) if is_wide else planes, sizes, method)

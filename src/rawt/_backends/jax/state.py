@@ -1,0 +1,47 @@
+"""What JAX's transforms and compilers mean for rawt's ops."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+import jax
+
+from rawt._backends.jax import checks, repeating, tracing
+from rawt._config import settings
+from rawt._core.tracing import Tracing
+from rawt._typing import Array
+
+
+class JaxTracing(Tracing):
+    def has_values(self, array: Array) -> bool:
+        return tracing.is_concrete(array)
+
+    def may_need_gradient(self, array: Array) -> bool:
+        return not tracing.is_concrete(array)
+
+    def detach(self, array: Array) -> Array:
+        return tracing.detached(array)
+
+    def can_read(self, array: Array) -> bool:
+        return tracing.can_read(array)
+
+    def is_weak(self, array: Array) -> bool:
+        return not tracing.is_concrete(array) and not array.ndim and bool(array.weak_type)
+
+    def is_opaque(self, array: Array) -> bool:
+        return bool(jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key))
+
+    def is_compiling(self) -> bool:
+        return tracing.is_compiling()
+
+    def repetition(self) -> Hashable:
+        return repeating.repetition()
+
+    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        return checks.guard(array, bad, error)
+
+    def guard_indices(self, indices: Array, bad: Array, error: Exception) -> Array:
+        return checks.guard(indices, bad, error, may_mark=True)
+
+    def spoilt_with(self, result: Array, checked: Array, op: str | None = None) -> Array:
+        return checks.spoilt_with(result, checked, op) if settings().check_values else result

@@ -1,0 +1,63 @@
+"""What PyTorch's transforms and compilers mean for rawt's ops."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import torch
+
+from rawt._backends.torch import checks, private, repeating
+from rawt._backends.torch.reading import (
+    can_read,
+    has_values,
+    is_compiling,
+    is_transformed,
+)
+from rawt._core.spec import Spec
+from rawt._core.tracing import Tracing
+from rawt._typing import Array
+
+
+class TorchTracing(Tracing):
+    def records_history(self, array: Array) -> bool:
+        while not array.requires_grad and private.is_wrapped(array):
+            array = private.unwrapped_once(array)  # `vmap` hides the flag
+        return bool(array.requires_grad and torch.is_grad_enabled())
+
+    def may_need_gradient(self, array: Array) -> bool:
+        return self.records_history(array) or is_transformed()
+
+    def detach(self, array: Array) -> Array:
+        return array.detach()
+
+    def can_read(self, array: Array) -> bool:
+        return can_read(array)
+
+    def is_compiling(self) -> bool:
+        return is_compiling()
+
+    def as_rounded(self, spec: Spec, x: Array) -> Array:
+        return x if x.is_cpu else super().as_rounded(spec, x)  # Inductor fuses none on the CPU
+
+    def has_values(self, array: Array) -> bool:
+        return has_values(array)
+
+    def repetition(self) -> Hashable:
+        return repeating.repetition()
+
+    def mapping_depth(self) -> int:
+        return repeating.mapping_depth()
+
+    def is_recomputing(self) -> bool:
+        return repeating.is_recomputing()
+
+    def random_key(self, spec: Spec) -> Sequence[Any]:
+        return repeating.random_key(spec)
+
+    def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        if not has_values(bad):
+            return checks.guard_traced(self.backend.spec_of("check", array), array, bad, error)
+        if bad.any():
+            raise error
+        return array
