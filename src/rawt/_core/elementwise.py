@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
-from rawt._config import chosen_float, settings
+from rawt._config import chosen_float
 from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.casts import caster, converted
 from rawt._core.composing import Function, Reader, after_reading, checked_call, in_one_kernel
@@ -66,25 +66,26 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     Other kinds use the primitive of the op's name. An op's parameters are among its operands.
     """
 
-    __slots__ = ("_definitions", "_functions", "_plans", "binary", "op", "rule")
+    __slots__ = ("_definitions", "_functions", "_generics", "_plans", "binary", "op", "rule")
     first_is_tensor = False  # as the only operand always is
     unpromoted = 0  # how many leading operands have no say in the dtype
 
     def __init__(
         self, op: str, rule: Rule, definitions: dict[str, Definition] | None = None, form: str = ""
     ) -> None:
-        super().__init__(lambda spec, *arrays: self._defined(spec)(*arrays), f"{op} {form}".strip())
+        super().__init__(self._generic, f"{op} {form}".strip())
         self.op, self.rule = op, rule
         self._definitions = {
             kind: definition for kinds, definition in (definitions or {}).items() for kind in kinds
         }
-        # Both are bounded by the number of devices and dtypes: no key holds a shape or a value.
+        # These are bounded by the number of devices and dtypes: no key holds a shape or a value.
         self._functions: dict[tuple[Spec, Spec], Function] = {}
+        self._generics: dict[Spec, Function] = {}
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self.binary = self.as_binary(self.validated)
 
-    # `unary` and `binary` are `apply` with its loop and `is_ready` unrolled. None has to validate:
-    # only a call that passed has left a plan, and the plan or the library checks the shapes.
+    # `unary` and `binary` are `apply` with its loop and `is_ready` unrolled. A cached plan means
+    # that these dtypes were already checked, and the plan or the library checks the shapes.
 
     def unary(self, x: Any) -> RawTensor:
         if type(x) is RawTensor:
@@ -264,12 +265,10 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             working = spec.to(_dtypes.uint8)
         elif kind == "f" and kind in self._definitions and not self.rule.on_halves:
             working = spec.working
-        generic, kernels = self._defined(working), working.kernels
+        dispatch = self.__call__
 
         def call(*arrays: Array) -> Array:
-            native = kernels.get(self)
-            values = native(working, *arrays) if native and settings().native_kernels else None
-            return finish(generic(*arrays) if values is None else values)
+            return finish(dispatch(working, *arrays))
 
         if working is spec:
             return call
@@ -280,12 +279,14 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         quietly: Function = spec.quiet()(widened)
         return quietly
 
-    def _defined(self, spec: Spec) -> Function:
-        definition = self._definitions.get(spec.dtype.kind)
-        function: Function = (
-            spec.quiet()(partial(definition, spec)) if definition else getattr(spec.xp, self.op)
-        )
-        return function
+    def _generic(self, spec: Spec, *arrays: Array) -> Array:
+        function = self._generics.get(spec)
+        if function is None:
+            definition = self._definitions.get(spec.dtype.kind)
+            function = self._generics[spec] = (
+                spec.quiet()(partial(definition, spec)) if definition else getattr(spec.xp, self.op)
+            )
+        return function(*arrays)
 
 
 def _then(function: Function, finish: Function, *arrays: Array) -> Array:

@@ -19,6 +19,9 @@ class Kernel(Generic[R, *Args]):
     """Decorates the generic definition, which gives the step its signature and its meaning.
 
     A native function takes the same arguments and gives the same answer, or None to decline.
+
+    A kernel is pure: arrays and hashable parameters go in, and arrays come out. So a recorded
+    program keeps a call as one node, and learns the shapes of its results from the definition.
     """
 
     __slots__ = ("generic", "name")
@@ -51,6 +54,21 @@ class Kernel(Generic[R, *Args]):
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask sends it to workers, where it must be the object that the natives know."""
         return _named, (self.name,)
+
+
+class Overwriting(Kernel[R, *Args]):
+    """Gives its first array with some elements replaced, and may reuse that array's memory."""
+
+    __slots__ = ()
+
+
+class Shortcut(Kernel[R, *Args]):
+    """Looks at values, or writes straight to memory, so that an op can skip work.
+
+    It is no kernel of a recorded program. There the definition answers that nothing can be skipped.
+    """
+
+    __slots__ = ()
 
 
 def _named(name: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Shortcut
 from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar
 
@@ -15,7 +15,7 @@ def may_hold_true(spec: Spec, flags: Array) -> bool:
     return not spec.tracing.can_read(flags) or bool(spec.xp.any(flags))
 
 
-@Kernel
+@Shortcut
 def value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any]:
     """The least value as a Python number, and the greatest if it is needed; NaN if there is one."""
     item = spec.memory.item

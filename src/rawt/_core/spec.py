@@ -44,7 +44,8 @@ class Spec:
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet
         # float32 and float64 need no cast before or after most ops.
         self.is_plain = dtype.kind == "f" and dtype not in _dtypes.HALVES
-        # A number that fits, as a 0-d array. It may be shared, so it is never written or returned.
+        # Converts a Python number to a 0-d array. The caller has checked that the dtype can hold
+        # it. The array may be shared, so it is never written or returned.
         self.constant: Callable[[Scalar], Array] = self.memory.constant_maker(self)
         self._siblings: dict[str, Spec] = {}
 

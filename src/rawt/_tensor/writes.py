@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec
 from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import Elementwise, Plan
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Shortcut
 from rawt._core.operands import beside, find_tensor
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
@@ -54,7 +54,7 @@ def _call(op: Any, values: list[Any], options: dict[str, Any]) -> RawTensor:
     return result
 
 
-@Kernel
+@Shortcut
 def in_place(spec: Spec, plan: Plan, target: Array, *operands: Any) -> bool:
     """Whether the op's result was stored straight into its first operand. The standard cannot."""
     return False

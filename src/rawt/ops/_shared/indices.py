@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._config import settings
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Shortcut
 from rawt._core.operands import unpack
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_between
@@ -20,7 +20,7 @@ def true_positions(spec: Spec, mask: Array) -> Array:
     return spec.indices.cast(spec.xp.nonzero(flat(spec, mask))[0])
 
 
-@Kernel
+@Shortcut
 def known_in_range(spec: Spec, indices: Array, size: int) -> bool:
     """True only if every index is known to be from 0 to `size - 1`."""
     return known_between(spec.indices, indices, -1, size)

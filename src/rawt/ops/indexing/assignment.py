@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from rawt._core.base import Operand, RawTensor
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Overwriting, Shortcut
 from rawt._core.operands import tensor
 from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable, storable, store
@@ -67,7 +67,7 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     store(t, write_cells(spec, array, entries, source))
 
 
-@Kernel
+@Overwriting
 def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Array:
     """Store `source`, of the spec's dtype, at any key. Gives the array that holds the result."""
     plan = plan_of(_OP, array, entries)
@@ -81,7 +81,7 @@ def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Ar
     return written_at(spec, array, plan.key, source)
 
 
-@Kernel
+@Shortcut
 def put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -> bool:
     """Whether `values` were stored at checked row-major `positions` of the first `rank` axes."""
     return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rawt import _dtypes
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Shortcut
 from rawt._core.operands import find_tensor, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
@@ -160,7 +160,7 @@ def scatter_into_(
     )
 
 
-@Kernel
+@Shortcut
 def scatter_in_place(
     spec: Spec, target: Array, indices: Array, values: Array, axis: int, reduce: str | None
 ) -> bool:

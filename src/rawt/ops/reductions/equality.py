@@ -8,7 +8,7 @@ from math import inf
 
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Shortcut
 from rawt._core.operands import number, tensor
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
@@ -58,7 +58,7 @@ def _largest_excess(first: RawTensor, second: RawTensor, spec: Spec, rtol: float
         return float(spec.memory.item(xp.max(excess))) if first.size else 0.0
 
 
-@Kernel
+@Shortcut
 def all_equal(spec: Spec, first: Array, second: Array) -> bool:
     return all((a == b).all() for a, b in _in_blocks(new(first, spec), new(second, spec)))
 

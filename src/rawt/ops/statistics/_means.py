@@ -12,7 +12,7 @@ from math import nan, prod
 from typing import Any
 
 from rawt import _dtypes
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Kernel, Shortcut
 from rawt._core.scheduling.reducing import ReductionJob, Summary, add_summaries
 from rawt._core.shortcuts import may_hold_true
 from rawt._core.spec import Spec
@@ -48,7 +48,7 @@ def ends_of_lanes(x: Array, axes: Shape) -> tuple[Array, Array]:
     return x[(*starts, ...)], x[(*ends, ...)]
 
 
-@Kernel
+@Shortcut
 def has_equal_ends(spec: Spec, x: Array, axes: Shape) -> bool:
     """Whether some lane ends as it starts. `x` can be read."""
     first, last = ends_of_lanes(x, axes)
@@ -181,7 +181,7 @@ def means_of(given: Spec, spec: Spec, x: Array, axes: Shape, keepdims: bool) -> 
     return careful_means(spec, x, axes, can_overflow, keepdims)
 
 
-@Kernel
+@Shortcut
 def few_means(spec: Spec, x: Array, axes: Shape, keepdims: bool, is_wider: bool) -> Array | None:
     """`means_of` a few elements that can be read, in fewer calls than the standard allows.
 
