@@ -11,7 +11,7 @@ import released_data
 
 import rawt
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASES = sorted(FIXTURES.glob("api-*.txt"))
 
 

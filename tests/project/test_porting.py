@@ -10,7 +10,7 @@ from support import NARROWED, assert_values
 
 import rawt
 
-PAGE = (Path(__file__).parents[1] / "docs" / "porting.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "porting.md").read_text(encoding="utf-8")
 ROWS = re.findall(r"^\| (`[A-Za-z]\w*`.*?) \| `(.+)` \|$", PAGE, re.MULTILINE)
 UNSEEDED = re.compile(r"^(rawt\.(empty|random)|t\.(uniform|normal|integers)_)(?!.*seed)")
 GIVES_HOST_VALUES = re.compile(

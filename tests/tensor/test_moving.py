@@ -246,7 +246,7 @@ def test_pickles_name_no_private_module():
 
 
 def test_a_pickle_of_format_1_still_opens():
-    stored = pickle.loads((Path(__file__).parent / "fixtures" / "format-1.pickle").read_bytes())
+    stored = pickle.loads((Path(__file__).parents[1] / "fixtures" / "format-1.pickle").read_bytes())
     assert stored["numpy"].tolist() == [[1.5, 0], [np.inf, 4]]
     assert (stored["torch"].backend, stored["torch"].dtype, stored["torch"].tolist()) == (
         "torch",

@@ -12,7 +12,7 @@ from cases import CASES
 import rawt
 
 SOURCE = Path(rawt.__file__).parent
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
 FUNCTIONS = {
     f"{module.__name__}.{name}".removeprefix("rawt."): getattr(module, name)
@@ -23,22 +23,22 @@ FUNCTIONS = {
 
 # Functions that do not map arrays to arrays or numbers, and the file that tests each instead.
 TESTED_ELSEWHERE = {
-    "test_settings.py": "config set_defaults namespace __array_namespace_info__",
+    "core/test_settings.py": "config set_defaults namespace __array_namespace_info__",
     "transforms/test_portable.py": "portable",
     "transforms/test_jax.py": "register_jax_pytree",
-    "test_fuse.py": "fuse",
-    "test_moving.py": "compute_hash",
-    "test_testing.py": "testing.assert_close",
-    "test_random.py": "random.uniform random.normal random.integers random.permutation",
-    "test_random_choices.py": " ".join(
+    "programs/test_fuse.py": "fuse",
+    "tensor/test_moving.py": "compute_hash",
+    "project/test_testing.py": "testing.assert_close",
+    "randomness/test_random.py": "random.uniform random.normal random.integers random.permutation",
+    "randomness/test_random_choices.py": " ".join(
         f"random.{n}" for n in "bernoulli categorical choice exponential".split()
     ),
     "array_api/test_standard.py": "result_type can_cast isdtype finfo iinfo broadcast_shapes",
-    "test_shapes.py": " ".join(
+    "core/test_shapes.py": " ".join(
         f"shapes.{n}" for n in "concat pad reduce reshape same_padding take tile wrap_index".split()
     ),
-    "test_windows.py": "shapes.conv shapes.conv_transpose shapes.pool",
-    "test_indexing.py": "shapes.index",
+    "ops/test_windows.py": "shapes.conv shapes.conv_transpose shapes.pool",
+    "tensor/test_indexing.py": "shapes.index",
 }
 
 
