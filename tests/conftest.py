@@ -10,10 +10,12 @@ if version("jaxlib").startswith("0.10."):  # compiles faster; a version without 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+import cases
 import dask
 import pytest
 from hypothesis import HealthCheck, settings
-from quick import left_out
+from one_op import OnlyOps, chosen_ops
+from quick import MARKERS, left_out
 
 pytest_plugins = ["rawt.testing.plugin", "pytester"]
 
@@ -26,9 +28,21 @@ def pytest_addoption(parser):
         action="store_true",
         help="every dtype on every backend, and 30 times the Hypothesis examples",
     )
+    parser.addoption(
+        "--op",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help="only the tests of these ops, as tests/cases/ names them; comma-separated or repeated",
+    )
 
 
 def pytest_configure(config):
+    for marker in MARKERS:
+        config.addinivalue_line("markers", marker)
+    if ops := chosen_ops(config):
+        cases.ONLY_OPS.update(ops)
+        config.pluginmanager.register(OnlyOps(ops))
     settings.register_profile(
         "rawt",
         max_examples=200 if config.getoption("--thorough") else 6,
@@ -54,7 +68,7 @@ def fresh_compiler():
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
-        slow = left_out(items)
+        slow = left_out(items, every_op=bool(config.getoption("--op")))
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [item for item in items if item not in slow]
     gc.freeze()  # or each full collection walks every test and all that the libraries imported

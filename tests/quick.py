@@ -1,60 +1,22 @@
-"""Which tests the quick run leaves to `--thorough`. Compiling is what takes the time."""
+"""The markers that leave tests to `--thorough`. Compiling is what takes the time.
+
+`thorough` and `quick` apply where all their conditions hold, and a test may have several of each:
+
+    on="jax"                the backend's label, or a tuple of labels
+    except_ops="sum max"    any row of a case table but those of these ops
+    native_kernels=True     and so for any other parameter of the test
+"""
 
 from collections import defaultdict
 
+import pytest
 from support import GPUS
 
-# The quick run takes an op's first row alone, and of these rows one in so many.
-SAMPLED = {
-    ("test_matches_oracle", "dask"): 2,  # test_lazy_and_compiled_backends_agree has every op
-    ("test_matches_oracle", "jax"): 4,  # and so has test_jit_and_vmap, if it takes an array
-    ("test_lazy_and_compiled_backends_agree", "dask"): 1,
-    ("test_lazy_and_compiled_backends_agree", "jax-x64"): 6,
-    ("test_empty_chunks_change_no_answer", "dask"): 1,
-    ("test_every_elementwise_op_fuses", "dask"): 3,
-    ("test_large_input", "jax"): 1,
-    ("test_large_input", "torch"): 1,
-    ("test_dtypes_and_devices", None): 1,
-    ("test_compile", "torch"): 6,
-    ("test_compile_with_wrap_and_unwrap", "torch"): 29,
-    ("test_compile_with_every_size_free", "torch"): 29,
-    ("test_export", "torch"): 3,
-    ("test_tensors_without_values", "torch"): 1,
-    ("test_export_with_a_symbolic_batch", "jax"): 9,
-    ("test_grad_matches_pytorch", "jax"): 3,
-}
-# For these files and tests, the quick run takes the rows of a few ops.
-FEW_OPS = {
-    "test_compiled_elementwise": "silu logaddexp sinh remainder erfc digamma",
-    "test_onnx": "max remainder",
-    "test_autocast.test_compiled": "matmul linear conv2d attention linalg.pinv",
-}
-# A test, or a whole file, and the backend on which it is left out; None for all.
-THOROUGH_ONLY = {
-    ("test_compile_with_inductor", None),
-    ("test_compile_in_other_dtypes", None),
-    ("test_a_huge_int_works_or_is_refused_by_name", "dask"),
-    ("test_spelling", "jax"),
-    ("test_finite_wherever_pytorchs_is", "jax"),
-    ("test_one_triangle_is_read", "jax"),
-    ("test_an_element_depends_on_its_position_alone", "jax"),
-    ("test_the_regression_is_hubers_on_each_backend", "jax"),
-    ("test_skipping", "jax"),
-    ("test_quantiles", "jax"),
-    ("test_large_input", "strict"),
-}
-
-# Off NumPy, it is these ops whose generic code changes most with the size.
-REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
-    cumulative_sum linalg.vector_norm scatter max_pool2d""".split()
-# Each with its `native_kernels`, or None where the test does not take that fixture.
-IN_DOUBLE_ON_JAX = (
-    ("test_real_functions", False),
-    ("test_complex_functions", None),
-    ("test_logarithms_and_powers_of_the_base_are_exact", None),
-    ("test_lazy_and_compiled_backends_agree", None),
-    ("test_nan_stays_in_its_group", True),
-    ("test_streams_are_pinned", None),
+MARKERS = (
+    "thorough(on=, except_ops=, **parameters): leave the test, or these runs of it, to --thorough",
+    "quick(on=, except_ops=, **parameters): keep these runs, although the quick run leaves out"
+    " jax-x64, and the native kernels of strict, dask and jax",
+    "sampled(n, **n_by_backend): the quick run takes the first row of one op in n",
 )
 
 
@@ -62,55 +24,68 @@ def parameters_of(item):
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
+def check_labels(item, labels):
+    from rawt.testing.plugin import BACKENDS  # pytest must be the first to import a plugin
+
+    if unknown := set(labels) - set(BACKENDS):
+        raise pytest.UsageError(f"{item.nodeid}: a marker names unknown backends {sorted(unknown)}")
+
+
+def parameter(item, name):
+    if name not in parameters_of(item):
+        raise pytest.UsageError(f"{item.nodeid}: a marker asks for {name!r}, which it lacks")
+    return parameters_of(item)[name]
+
+
+def meets(item, *, on=None, except_ops=None, **wanted):
+    if on is not None:
+        check_labels(item, labels := [on] if isinstance(on, str) else on)
+        if parameters_of(item).get("backend") not in labels:
+            return False
+    if except_ops is not None and parameter(item, "case").op in except_ops.split():
+        return False
+    return all(parameter(item, name) == value for name, value in wanted.items())
+
+
+def is_marked(item, name):
+    return any(meets(item, *mark.args, **mark.kwargs) for mark in item.iter_markers(name))
+
+
+def adds_little(item):
+    """Strict has no kernels, Dask runs NumPy's, and JAX's are met under `jit`."""
+    parameters = parameters_of(item)
+    label, native = parameters.get("backend"), parameters.get("native_kernels")
+    return label == "jax-x64" or (label in ("strict", "dask", "jax") and native)
+
+
 def is_thorough_only(item):
     """Whether a test is too slow for what it adds to the others of the quick run."""
-    parameters = parameters_of(item)
-    if not parameters:
-        return False
-    name, file = item.originalname, item.path.stem
-    label, native = parameters.get("backend"), parameters.get("native_kernels")
-    if THOROUGH_ONLY & {(name, None), (name, label), (file, label)}:
-        return True
-    if parameters.get("compiler") == "inductor":
-        return True
-    few = FEW_OPS.get(file) or FEW_OPS.get(f"{file}.{name}")
-    if few and "case" in parameters and parameters["case"].op not in few.split():
-        return True
-    if file == "test_draws" and item.callspec.id.startswith(("export", "compile-choices")):
-        return True
-    if file == "test_torch" and (name, label) in SAMPLED:
-        # Export and fake tensors trace the generic definitions, and compiling the kernels.
-        return native != name.startswith("test_compile")
-    if label == "jax-x64":
-        return (name, native) not in IN_DOUBLE_ON_JAX
-    if name == "test_large_input" and label in ("dask", "jax"):
-        return native or parameters["case"].op not in REDUCTIONS
-    if name == "test_large_input" and label == "torch":
-        return not native and parameters["case"].op not in REDUCTIONS
-    if name == "test_eager_backends_agree" and label == "numpy":
-        return native  # which is what it is compared with
-    if name == "test_worked_value" and label == "jax":
-        return not native
-    if label == "jax" and "case" in parameters and file in ("test_writing", "test_fuse"):
-        return True
-    # Strict has no kernels, Dask runs NumPy's, and JAX's are met under `jit` and in test_windows.
-    return label in ("strict", "dask", "jax") and native and file != "test_windows"
+    return is_marked(item, "thorough") or (adds_little(item) and not is_marked(item, "quick"))
 
 
-def unsampled(items):
+def stride_of(item):
+    """The n of `sampled` on this test's backend, or None where every row runs."""
+    if mark := item.get_closest_marker("sampled"):
+        strides = {label.replace("_", "-"): n for label, n in mark.kwargs.items()}
+        check_labels(item, strides)
+        return strides.get(parameters_of(item).get("backend"), *mark.args)
+    return None
+
+
+def unsampled(items, every_op):
     first_rows = defaultdict(dict)
     for item in items:
-        parameters = parameters_of(item)
-        if parameters and (test := (item.originalname, parameters.get("backend"))) in SAMPLED:
-            rows, case = first_rows[test], parameters["case"]
+        if stride := stride_of(item):
+            rows = first_rows[item.parent, item.originalname, parameters_of(item).get("backend")]
+            case = parameter(item, "case")
             place, first = rows.setdefault(case.op, (len(rows), case))
-            if case is not first or place % SAMPLED[test]:
+            if case is not first or (place % stride and not every_op):
                 yield item
 
 
 def repeated_skips(items):
     """One skip is enough to say that a GPU is missing, and twenty thousand take a minute."""
-    from rawt.testing.plugin import _why_missing  # pytest must be the first to import a plugin
+    from rawt.testing.plugin import _why_missing
 
     seen = set()
     for item in items:
@@ -121,6 +96,7 @@ def repeated_skips(items):
             seen.add(label)
 
 
-def left_out(items):
-    slow = {*filter(is_thorough_only, items), *unsampled(items)}
+def left_out(items, every_op=False):
+    """With `every_op`, a sample has the first row of each op."""
+    slow = {*filter(is_thorough_only, items), *unsampled(items, every_op)}
     return {*slow, *repeated_skips(item for item in items if item not in slow)}

@@ -37,6 +37,8 @@ def compiled(compiler, function, arrays):
     return torch.compile(function, backend=backend)(*map(torch.tensor, arrays)).numpy()
 
 
+@pytest.mark.thorough(compiler="inductor")
+@pytest.mark.thorough(except_ops="silu logaddexp sinh remainder erfc digamma")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from inside Inductor
 @pytest.mark.parametrize("compiler", ["jax", "aot_eager", "inductor"])
 @each_case(is_swept)

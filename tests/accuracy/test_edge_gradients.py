@@ -158,6 +158,7 @@ def gradients(backend, function, *arrays):
     return np.stack(pull_back(jax.numpy.ones_like(result)))
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.parametrize("name", ROWS)
 def test_finite_wherever_pytorchs_is(name, backend, native_kernels):
     ours, theirs, arrays = ROWS[name]

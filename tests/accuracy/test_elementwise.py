@@ -181,6 +181,7 @@ def of_the_tail(name, backend, x, dtype):
     return 2 * float(info_of(dtype).eps) * sizes
 
 
+@pytest.mark.quick(on="jax-x64", native_kernels=False)
 @pytest.mark.parametrize("name", REAL_NAMES)
 def test_real_functions(name, backend, native_kernels, thorough):
     for dtype in dtypes_of(backend, ["float32", "float64"], thorough):
@@ -194,6 +195,7 @@ def test_real_functions(name, backend, native_kernels, thorough):
         assert_within(bound, computed(name, backend, inputs), truth, dtype, inputs, slack)
 
 
+@pytest.mark.quick(on="jax-x64")
 @pytest.mark.parametrize("name", COMPLEX_NAMES)
 def test_complex_functions(name, backend, thorough):
     for dtype in dtypes_of(backend, ["complex64", "complex128"], thorough):
@@ -280,6 +282,7 @@ def test_twins_and_strided_inputs_are_as_accurate(name, backend, native_kernels)
         assert_within(bound, result.to_numpy(), truth, "float32", inputs, slack)
 
 
+@pytest.mark.quick(on="jax-x64")
 def test_logarithms_and_powers_of_the_base_are_exact(backend, thorough):
     for dtype in dtypes_of(backend, ["float32", "float64"], thorough):
         info = info_of(dtype)

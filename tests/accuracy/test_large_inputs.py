@@ -11,6 +11,10 @@ import rawt
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
+# Off NumPy, it is these ops whose generic code changes most with the size.
+REDUCTIONS = """sum prod mean var std max min argmax argmin sort argsort top_k logsumexp softmax
+    cumulative_sum linalg.vector_norm scatter max_pool2d"""
+
 
 @pytest.fixture(autouse=True)
 def several_threads():
@@ -49,6 +53,10 @@ def variants(case, backend, thorough):
                 yield dtype, []
 
 
+@pytest.mark.thorough(on="strict")
+@pytest.mark.thorough(on=("dask", "jax"), except_ops=REDUCTIONS)
+@pytest.mark.thorough(on="torch", native_kernels=False, except_ops=REDUCTIONS)
+@pytest.mark.sampled(jax=1, torch=1)
 @pytest.mark.parametrize("case", large.CASES, ids=[case.op for case in large.CASES])
 def test_large_input(case, backend, native_kernels, thorough):
     for seed, (dtype, strays) in enumerate(variants(case, backend, thorough)):

@@ -96,6 +96,7 @@ def test_answers_do_not_depend_on_chunking(chunks):
         assert_values(result, expected)
 
 
+@pytest.mark.sampled(1)
 @pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
 @each_case(lambda case: "creates" not in case.traits)
 def test_empty_chunks_change_no_answer(case, backend):

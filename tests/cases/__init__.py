@@ -24,10 +24,11 @@ FAMILIES = (
     windows,
 )
 CASES = [case for family in FAMILIES for case in family.CASES]
+ONLY_OPS = set()  # those of `--op`, which spares `keep` the other rows
 
 
 def each_case(keep=lambda case: True, once_per_op=False):
-    chosen = [case for case in CASES if keep(case)]
+    chosen = [case for case in CASES if (not ONLY_OPS or case.op in ONLY_OPS) and keep(case)]
     if once_per_op:
         chosen = list({case.op: case for case in reversed(chosen)}.values())
     return pytest.mark.parametrize("case", chosen, ids=[case.op for case in chosen])

@@ -173,6 +173,8 @@ WORKED = [
 ]
 
 
+@pytest.mark.quick(on="jax", native_kernels=True)
+@pytest.mark.thorough(on="jax", native_kernels=False)
 @pytest.mark.parametrize(("expression", "dtype", "expected"), WORKED)
 def test_worked_value(expression, dtype, expected, backend, native_kernels):
     assert_tensor(evaluate(expression, backend), expected, SHORT[dtype], backend)

@@ -69,6 +69,7 @@ def check(case, dtype, autocast):
         assert (array.device, t.device, t.shape) == (GPU, GPU, shape), dtype
 
 
+@pytest.mark.sampled(1)
 @each_case(is_static)
 def test_dtypes_and_devices(case, native_kernels, thorough):
     names = [name for name in DTYPES if kind_of(name) in case.kinds]

@@ -18,6 +18,8 @@ def check(case, backend, dtype, place):
     return results
 
 
+# test_lazy_and_compiled_backends_agree has every op on Dask, and test_jit_and_vmap on JAX.
+@pytest.mark.sampled(dask=2, jax=4)
 @each_case()
 def test_matches_oracle(case, backend, native_kernels, thorough):
     for dtype in dtypes_for(backend, thorough, case.kinds):

@@ -26,6 +26,7 @@ def with_one_int_replaced(value, number):
             yield from (value | {key: other} for other in with_one_int_replaced(item, number))
 
 
+@pytest.mark.thorough(on="dask")
 @pytest.mark.rawt_backends("numpy", "torch", "dask")
 @each_case()
 def test_a_huge_int_works_or_is_refused_by_name(case, backend):

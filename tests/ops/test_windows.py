@@ -8,6 +8,8 @@ from cases import windows as oracles
 from support import SHARED_MEMORY, assert_values
 
 import rawt
+
+pytestmark = pytest.mark.quick(on=("strict", "dask", "jax"))  # with their kernels too
 from rawt._backends.numpy.kernels import convolution as numpy_convolution
 from rawt._core.scheduling import scheduler
 
@@ -185,6 +187,7 @@ def test_a_long_dilated_pool(taps, backend, native_kernels):
     assert_values(backend.tensor(x).max_pool1d(taps, 2, dilation=3), expected)
 
 
+@pytest.mark.quick(on="jax-x64", native_kernels=True)
 def test_nan_stays_in_its_group(backend, native_kernels):
     for dtype in filter(backend.supports, ["float32", "float64"]):
         x = backend.tensor([[np.nan] * 3, [1, 2, 3]], dtype)

@@ -6,6 +6,8 @@ from support import assert_tensor, assert_values, dtypes_for, on_backend
 import rawt
 
 
+@pytest.mark.thorough(on="jax")
+@pytest.mark.sampled(dask=3)
 @each_case(lambda case: "pointwise" in case.traits)
 def test_every_elementwise_op_fuses(case, backend):
     for dtype in dtypes_for(backend, False, case.kinds)[-3:]:

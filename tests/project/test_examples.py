@@ -215,6 +215,7 @@ def test_the_report_for_bug_reports():
         )
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.rawt_backends(skip=["jax-x64"])
 def test_the_regression_is_hubers_on_each_backend(backend):
     if backend.name == "cupy":

@@ -51,6 +51,7 @@ def test_the_page_lists_every_member():
     assert sum(members.count("`") // 2 for members, _ in ROWS) == 259
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.filterwarnings("ignore:.* encountered in:RuntimeWarning")
 @pytest.mark.parametrize("spelling", dict.fromkeys(spelling for _, spelling in ROWS))
 def test_spelling(spelling, backend):

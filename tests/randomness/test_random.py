@@ -84,6 +84,7 @@ def test_integers_follow_the_documented_recipe_over_any_range(dtype, low, high, 
     assert rawt.random.integers(6, low, high, seed=3, dtype=dtype).tolist() == expected
 
 
+@pytest.mark.quick(on="jax-x64")
 def test_streams_are_pinned(backend):
     """These values are a promise to everyone who has stored a seed."""
     assert rawt.random.uniform(3, seed=0).tolist() == [
@@ -103,6 +104,7 @@ def test_streams_are_pinned(backend):
     assert draws == [[544, 757], [191, 118], [578, 801], [529, 338]]
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.parametrize("name", ["uniform", "normal", "integers", "exponential", "bernoulli"])
 def test_an_element_depends_on_its_position_alone(name, backend):
     import dask

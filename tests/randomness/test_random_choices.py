@@ -78,6 +78,7 @@ def test_choice_follows_the_documented_recipe(backend):
         assert_tensor(drawn, expected, "int64", backend)
 
 
+@pytest.mark.quick(on="jax-x64")
 def test_streams_are_pinned(backend, thorough):
     """These values are a promise to everyone who has stored a seed."""
     generator, weights = random.Generator(1), rawt.arange(70_000) % 7

@@ -9,6 +9,8 @@ import torch
 from support import assert_tensor, assert_values
 
 import rawt
+
+pytestmark = pytest.mark.thorough(on="jax")
 from rawt.typing import QuantileMethod
 
 METHODS = QuantileMethod.__args__

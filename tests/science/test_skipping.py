@@ -10,6 +10,8 @@ from support import assert_tensor, assert_values
 
 import rawt
 
+pytestmark = pytest.mark.thorough(on="jax")
+
 NAMES = "nansum nanmean nanvar nanstd nanmin nanmax nanmedian".split()
 rng = np.random.default_rng(0)
 nan = np.nan

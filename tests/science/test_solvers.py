@@ -17,6 +17,7 @@ def normal(*shape):
     return rng.normal(size=shape).astype(np.float32)
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.parametrize("upper", [False, True])
 @pytest.mark.parametrize("size", [1, 5, 70])
 def test_one_triangle_is_read(size, upper, backend, native_kernels):

@@ -21,6 +21,7 @@ TWIN_CASES = [
 shared_memory = pytest.mark.rawt_backends(*SHARED_MEMORY)
 
 
+@pytest.mark.thorough(on="jax")
 @pytest.mark.parametrize("case", TWIN_CASES, ids=lambda case: case.op)
 def test_twin_stores_the_ordinary_result(case, backend, native_kernels, thorough):
     for dtype in dtypes_for(backend, thorough, case.kinds):

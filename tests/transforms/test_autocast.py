@@ -79,6 +79,7 @@ def test_gradients(case, backend, native_kernels):
         assert_values(got, expected, precision)
 
 
+@pytest.mark.thorough(except_ops="matmul linear conv2d attention linalg.pinv")
 @each_case(
     lambda case: (
         dtype_under_autocast(case, "float32", "bfloat16") == "bfloat16"

@@ -23,7 +23,11 @@ def exported(function):
 
 
 @pytest.fixture(
-    params=[(jax.jit, jax.numpy.asarray), (compiled, torch.tensor), (exported, torch.tensor)],
+    params=[
+        (jax.jit, jax.numpy.asarray),
+        (compiled, torch.tensor),
+        pytest.param((exported, torch.tensor), marks=pytest.mark.thorough),
+    ],
     ids=["jit", "compile", "export"],
 )
 def tracer(request):
@@ -53,6 +57,7 @@ def choices(step):
     ]
 
 
+@pytest.mark.thorough(tracer=(compiled, torch.tensor), draws=choices)
 @pytest.mark.parametrize("draws", [draws, choices])
 def test_a_traced_step_gives_the_stream_of_that_number(tracer, draws):
     trace, array = tracer
@@ -184,7 +189,7 @@ def test_pytorchs_seed_decides_an_unseeded_draw():
     assert first != second
 
 
-@pytest.mark.parametrize("trace", [compiled, exported])
+@pytest.mark.parametrize("trace", [compiled, pytest.param(exported, marks=pytest.mark.thorough)])
 def test_pytorch_compiles_an_unseeded_draw(trace):
     traced = trace(lambda x: noisy(x))
     torch.manual_seed(0)

@@ -33,6 +33,7 @@ def is_exported(case):
     return takes_arrays(case) and not is_complex and case.op not in UNTRANSLATED
 
 
+@pytest.mark.thorough(except_ops="max remainder")
 @each_case(is_exported, once_per_op=True)
 def test_onnx_runtime_gives_the_oracles_result(case):
     arrays = arrays_of(case)

@@ -71,21 +71,29 @@ def assert_compiles(case, function, **options):
             )
 
 
+# In the quick run, compiling traces the kernels, and export and fake tensors the definitions.
+@pytest.mark.thorough(native_kernels=False)
+@pytest.mark.sampled(6)
 @each_case(is_static)
 def test_compile(case, backend, native_kernels):
     assert_compiles(case, as_portable(case), backend="aot_eager")
 
 
+@pytest.mark.thorough(native_kernels=False)
+@pytest.mark.sampled(29)
 @each_case(is_static)
 def test_compile_with_wrap_and_unwrap(case, backend, native_kernels):
     assert_compiles(case, as_wrapping(case), backend="eager")
 
 
+@pytest.mark.thorough(native_kernels=False)
+@pytest.mark.sampled(29)
 @each_case(takes_arrays)
 def test_compile_with_every_size_free(case, backend, native_kernels):
     assert_compiles(case, as_portable(case), backend="aot_eager", dynamic=True)
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated")
 @pytest.mark.filterwarnings("ignore:`torch._prims_common.check` is deprecated")  # Inductor calls it
 @pytest.mark.filterwarnings("ignore:Torchinductor does not support code generation for complex")
@@ -94,6 +102,7 @@ def test_compile_with_inductor(case, backend):
     assert_compiles(case, as_portable(case), backend="inductor")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "uint64", "bfloat16", "complex64"])
 @each_case(takes_arrays)
 def test_compile_in_other_dtypes(case, backend, dtype):
@@ -111,6 +120,8 @@ def test_an_op_that_reads_values_runs_between_graphs(case, backend):
     assert_case(case, map(np.asarray, results), arrays_of(case))
 
 
+@pytest.mark.thorough(native_kernels=True)
+@pytest.mark.sampled(3)
 @each_case(is_static)
 def test_export(case, backend, native_kernels):
     """The batch axis is dynamic wherever the call leaves it free."""
@@ -156,6 +167,8 @@ def test_grad_jacrev_and_checkpoint(case, backend, native_kernels):
     torch.testing.assert_close(gradients(recomputed, inputs), expected)
 
 
+@pytest.mark.thorough(native_kernels=True)
+@pytest.mark.sampled(1)
 @pytest.mark.parametrize("kind", ["fake", "meta"])
 @each_case(is_static)
 def test_tensors_without_values(case, backend, native_kernels, kind, thorough):
