@@ -8,10 +8,10 @@ from cases import windows as oracles
 from support import SHARED_MEMORY, assert_values
 
 import rawt
-
-pytestmark = pytest.mark.quick(on=("strict", "dask", "jax"))  # with their kernels too
 from rawt._backends.numpy.kernels import convolution as numpy_convolution
 from rawt._core.scheduling import scheduler
+
+pytestmark = pytest.mark.quick(on=("strict", "dask", "jax"))  # with their kernels too
 
 
 @pytest.fixture

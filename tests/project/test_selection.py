@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
 
 TESTS = Path(__file__).parents[1]
 SUITE = """
@@ -55,7 +56,10 @@ def collect(pytester):
 @pytest.fixture(autouse=True)
 def own_state(monkeypatch):
     monkeypatch.setattr("cases.ONLY_OPS", set())
-    monkeypatch.setattr("hypothesis.settings.register_profile", lambda *args, **options: None)
+    profile = settings.get_profile("rawt")
+    yield
+    settings.register_profile("rawt", profile)
+    settings.load_profile("rawt")
 
 
 def names(result):

@@ -9,9 +9,9 @@ import torch
 from support import assert_tensor, assert_values
 
 import rawt
+from rawt.typing import QuantileMethod
 
 pytestmark = pytest.mark.thorough(on="jax")
-from rawt.typing import QuantileMethod
 
 METHODS = QuantileMethod.__args__
 LEVELS = [0, 0.1, 0.25, 0.3, 1 / 3, 0.5, 0.7, 0.95, 1]
