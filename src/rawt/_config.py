@@ -125,6 +125,12 @@ def snapshot() -> dict[str, Any]:
     return {name: getattr(settings(), name) for name in _OF_OPS}
 
 
+def of_kernels() -> tuple[tuple[str, Any], ...]:
+    """The settings on which a kernel or a primitive depends, which a program's node carries."""
+    current = settings()
+    return ("native_kernels", current.native_kernels), ("check_values", current.check_values)
+
+
 def all_settings() -> dict[str, Any]:
     """The settings that a user's function must be given to do the same again."""
     return {name: getattr(settings(), name) for name in (*_OF_OPS, "backend", "device", "threads")}

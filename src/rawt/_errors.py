@@ -43,6 +43,12 @@ class LinAlgError(RawtError, ValueError):
     __module__ = "rawt"
 
 
+class TraceError(RawtError, TypeError, ValueError):
+    """Something that a recorded function cannot do, such as a Python branch on a tensor."""
+
+    __module__ = "rawt"
+
+
 @contextmanager
 def explaining() -> Iterator[None]:
     """Around a validation that follows a library's refusal: rawt's error takes that one's place."""

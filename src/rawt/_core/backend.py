@@ -31,6 +31,7 @@ class Backend:
     kernels: ClassVar[dict[Any, Callable[..., Any]]] = {}  # filled by `Kernel.register`
     scheduler = Scheduler()
     memory_type, tracing_type = Memory, Tracing
+    is_recorded = False  # it is a tracing backend, whose arrays stand for those of a library
     has_fixed_dtypes = True  # `supports` never changes its answer
     # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then
     # call first and validate only on failure. Empty if the library cannot be relied on to.
@@ -103,6 +104,11 @@ class Backend:
             info = self.library.__array_namespace_info__()
             self._dtype_names[device] = frozenset(info.dtypes(device=device))
         return dtype.name in self._dtype_names[device]
+
+    @property
+    def multiplies_vectors(self) -> bool:
+        """Whether the primitive `matmul` also takes vectors of float32 or float64."""
+        return bool(self.refusals)
 
     def autocast_spec(self, spec: Spec) -> Spec:
         """The spec that the library's mixed-precision mode gives to a product of `spec`."""

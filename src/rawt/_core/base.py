@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, TypeAlias, TypeGuard, TypeVar
 
+from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.slips import WithoutSlips
 from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar, SupportsArray
@@ -45,25 +46,28 @@ def new(array: Array, spec: Spec, access: int = MUTABLE) -> RawTensor:
     tensor._array = array
     tensor._spec = spec
     tensor._access = access
+    if RECORDINGS and (scope := recorder.get()):
+        scope.note(tensor)
     return tensor
 
 
 def renewed(t: RawTensor) -> RawTensor:
-    """`t`, with a new spec if its array has changed dtype or device in place.
+    """The tensor that an op must use for `t`. An op takes its operands through here or `is_ready`.
 
-    PyTorch lets the owner of any array do that, and `Module.to` does. So an op takes its operands
-    through here, or through `is_ready`. One that only takes a view need not: the view is renewed.
+    PyTorch lets the owner of an array change its dtype or device in place, as `Module.to` does, and
+    the tensor then gets a new spec. While a function is recorded, a tensor from outside is replaced
+    by a traced one.
     """
     spec = t._spec
     if spec.may_change and type(t) is RawTensor:
         array = t._array
         if array.dtype is not spec.native or (spec.may_move and array.device != spec.device):
             t._spec = spec.backend.spec_of("wrap", array)
-    return t
+    return scope.lifted(t) if RECORDINGS and (scope := recorder.get()) else t
 
 
 def is_ready(value: object) -> TypeGuard[RawTensor]:
-    """The quick test for an ordinary tensor that has the dtype of its spec."""
+    """The quick test for an ordinary tensor that `renewed` would leave as it is."""
     return type(value) is RawTensor and not (
-        value._spec.may_change and value._array.dtype is not value._spec.native
+        RECORDINGS or (value._spec.may_change and value._array.dtype is not value._spec.native)
     )

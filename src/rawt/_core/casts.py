@@ -8,7 +8,8 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor
-from rawt._core.deferred import call_on
+from rawt._core.composing import call_on
+from rawt._core.kernel import Pointwise
 from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
@@ -16,8 +17,10 @@ from rawt._errors import DTypeError
 from rawt._typing import Array, Scalar
 
 
-def _float_to_integer(source: Spec, target: Spec, low: int, high: int, x: Array) -> Array:
-    xp, x = source.xp, source.cast(x)
+@Pointwise
+def float_to_integer(source: Spec, dtype: DType, x: Array) -> Array:
+    xp, x, target = source.xp, source.cast(x), source.to(dtype)
+    low, high = _dtypes.limits(dtype)
     if known_between(source, x, low - 1, high + 1):
         return target.cast(x)
     # Unlike `high`, these two are powers of two or 0, which every float holds.
@@ -30,7 +33,7 @@ def _float_to_integer(source: Spec, target: Spec, low: int, high: int, x: Array)
 def _prepared(dtype: DType, spec: Spec) -> Callable[[Array], Array]:
     target = spec.to(dtype)
     if spec.dtype.kind == "f" and dtype.kind in "iu":
-        return partial(_float_to_integer, spec.working, target, *_dtypes.limits(dtype))
+        return partial(float_to_integer, spec.working, dtype)
     if dtype.kind == "b" and spec.dtype.kind == "c":
         return target.cast
     return spec.memory.cast_maker(target)

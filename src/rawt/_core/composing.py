@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from rawt._core.deferred import require_result
+from rawt._core.base import RawTensor, new
 from rawt._core.spec import Spec
+from rawt._errors import explaining
 from rawt._typing import Array
+from rawt.shapes._basic import broadcast
 
 Function = Callable[..., Array]  # of bare arrays
 Reader = Callable[[Any], Array]  # from an operand's array or number to what the function takes
+
+
+def require_result(op: str, spec: Spec, arrays: Sequence[Any]) -> None:
+    """The operands of an elementwise op must broadcast, and its result must fit."""
+    spec.require_room(op, broadcast(op, *[getattr(array, "shape", ()) for array in arrays]))
+
+
+def call_on(op: str, function: Function, spec: Spec, t: RawTensor) -> RawTensor:
+    """An elementwise function of one tensor, where only the size of the result can be wrong."""
+    refusals = spec.backend.refusals
+    if not refusals:
+        spec.require_room(op, t.shape)
+    try:
+        return new(function(t._array), spec)
+    except refusals:
+        with explaining():
+            spec.require_room(op, t.shape)
+        raise
 
 
 def checked_call(op: str, result: Spec, call: Function, *arrays: Array) -> Array:

@@ -11,14 +11,21 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from rawt import _dtypes
-from rawt._config import chosen_float
+from rawt._config import chosen_float, overridden
 from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.casts import caster, converted
-from rawt._core.composing import Function, Reader, after_reading, checked_call, in_one_kernel
-from rawt._core.deferred import Deferred, call_or_record, require_result
-from rawt._core.kernel import Kernel
-from rawt._core.operands import in_one_place, operand, operand_or_scalar
-from rawt._core.promotion import as_constant, common_spec, is_stand_in, unrounded_spec, widener
+from rawt._core.composing import (
+    Function,
+    Reader,
+    after_reading,
+    checked_call,
+    in_one_kernel,
+    require_result,
+)
+from rawt._core.kernel import Pointwise
+from rawt._core.operands import in_one_place, operand_or_scalar, tensor
+from rawt._core.promotion import as_constant, common_spec, unrounded_spec, widener
+from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled, stand_in, weakened
 from rawt._errors import explaining
@@ -46,6 +53,8 @@ REAL_NUMERIC = Rule("iuf")
 FLOATING = Rule("biufc", to_float=True)
 REAL_FLOATING = Rule("biuf", to_float=True)
 
+_IN_DOUBLE = overridden({"inferred_float": "float64"})  # as Python works with numbers
+
 
 @dataclass(slots=True)
 class Plan:
@@ -60,7 +69,7 @@ class Plan:
     refusals: tuple[type[Exception], ...]
 
 
-class Elementwise(Kernel[Array, *tuple[Any, ...]]):
+class Elementwise(Pointwise[Array, *tuple[Any, ...]]):
     """`definitions` maps kinds of dtype to generic definitions, which get halves as float32.
 
     Other kinds use the primitive of the op's name. An op's parameters are among its operands.
@@ -88,7 +97,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
     # that these dtypes were already checked, and the plan or the library checks the shapes.
 
     def unary(self, x: Any) -> RawTensor:
-        if type(x) is RawTensor:
+        if type(x) is RawTensor and not RECORDINGS:
             array, spec = x._array, x._spec
             plan = self._plans.get((spec,)) or self.find_plan(spec)
             if plan is not None and not (spec.may_change and array.dtype is not spec.native):
@@ -114,7 +123,7 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
                 if key2.may_change and second.dtype is not key2.native:
                     return otherwise(x1, x2)
             plan = planned((key1, key2)) or self.find_plan(key1, key2)
-            if plan is not None:
+            if plan is not None and not RECORDINGS:
                 try:
                     return new(plan.call(first, second), plan.result)
                 except OverflowError:
@@ -147,26 +156,18 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
         return self._plans.get(keys) or self._plans.get((*keys, chosen_float()))
 
     def validated(self, *values: Any) -> RawTensor:
-        """The way for a first call, a bare array, a NumPy scalar or a deferred tensor."""
+        """The way for a first call, a bare array, a NumPy scalar or a recorded call."""
         op = self.op
         operands = [operand_or_scalar(op, value) for value in in_one_place(op, values)]
         if (self.first_is_tensor or len(values) == 1) and not isinstance(operands[0], RawTensor):
-            operands[0] = operand(op, values[0])
+            operands[0] = tensor(op, values[0])
         if WeakTensor in map(type, operands):
             return self._with_weak(operands)
         keys = tuple([x._spec if isinstance(x, RawTensor) else type(x) for x in operands])
         plan = self.find_plan(*keys) or self._planned(operands, keys)
         arrays = [x._array if isinstance(x, RawTensor) else x for x in operands]
-        if Deferred not in map(type, arrays):
-            return call_or_record(op, plan.call, plan.result, arrays)
-        for place, (item, reader) in enumerate(zip(operands, plan.readers)):
-            if reader and isinstance(item, RawTensor):
-                checks = is_stand_in(item._spec, plan.spec)
-                arrays[place] = Deferred(reader, [item._array], item.shape, checks)
-            elif reader:
-                arrays[place] = reader(item)
-        checks = plan.spec.dtype.kind in self.rule.checked_kinds
-        return call_or_record(op, plan.function, plan.result, arrays, checks)
+        require_result(op, plan.result, arrays)
+        return new(plan.call(*arrays), plan.result)
 
     def _with_weak(self, operands: list[Any]) -> RawTensor:
         """Give each weak operand the dtype that a number would get in its place."""
@@ -175,7 +176,8 @@ class Elementwise(Kernel[Array, *tuple[Any, ...]]):
             return self.validated(settled(self.op, first, first._spec), *operands[1:])
         if not any(isinstance(x, RawTensor) for x in stand_ins):  # numbers give a number
             alone = [settled(self.op, x, x._spec) if type(x) is WeakTensor else x for x in operands]
-            return weakened(self.validated(*alone))
+            with _IN_DOUBLE:
+                return weakened(self.validated(*alone))
         promoted = self._promoted(stand_ins)
         spec = self._working(promoted, stand_ins)
         result = self.validated(

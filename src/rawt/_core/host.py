@@ -111,6 +111,8 @@ def _require_no_overflow(op: str, given: HostArray, held: HostArray, target: Spe
 
 def transfer(op: str, array: Array, source: Spec, target: Spec, *, protect: bool) -> Array:
     """`array` on another backend. With `protect`, writes to the result cannot reach it."""
+    if source.is_recorded:
+        return source.memory.sent(op, array, target)
     types = {spec.backend.device_type(spec.device) for spec in (source, target)}
     if types == {"cuda"} and source.dtype is target.dtype is not _dtypes.bfloat16:
         with source.backend.made_current(source.device):

@@ -33,6 +33,8 @@ class Kernel(Generic[R, *Args]):
             raise ValueError(f"there are two kernels named {self.name}")
 
     def __call__(self, spec: Spec, /, *args: *Args) -> R:
+        if spec.is_recorded:
+            return spec.tracing.record(self, spec, args)  # type: ignore[no-any-return]
         native = spec.kernels.get(self)
         if native is not None and settings().native_kernels:
             result: R | None = native(spec, *args)
@@ -54,6 +56,12 @@ class Kernel(Generic[R, *Args]):
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask sends it to workers, where it must be the object that the natives know."""
         return _named, (self.name,)
+
+
+class Pointwise(Kernel[R, *Args]):
+    """Each element of the result depends on the elements at its place, and on no shape."""
+
+    __slots__ = ()
 
 
 class Overwriting(Kernel[R, *Args]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +76,10 @@ class Memory:
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return array_api_compat.to_device(array, self.backend.public_device(device), stream=stream)
 
+    def sent(self, op: str, array: Array, target: Spec) -> Array:
+        """On rawt's tracing backend: note a transfer to another library."""
+        raise NotImplementedError(f"{self.backend.name} records no transfers")
+
     def brought(self, number: Array, device: Device) -> Array:
         """A 0-d array that stands for a number, where operands on `device` can use it."""
         return (
@@ -134,6 +138,10 @@ class Memory:
     def shares_cells(self, first: Array, second: Array) -> bool:
         """A sharper `may_overlap`, for when a wrong True would cost a large temporary."""
         return self.may_overlap(first, second)
+
+    def owner(self, array: Array) -> Hashable:
+        """A quick test for many arrays: they overlap only if this is equal, or None for either."""
+        return None
 
     def note_shared(self, *arrays: Array) -> None:
         """Others hold these arrays too, so `write` may not put a copy in the place of one."""

@@ -10,8 +10,8 @@ import numpy as np
 from rawt import _dtypes
 from rawt._core import host
 from rawt._core.base import FROZEN, RawTensor, new, renewed
-from rawt._core.deferred import DeferredTensor, not_fusable
 from rawt._core.libraries import backend_of
+from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor, weakened
@@ -35,13 +35,14 @@ def find_tensor(op: str, value: object) -> RawTensor | None:
         return None
     found = new(value, backend.spec_of(op, value), FROZEN)
     require_few_axes(op, found._array.ndim)
-    return weakened(found) if backend.tracing.is_weak(value) else found
+    found = weakened(found) if backend.tracing.is_weak(value) else found
+    return scope.lifted_array(found) if RECORDINGS and (scope := recorder.get()) else found
 
 
-def operand(op: str, value: object) -> RawTensor:
-    """`value` as a tensor, deferred or not: for ops that are elementwise or read no data."""
+def tensor(op: str, value: object) -> RawTensor:
+    """`find_tensor` for an argument that must be a tensor or an array."""
     if type(value) is RawTensor:
-        return renewed(value) if value._spec.may_change else value
+        return renewed(value) if value._spec.may_change or RECORDINGS else value
     found = find_tensor(op, np.asarray(value) if isinstance(value, np.generic) else value)
     if found is None:
         raise BackendError(
@@ -51,24 +52,15 @@ def operand(op: str, value: object) -> RawTensor:
     return found
 
 
-def tensor(op: str, value: object) -> RawTensor:
-    """`value` as a tensor that holds an array."""
-    if type(value) is RawTensor:
-        return renewed(value) if value._spec.may_change else value
-    found = operand(op, value)
-    if type(found) is DeferredTensor:
-        raise not_fusable(op)
-    return found
-
-
 def unpack(op: str, value: object) -> tuple[Array, Spec]:
     """The array and the spec of a `tensor`."""
-    found = value if type(value) is RawTensor and not value._spec.may_change else tensor(op, value)
-    return found._array, found._spec
+    if type(value) is not RawTensor or value._spec.may_change or RECORDINGS:
+        value = tensor(op, value)
+    return value._array, value._spec
 
 
 def _from_symbol(op: str, symbol: object) -> RawTensor:
-    return weakened(operand(op, SYMBOLS[type(symbol)].as_array(symbol)))
+    return weakened(tensor(op, SYMBOLS[type(symbol)].as_array(symbol)))
 
 
 def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
@@ -77,7 +69,7 @@ def operand_or_scalar(op: str, value: object) -> RawTensor | Scalar:
     scalar = _dtypes.as_scalar(value)
     if scalar is None and is_symbolic(value):
         return _from_symbol(op, value)
-    return operand(op, value) if scalar is None else scalar
+    return tensor(op, value) if scalar is None else scalar
 
 
 def parameter(op: str, name: str, value: object) -> RawTensor | Scalar:
@@ -95,9 +87,9 @@ def beside(op: str, value: Any, place: Spec) -> Any:
     """A 0-d NumPy array as a tensor on the backend and device of `place`; all else as it is."""
     if not is_host_number(value) or place.backend.name == "numpy":
         return value
-    source = tensor(op, value)._spec
+    array, source = unpack(op, value)
     target = place.to(source.dtype)
-    return new(host.transfer(op, value, source, target, protect=True), target, FROZEN)
+    return new(host.transfer(op, array, source, target, protect=True), target, FROZEN)
 
 
 def in_one_place(op: str, values: Sequence[Any]) -> Sequence[Any]:
@@ -166,9 +158,9 @@ def traced_number(op: str, value: object) -> RawTensor | None:
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
     t = _from_symbol(op, value) if is_symbolic(value) else find_tensor(op, value)
-    if t is None or t.ndim or type(t) is DeferredTensor:
+    if t is None or t.ndim:
         return None
-    is_at_hand = t._spec.memory.is_lazy or (
+    is_at_hand = (t._spec.memory.is_lazy and not t._spec.is_recorded) or (
         t._spec.tracing.has_values(t._array) and not carries_gradient(t)
     )
     return None if is_at_hand and type(t) is not WeakTensor else t

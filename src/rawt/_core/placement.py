@@ -9,7 +9,8 @@ from rawt._config import settings
 from rawt._core.backend import Backend
 from rawt._core.base import TensorLike
 from rawt._core.libraries import backend_named
-from rawt._core.operands import find_tensor, operand
+from rawt._core.operands import find_tensor, tensor
+from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt._dtypes import DType
@@ -33,16 +34,18 @@ def placement(
     op: str, backend: BackendLike, device: Device, like: TensorLike | None, source: Spec | None
 ) -> Spec:
     """A spec, whose dtype means nothing, on the backend and device of a new tensor."""
-    model = source if like is None else operand(op, like)._spec
+    model = source if like is None else tensor(op, like)._spec
     if backend is None and model is not None:
         record = model.backend
     else:
         record = backend_named(op, settings().backend if backend is None else backend)
+    if RECORDINGS and (scope := recorder.get()):
+        record = scope.traced(record)
     if device is not None:
         device = record.device(op, device)
     elif model is None:
         device = default_device(op, record)
-    elif model.backend is record:
+    elif model.backend.name == record.name:
         device = model.device
     elif model.backend.device_type(model.device) == "cuda":
         # The same GPU, if the other library can use it.
@@ -74,7 +77,7 @@ def creation_spec(
         place = placement(op, backend, device, like, source)
     if dtype is not None:
         return place.request(op, dtype)
-    wanted = default if like is None else operand(op, like).dtype
+    wanted = default if like is None else tensor(op, like).dtype
     would_truncate = default.kind in "fc" and wanted.kind in "biu" and not are_whole
     return place.to(default if would_truncate else wanted)
 

@@ -189,7 +189,7 @@ class Primitives(Protocol):
     take: Gather  # by a vector of indices
     take_along_axis: Gather  # the other axes are of equal size
     matrix_transpose: Callable[[Array], Array]
-    matmul: Binary  # of matrices or batches; of vectors too if the backend has `refusals`
+    matmul: Binary  # of matrices or batches; of vectors too if the backend `multiplies_vectors`
 
     def arange(self, count: int, /, *, dtype: Any, device: Device) -> Array: ...
     def astype(self, x: Array, dtype: Any, /) -> Array: ...

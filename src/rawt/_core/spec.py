@@ -21,9 +21,9 @@ class Spec:
     """What an op needs to know of an array apart from its shape, and how to make more like it."""
 
     __slots__ = (
-        "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain", "kernels",
-        "may_change", "may_move", "memory", "native", "quiet", "scheduler", "shares_memory",
-        "tracing", "xp",
+        "_siblings", "array_type", "backend", "constant", "device", "dtype", "is_plain",
+        "is_recorded", "kernels", "may_change", "may_move", "memory", "native", "quiet",
+        "scheduler", "shares_memory", "tracing", "xp",
     )  # fmt: skip
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
@@ -39,7 +39,7 @@ class Spec:
         self.may_move = self.memory.may_change and any(
             other != device for other in backend.devices()
         )
-        self.native = backend.native_dtype(dtype)
+        self.native, self.is_recorded = backend.native_dtype(dtype), backend.is_recorded
         self.xp = backend.primitives_for(dtype, device)
         self.kernels, self.scheduler, self.quiet = backend.kernels, backend.scheduler, backend.quiet
         # float32 and float64 need no cast before or after most ops.

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class Tracing:
     """The defaults suit a library that computes at once and takes no gradients."""
 
+    takes_gradients = False  # and has transforms and a compiler of its own
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
 
@@ -52,6 +54,14 @@ class Tracing:
     def is_compiling(self) -> bool:
         """Whether calls are being recorded, to be made again with other values."""
         return False
+
+    def mode(self) -> Hashable:
+        """The library's own settings on which a recorded program depends."""
+        return None
+
+    def record(self, kernel: Any, spec: Spec, arguments: tuple[Any, ...]) -> Any:
+        """On rawt's tracing backend: note a call of a kernel, and give its traced results."""
+        raise NotImplementedError(f"{self.backend.name} records no kernels")
 
     def as_rounded(self, spec: Spec, x: Array) -> Array:
         """Real floats that a compiler must round before it uses them, and may not fuse or factor.

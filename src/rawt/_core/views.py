@@ -12,7 +12,8 @@ import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rawt._core.base import RawTensor
+from rawt._core.base import RawTensor, new
+from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 
 _lock = threading.RLock()
@@ -24,6 +25,8 @@ class Step(NamedTuple):
 
     read: Callable[[Array], Array]
     write: Callable[[Array, Array], Array]  # from the old source and the new view, the new source
+    take: Callable[[RawTensor], RawTensor]  # the same view of another tensor, on any backend
+    is_fixed: bool = True  # or else it depends on a traced index
 
 
 class _Path(NamedTuple):
@@ -108,6 +111,30 @@ def link_of(t: RawTensor) -> Link:
     return getattr(t, "_link", _ALONE)
 
 
+def detach_from_family(t: RawTensor) -> None:
+    with _lock:
+        if (family := link_of(t).family) is not None:
+            family.members.pop(id(t), None)
+            family.current.pop(id(t), None)
+        t._link = _ALONE
+
+
+def path_of(t: RawTensor) -> list[Step]:
+    """The steps from the base of its family to `t`."""
+    return _steps(link_of(t).path)
+
+
+def rooted(t: RawTensor, spec_of: Callable[[Array], Spec]) -> tuple[object, RawTensor, list[Step]]:
+    """The family of `t`, a new member that is its whole base, and one or more steps to `t`."""
+    with _lock:
+        member = _aliased(t)  # so that there is a family
+        family = link_of(member).family
+        assert family is not None
+        base = new(family.base, spec_of(family.base))
+        family.admit(base, None, None)
+        return family, base, path_of(member)
+
+
 def linked(view: RawTensor, source: RawTensor, step: Step, strides: Shape | None) -> RawTensor:
     """`view`, which `step` has made from `source`, as a member of that tensor's family."""
     with _lock:
@@ -150,9 +177,13 @@ def _replaced(source: Array, view: Array) -> Array:
     return view
 
 
+def _aliased(t: RawTensor) -> RawTensor:
+    return alias(new(t._array, t._spec, t._access), t)
+
+
 def alias(view: RawTensor, source: RawTensor) -> RawTensor:
     """`view`, which holds the very array of `source`, or one of its shape over the same memory."""
     if source._spec.shares_memory:
         source._spec.memory.note_shared(source._array, view._array)
         return view
-    return linked(view, source, Step(_same, _replaced), link_of(source).strides)
+    return linked(view, source, Step(_same, _replaced, _aliased), link_of(source).strides)

@@ -1,12 +1,14 @@
 """Numbers that a trace holds in 0-d arrays, and that must still promote as numbers do.
 
-JAX does this to a function's Python arguments, and every compiler to the sizes that it leaves free.
+`jit` does this to a function's Python floats, a loop to its index, and PyTorch's and JAX's compilers
+to the sizes that they leave free.
 """
 
 from __future__ import annotations
 
 from rawt._config import settings
 from rawt._core.base import RawTensor, new
+from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._dtypes import DType, limits
 from rawt._errors import BackendError
@@ -25,6 +27,8 @@ SAMPLES: dict[str, Scalar] = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
 def weakened(t: RawTensor) -> RawTensor:
     tensor = object.__new__(WeakTensor)
     tensor._array, tensor._spec, tensor._access = t._array, t._spec, t._access
+    if RECORDINGS and (scope := recorder.get()):
+        scope.note(tensor)
     return tensor
 
 
@@ -35,7 +39,7 @@ def stand_in(operand: RawTensor | Scalar) -> RawTensor | Scalar:
 
 def settled(op: str, t: RawTensor, spec: Spec) -> RawTensor:
     """A weak tensor as an ordinary one of `spec`, whose kind is no lower than its own."""
-    if t._spec.backend is not spec.backend:
+    if t._spec.backend is not spec.backend and not spec.is_recorded:
         raise BackendError(
             f"{op}: a number traced by {t._spec.backend.name} meets a tensor on {spec.place}; "
             f"move that with to_backend({t._spec.backend.name!r})"

@@ -6,27 +6,28 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._core.base import BROADCAST, FROZEN, MUTABLE, RawTensor, is_ready, renewed
-from rawt._core.deferred import fusing, not_fusable
 from rawt._core.operands import beside, operand_or_scalar, unpack
 from rawt._core.promotion import as_constant, same_place
+from rawt._core.recording import RECORDINGS, known
 from rawt._core.spec import Spec
 from rawt._core.views import write_to_family
 from rawt._core.weak import WeakTensor, as_number_for
 from rawt._errors import DTypeError, ImmutableError
 from rawt._typing import Array
+from rawt.shapes._sizes import is_symbolic_float
 
 
-def require_mutable(op: str, target: RawTensor) -> None:
-    if fusing.get() is not None:
-        raise not_fusable(op)
-    if target._spec.may_change:
-        renewed(target)
+def require_mutable(op: str, target: RawTensor) -> RawTensor:
+    """The tensor to write to. In a recorded function it may be a stand-in for `target`."""
+    if target._spec.may_change or RECORDINGS:
+        target = renewed(target)
     if target._access != MUTABLE:
         remedy = "write to a clone()"
         if target._access == FROZEN:
             remedy += ", or allow writes with set_mutable() or rawt.wrap(array, mutable=True)"
         what = "tensor" if target._access == FROZEN else "broadcast"
         raise ImmutableError(f"{op}: this {what} of shape {target.shape} is immutable; {remedy}")
+    return target
 
 
 def unlocked(op: str, target: RawTensor) -> RawTensor:
@@ -48,6 +49,8 @@ def storable(op: str, value: object, spec: Spec) -> Array:
         return spec.constant(value)
     if is_ready(value) and value._spec is spec:
         return value._array
+    if dtype.kind not in "fc" and is_symbolic_float(value):  # only a whole one can be stored
+        value = known(value)
     item, rank = operand_or_scalar(op, beside(op, value, spec)), _dtypes.KIND_RANK[dtype.kind]
     if type(item) is WeakTensor:
         item = as_number_for(op, item, spec)

@@ -11,7 +11,6 @@ from array_api_compat import is_cupy_array
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor
-from rawt._core.deferred import DeferredTensor
 from rawt._core.foreign import DL_CPU, DL_CUDA
 from rawt._core.operands import carries_gradient, unpack
 from rawt._core.spec import Spec
@@ -131,7 +130,7 @@ def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:
     """Consumers ask with `hasattr`, so every refusal is an AttributeError."""
     op = "__cuda_array_interface__"
     note_refusal(op, x)  # if it is granted instead, DLPack is not tried
-    if type(x) is DeferredTensor or not _is_on_gpu(x):
+    if not _is_on_gpu(x):
         raise AttributeError(f"{op}: the tensor is not on a GPU; move it with to_backend")
     array, backend = x._array, x._spec.backend
     if backend.tracing.records_history(array) or not backend.memory.is_in_memory(array):

@@ -10,8 +10,7 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._core import host
-from rawt._core.base import RawTensor
-from rawt._core.deferred import DeferredTensor
+from rawt._core.base import RawTensor, renewed
 from rawt._core.operands import carries_gradient, is_operand, unpack
 from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
@@ -54,8 +53,9 @@ def to_ndarray(x: RawTensor, dtype: Any = None, copy: bool | None = None) -> Any
 
 def _in_host_memory(op: str, x: RawTensor) -> Any:
     """NumPy's view of the cells. Consumers ask with `hasattr`, so it refuses by AttributeError."""
-    if type(x) is DeferredTensor or type(x._spec) is not Spec or x.device_type != "cpu":
+    if type(x._spec) is not Spec or x.device_type != "cpu":
         raise AttributeError(f"{op}: the tensor is not in the CPU's memory; pass to_numpy()")
+    x = renewed(x)
     if not (x._spec.memory.is_in_memory(x._array) and x._spec.tracing.has_values(x._array)):
         raise AttributeError(f"{op}: a lazy or traced tensor has no memory; pass to_numpy()")
     return x.to_numpy()
@@ -118,7 +118,6 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
     if method == "at" and isinstance(inputs[0], RawTensor):
         # `at` ignores the read-only flag, which guards against every other write by NumPy.
         name, target = f"{ufunc.__name__}.at", inputs[0]
-        require_mutable(name, target)
-        if not target._spec.memory.shares_memory:
+        if not require_mutable(name, target)._spec.memory.shares_memory:
             raise BackendError(f"{name}: NumPy cannot write to {target.backend}; use scatter_into_")
     return getattr(ufunc, method)(*_for_numpy(inputs), **_for_numpy(kwargs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from rawt._core.base import Operand, RawTensor, TensorLike, new
+from rawt._core.base import Operand, RawTensor, TensorLike, new, renewed
 from rawt._core.operands import beside, tensor
 from rawt._core.writing import assign, require_mutable, storable
 from rawt._errors import ShapeError
@@ -17,10 +17,11 @@ from rawt.shapes._basic import blocks, require_broadcast
 
 
 def _overwrite(op: str, target: RawTensor, source: Operand) -> RawTensor:
-    require_mutable(op, target)
-    array = storable(op, source, target._spec)
-    require_broadcast(op, tuple(array.shape), target.shape)
-    return assign(target, ..., array)
+    t = require_mutable(op, target)
+    array = storable(op, source, t._spec)
+    require_broadcast(op, tuple(array.shape), t.shape)
+    assign(t, ..., array)
+    return target
 
 
 def fill_(self: RawTensor, /, value: Operand) -> RawTensor:
@@ -46,7 +47,7 @@ def copy_(self: RawTensor, /, source: TensorLike) -> RawTensor:
     >>> rawt.zeros((2, 2)).copy_(rawt.asarray([1, 2])).tolist()
     [[1.0, 2.0], [1.0, 2.0]]
     """
-    return _overwrite("copy_", self, tensor("copy_", beside("copy_", source, self._spec)))
+    return _overwrite("copy_", self, tensor("copy_", beside("copy_", source, renewed(self)._spec)))
 
 
 def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> RawTensor:
@@ -60,26 +61,27 @@ def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> Ra
     [0.0, 1.0, 1.0, 0.0]
     """
     op = "add_slice_"
-    require_mutable(op, self)
+    spec = require_mutable(op, self)._spec
     addend = tensor(op, y)
     key = slice_at(op, self.shape, location, addend.shape)
-    total = storable(op, self[key] + addend, self._spec)
-    self[key] = new(total, self._spec)
+    total = storable(op, self[key] + addend, spec)
+    self[key] = new(total, spec)
     return self
 
 
-def _redraw(op: str, t: RawTensor, seed: Seed, step: object, *given: object) -> RawTensor:
-    require_mutable(f"{op}_", t)
+def _redraw(op: str, target: RawTensor, seed: Seed, step: object, *given: object) -> RawTensor:
+    t = require_mutable(f"{op}_", target)
     spec, parameters = t._spec, CHECKS[op](t._spec, t.shape, *given)
     keys, limit = keys_of(op, spec, seed, step), spec.scheduler.block_size(spec, t.size, t._array)
     if limit is None or not are_numbers(parameters):
-        return assign(t, ..., drawn(op, spec, t.shape, keys, parameters))
+        assign(t, ..., drawn(op, spec, t.shape, keys, parameters))
+        return target
     values, start = stream(op, keys, parameters), 0
     for key in blocks(t.shape, limit):
         shape = tuple([part.stop - part.start for part in key])
         assign(t, key, spec.xp.reshape(values(spec, start, start + prod(shape)), shape))
         start += prod(shape)
-    return t
+    return target
 
 
 def uniform_(

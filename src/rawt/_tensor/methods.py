@@ -9,6 +9,7 @@ from typing import Any
 
 from rawt._core.base import FROZEN, MUTABLE, Operand, TensorLike, completing, new, renewed
 from rawt._core.operands import tensor
+from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._core.views import Link, alias
 from rawt._core.writing import unlocked
@@ -17,7 +18,7 @@ from rawt._errors import ShapeError
 from rawt._interop import accommodations, dask_collection, interchange, numpy_functions, pickling
 from rawt._interop.torch_functions import refuse_length_to_subscript, torch_function
 from rawt._tensor import filling, operators
-from rawt._tensor.writes import twin
+from rawt._tensor.writes import in_place_method
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
 from rawt.ops.creation import importing, moving, printing
@@ -71,6 +72,8 @@ class RawTensor:
     def __init__(self, array: TensorLike) -> None:
         source = importing.wrap(array)
         self._array, self._spec, self._access = source._array, source._spec, source._access
+        if RECORDINGS and (scope := recorder.get()):
+            scope.note(self)
         if not source._spec.shares_memory:
             alias(self, source)
 
@@ -81,8 +84,9 @@ class RawTensor:
         array([1, 2])
         """
         t = tensor("unwrap", self)
-        # As a pytree, it may hold anything.
-        return t._spec.memory.released(t._array) if type(t._spec) is Spec else t._array
+        if type(t._spec) is not Spec:  # as a pytree, it may hold anything
+            return t._array
+        return t if t._spec.is_recorded else t._spec.memory.released(t._array)
 
     @property
     def shape(self) -> Shape:
@@ -151,8 +155,10 @@ class RawTensor:
         [1.0, 1.0]
         """
         if mutable:
-            return unlocked("set_mutable", tensor("set_mutable", self))
-        self._access = max(self._access, FROZEN)
+            unlocked("set_mutable", tensor("set_mutable", self))
+        else:
+            t = renewed(self)
+            t._access = max(t._access, FROZEN)
         return self
 
     @property
@@ -161,7 +167,7 @@ class RawTensor:
         array, spec = self._array, self._spec
         if array.ndim != 2:
             raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
-        if type(self) is not RawTensor or not spec.shares_memory:
+        if type(self) is not RawTensor or not spec.shares_memory or RECORDINGS:
             return self.mT
         return new(spec.xp.matrix_transpose(array), spec, self._access)
 
@@ -459,41 +465,41 @@ class RawTensor:
     inv = factorisations.inv
     solve = solvers.solve
 
-    abs_ = twin(abs, arithmetic.ABS)
-    acos_ = twin(acos, transcendental.ACOS)
-    add_ = twin(add, arithmetic.ADD)
-    asin_ = twin(asin, transcendental.ASIN)
-    atan_ = twin(atan, transcendental.ATAN)
-    ceil_ = twin(ceil, rounding.CEIL)
-    clip_ = twin(clip, choosing.CLIP)
-    cos_ = twin(cos, transcendental.COS)
-    cosh_ = twin(cosh, transcendental.COSH)
-    divide_ = twin(divide, arithmetic.DIVIDE)
-    equal_ = twin(equal, comparison.EQUAL)
-    exp_ = twin(exp, transcendental.EXP)
-    floor_ = twin(floor, rounding.FLOOR)
-    greater_ = twin(greater, comparison.GREATER)
-    greater_equal_ = twin(greater_equal, comparison.GREATER_EQUAL)
-    less_ = twin(less, comparison.LESS)
-    less_equal_ = twin(less_equal, comparison.LESS_EQUAL)
-    log_ = twin(log, transcendental.LOG)
-    log10_ = twin(log10, transcendental.LOG10)
-    multiply_ = twin(multiply, arithmetic.MULTIPLY)
-    negative_ = twin(negative, arithmetic.NEGATIVE)
-    not_equal_ = twin(not_equal, comparison.NOT_EQUAL)
-    pow_ = twin(pow, arithmetic.POW)
-    relu_ = twin(relu, activations.RELU)
-    round_ = twin(round, rounding.ROUND)
-    sigmoid_ = twin(sigmoid, activations.SIGMOID)
-    sign_ = twin(sign, arithmetic.SIGN)
-    sin_ = twin(sin, transcendental.SIN)
-    sinh_ = twin(sinh, transcendental.SINH)
-    softplus_ = twin(softplus, activations.SOFTPLUS)
-    sqrt_ = twin(sqrt, transcendental.SQRT)
-    subtract_ = twin(subtract, arithmetic.SUBTRACT)
-    tan_ = twin(tan, transcendental.TAN)
-    tanh_ = twin(tanh, transcendental.TANH)
-    matmul_ = twin(products.full_matmul)
+    abs_ = in_place_method(abs, arithmetic.ABS)
+    acos_ = in_place_method(acos, transcendental.ACOS)
+    add_ = in_place_method(add, arithmetic.ADD)
+    asin_ = in_place_method(asin, transcendental.ASIN)
+    atan_ = in_place_method(atan, transcendental.ATAN)
+    ceil_ = in_place_method(ceil, rounding.CEIL)
+    clip_ = in_place_method(clip, choosing.CLIP)
+    cos_ = in_place_method(cos, transcendental.COS)
+    cosh_ = in_place_method(cosh, transcendental.COSH)
+    divide_ = in_place_method(divide, arithmetic.DIVIDE)
+    equal_ = in_place_method(equal, comparison.EQUAL)
+    exp_ = in_place_method(exp, transcendental.EXP)
+    floor_ = in_place_method(floor, rounding.FLOOR)
+    greater_ = in_place_method(greater, comparison.GREATER)
+    greater_equal_ = in_place_method(greater_equal, comparison.GREATER_EQUAL)
+    less_ = in_place_method(less, comparison.LESS)
+    less_equal_ = in_place_method(less_equal, comparison.LESS_EQUAL)
+    log_ = in_place_method(log, transcendental.LOG)
+    log10_ = in_place_method(log10, transcendental.LOG10)
+    multiply_ = in_place_method(multiply, arithmetic.MULTIPLY)
+    negative_ = in_place_method(negative, arithmetic.NEGATIVE)
+    not_equal_ = in_place_method(not_equal, comparison.NOT_EQUAL)
+    pow_ = in_place_method(pow, arithmetic.POW)
+    relu_ = in_place_method(relu, activations.RELU)
+    round_ = in_place_method(round, rounding.ROUND)
+    sigmoid_ = in_place_method(sigmoid, activations.SIGMOID)
+    sign_ = in_place_method(sign, arithmetic.SIGN)
+    sin_ = in_place_method(sin, transcendental.SIN)
+    sinh_ = in_place_method(sinh, transcendental.SINH)
+    softplus_ = in_place_method(softplus, activations.SOFTPLUS)
+    sqrt_ = in_place_method(sqrt, transcendental.SQRT)
+    subtract_ = in_place_method(subtract, arithmetic.SUBTRACT)
+    tan_ = in_place_method(tan, transcendental.TAN)
+    tanh_ = in_place_method(tanh, transcendental.TANH)
+    matmul_ = in_place_method(products.full_matmul)
     scatter_into_ = scattering.scatter_into_
     add_slice_ = filling.add_slice_
     copy_ = filling.copy_
@@ -516,10 +522,10 @@ class RawTensor:
     __itruediv__ = divide_
     __floordiv__ = operators.planned(arithmetic.FLOOR_DIVIDE)
     __rfloordiv__ = operators.reflected(arithmetic.FLOOR_DIVIDE.binary)
-    __ifloordiv__ = twin(floor_divide, arithmetic.FLOOR_DIVIDE)
+    __ifloordiv__ = in_place_method(floor_divide, arithmetic.FLOOR_DIVIDE)
     __mod__ = operators.planned(arithmetic.REMAINDER)
     __rmod__ = operators.reflected(arithmetic.REMAINDER.binary)
-    __imod__ = twin(remainder, arithmetic.REMAINDER)
+    __imod__ = in_place_method(remainder, arithmetic.REMAINDER)
     __pow__ = operators.forward(pow)
     __rpow__ = operators.reflected(pow)
     __ipow__ = pow_
@@ -528,19 +534,19 @@ class RawTensor:
     __imatmul__ = matmul_
     __lshift__ = operators.planned(bitwise.BITWISE_LEFT_SHIFT)
     __rlshift__ = operators.reflected(bitwise.BITWISE_LEFT_SHIFT.binary)
-    __ilshift__ = twin(bitwise_left_shift, bitwise.BITWISE_LEFT_SHIFT)
+    __ilshift__ = in_place_method(bitwise_left_shift, bitwise.BITWISE_LEFT_SHIFT)
     __rshift__ = operators.planned(bitwise.BITWISE_RIGHT_SHIFT)
     __rrshift__ = operators.reflected(bitwise.BITWISE_RIGHT_SHIFT.binary)
-    __irshift__ = twin(bitwise_right_shift, bitwise.BITWISE_RIGHT_SHIFT)
+    __irshift__ = in_place_method(bitwise_right_shift, bitwise.BITWISE_RIGHT_SHIFT)
     __xor__ = operators.planned(bitwise.BITWISE_XOR)
     __rxor__ = operators.reflected(bitwise.BITWISE_XOR.binary)
-    __ixor__ = twin(bitwise_xor, bitwise.BITWISE_XOR)
+    __ixor__ = in_place_method(bitwise_xor, bitwise.BITWISE_XOR)
     __and__ = operators.planned(bitwise.BITWISE_AND)
     __rand__ = operators.reflected(bitwise.BITWISE_AND.binary)
-    __iand__ = twin(bitwise_and, bitwise.BITWISE_AND)
+    __iand__ = in_place_method(bitwise_and, bitwise.BITWISE_AND)
     __or__ = operators.planned(bitwise.BITWISE_OR)
     __ror__ = operators.reflected(bitwise.BITWISE_OR.binary)
-    __ior__ = twin(bitwise_or, bitwise.BITWISE_OR)
+    __ior__ = in_place_method(bitwise_or, bitwise.BITWISE_OR)
     __eq__ = operators.planned(comparison.EQUAL)  # type: ignore[assignment]
     __ne__ = operators.planned(comparison.NOT_EQUAL)  # type: ignore[assignment]
     __lt__ = operators.planned(comparison.LESS)

@@ -1,4 +1,4 @@
-"""In-place twins: methods that compute an op's ordinary result and store it in the tensor."""
+"""In-place methods, which compute an op's ordinary result and store it in the tensor."""
 
 from __future__ import annotations
 
@@ -6,20 +6,18 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from rawt._core.base import RawTensor, is_ready, new
-from rawt._core.deferred import Deferred, defer
+from rawt._core.base import RawTensor, is_ready
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Shortcut
 from rawt._core.operands import beside, find_tensor
-from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._core.writing import assign, require_mutable, storable
-from rawt._dtypes import KIND_RANK
 from rawt._errors import ShapeError
-from rawt._transforms.fuse import program_for
+from rawt._program.graph import program_of
+from rawt._program.running.engines import written_in_place
+from rawt._program.tracing.recording import Recording
 from rawt._typing import Array
-from rawt.ops.elementwise.arithmetic import checked_exponent
-from rawt.shapes._basic import block_of, blocks_in_order, require_broadcast
+from rawt.shapes._basic import require_broadcast
 
 P = ParamSpec("P")
 Op = Callable[Concatenate[Any, P], RawTensor]
@@ -79,76 +77,49 @@ def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any
 
 
 def _run_recorded(
-    op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
-) -> bool:
-    """The op, the cast and the write as one kernel. A result that does not fit is declined."""
-    spec = target._spec
-    if not spec.scheduler.generates_kernels:
-        return False
-    result = op(defer(Deferred(None, [target._array], target.shape), spec), *args, **options)
-    if result.shape != target.shape or KIND_RANK[result.dtype.kind] > KIND_RANK[spec.dtype.kind]:
-        return False
-    program, inputs = program_for([result._array])
-    assign(target, ..., spec.cast(program(*inputs)[0]))
-    return True
-
-
-def _run_in_blocks(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> bool:
-    """Keep the temporaries of a large elementwise write small."""
-    limit = target._spec.scheduler.cached_elements(target._spec)
-    if limit is None or target.size <= limit or target._spec.tracing.records_history(target._array):
+    """The op, the cast and the write in one pass, with no temporary of the target's size."""
+    spec, array = target._spec, target._array
+    if not spec.scheduler.generates_kernels and not spec.scheduler.block_size(
+        spec, target.size, array
+    ):
         return False
-    given = (*args, *options.values())
-    values = [x if (t := find_tensor(name, x)) is None else t for x in given]
-    for item in values:
-        if isinstance(item, RawTensor):
-            same_place(name, target._spec, item._spec)
-            require_broadcast(name, item.shape, target.shape)
-            overlaps = item._array is not target._array and target._spec.memory.shares_cells(
-                target._array, item._array
-            )
-            if overlaps or target._spec.tracing.records_history(item._array):
-                return False
-            if name == "pow_" and target.dtype.kind in "iu":  # no later block may fail
-                checked_exponent(name, item._spec, item._array)
-            if name == "clip_" and item.dtype.kind == "f" and target.dtype.kind != "f":
-                return False  # a later block may hold a fraction
-    with target._spec.quiet():
-        for key in blocks_in_order(
-            target.shape, limit, target._spec.memory.memory_order(target._array)
-        ):
-            parts = [
-                new(block_of(x._array, key), x._spec) if isinstance(x, RawTensor) else x
-                for x in values
-            ]
-            part = new(target._array[key], target._spec)
-            _store(name, part, _call(op, [part, *parts], options))
-    return True
+    recording = Recording(name, is_kept=False)
+    with recording.entered():
+        stand_in = recording.argument(target)
+        with spec.quiet():
+            _store(name, stand_in, op(stand_in, *args, **options))
+        calls, inputs = recording.needs([stand_in._array])
+    program = program_of(inputs, calls, [stand_in._array])
+    return written_in_place(program, [value.sample for value in inputs], array)
 
 
-def twin(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
+def in_place_method(op: Op[P], elementwise: Elementwise | None = None) -> Method[P]:
     """The in-place method for `op`, with the object behind it if it is elementwise."""
     name = f"{op.__name__}_"
 
     @wraps(op)
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
-        require_mutable(name, self)
-        if elementwise is not None and not options and _run_natively(name, elementwise, self, args):
-            return self
-        given = tuple([beside(name, x, self._spec) for x in args])
-        named = {key: beside(name, x, self._spec) for key, x in options.items()}
-        if elementwise is not None and (
-            _run_recorded(op, self, given, named) or _run_in_blocks(name, op, self, given, named)
+        t = require_mutable(name, self)
+        is_direct = elementwise is not None and not t._spec.is_recorded
+        if (
+            elementwise is not None
+            and is_direct
+            and not options
+            and _run_natively(name, elementwise, t, args)
         ):
             return self
-        return _run_whole(name, op, self, given, named)
+        given = tuple([beside(name, x, t._spec) for x in args])
+        named = {key: beside(name, x, t._spec) for key, x in options.items()}
+        if not (is_direct and _run_recorded(name, op, t, given, named)):
+            _run_whole(name, op, t, given, named)
+        return self
 
     method.__name__ = name
     method.__module__ = "rawt"
     method.__qualname__ = f"RawTensor.{name}"
-    # Only the first sentence: what follows may be about a dtype that a twin cannot take on.
+    # Only the first sentence: what follows may be about a dtype that an in-place method cannot take on.
     summary = (op.__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".")
     method.__doc__ = f"In place, keeping shape and dtype and returning the tensor. {summary}."
     return method

@@ -13,7 +13,7 @@ from rawt import _dtypes
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.libraries import backend_named, bound_backends
-from rawt._core.operands import operand, operand_or_scalar, tensor
+from rawt._core.operands import operand_or_scalar, tensor
 from rawt._core.placement import placement
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
@@ -132,7 +132,7 @@ def _result_type(*arrays_and_dtypes: Any) -> DType:
 @wraps(clip)
 def _clip(x: TensorLike, /, min: Any = None, max: Any = None) -> RawTensor:
     # The standard leaves float bounds on integers open, and NumPy promotes.
-    t = operand("clip", x)
+    t = tensor("clip", x)
     if t.dtype.kind in "biu":
         dtype = result_type(t, *[bound for bound in (min, max) if _is_float(bound)])
         t = t.astype(dtype, copy=False)

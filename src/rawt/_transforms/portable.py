@@ -80,7 +80,7 @@ class Portable(Protocol[P]):
     ) -> Portable[Q]: ...
 
 
-class _Call:
+class Call:
     """One call of a portable function: what its arguments say, and what follows from that."""
 
     def __init__(self, op: str, deep: bool) -> None:
@@ -134,19 +134,6 @@ def note_precision(changes: dict[str, Any], t: RawTensor) -> None:
         )
 
 
-def precision_of(op: str, arguments: Any) -> dict[str, Any]:
-    """The changes to the settings that the floats among a function's arguments ask for."""
-    changes: dict[str, Any] = {}
-
-    def note(value: Any) -> Any:
-        if (t := argument(op, value)) is not None:
-            note_precision(changes, t)
-        return value
-
-    map_nested(note, arguments)
-    return changes
-
-
 def argument(op: str, value: object) -> RawTensor | None:
     """`find_tensor`, but for arrays that hold no numbers, such as JAX's random keys."""
     backend = None if isinstance(value, RawTensor | np.generic) else backend_of(op, value)
@@ -184,7 +171,7 @@ def portable(function: Callable[..., Any] | None = None, *, deep: bool = False) 
     op = getattr(function, "__name__", "portable")
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        this = _Call(op, deep)
+        this = Call(op, deep)
         args, kwargs = this.wrapped((args, kwargs))
         with this.defaults():
             result = function(*args, **kwargs)

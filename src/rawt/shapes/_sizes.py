@@ -32,6 +32,10 @@ def is_symbolic_int(number: object) -> bool:
     return type(number) in SYMBOLS and SYMBOLS[type(number)].number_type is int
 
 
+def is_symbolic_float(number: object) -> bool:
+    return type(number) in SYMBOLS and SYMBOLS[type(number)].number_type is float
+
+
 def exceeds(size: int, limit: int) -> bool:
     """True only if neither is a symbol, and `size > limit`."""
     return type(size) not in SYMBOLS and type(limit) not in SYMBOLS and size > limit

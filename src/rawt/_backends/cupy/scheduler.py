@@ -1,4 +1,4 @@
-"""Elementwise ops and fused functions, each as one kernel."""
+"""Each elementwise op as one kernel."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 
 from rawt._backends.cupy.arrays import GPUArray, number
-from rawt._backends.cupy.launching import CELL, TARGET, Node, evaluate, in_order, kernel_for, on_gpu
+from rawt._backends.cupy.launching import CELL, TARGET, Node, in_order, kernel_for, on_gpu
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.spec import Spec
 from rawt._typing import Array
@@ -46,8 +46,3 @@ class InOneKernel(Scheduler):
             return GPUArray(CELL, element, shape, gpu, (), held[-1])
 
         return call
-
-    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
-        results: list[Array] = program(*arrays)
-        evaluate(results)
-        return results

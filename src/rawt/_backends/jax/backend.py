@@ -19,21 +19,17 @@ from rawt._dtypes import DType
 from rawt._errors import BackendError
 from rawt._typing import Array, Device
 
-_run_compiled = jax.jit(lambda program, *arrays: program(*arrays), static_argnums=0)
 
-
-class _Compiling(Scheduler):
+class _Untiled(Scheduler):
     def tile_bytes(self, spec: Spec) -> int | None:
         return None  # writing a tile would copy the whole result
-
-    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
-        return list(_run_compiled(program, *arrays))
 
 
 class JaxBackend(Backend):
     memory_type, tracing_type = JaxMemory, JaxTracing
-    scheduler = _Compiling()
+    scheduler = _Untiled()
     has_fixed_dtypes = False
+    multiplies_vectors = True
 
     def repair(self, library: Any) -> Primitives:
         return repairs.repaired(library)

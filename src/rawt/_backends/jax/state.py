@@ -13,6 +13,8 @@ from rawt._typing import Array
 
 
 class JaxTracing(Tracing):
+    takes_gradients = True
+
     def has_values(self, array: Array) -> bool:
         return tracing.is_concrete(array)
 
@@ -33,6 +35,9 @@ class JaxTracing(Tracing):
 
     def is_compiling(self) -> bool:
         return tracing.is_compiling()
+
+    def mode(self) -> Hashable:
+        return bool(jax.config.jax_enable_x64)
 
     def repetition(self) -> Hashable:
         return repeating.repetition()

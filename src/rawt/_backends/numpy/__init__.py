@@ -2,10 +2,15 @@
 
 import array_api_compat.numpy
 
-from rawt._backends.numpy import kernels  # noqa: F401 (importing registers them)
+from rawt._backends.numpy import (
+    kernels,  # noqa: F401 (importing registers them)
+    programs,
+)
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._core.backend import Backend
+from rawt._program.running.engines import REPLAYS
 
 
 def bind() -> Backend:
+    REPLAYS["numpy"] = programs.NumPyReplay
     return NumPyBackend("numpy", array_api_compat.numpy)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,11 @@ class NumPyMemory(Memory):
         overlaps = value.ndim and np.may_share_memory(array, value)
         array[key] = value.copy() if overlaps else value
         return array
+
+    def owner(self, array: Array) -> Hashable:
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        return id(array) if array.base is None else None
 
     def shares_cells(self, first: Array, second: Array) -> bool:
         try:

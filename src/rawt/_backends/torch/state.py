@@ -20,6 +20,8 @@ from rawt._typing import Array
 
 
 class TorchTracing(Tracing):
+    takes_gradients = True
+
     def records_history(self, array: Array) -> bool:
         while not array.requires_grad and private.is_wrapped(array):
             array = private.unwrapped_once(array)  # `vmap` hides the flag

@@ -116,7 +116,3 @@ class Scheduler:
         """Run independent blocks of work, on several threads where that pays."""
         for item in items:
             task(item)
-
-    def run_fused(self, program: Any, arrays: list[Array]) -> list[Array]:
-        """Run a hashable elementwise program through the library's own fusion, if it has one."""
-        return list(program(*arrays))

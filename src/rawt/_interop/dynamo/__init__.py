@@ -49,6 +49,7 @@ _FOLLOWED = {
     "is_mutable",
     "portable",
     "fuse",
+    "jit",
 }
 # Functions whose twins are written out, under these names.
 _SPECIAL: dict[str, Any] = {

@@ -9,10 +9,12 @@ from rawt._core.base import RawTensor
 from rawt._core.casts import converted, saturated
 from rawt._core.elementwise import Elementwise
 from rawt._core.operands import find_tensor, is_host_number
+from rawt._core.recording import known
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
 from rawt.ops._shared.offsets import is_rounded
 from rawt.ops.elementwise.choosing import where
+from rawt.shapes._sizes import is_symbolic_float
 
 _SMALL = 2**23  # up to here, a number cancels only integers that float32 holds
 
@@ -62,6 +64,8 @@ class Cancelling(Elementwise):
     __slots__ = ()
 
     def validated(self, *values: Any) -> RawTensor:
+        if any(map(is_symbolic_float, values)) and any(map(self._may_cancel, values)):
+            values = tuple(map(known, values))
         is_first = not _is_double(values[0])
         given, number = values if is_first else values[::-1]
         t = find_tensor(self.op, given) if _is_double(number) else None
@@ -71,6 +75,12 @@ class Cancelling(Elementwise):
         if spec.dtype is _dtypes.float64 or not is_rounded(t._spec, spec):
             return super().validated(*values)
         return converted(self.op, self._in_integers(t, float(number), is_first), spec)
+
+    def _may_cancel(self, value: Any) -> bool:
+        t = find_tensor(self.op, value)
+        if t is None or type(t) is WeakTensor or t._spec.floating.dtype is _dtypes.float64:
+            return False
+        return is_rounded(t._spec, t._spec.floating)
 
     def _in_integers(self, t: RawTensor, number: float, is_first: bool) -> RawTensor:
         """In float32 or wider."""

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from rawt import _dtypes
 from rawt._core import host
 from rawt._core.backend import Backend
-from rawt._core.base import RawTensor, new
-from rawt._core.operands import find_tensor, number, tensor
+from rawt._core.base import FROZEN, RawTensor, new
+from rawt._core.operands import find_tensor, number
 from rawt._core.promotion import common_place
+from rawt._core.recording import known, recorder
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.nested import contents_of
-from rawt.shapes._sizes import is_symbolic
+from rawt.shapes._sizes import SYMBOLS, is_symbolic
 
 R = TypeVar("R")
 
@@ -83,7 +84,11 @@ def _pinned(op: str, name: str, value: Any) -> Any:
 def host_numbers(op: str, name: str, value: Any) -> RawTensor | None:
     """A parameter that was given as a number, a sequence or a NumPy array; None for any other."""
     if host.is_host_array(value):
-        return tensor(op, value)
+        if scope := recorder.get():
+            scope.pin_array(value)
+        return new(value, double_on_host().backend.spec_of(op, value), FROZEN)
+    if type(value) in SYMBOLS and recorder.get():
+        value = known(value)
     if isinstance(value, list | tuple | range):
         if contents_of(op, value).has_arrays:
             value = _pinned(op, name, value)

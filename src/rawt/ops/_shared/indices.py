@@ -6,7 +6,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._config import settings
-from rawt._core.kernel import Shortcut
+from rawt._core.kernel import Kernel, Shortcut
 from rawt._core.operands import unpack
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_between
@@ -31,15 +31,24 @@ def checked_indices(op: str, spec: Spec, indices: object, shape: Shape, axis: in
     array, given = unpack(op, indices)
     _dtypes.require_kind(op, given.dtype, "iu", "indices")
     same_place(op, spec, given)
-    xp, size, array = spec.xp, shape[axis], spec.indices.cast(array)
-    if 0 in array.shape or known_in_range(spec, array, size):
+    array = spec.indices.cast(array)
+    if 0 in array.shape or known_in_range(spec, array, shape[axis]):
         return array
-    problem = f"{op}: an index is out of range for axis {axis} of shape {tuple(shape)}"
+    return checked_positions(spec, array, op, tuple(shape), axis, given.dtype.kind == "u")
+
+
+@Kernel
+def checked_positions(
+    spec: Spec, array: Array, op: str, shape: Shape, axis: int, is_unsigned: bool
+) -> Array:
+    """`array` has the index dtype, and `spec` is that of the tensor that it indexes."""
+    xp, size = spec.xp, shape[axis]
+    problem = f"{op}: an index is out of range for axis {axis} of shape {shape}"
     if not is_symbolic(size) and size == 0:
         raise IndexError(f"{problem}; that axis is empty")
     count = spec.indices.count(size)
     # An unsigned index that turned negative in the cast was far too large.
-    positions = array if given.dtype.kind == "u" else xp.where(array < 0, array + count, array)
+    positions = array if is_unsigned else xp.where(array < 0, array + count, array)
     if not settings().check_values or known_in_range(spec, positions, size):
         return positions
     error = IndexError(f"{problem}; use {-size} to {size - 1}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._core import host
-from rawt._core.operands import find_tensor, operand
+from rawt._core.operands import find_tensor, tensor
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
 from rawt.shapes._arguments import MAX_AXES
@@ -76,7 +76,7 @@ def _note_leaf(op: str, item: Any, contents: Contents) -> bool:
     number = _dtypes.as_scalar(item)
     if number is None and (is_symbolic(item) or find_tensor(op, item) is not None):
         contents.has_arrays = True
-        contents.has_float_arrays |= not is_symbolic(item) and operand(op, item).dtype.kind in "fc"
+        contents.has_float_arrays |= not is_symbolic(item) and tensor(op, item).dtype.kind in "fc"
     elif isinstance(item, str | bytes):
         pass  # reading them fails, with the right error
     elif (values := host.from_buffer(item)) is not None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from math import inf, nan
 
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Pointwise
 from rawt._core.spec import Spec
 from rawt._typing import Array
 
 
-@Kernel
+@Pointwise
 def from_parts(spec: Spec, real: Array, imag: Array) -> Array:
     """`real + 1j * imag`, keeping signed zeros, and an inf or NaN within its own part."""
     xp = spec.xp

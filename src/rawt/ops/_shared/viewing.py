@@ -60,7 +60,7 @@ def sliced(t: RawTensor, key: Key) -> RawTensor:
         return array if 0 in values.shape else written_at(spec, array, key, values)
 
     strides = _strides_of(t)
-    step = Step(partial(_read_at, spec, key), write)
+    step = Step(partial(_read_at, spec, key), write, partial(sliced, key=key))
     return linked(view, t, step, strides and _strides.sliced(strides, key))
 
 
@@ -75,7 +75,11 @@ def with_shape(t: RawTensor, shape: Shape) -> RawTensor:
         strides = _strides.reshaped(t.shape, strides, shape)
         if strides is None:
             return view
-    step = Step(lambda x: reshape(x, shape), lambda x, values: reshape(values, tuple(x.shape)))
+    step = Step(
+        lambda x: reshape(x, shape),
+        lambda x, values: reshape(values, tuple(x.shape)),
+        partial(with_shape, shape=shape),
+    )
     return linked(view, t, step, strides)
 
 
@@ -93,7 +97,11 @@ def with_axes(t: RawTensor, axes: Any) -> RawTensor:
         return view
     permute, strides = spec.xp.permute_dims, _strides_of(t)
     inverse = tuple(map(order.index, range(len(order))))
-    step = Step(lambda x: permute(x, order), lambda _, values: permute(values, inverse))
+    step = Step(
+        lambda x: permute(x, order),
+        lambda _, values: permute(values, inverse),
+        partial(with_axes, axes=order),
+    )
     return linked(view, t, step, strides and tuple([strides[axis] for axis in order]))
 
 
@@ -106,7 +114,8 @@ def broadcast(t: RawTensor, shape: Shape) -> RawTensor:
     view = new(spec.xp.broadcast_to(t._array, shape), spec, BROADCAST)
     if spec.shares_memory:
         return view
-    strides, step = _strides_of(t), Step(lambda x: spec.xp.broadcast_to(x, shape), _never_written)
+    strides, again = _strides_of(t), partial(broadcast, shape=shape)
+    step = Step(lambda x: spec.xp.broadcast_to(x, shape), _never_written, again)
     return linked(view, t, step, _strides.broadcast(t.shape, strides, shape) if strides else None)
 
 
@@ -120,7 +129,7 @@ def complex_part(t: RawTensor, name: Literal["real", "imag"]) -> RawTensor:
         parts = {"real": spec.xp.real(z), "imag": spec.xp.imag(z), name: part}
         return spec.scheduler.over_cells(_joining, spec, spec)(parts["real"], parts["imag"])
 
-    return linked(view, t, Step(read, write), link_of(t).strides)
+    return linked(view, t, Step(read, write, partial(complex_part, name=name)), link_of(t).strides)
 
 
 def _joining(spec: Spec) -> Any:
@@ -138,4 +147,4 @@ def detached(t: RawTensor) -> RawTensor:
         has_gradient = spec.dtype.kind in "fc" and spec.tracing.may_need_gradient(array)
         return with_gradient_of(spec, array, values) if has_gradient else values
 
-    return linked(view, t, Step(spec.tracing.detach, write), link_of(t).strides)
+    return linked(view, t, Step(spec.tracing.detach, write, detached), link_of(t).strides)

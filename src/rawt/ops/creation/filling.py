@@ -7,8 +7,9 @@ from typing import Any
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted, saturated
-from rawt._core.operands import number, operand, traced_number
+from rawt._core.operands import number, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec, keeping_digits
+from rawt._core.recording import known
 from rawt._core.spec import Spec
 from rawt._core.weak import SAMPLES, as_number_for
 from rawt._errors import DTypeError
@@ -38,7 +39,7 @@ def _is_float(value: RawTensor | Scalar) -> bool:
 
 
 def _is_whole(value: Any) -> bool:
-    return type(value) is float and value.is_integer()
+    return type(value := known(value)) is float and value.is_integer()
 
 
 def _filled(op: str, spec: Spec, shape: Shape, value: Any) -> RawTensor:
@@ -64,7 +65,7 @@ def _blank(op: str, shape: Ints, value: Any, keywords: Keywords) -> RawTensor:
 
 
 def _blank_like(op: str, x: TensorLike, value: Any, keywords: Keywords) -> RawTensor:
-    t, (dtype, device, backend, like) = operand(op, x), keywords
+    t, (dtype, device, backend, like) = tensor(op, x), keywords
     spec = creation_spec(op, dtype, device, backend, like, t._spec.dtype, t._spec, are_whole=True)
     return _filled(op, spec, tuple(t._array.shape), value)
 
@@ -177,12 +178,17 @@ def full_like(
 ) -> RawTensor:
     """One value, in the shape of `x` and by default its dtype and place."""
     op = "full_like"
-    t, value = operand(op, x), _fill_value(op, fill_value)
+    t, value = tensor(op, x), _fill_value(op, fill_value)
     own = t._spec.dtype
     if like is not None and (own.kind not in "fc" or not _is_float(value)):
         own = _natural_fill(fill_value, value)
     spec = creation_spec(op, dtype, device, backend, like, own, t._spec)
-    if dtype is None and spec.dtype.kind in "iu" and _is_float(value) and not _is_whole(value):
+    if (
+        dtype is None
+        and spec.dtype.kind in "iu"
+        and _is_float(value)
+        and not _is_whole(fill_value if is_symbolic(fill_value) else value)
+    ):
         raise DTypeError(
             f"{op}: {spec.dtype}, the dtype of x, cannot hold fill_value {fill_value!r}; "
             "pass a float dtype=, or round the value"

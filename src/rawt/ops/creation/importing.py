@@ -9,7 +9,7 @@ from rawt._core import foreign, host
 from rawt._core.base import FROZEN, RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.libraries import backend_of
-from rawt._core.operands import find_tensor, operand, operand_or_scalar, tensor, traced_number
+from rawt._core.operands import find_tensor, operand_or_scalar, tensor, traced_number
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import common_spec
 from rawt._core.spec import Spec
@@ -51,12 +51,13 @@ def wrap(array: TensorLike, *, mutable: bool = False) -> RawTensor:
         unlocked("wrap", result)
     elif type(source) is WeakTensor:
         return weakened(result)
-    return alias(result, source) if source is array else result
+    return alias(result, source) if source is array or source._spec.is_recorded else result
 
 
 def _as_writable_as_memory(t: RawTensor) -> RawTensor:
-    t._spec.memory.note_shared(t._array)
-    return new(t._array, t._spec) if t._spec.memory.is_writable(t._array) else t
+    if not t._spec.memory.is_writable(t._array):
+        return t
+    return alias(new(t._array, t._spec), t)
 
 
 def delivered(op: str, t: RawTensor, spec: Spec, copy: bool | None) -> RawTensor:
@@ -154,7 +155,7 @@ def asarray(
 
 
 def _wanted_backend(op: str, backend: BackendLike, like: TensorLike | None) -> BackendLike:
-    return operand(op, like).backend if backend is None and like is not None else backend
+    return tensor(op, like).backend if backend is None and like is not None else backend
 
 
 def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTensor:
@@ -169,7 +170,7 @@ def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTe
             spec = creation_spec(op, *keywords, natural, source)
             return clone(converted(op, as_number_for(op, t, spec), spec))
         if t is not None:
-            t = t if t is obj else _as_writable_as_memory(t)
+            t = t if isinstance(obj, RawTensor) else _as_writable_as_memory(t)
             return delivered(op, t, creation_spec(op, *keywords, t.dtype, t._spec), copy)
         if imported := foreign.from_cuda_interface(op, obj, _wanted_backend(op, backend, like)):
             array, is_read_only = imported
@@ -182,7 +183,7 @@ def _imported(op: str, obj: Any, keywords: Keywords, copy: bool | None) -> RawTe
         raise ValueError(f"{op}: Python data cannot be used without a copy; pass copy=None")
     contents, chosen = contents_of(op, obj), None if dtype is None else _dtypes.as_dtype(op, dtype)
     if chosen is None and like is not None:
-        chosen = operand(op, like).dtype
+        chosen = tensor(op, like).dtype
         if chosen.kind in "biu" and contents.has_floats:
             chosen = None
     if contents.has_arrays:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from rawt._core import host
 from rawt._core.base import RawTensor
-from rawt._core.deferred import Deferred
 from rawt._core.operands import unpack
 from rawt._core.spec import Spec
 from rawt.shapes._arguments import as_int
@@ -50,7 +49,7 @@ def describe(x: RawTensor, /) -> str:
     """Values that are not at hand, as on Dask or under a trace, are left out."""
     if not isinstance(x._spec, Spec):  # as a pytree, it may hold anything
         return f"RawTensor({x._array!r})"
-    known = type(x._array) is not Deferred and x._spec.tracing.has_values(x._array)
+    known = x._spec.tracing.has_values(x._array)
     parts = [_text(x, 4, 1000, 3, indent=len("RawTensor(")) if known else "..."]
     if not known or not 0 < x.size <= 1000:
         parts.append(f"shape={x.shape}")

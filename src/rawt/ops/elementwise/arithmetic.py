@@ -9,7 +9,6 @@ from typing import Any
 from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.deferred import Deferred
 from rawt._core.elementwise import (
     ANY,
     FLOATING,
@@ -18,7 +17,7 @@ from rawt._core.elementwise import (
     REAL_NUMERIC,
     Elementwise,
 )
-from rawt._core.operands import in_one_place, operand, operand_or_scalar, traced_number
+from rawt._core.operands import in_one_place, operand_or_scalar, tensor, traced_number
 from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._core.spec import Spec
 from rawt._core.views import alias
@@ -103,14 +102,6 @@ def _add_scaled_floats(spec: Spec, x1: Array, x2: Any, alpha: Any) -> Array:
     return x1 + x2 * alpha
 
 
-def _real_part(spec: Spec, x: Array) -> Array:
-    return spec.memory.copy(spec.xp.real(x))
-
-
-def _imaginary_part(spec: Spec, x: Array) -> Array:
-    return spec.memory.copy(spec.xp.imag(x))
-
-
 def _zeros(spec: Spec, x: Array) -> Array:
     return spec.zeros(tuple(x.shape))
 
@@ -141,8 +132,7 @@ SIGN = Elementwise("sign", NUMERIC, {"c": _complex.sign})
 COPYSIGN = Elementwise("copysign", REAL_FLOATING)
 NEXTAFTER = Elementwise("nextafter", REAL_FLOATING._replace(on_halves=True))
 CONJ = Elementwise("conj", ANY._replace(on_bools=True, on_halves=True), {"biuf": unchanged})
-_REAL_PART = Elementwise("real", _PART, {"c": _real_part, "biuf": unchanged})
-_IMAGINARY_PART = Elementwise("imag", _PART, {"c": _imaginary_part, "biuf": _zeros})
+_IMAGINARY_PART = Elementwise("imag", _PART, {"biuf": _zeros})
 _ADD_SCALED = Elementwise("add", _SUM, {"f": _add_scaled_floats, "biuc": _add_scaled}, "scaled")
 # Beyond these, multiplying would lose more than the general form does.
 _WHOLE_POWERS: dict[object, Elementwise] = {
@@ -264,9 +254,7 @@ def conj(x: TensorLike, /) -> RawTensor:
 
 def real(x: TensorLike, /) -> RawTensor:
     """The real part, as a view."""
-    t = operand("real", x)
-    if type(t._array) is Deferred:
-        return _REAL_PART.unary(t)
+    t = tensor("real", x)
     if t.dtype.kind != "c":
         return alias(new(t._array, t._spec, t._access), t)
     return complex_part(t, "real")
@@ -274,8 +262,8 @@ def real(x: TensorLike, /) -> RawTensor:
 
 def imag(x: TensorLike, /) -> RawTensor:
     """The imaginary part, as a view; new zeros for real input."""
-    t = operand("imag", x)
-    if type(t._array) is Deferred or t.dtype.kind != "c":
+    t = tensor("imag", x)
+    if t.dtype.kind != "c":
         return _IMAGINARY_PART.unary(t)
     return complex_part(t, "imag")
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.casts import converted
-from rawt._core.deferred import Deferred, call_on, call_or_record
-from rawt._core.operands import operand
-from rawt._core.spec import Spec
-from rawt._typing import Array, Device, DTypeLike
+from rawt._core.composing import call_on
+from rawt._core.operands import tensor
+from rawt._typing import Device, DTypeLike
 from rawt.ops._shared.viewing import detached
 
 
@@ -21,7 +18,7 @@ def astype(
     >>> rawt.asarray([-1.5, 300.0, rawt.nan]).astype(rawt.int8).tolist()
     [-1, 127, 0]
     """
-    t = operand("astype", x)
+    t = tensor("astype", x)
     moved = t if device is None else t.to_device(device)
     result = converted("astype", moved, moved._spec.request("astype", dtype))
     if copy and result is t:
@@ -36,7 +33,7 @@ def clone(x: TensorLike, /) -> RawTensor:
     >>> t.clone().add_(1).tolist(), t.tolist()
     ([1.0, 1.0], [0.0, 0.0])
     """
-    t = operand("clone", x)
+    t = tensor("clone", x)
     return call_on("clone", t._spec.memory.copy, t._spec, t)
 
 
@@ -47,11 +44,4 @@ def detach(x: TensorLike, /) -> RawTensor:
     >>> rawt.wrap(torch.ones(2, requires_grad=True)).detach().unwrap().requires_grad
     False
     """
-    t = operand("detach", x)
-    if type(t._array) is Deferred:
-        return call_or_record("detach", partial(_detached_copy, t._spec), t._spec, [t._array])
-    return detached(t)
-
-
-def _detached_copy(spec: Spec, x: Array) -> Array:
-    return spec.memory.copy(spec.tracing.detach(x))
+    return detached(tensor("detach", x))

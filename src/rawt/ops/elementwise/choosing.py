@@ -11,9 +11,8 @@ from rawt._config import settings
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
 from rawt._core.composing import Reader
-from rawt._core.deferred import Deferred, defer
 from rawt._core.elementwise import ANY, REAL, Elementwise, Rule
-from rawt._core.operands import beside, operand, operand_or_scalar
+from rawt._core.operands import beside, operand_or_scalar, tensor
 from rawt._core.promotion import common_place, common_spec
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
@@ -132,8 +131,9 @@ class _Where(Elementwise):
     unpromoted = 1
 
     def _promoted(self, operands: list[RawTensor | Scalar]) -> Spec:
-        mask = operand(self.op, operands[0])._spec.mask
-        flags = defer(Deferred(None, (), ()), mask)  # only its spec is read
+        mask = tensor(self.op, operands[0])._spec.mask
+        flags = object.__new__(RawTensor)  # only its spec is read
+        flags._spec = mask
         return common_spec(self.op, [flags, *operands[1:]])
 
     def _reader(self, place: int, key: Spec | type, spec: Spec) -> Reader | None:
@@ -195,7 +195,7 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
     [50, 100, 200]
     """
-    t, numbers = operand("clip", x), _dtypes.SCALAR_KINDS
+    t, numbers = tensor("clip", x), _dtypes.SCALAR_KINDS
     if min is None or max is None:
         only = max if min is None else min
         if getattr(only, "ndim", 0):  # for one number, the two-sided kernels are quicker

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rawt import _dtypes
 from rawt._core.base import RawTensor
 from rawt._core.libraries import backend_of
-from rawt._core.operands import find_tensor, operand, traced_number
+from rawt._core.operands import find_tensor, tensor, traced_number
 from rawt._core.weak import stand_in
 from rawt._dtypes import DType
 from rawt._errors import DTypeError
@@ -27,7 +27,7 @@ KIND_NAMES = {
 
 def _dtype_of(op: str, value: Any) -> DType:
     if isinstance(value, RawTensor) or backend_of(op, value) is not None:
-        return operand(op, value).dtype
+        return tensor(op, value).dtype
     return _dtypes.as_dtype(op, value)
 
 

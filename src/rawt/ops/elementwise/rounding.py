@@ -9,7 +9,7 @@ from rawt._core.elementwise import (
     REAL,
     Elementwise,
 )
-from rawt._core.operands import operand
+from rawt._core.operands import tensor
 from rawt.ops.elementwise import _complex
 from rawt.ops.elementwise.arithmetic import unchanged
 from rawt.ops.elementwise.choosing import where
@@ -65,7 +65,7 @@ def round(x: TensorLike, /, decimals: int = 0) -> RawTensor:
     """
     if not (decimals := as_int("round", "decimals", decimals)):
         return ROUND.unary(x)
-    t = operand("round", x)
+    t = tensor("round", x)
     if t.dtype.kind in "fc":
         return _to_places(t, decimals)
     return ROUND.unary(t) if decimals > 0 else _to_multiples(t, 10 ** min(-decimals, 20))

@@ -9,7 +9,7 @@ from rawt import _dtypes
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.composing import Reader
 from rawt._core.elementwise import FLOATING, Elementwise, Rule
-from rawt._core.operands import beside, compared_operands, operand, parameter
+from rawt._core.operands import beside, compared_operands, parameter, tensor
 from rawt._core.promotion import as_constant, common_place, common_spec
 from rawt._core.spec import Spec
 from rawt._typing import Array, Scalar
@@ -123,7 +123,7 @@ def nan_to_num(
     [1.0, 0.0, -9.0]
     """
     op = "nan_to_num"
-    t = operand(op, x)
+    t = tensor(op, x)
     least, greatest = _dtypes.limits(t.dtype)
     stand_ins = (
         _stand_in(t, "nan", nan),

@@ -34,7 +34,7 @@ _OP = "assignment"
 _LISTS = (list, tuple)
 
 
-def _fitted(value: Array, shape: Shape) -> Array:
+def fitted(value: Array, shape: Shape) -> Array:
     """`value`, which must broadcast to `shape`. As in NumPy, extra leading 1s are dropped."""
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = value[0, ...]
@@ -49,8 +49,7 @@ def _with_rank(spec: Spec, value: Array, rank: int) -> Array:
 
 def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     """Assign as NumPy does. Where an index repeats, the last write wins."""
-    t = x if type(x) is RawTensor else tensor(_OP, x)
-    require_mutable(_OP, t)
+    t = require_mutable(_OP, x if type(x) is RawTensor else tensor(_OP, x))
     array, spec = t._array, t._spec
     plain = None
     if spec.backend.refusals:
@@ -59,8 +58,8 @@ def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     source = storable(_OP, _listed(_OP, spec, value) if isinstance(value, _LISTS) else value, spec)
     if plain is not None:
         try:
-            fitted = _fitted(source, array[plain].shape) if source.ndim else source
-            t._array = spec.memory.write(array, plain, fitted)
+            values = fitted(source, array[plain].shape) if source.ndim else source
+            t._array = spec.memory.write(array, plain, values)
             return
         except KEY_ERRORS:  # the plan says what is wrong
             entries = entries_of(_OP, t, key)
@@ -74,7 +73,7 @@ def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Ar
     if plan.picks:
         source = _with_picks_written(spec, array[(*plan.key, ...)], plan, source)
     else:
-        source = _with_rank(spec, _fitted(source, plan.sliced), len(plan.sliced))
+        source = _with_rank(spec, fitted(source, plan.sliced), len(plan.sliced))
         source = flipped(spec, source, plan.flips)
     if source is None or 0 in plan.sliced:
         return array
@@ -96,7 +95,7 @@ def _with_picks_written(spec: Spec, region: Array, plan: IndexPlan, source: Arra
         return xp.where(xp.reshape(first.array._array, sizes), xp.reshape(source, ()), region)
     positions = picked_positions(_OP, spec, plan)
     shape = plan.result(tuple(positions.shape))
-    values = _with_rank(spec, _fitted(source, shape), len(shape))
+    values = _with_rank(spec, fitted(source, shape), len(shape))
     values = xp.broadcast_to(flipped(spec, values, plan.flips_after(positions.ndim)), shape)
     if 0 in shape:
         return None

@@ -8,9 +8,13 @@ from typing import Any
 from rawt._core.base import RawTensor, new, renewed
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
+from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
+from rawt._core.views import Step, linked
+from rawt._core.weak import WeakTensor
 from rawt._typing import Array
 from rawt.ops._shared.viewing import sliced
+from rawt.ops.indexing.assignment import write_cells
 from rawt.ops.indexing.gathering import take_flat
 from rawt.ops.indexing.keys import (
     KEY_ERRORS,
@@ -48,9 +52,27 @@ def read_cells(spec: Spec, array: Array, entries: Entries) -> Array:
     return spec.fresh(cells, array)
 
 
+def _stand_for_ints(entries: Entries) -> bool:
+    tensors = [entry for entry in entries if isinstance(entry, RawTensor)]
+    are_numbers = all(type(t) is WeakTensor and t.dtype.kind in "iu" for t in tensors)
+    return bool(tensors) and are_numbers and not any(map(is_reversing, entries))
+
+
+def _at_traced_ints(x: RawTensor, entries: Entries) -> RawTensor:
+    """A loop's index gives a view, as a Python int does."""
+    spec = x._spec
+    step = Step(
+        lambda array: read_cells(spec, array, entries),
+        lambda array, values: write_cells(spec, array, entries, values),
+        lambda t: getitem(t, entries),
+        is_fixed=False,
+    )
+    return linked(new(step.read(x._array), spec, x._access), x, step, None)
+
+
 def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
-    if type(x) is not RawTensor:
+    if type(x) is not RawTensor or RECORDINGS:
         x = tensor("index", x)
     array, spec = x._array, x._spec
     if spec.backend.refusals:
@@ -61,6 +83,8 @@ def getitem(x: RawTensor, key: Any, /) -> RawTensor:
             except KEY_ERRORS:
                 pass  # the plan says what is wrong with the key
     entries, spec = entries_of("index", renewed(x), key), x._spec
+    if spec.is_recorded and _stand_for_ints(entries):
+        return _at_traced_ints(x, entries)
     for entry in entries:
         if isinstance(entry, RawTensor) or is_reversing(entry):
             return new(read_cells(spec, array, entries), spec)

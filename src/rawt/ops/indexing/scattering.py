@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from rawt import _dtypes
 from rawt._core.base import Operand, RawTensor, TensorLike, new
-from rawt._core.kernel import Shortcut
+from rawt._core.kernel import Overwriting, Shortcut
 from rawt._core.operands import find_tensor, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
-from rawt._core.writing import assign, require_mutable, storable
+from rawt._core.writing import assign, require_mutable, storable, store
 from rawt._typing import Array, Ints, Reduce
 from rawt.ops._shared.axes import stretched
 from rawt.ops._shared.borders import pad_constant
@@ -145,19 +145,36 @@ def scatter_into_(
     >>> rawt.asarray([10, 20]).scatter_into_(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
     """
-    require_mutable("scatter_into_", self)
-    spec, base, positions, source, axis = _checked_writes(self, indices, values, axis, reduce)
+    t = require_mutable("scatter_into_", self)
+    spec, base, positions, source, axis = _checked_writes(t, indices, values, axis, reduce)
     if 0 in positions.shape:
         return self
-    is_direct = spec is self._spec and folding_spec(spec, base, positions, axis, reduce) is spec
-    if is_direct and scatter_in_place(spec, base, positions, source, axis, reduce):
-        return self
-    if any(map(spec.tracing.may_need_gradient, (base, source))):
+    if spec is t._spec:
+        store(t, scatter_over(spec, base, positions, source, axis, reduce))
+    else:
+        assign(t, ..., t._spec.cast(_scattered_apart(spec, base, positions, source, axis, reduce)))
+    return self
+
+
+def _scattered_apart(
+    spec: Spec, base: Array, positions: Array, values: Array, axis: int, reduce: str | None
+) -> Array:
+    if any(map(spec.tracing.may_need_gradient, (base, values))):
         # Autograd keeps the operands, so they must not be the memory that is about to change.
-        base, positions, source = map(spec.memory.copy, (base, positions, source))
-    return assign(
-        self, ..., self._spec.cast(scattered(spec, base, positions, source, axis, reduce))
-    )
+        base, positions, values = map(spec.memory.copy, (base, positions, values))
+    return scattered(spec, base, positions, values, axis, reduce)
+
+
+@Overwriting
+def scatter_over(
+    spec: Spec, base: Array, positions: Array, values: Array, axis: int, reduce: str | None
+) -> Array:
+    """`scattered`, stored in `base`. Gives the array that holds the result."""
+    is_direct = folding_spec(spec, base, positions, axis, reduce) is spec
+    if is_direct and scatter_in_place(spec, base, positions, values, axis, reduce):
+        return base
+    result = _scattered_apart(spec, base, positions, values, axis, reduce)
+    return spec.memory.write(base, ..., spec.cast(result))
 
 
 @Shortcut

@@ -49,6 +49,8 @@ def _product_shape(spec: Spec, left: Array, right: Array) -> Shape:
 
 def _checked_product(result: Spec, spec: Spec, left: Array, right: Array) -> RawTensor:
     shape = _product_shape(spec, left, right)
+    if spec.is_plain and spec.backend.multiplies_vectors:
+        return new(result.cast(spec.xp.matmul(left, right)), result)
     left = left if left.ndim > 1 else left[None, :]
     right = right if right.ndim > 1 else right[:, None]
     return new(result.cast(spec.xp.reshape(product(spec, left, right), shape)), result)

@@ -6,11 +6,16 @@ import hashlib
 import secrets
 import struct
 import threading
+import weakref
 from collections.abc import Hashable
+from functools import partial
+from typing import Any
 
 from rawt._core.base import RawTensor
 from rawt._core.libraries import bound_backends
+from rawt._core.recording import Recorder, recorder
 from rawt._core.spec import Spec
+from rawt._errors import TraceError
 from rawt.ops.random import _distributions
 from rawt.ops.random._steps import Step, checked_step, stepped
 from rawt.shapes._arguments import as_int
@@ -49,10 +54,13 @@ class KeySource:
     _traced_depth: int | None = None
     # What was repeating the code that seeded it. There it starts anew each time, as it should.
     _seeded_in: tuple[Hashable, ...] = ()
+    _seeded_within: weakref.ref[Recorder] | None = None  # likewise, among rawt's own recordings
 
     def __init__(self, seed: int | None = None) -> None:
         self._start(_identity("Generator", seed))
         self._seeded_in = () if seed is None else repetitions()
+        if seed is not None and (scope := recorder.get()):
+            self._seeded_within = weakref.ref(scope)
 
     def _start(self, identity: bytes) -> None:
         self._identity, self._draws, self._children = identity, 0, 0
@@ -89,7 +97,7 @@ class KeySource:
 Seed = int | KeySource | None
 
 
-def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
+def _require_fresh(op: str, source: KeySource | None, step_changes: bool) -> None:
     """Refuse a draw whose keys come from a state that a transform neither sees nor rewinds."""
     ways = repetitions()
     if not ways or (source is not None and source._seeded_in == ways):
@@ -100,25 +108,61 @@ def _require_fresh(op: str, source: KeySource | None, step: Step) -> None:
             f"{op}: a checkpoint is recomputing a draw from {kind}, which would give other values "
             "than the first time; pass an int seed and step=, or on PyTorch leave seed out"
         )
-    if not isinstance(step, RawTensor):  # a number is read once, like the keys
+    if not step_changes:  # a number is read once, like the keys
         raise ValueError(
             f"{op}: in compiled or mapped code, a draw from {kind} would repeat its values; pass "
             "step=, a tensor that changes, or an int seed if they are meant to repeat"
         )
 
 
+def scopes_since_seeding(source: KeySource | None) -> list[Recorder]:
+    """The recordings under way, innermost first, that did not themselves seed `source`."""
+    seeding = source and source._seeded_within and source._seeded_within()
+    scopes, scope = [], recorder.get()
+    while scope is not None and scope is not seeding:
+        scopes.append(scope)
+        scope = scope.parent
+    return scopes
+
+
+def _require_step(op: str, seed: Seed, step: Step) -> None:
+    """A loop's body and a branch are recorded once, whatever number of times they run."""
+    has_state = seed is None or isinstance(seed, KeySource)
+    stateful = scopes_since_seeding(seed) if seed is None or isinstance(seed, KeySource) else []
+    for scope in scopes_since_seeding(None):
+        must_change = has_state and scope.repeats and scope in stateful
+        needs_step = scope.repeats or (scope.parent is not None and scope in stateful)
+        if (needs_step and step is None) or (must_change and not isinstance(step, RawTensor)):
+            raise TraceError(
+                f"{op}: a draw within {scope.op} is recorded once, so it needs step=; pass the "
+                "loop's index, or a counter that is carried"
+            )
+
+
+def _fresh_words(op: str, name: str, step_changes: bool, source: Any, spec: Spec) -> Any:
+    """The four words of a draw's keys, from a generator or from no seed."""
+    if source is None and (words := spec.tracing.random_key(spec)) is not None:
+        return words
+    _require_fresh(op, source, step_changes)
+    first, second = (
+        _keys(_identity(op, None), 0, name) if source is None else source._next_keys(name)
+    )
+    return (*first, *second)
+
+
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:
     """Called after validation, so that a failed call does not advance a generator."""
-    checked = checked_step(op, spec, step)
+    checked, scope = checked_step(op, spec, step), recorder.get()
     name = op if checked is None else f"{op} step"
-    if isinstance(seed, KeySource):
-        _require_fresh(op, seed, checked)
-        first, second = seed._next_keys(name)
-    elif seed is None and (words := spec.tracing.random_key(spec)) is not None:
+    if scope is not None:
+        _require_step(op, seed, checked)
+    if seed is None or isinstance(seed, KeySource):
+        draw = partial(_fresh_words, op, name, isinstance(checked, RawTensor))
+        # The outermost recording has no parent. If it did not seed the source, each run draws anew.
+        is_fed = scope is not None and any(x.parent is None for x in scopes_since_seeding(seed))
+        words = scope.key_words(spec, draw, seed) if scope and is_fed else draw(seed, spec)
         first, second = (words[0], words[1]), (words[2], words[3])
     else:
-        if seed is None:
-            _require_fresh(op, None, checked)
         first, second = _keys(_identity(op, seed), 0, name)
     if checked is None:
         return first, second

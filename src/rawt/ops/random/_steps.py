@@ -29,7 +29,8 @@ def checked_step(op: str, spec: Spec, step: object) -> Step:
     if t.ndim:
         raise ShapeError(f"{op}: step has shape {t.shape}; pass an int or a 0-d tensor")
     stays_on_device = t._spec.mask is spec.mask and t.device_type != "cpu"
-    if t._spec.memory.is_lazy or (t._spec.tracing.has_values(t._array) and not stays_on_device):
+    is_lazy = t._spec.memory.is_lazy and not t._spec.is_recorded
+    if is_lazy or (t._spec.tracing.has_values(t._array) and not stays_on_device):
         return checked_step(op, spec, t.item())
     t, whole = settled(op, t, spec.to(t.dtype)), spec.indices
     if not settings().check_values or (t.dtype.kind == "u" and t.dtype.itemsize < 8):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import struct
 
 from rawt._core.base import RawTensor, TensorLike
+from rawt._errors import TraceError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
-from rawt.ops.random._keys import KeySource, derive
+from rawt.ops.random._keys import KeySource, derive, scopes_since_seeding
 from rawt.ops.random.choosing import Weights, categorical, choice
 from rawt.ops.random.sampling import bernoulli, exponential, integers, normal, permutation, uniform
 from rawt.shapes._arguments import as_int
@@ -43,13 +44,18 @@ class Generator(KeySource):
         count = as_int("spawn", "n", n, 0)
         if count > 2**32:  # each takes some 250 bytes
             raise ValueError(f"spawn: n={count} generators would take over 1 TiB; ask for fewer")
+        if not all(scope.runs_once for scope in scopes_since_seeding(self)):
+            raise TraceError(
+                "spawn: a recorded function would spawn just once; spawn outside it, and pass the "
+                "new generators in"
+            )
         with self._lock:
             first = self._children
             self._children += count
         children = [Generator.__new__(Generator) for _ in range(count)]
         for index, child in enumerate(children, first):
             child._start(derive(self._identity, struct.pack("<Q", index), b"spawn"))
-            child._seeded_in = self._seeded_in
+            child._seeded_in, child._seeded_within = self._seeded_in, self._seeded_within
         return children
 
     def uniform(

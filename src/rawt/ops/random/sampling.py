@@ -7,7 +7,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import operand
+from rawt._core.operands import tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._drawing import drawn, scaled, shuffled
@@ -24,7 +24,7 @@ from rawt.shapes._arguments import as_shape, as_size
 def _takes_default(op: str, keywords: Keywords) -> bool:
     """Whether the call does not choose the float dtype."""
     dtype, _, _, like = keywords
-    return dtype is None and (like is None or operand(op, like).dtype.kind not in "fc")
+    return dtype is None and (like is None or tensor(op, like).dtype.kind not in "fc")
 
 
 def _draw(

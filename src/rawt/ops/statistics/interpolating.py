@@ -171,7 +171,7 @@ def _as_wide_integers(place: Spec, exact: list[RawTensor]) -> list[RawTensor] | 
             return None
     return [
         new(
-            spec.cast(t._array) if t.backend == spec.backend.name else sent(_OP, spec, t._array),
+            spec.cast(t._array) if t._spec.backend is spec.backend else sent(_OP, spec, t._array),
             spec,
         )
         for t in exact

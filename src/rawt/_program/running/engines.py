@@ -1,0 +1,105 @@
+"""Choosing how a program runs, and keeping what was compiled."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from rawt._config import of_kernels
+from rawt._program.form import Program
+from rawt._program.primitives import NATIVE
+from rawt._program.running.blocks import fill_blocks
+from rawt._program.running.replay import Compiled, Paired, Replay
+from rawt._typing import Array
+
+Engine = Callable[[Program, Paired], Compiled]
+
+# By the name of a library, which adds its own as it is bound. A Replay gets the programs that use
+# that library alone. An engine gets those that use it alone or beside NumPy.
+REPLAYS: dict[str, type[Replay]] = {}
+ENGINES: dict[str, Engine] = {}
+
+_RECENT = 128  # programs that are kept although no jitted function holds them
+_alive: WeakValueDictionary[Any, Compiled] = WeakValueDictionary()
+_recent: OrderedDict[Compiled, None] = OrderedDict()
+_lock = threading.Lock()
+
+
+def _replay_for(program: Program) -> type[Replay]:
+    names = {spec.backend.name for spec in program.specs}
+    return REPLAYS.get(names.pop(), Replay) if len(names) == 1 else Replay
+
+
+def replayed(program: Program, paired: Paired = ()) -> Compiled:
+    """The engine for any library."""
+    replay = _replay_for(program)
+    tracked = [
+        (slot, kind.spec.tracing.may_need_gradient)
+        for slot, kind in enumerate(program.types[: program.inputs])
+        if kind.spec.tracing.takes_gradients and kind.spec.shares_memory
+    ]
+    if not tracked:
+        return replay().function(program, paired)
+    written = cache(lambda reuses: replay(reuses_memory=reuses).function(program, paired))
+
+    def run(*arrays: Array) -> Sequence[Array]:
+        has_gradient = NATIVE in program.primitives or any(needs(arrays[k]) for k, needs in tracked)
+        return written(not has_gradient)(*arrays)
+
+    return run
+
+
+def _engine_for(program: Program) -> Engine:
+    others = {spec.backend.name for spec in program.specs} - {"numpy"}
+    return ENGINES.get(others.pop(), replayed) if len(others) == 1 else replayed
+
+
+def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:
+    """A program that `is_held` by its caller may have the user's constants, so it is not kept."""
+    modes = frozenset((spec.backend, spec.tracing.mode()) for spec in program.specs)
+    key = program, paired, of_kernels(), modes
+    function = _alive.get(key)
+    if function is None:
+        function = _alive[key] = partial(_engine_for(program)(program, paired))
+    if not is_held and NATIVE not in program.primitives:
+        with _lock:
+            _recent[function] = None
+            _recent.move_to_end(function)
+            if len(_recent) > _RECENT:
+                _recent.popitem(last=False)
+    return function
+
+
+@lru_cache(maxsize=_RECENT)
+def _filling(program: Program, settings: object) -> tuple[Callable[..., None], Compiled]:
+    """The function that fills a block, and one that only makes the block's value checks."""
+    replay = _replay_for(program)
+    checks = Program(program.types, program.inputs, program.nodes, ())
+    return replay().filling(program), replay().filling(checks)  # type: ignore[return-value]
+
+
+def written_in_place(program: Program, operands: list[Array], target: Array) -> bool:
+    """Whether an elementwise program's result was stored in `target`, a block at a time.
+
+    It declines under autograd, and if an operand overlaps the target other than exactly.
+    """
+    spec = program.types[program.outputs[0]].spec
+    memory, tracing = spec.memory, spec.tracing
+    is_elementwise = all(
+        node.operation.primitive.is_elementwise or not program.types[node.results[0]].shape
+        for node in program.nodes
+    )
+    if not is_elementwise or len({one.mask for one in program.specs}) > 1:
+        return False
+    for x in operands:
+        if tracing.may_need_gradient(x) or (x is not target and memory.shares_cells(target, x)):
+            return False
+    fill, check = _filling(program, of_kernels())
+    if program.has_effects:  # no block may be written before all have passed
+        fill_blocks(lambda *parts: check(*parts[:-1]), spec, operands, [target])
+    fill_blocks(fill, spec, operands, [target])
+    return True

@@ -1,0 +1,73 @@
+"""A pass that gathers runs of elementwise nodes into `fused` nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rawt._program.arguments import FIXED
+from rawt._program.form import Node, Program, Storage, Type
+from rawt._program.primitives import CONSTANT, FUSED
+
+
+def _as_one(program: Program, run: list[Node], users: list[set[int]]) -> Node:
+    """A run takes its own copies of the constants, as they are no arrays yet."""
+    made = {slot for node in run for slot in node.results}
+    needed = dict.fromkeys(slot for node in run for slot in node.operands if slot not in made)
+    constants = [
+        node
+        for node in program.nodes
+        if node.operation.primitive is CONSTANT and needed.pop(node.results[0], 0) is None
+    ]
+    members = set(map(id, run))
+    outputs = [slot for slot in sorted(made) if not users[slot] <= members]
+    body = program.part(constants + run, list(needed), outputs)
+    operation = run[-1].operation._replace(
+        primitive=FUSED,
+        positional=(),
+        keywords=(("body", (FIXED, Program, body)),),
+        storage=Storage.FRESH,
+        errstate=None,
+        line=next(filter(None, (node.operation.line for node in run)), None),
+    )
+    return Node(operation, tuple(needed), tuple(outputs))
+
+
+def fused(program: Program, is_wanted: Callable[[Type], bool], least: int) -> Program:
+    """`program` with each run of at least `least` nodes as one. The others keep their order.
+
+    A run has results of one shape and place, whose type `is_wanted`. It is put off until one of
+    them is needed, or until a node that writes or has an effect.
+    """
+    users: list[set[int]] = [set() for _ in program.types]
+    for node in program.nodes:
+        for slot in node.operands:
+            users[slot].add(id(node))
+    for slot in program.outputs:
+        users[slot].add(0)
+    nodes: list[Node] = []
+    runs: dict[object, list[Node]] = {}
+    run_of: dict[int, object] = {}
+
+    def finish(key: object) -> None:
+        run = runs.pop(key)
+        for node in run:
+            del run_of[node.results[0]]
+        nodes.extend([_as_one(program, run, users)] if len(run) >= least else run)
+
+    for node in program.nodes:
+        operation, key = node.operation, None
+        if operation.primitive.is_elementwise and is_wanted(kind := program.types[node.results[0]]):
+            key = kind.shape, kind.spec.mask, operation.settings
+        is_barrier = operation.storage is Storage.OVERWRITES or operation.line or operation.programs
+        needed = runs if is_barrier else [run_of[x] for x in node.operands if x in run_of]
+        for other in dict.fromkeys(needed):
+            if other != key:
+                finish(other)
+        if key is None:
+            nodes.append(node)
+        else:
+            runs.setdefault(key, []).append(node)
+            run_of[node.results[0]] = key
+    for key in list(runs):
+        finish(key)
+    return Program(program.types, program.inputs, tuple(nodes), program.outputs)
