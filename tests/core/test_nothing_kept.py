@@ -67,8 +67,12 @@ def test_an_op_holds_on_to_no_array(case, backend, native_kernels):
     assert not survivors(as_call(case), backend, arrays_of(case))
 
 
+def in_a_loop(function):
+    return lambda x, y: rawt.fori_loop(0, 2, lambda i, carry: function(carry, y), x)
+
+
 @pytest.mark.rawt_backends(skip=["dask", "strict"])
-@pytest.mark.parametrize("transform", [rawt.fuse, rawt.portable])
+@pytest.mark.parametrize("transform", [rawt.fuse, rawt.jit, rawt.portable, in_a_loop])
 @pytest.mark.parametrize("size", [3, 2**19])
 def test_a_transform_holds_on_to_no_array(transform, size, backend):
     function, hosts = transform(lambda x, y: (x * y + 1).tanh()), [np.ones(size, "f4")] * 2

@@ -23,7 +23,7 @@ PUBLISHED = [
 def test_bit_generator_matches_its_published_vectors(counter, key, expected, backend):
     low, high = (backend.tensor([word], "uint32") for word in counter)
     words = threefry(low._spec, key, low._array, high._array)
-    assert tuple(low._spec.backend.item(word) for word in words) == expected
+    assert tuple(low._spec.memory.item(word) for word in words) == expected
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_bit_generator_matches_its_published_vectors(counter, key, expected, bac
 def test_counters_carry_into_the_high_word(numbers, backend):
     spec = rawt.zeros(0)._spec
     words = random_words(spec, (2**32 - 1, 2), numbers.start, numbers.stop)
-    got = np.transpose([spec.backend.to_host(word) for word in words]).tolist()
+    got = np.transpose([spec.memory.to_host(word) for word in words]).tolist()
     assert got == [reference_block((2**32 - 1, 2), number) for number in numbers]
 
 

@@ -30,7 +30,8 @@ class Backend:
 
     kernels: ClassVar[dict[Any, Callable[..., Any]]] = {}  # filled by `Kernel.register`
     scheduler = Scheduler()
-    memory_type, tracing_type = Memory, Tracing
+    memory_type: type[Memory] = Memory
+    tracing_type: type[Tracing] = Tracing
     is_recorded = False  # it is a tracing backend, whose arrays stand for those of a library
     has_fixed_dtypes = True  # `supports` never changes its answer
     # What the library raises, at once, for the shapes and keys that rawt refuses. An op may then

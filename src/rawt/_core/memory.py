@@ -104,6 +104,10 @@ class Memory:
         """The function that is `spec.constant`."""
         return partial(spec.full, ())
 
+    def as_input(self, spec: Spec, value: Scalar) -> Array:
+        """A number in the form that is quickest to hand to a recorded program."""
+        return spec.constant(value)
+
     def cast_maker(self, spec: Spec) -> Callable[[Array], Array]:
         """The primitive `astype` to the dtype of `spec`, with no warning of overflow."""
         cast: Callable[[Array], Array] = spec.quiet()(spec.cast)

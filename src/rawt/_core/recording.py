@@ -30,7 +30,7 @@ class Recorder(Protocol):
 
     @property
     def runs_once(self) -> bool:
-        """Whether what is recorded is run just once, so that Python's state need not be followed."""
+        """Whether the record is run just once, so that it follows Python's state."""
 
     def note(self, t: RawTensor) -> None:
         """Remember a tensor that was just made."""

@@ -1,7 +1,7 @@
 """Numbers that a trace holds in 0-d arrays, and that must still promote as numbers do.
 
-`jit` does this to a function's Python floats, a loop to its index, and PyTorch's and JAX's compilers
-to the sizes that they leave free.
+`jit` does this to a function's Python floats, a loop to its index, and other libraries'
+compilers to the sizes that they leave free.
 """
 
 from __future__ import annotations

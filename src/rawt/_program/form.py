@@ -2,7 +2,7 @@
 
 Each value has a numbered slot, which is assigned once. No node changes its operands: a write gives
 a new value, and whoever runs the program decides where memory can be reused. So a pass may move,
-merge or drop any node that has no effect, and a rule for a primitive need only map values to values.
+merge or drop any node that has no effect, and a primitive's rules only map values to values.
 """
 
 from __future__ import annotations

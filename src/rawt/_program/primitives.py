@@ -70,14 +70,14 @@ def _as_entries(spec: Spec, key: Key) -> Key:
     return tuple([entry if is_basic(entry) else new(entry, spec.indices) for entry in key])
 
 
-def _read(spec: Spec, x: Array, key: Key) -> Array:
+def read_at(spec: Spec, x: Array, key: Key) -> Array:
     if all(map(is_basic, key)):
         return x[(*key, ...)]
     with _UNCHECKED:
         return read_cells(spec, x, _as_entries(spec, key))
 
 
-def _write(spec: Spec, x: Array, key: Key, values: Array) -> Array:
+def write_at(spec: Spec, x: Array, key: Key, values: Array) -> Array:
     """`values` is 0-d, or has an axis for each slice."""
     if all(map(is_basic, key)):
         rank = sum(type(entry) is slice for entry in key)
@@ -88,6 +88,10 @@ def _write(spec: Spec, x: Array, key: Key, values: Array) -> Array:
 
 def _guard(method: str, spec: Spec, x: Array, bad: Array, kind: type, message: str) -> Array:
     return getattr(spec.tracing, method)(x, bad, kind(message))
+
+
+def _as_rounded(spec: Spec, x: Array) -> Array:
+    return spec.tracing.as_rounded(spec, x)
 
 
 def _transfer(spec: Spec, x: Array, op: str, source: Spec) -> Array:
@@ -106,14 +110,12 @@ FROM_HOST = Primitive("from_host", _own(_from_host), Storage.SHARED)
 TRANSFER = Primitive("transfer", _own(_transfer), Storage.SHARED)
 COPY = Primitive("copy", attrgetter("memory.copy_as_laid_out"), is_elementwise=True)
 ROW_MAJOR_COPY = Primitive("row_major_copy", attrgetter("memory.copy"))
-INDEX = Primitive("index", _own(_read), Storage.VIEW)
-WRITE = Primitive("write", _own(_write), Storage.OVERWRITES)
+INDEX = Primitive("index", _own(read_at), Storage.VIEW)
+WRITE = Primitive("write", _own(write_at), Storage.OVERWRITES)
 # One index, checked and counted from the start of its axis.
 POSITION = Primitive("position", lambda spec: checked_positions, Storage.SHARED, may_raise=True)
 DETACH = Primitive("detach", attrgetter("tracing.detach"), Storage.VIEW)
-AS_ROUNDED = Primitive(
-    "as_rounded", lambda spec: partial(spec.tracing.as_rounded, spec), Storage.VIEW
-)
+AS_ROUNDED = Primitive("as_rounded", _own(_as_rounded), Storage.VIEW)
 GUARD, GUARD_INDICES = (
     Primitive(name, partial(partial, _guard, name), Storage.VIEW, may_raise=True)
     for name in ("guard", "guard_indices")
@@ -124,7 +126,7 @@ SPOILT_WITH = Primitive("spoilt_with", attrgetter("tracing.spoilt_with"), Storag
 # operands and among that program's inputs.
 #
 # scan: operands (*carries, *xs), results (*carries, *ys). `body` maps (index, *carries, *x) to
-#   (*carries, *y), with the index running over `length` numbers from `start`, backwards if `reverse`.
+#   (*carries, *y). The index runs over `length` numbers from `start`, backwards if `reverse`.
 # while: operands and results are the carries. `test` maps them to a flag, and `body` to new ones,
 #   at most `max_steps` times.
 # cond: the operand is a flag, which chooses between `if_true` and `if_false`.

@@ -108,7 +108,7 @@ class Record:
         )
 
     def has_overlap(self, arguments: Sequence[RawTensor]) -> bool:
-        """Whether a tensor that is written shares memory with another, as it did not when traced."""
+        """Whether a tensor that is written shares memory with another. Traced ones do not."""
         tensors = [*arguments, *self.outside]
         owners: defaultdict[Any, list[int]] = defaultdict(list)
         keys = list(map(_owner, tensors))
@@ -172,6 +172,6 @@ def _owner(t: RawTensor) -> Any:
 def _overlap(first: RawTensor, second: RawTensor) -> bool:
     spec = first._spec
     if not (spec.shares_memory and second._spec.shares_memory):
-        return _owner(first) == _owner(second)
+        return bool(_owner(first) == _owner(second))
     is_beside = spec.backend is second._spec.backend and first.size and second.size
     return bool(is_beside) and spec.memory.shares_cells(first._array, second._array)

@@ -85,8 +85,7 @@ def _run_recorded(
         spec, target.size, array
     ):
         return False
-    recording = Recording(name, is_kept=False)
-    with recording.entered():
+    with Recording(name, is_kept=False) as recording, recording.entered():
         stand_in = recording.argument(target)
         with spec.quiet():
             _store(name, stand_in, op(stand_in, *args, **options))
@@ -119,7 +118,7 @@ def in_place_method(op: Op[P], elementwise: Elementwise | None = None) -> Method
     method.__name__ = name
     method.__module__ = "rawt"
     method.__qualname__ = f"RawTensor.{name}"
-    # Only the first sentence: what follows may be about a dtype that an in-place method cannot take on.
+    # Only the first sentence: what follows may be about a dtype that the tensor cannot take on.
     summary = (op.__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".")
     method.__doc__ = f"In place, keeping shape and dtype and returning the tensor. {summary}."
     return method

@@ -62,17 +62,16 @@ def _become(traced: RawTensor, t: RawTensor) -> None:
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if recorder.get() is not None:  # the outer recording takes this function in
         return _with_tensors(function, args, kwargs)
-    recording = Following("fuse")
-    with recording.tape:
+    with Following("fuse") as recording:
         with recording.entered():
             returned = _with_tensors(function, args, kwargs)
             # Whatever still holds a traced tensor, be it the result or another object, gets values.
             traced = recording.live_tensors()
             record = Record(recording, traced)
         results = run(recording, record)
+        originals = {id(one.proxy): one.outer for one in recording.outside.values()}
     for stand_in, t in zip(traced, results):
         _become(stand_in, t)
-    originals = {id(one.proxy): one.outer for one in recording.outside.values()}
     return map_nested(lambda x: originals.get(id(x), x), returned, deep=True)
 
 

@@ -169,7 +169,7 @@ def cond(
 ) -> Any:
     """`true_fun(*operands)` if `pred` is true, and otherwise `false_fun(*operands)`.
 
-    Both are recorded. Only the chosen one is run, so only its values are checked and its writes made.
+    Both are recorded. Only the chosen one runs, with its value checks and its writes.
 
     Args:
         pred: one value. To choose element by element, use `where`.

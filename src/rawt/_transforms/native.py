@@ -94,7 +94,7 @@ class _Callback:
         return results
 
     def _results(self, arrays: list[Array]) -> list[Array]:
-        leaves = self._leaves.copy()
+        leaves: list[Any] = self._leaves.copy()
         for (place, spec), array in zip(self._specs.items(), arrays):
             leaves[place] = new(_copied(spec, array), spec)  # the program may reuse its own
         with overridden(self._settings):

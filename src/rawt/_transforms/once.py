@@ -27,8 +27,7 @@ def run_once(op: str, function: Callable[[], Any]) -> Any:
     """`function()`, all of whose leaves are tensors. Within a recording it becomes part of that."""
     if recorder.get() is not None:
         return function()
-    recording = Recording(op, is_kept=False)
-    with recording.tape:
+    with Recording(op, is_kept=False) as recording:
         with recording.entered():
             leaves: Sequence[RawTensor]
             leaves, structure = flatten(function())

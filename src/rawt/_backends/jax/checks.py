@@ -10,6 +10,9 @@ that has no NaN, one of JAX's own kernels is made to fail.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -112,8 +115,40 @@ def _spoilt_if(failed: Array, array: Array, failure: Failure, message: str | Non
     return jnp.where(failed, _mark(array), array)
 
 
+class Failures:
+    """In one of rawt's programs: `code` is the number of the first check that failed, or 0."""
+
+    def __init__(self, errors: list[Any], code: Array) -> None:
+        self.errors, self.code = errors, code
+        self.line: Any = None  # of the user's code that is being run
+
+    @staticmethod
+    def current() -> Failures | None:
+        return _failures.get()
+
+    def note(self, failed: Array, error: Exception) -> None:
+        if (entry := (type(error), str(error), self.line)) not in self.errors:
+            self.errors.append(entry)
+        self.code = jnp.where(failed & (self.code == 0), self.errors.index(entry) + 1, self.code)
+
+
+_failures: ContextVar[Failures | None] = ContextVar("rawt_jax_failures", default=None)
+
+
+@contextmanager
+def noting(failures: Failures | None) -> Iterator[None]:
+    token = _failures.set(failures)
+    try:
+        yield
+    finally:
+        _failures.reset(token)
+
+
 def guard(array: Array, bad: Array, error: Exception, may_mark: bool = False) -> Array:
     failed = jnp.any(bad)
+    if failures := _failures.get():
+        failures.note(failed, error)
+        return array
     if not is_concrete(failed):
         message = str(error)
         return _spoilt_if(failed, array, (type(error), message), None if may_mark else message)
@@ -123,8 +158,8 @@ def guard(array: Array, bad: Array, error: Exception, may_mark: bool = False) ->
 
 
 def spoilt_with(result: Array, checked: Array, op: str | None) -> Array:
-    if is_concrete(checked) or (op and not _has_nan(checked)):  # such a check has raised by itself
-        return result
+    if is_concrete(checked) or (op and not _has_nan(checked)) or _failures.get():
+        return result  # such a check raises by itself
     marks = jnp.isnan(checked) if _has_nan(checked) else checked == _mark(checked)
     message = op and f"{op}: its input failed a value check; call it eagerly to see which"
     return _spoilt_if(jnp.any(marks), result, None, message)

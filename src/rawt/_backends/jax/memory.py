@@ -10,7 +10,8 @@ import numpy as np
 
 from rawt._core.memory import HostArray, Memory
 from rawt._core.spec import Spec
-from rawt._typing import Array, Device
+from rawt._dtypes import SAFE_MAGNITUDE, rounded
+from rawt._typing import Array, Device, Scalar
 
 
 class JaxMemory(Memory):
@@ -22,6 +23,10 @@ class JaxMemory(Memory):
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         # JAX may keep the buffer and assumes that it never changes, so it gets its own.
         return jax.device_put(np.array(host, spec.native, order="C"), spec.device)
+
+    def as_input(self, spec: Spec, value: Scalar) -> Array:
+        is_safe = spec.dtype.kind not in "fc" or (spec.is_plain and abs(value) < SAFE_MAGNITUDE)
+        return np.array(value if is_safe else rounded(value, spec.dtype), spec.native)
 
     def move(self, array: Array, device: Device, stream: Any = None) -> Array:
         return jax.device_put(array, device)

@@ -41,6 +41,14 @@ class NumPyReplay(Replay):
     def copy(self, x: Ref) -> str:
         return super().copy(x) if x.type.shape else f"{self.array(x)}[()]"
 
+    def overwritable(self, task: Task) -> str:
+        x = task.operands[0]
+        return (
+            super().overwritable(task)
+            if x.type.shape
+            else f"{self.source.name(np.array)}({x.code})"
+        )
+
     def node(self, task: Task) -> list[Ref]:
         primitive = task.operation.primitive
         if primitive.is_elementwise and not all(x.is_number for x in task.operands):
@@ -103,7 +111,7 @@ class NumPyReplay(Replay):
         return super().on_position(task._replace(operands=[number]))
 
     def on_guard(self, task: Task) -> list[Ref] | None:
-        x, bad = task.operands
+        bad = task.operands[1]
         with self.source.under(f"if {bad.code}{'.any()' if bad.type.shape else ''}"):
             self.call(task)
         return self._unchanged(task)

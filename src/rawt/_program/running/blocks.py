@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def fill_blocks(
-    fill: Callable[..., None], spec: Spec, operands: Sequence[Array], results: Sequence[Array]
+    fill: Callable[..., object], spec: Spec, operands: Sequence[Array], results: Sequence[Array]
 ) -> None:
     """`fill(*operands, *results)` for each block. A result may be one of the operands."""
     shape, scheduler = tuple(results[0].shape), spec.scheduler

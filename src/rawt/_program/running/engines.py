@@ -13,7 +13,8 @@ from rawt._config import of_kernels
 from rawt._program.form import Program
 from rawt._program.primitives import NATIVE
 from rawt._program.running.blocks import fill_blocks
-from rawt._program.running.replay import Compiled, Paired, Replay
+from rawt._program.running.replay import Replay
+from rawt._program.running.writer import Compiled, Paired
 from rawt._typing import Array
 
 Engine = Callable[[Program, Paired], Compiled]
@@ -75,11 +76,11 @@ def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Co
 
 
 @lru_cache(maxsize=_RECENT)
-def _filling(program: Program, settings: object) -> tuple[Callable[..., None], Compiled]:
+def _filling(program: Program, settings: object) -> tuple[Callable[..., None], ...]:
     """The function that fills a block, and one that only makes the block's value checks."""
     replay = _replay_for(program)
     checks = Program(program.types, program.inputs, program.nodes, ())
-    return replay().filling(program), replay().filling(checks)  # type: ignore[return-value]
+    return replay().filling(program), replay().filling(checks)
 
 
 def written_in_place(program: Program, operands: list[Array], target: Array) -> bool:

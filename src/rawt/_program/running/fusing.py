@@ -6,21 +6,22 @@ from collections.abc import Callable
 
 from rawt._program.arguments import FIXED
 from rawt._program.form import Node, Program, Storage, Type
-from rawt._program.primitives import CONSTANT, FUSED
+from rawt._program.primitives import CONSTANT, COPY, FUSED
 
 
-def _as_one(program: Program, run: list[Node], users: list[set[int]]) -> Node:
+def _as_one(
+    program: Program, run: list[Node], users: list[set[int]], fixed: dict[int, Node]
+) -> Node:
     """A run takes its own copies of the constants, as they are no arrays yet."""
     made = {slot for node in run for slot in node.results}
-    needed = dict.fromkeys(slot for node in run for slot in node.operands if slot not in made)
-    constants = [
-        node
-        for node in program.nodes
-        if node.operation.primitive is CONSTANT and needed.pop(node.results[0], 0) is None
-    ]
+    given = dict.fromkeys(slot for node in run for slot in node.operands if slot not in made)
+    constants, needed = (
+        [fixed[x] for x in given if x in fixed],
+        [x for x in given if x not in fixed],
+    )
     members = set(map(id, run))
     outputs = [slot for slot in sorted(made) if not users[slot] <= members]
-    body = program.part(constants + run, list(needed), outputs)
+    body = program.part(constants + run, needed, outputs)
     operation = run[-1].operation._replace(
         primitive=FUSED,
         positional=(),
@@ -32,8 +33,8 @@ def _as_one(program: Program, run: list[Node], users: list[set[int]]) -> Node:
     return Node(operation, tuple(needed), tuple(outputs))
 
 
-def fused(program: Program, is_wanted: Callable[[Type], bool], least: int) -> Program:
-    """`program` with each run of at least `least` nodes as one. The others keep their order.
+def fused(program: Program, is_wanted: Callable[[Type], bool]) -> Program:
+    """`program` with each run as one node. The others keep their order.
 
     A run has results of one shape and place, whose type `is_wanted`. It is put off until one of
     them is needed, or until a node that writes or has an effect.
@@ -44,6 +45,7 @@ def fused(program: Program, is_wanted: Callable[[Type], bool], least: int) -> Pr
             users[slot].add(id(node))
     for slot in program.outputs:
         users[slot].add(0)
+    fixed = {x.results[0]: x for x in program.nodes if x.operation.primitive is CONSTANT}
     nodes: list[Node] = []
     runs: dict[object, list[Node]] = {}
     run_of: dict[int, object] = {}
@@ -52,7 +54,8 @@ def fused(program: Program, is_wanted: Callable[[Type], bool], least: int) -> Pr
         run = runs.pop(key)
         for node in run:
             del run_of[node.results[0]]
-        nodes.extend([_as_one(program, run, users)] if len(run) >= least else run)
+        is_copy = len(run) == 1 and run[0].operation.primitive is COPY  # which may prove needless
+        nodes.append(run[0] if is_copy else _as_one(program, run, users, fixed))
 
     for node in program.nodes:
         operation, key = node.operation, None
@@ -68,6 +71,8 @@ def fused(program: Program, is_wanted: Callable[[Type], bool], least: int) -> Pr
         else:
             runs.setdefault(key, []).append(node)
             run_of[node.results[0]] = key
-    for key in list(runs):
-        finish(key)
+    for other in list(runs):
+        finish(other)
+    unused = fixed.keys() - {x for node in nodes for x in node.operands} - set(program.outputs)
+    nodes = [node for node in nodes if unused.isdisjoint(node.results)]
     return Program(program.types, program.inputs, tuple(nodes), program.outputs)

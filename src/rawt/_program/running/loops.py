@@ -42,7 +42,7 @@ class Carries:
         """Write the body. Gives the code of the next carries, and the body's other outputs."""
         replay, owned, count = self.replay, self.owned, len(self.refs)
         donated = [self.first + place for place in owned]
-        outputs, buffers, slots = replay.block(self.body, before + self.refs + after, donated)
+        outputs, slots, buffers = replay.block(self.body, before + self.refs + after, donated)
         kept = [slots[place] for place in owned]
         shared = {owned[k] for k in buffers.must_copy(kept, range(len(kept)))}
         shared |= {
@@ -50,11 +50,7 @@ class Carries:
             for place in range(count)
             if place not in owned and buffers.lies_in(slots[place], donated + kept)
         }
-        codes = [
-            replay.copy(x) if place in shared else replay.array(x)
-            for place, x in enumerate(outputs[:count])
-        ]
-        return codes, outputs[count:]
+        return replay.codes(outputs[:count], shared), outputs[count:]
 
     def advance(self, codes: list[str]) -> None:
         _assign(self.replay, self.refs, codes)
@@ -103,10 +99,7 @@ def cond(replay: Replay, task: Task) -> list[Ref]:
     ]
     for heading, name in ((f"if {flag.code}", "if_true"), ("else", "if_false")):
         with source.under(heading):
-            outputs, buffers, slots = replay.block(task.operation.option(name), others, donated)
+            outputs, slots, buffers = replay.block(task.operation.option(name), others, donated)
             shared = buffers.must_copy(slots, range(len(slots)))
-            codes = [
-                replay.copy(x) if k in shared else replay.array(x) for k, x in enumerate(outputs)
-            ]
-            _assign(replay, results, codes)
+            _assign(replay, results, replay.codes(outputs, shared))
     return results

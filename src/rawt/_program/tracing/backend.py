@@ -99,7 +99,7 @@ class _Memory(Memory):
         return like(primitives.ROW_MAJOR_COPY, array)
 
     def copy_as_laid_out(self, array: Array) -> Array:
-        return like(primitives.COPY, array)
+        return tracer.copied(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
         return indexing.write(array, key, value)

@@ -63,18 +63,15 @@ def leaves_like(op: str, problem: str, structure: trees.Structure, value: Any, n
 
 
 def mismatch(op: str, problem: str, first: RawTensor, second: RawTensor) -> RawtError | None:
-    """The error, if the two differ. `problem` has a gap for what each of them is."""
-    one, other = first._spec, second._spec
-    before, after = problem.rsplit("{}", 2)[:2], problem.rsplit("{}", 2)[2]
+    """The error, if the two differ. `problem` ends with a gap for what each of them is."""
+    one, other, (start, middle, end) = first._spec, second._spec, problem.rsplit("{}", 2)
 
     def said(mine: object, theirs: object, remedy: str) -> str:
-        return f"{op}: {before[0]}{mine}{before[1]}{theirs}{after}; {remedy}"
+        return f"{op}: {start}{mine}{middle}{theirs}{end}; {remedy}"
 
     if first.shape != second.shape:
-        shapes = (f"of shape {t.shape}" for t in (first, second))
-        return ShapeError(
-            said(*shapes, "give it one shape, and write into a tensor that must grow")
-        )
+        remedy = "give it one shape, and write into a tensor that must grow"
+        return ShapeError(said(f"of shape {first.shape}", f"of shape {second.shape}", remedy))
     if WeakTensor in (type(first), type(second)):
         return None
     if one.dtype is not other.dtype:

@@ -137,11 +137,9 @@ def _common(op: str, name: str, first: RawTensor, second: RawTensor) -> RawTenso
     tensors = [t for t in (first, second) if type(t) is not WeakTensor]
     if not tensors:
         return max(first, second, key=lambda t: _dtypes.KIND_RANK[t.dtype.kind])
-    if first.shape != second.shape or type_of(tensors[0]) != type_of(tensors[-1]):
-        if error := mismatch(
-            op, f"{name} is {{}} from true_fun and {{}} from false_fun", first, second
-        ):
-            raise error
+    problem = f"{name} is {{}} from true_fun and {{}} from false_fun"
+    if error := mismatch(op, problem, first, second):
+        raise error
     return tensors[0]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from types import BuiltinFunctionType, EllipsisType, FunctionType, NoneType
+from types import BuiltinFunctionType, EllipsisType, FunctionType, MethodType, NoneType
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,8 @@ def _pieces(value: Any) -> tuple[Any, Sequence[Any]]:
         return new, (value._array, value._spec)
     if kind is partial:
         return _partial, (value.func, value.args, value.keywords)
+    if kind is MethodType:
+        return MethodType, (value.__func__, value.__self__)
     if kind is dict:
         return _dict_of, list(value.items())
     if isinstance(value, np.ndarray | np.generic):

@@ -8,7 +8,7 @@ from rawt._core.base import RawTensor
 from rawt._core.spec import Spec
 from rawt._program.arguments import filled
 from rawt._program.form import Type
-from rawt._program.primitives import COPY, INDEX, POSITION, STANDARD, WRITE, Key
+from rawt._program.primitives import INDEX, POSITION, STANDARD, WRITE, Key
 from rawt._program.tracing import tracer
 from rawt._program.tracing.tracer import Tracer, emit, like
 from rawt._typing import Shape
@@ -23,7 +23,7 @@ def position(spec: Spec, x: Tracer, op: str, shape: Shape, axis: int, is_unsigne
     """One index, which needs no check if its range is known to lie within the axis."""
     size, bounds = shape[axis], x.type.bounds
     if bounds and -size * (not is_unsigned) <= bounds[0] and bounds[1] < size:
-        return x if bounds[0] >= 0 else x % size  # type: ignore[no-any-return]
+        return x if bounds[0] >= 0 else x % size
     if not size:
         return checked_positions.generic(spec, x, op, shape, axis, is_unsigned)  # type: ignore[no-any-return]
     kind = Type((), x.type.spec, (0, size - 1))
@@ -129,7 +129,7 @@ def written(x: Tracer, key: Key, values: Tracer) -> Tracer:
         shape = iter(sizes)
         whole = tracer.reshape(None, values, tuple([1 if n == 1 else next(shape) for n in x.shape]))
         whole = tracer.reshape(None, whole, ()) if whole.type.size == 1 else whole
-        return like(COPY, tracer.broadcast_to(None, whole, x.shape))
+        return tracer.copied(tracer.broadcast_to(None, whole, x.shape))
     values = tracer.reshape(None, values, () if values.type.size == 1 else tuple(sizes))
     simple, values = _through_view(x, simple, values) or (simple, values)
     if x.made_by(WRITE):

@@ -68,6 +68,12 @@ class TensorScope(Scope):
         reference = self.made.get(id(t))
         return reference is not None and reference() is t
 
+    def lifted(self, t: RawTensor) -> RawTensor:
+        raise NotImplementedError
+
+    def lifted_array(self, t: RawTensor) -> RawTensor:
+        raise NotImplementedError
+
     def traced(self, backend: Backend) -> Backend:
         return tracing_backend(backend)
 
@@ -106,6 +112,7 @@ class InnerScope(TensorScope):
 
     def __init__(self, op: str, parent: TensorScope, repeats: bool) -> None:
         super().__init__(op, parent, repeats)
+        self.root.scopes.append(self)
         self.carried: dict[int, Tracer] = {}  # inputs for tensors from outside that it writes
         self._bare: list[RawTensor] = []  # kept, as the ids of their families are keys
         self._views: dict[int, tuple[RawTensor, RawTensor]] = {}
@@ -131,7 +138,7 @@ class InnerScope(TensorScope):
         with made_current(self.parent):
             family, base, steps = rooted(outer, lambda array: traced(array.type.spec))
         if (key := id(family)) not in self.outside:
-            first = self.carried.get(key, base._array)
+            first: Any = self.carried.get(key, base._array)
             self.outside[key] = Lifted(base, new(first, base._spec), first, is_bare)
         view = self.outside[key].proxy
         for step in steps:

@@ -128,9 +128,9 @@ class TracedNumber:
     def __init__(self, tape: Tape, slot: int) -> None:
         self.tape, self.slot = tape, slot
 
-    __float__, __int__, __bool__, __hash__ = map(_method, (float, int, bool, hash))
-    __neg__, __pos__, __abs__ = map(_method, (operator.neg, operator.pos, abs))
-    __round__ = _method(round)
+    __float__, __int__, __bool__ = _method(float), _method(int), _method(bool)
+    __neg__, __pos__, __abs__ = _method(operator.neg), _method(operator.pos), _method(abs)
+    __hash__, __round__ = _method(hash), _method(round)
 
     def __repr__(self) -> str:
         return repr(float(self))

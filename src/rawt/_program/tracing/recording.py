@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,11 +33,11 @@ class Fed(NamedTuple):
 
 
 def _from_number(spec: Spec, number: Any) -> Array:
-    return spec.constant(_dtypes.fit_scalar("jit", float(number), spec.dtype))
+    return spec.memory.as_input(spec, _dtypes.fit_scalar("jit", float(number), spec.dtype))
 
 
 def _from_word(spec: Spec, place: int, words: Sequence[Any]) -> Array:
-    return spec.constant(words[place]) if type(words[place]) is int else words[place]
+    return spec.memory.as_input(spec, words[place]) if type(words[place]) is int else words[place]
 
 
 class Recording(TensorScope):
@@ -52,8 +52,19 @@ class Recording(TensorScope):
         self.is_kept, self.tape = is_kept, tape or Tape()
         self.arguments: list[Lifted] = []
         self.pinned: list[tuple[Array, Array]] = []
+        self.scopes: list[TensorScope] = []  # those within it
         self.callbacks: list[Any] = []
         self._feeds: dict[Any, Tracer] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, *exception: object) -> None:
+        """Scopes and values refer to each other, which would keep the call's arrays alive."""
+        self.tape.__exit__(kind)
+        for scope in (*self.scopes, self):
+            vars(scope).clear()
+            scope.is_open = False
 
     @property
     def runs_once(self) -> bool:
@@ -139,7 +150,7 @@ class Recording(TensorScope):
             return None
         if (key := (repr(value), spec)) not in self._feeds:
             with made_current(None):
-                self._feeds[key] = self._given(spec, spec.constant(value), FIXED)
+                self._feeds[key] = self._given(spec, spec.memory.as_input(spec, value), FIXED)
         return self._feeds[key]
 
     def fed_array(self, spec: Spec, values: Any) -> Tracer | None:

@@ -26,7 +26,7 @@ _VIEWS = (Storage.VIEW, Storage.READ_ONLY_VIEW)
 
 
 class Traced(Value):
-    """A value of some scope. A constant belongs to none, and goes into each program that uses it."""
+    """A value of some scope. A constant has none, and goes into each program that uses it."""
 
     __slots__ = ("origin", "sample", "scope")
 
@@ -141,7 +141,7 @@ class Scope:
         return owner
 
     def needs(self, outputs: Sequence[Traced]) -> tuple[list[Call[Any]], list[Any]]:
-        """The calls of this scope that its effects and `outputs` need, and what those start from."""
+        """The calls of this scope that its effects and `outputs` need, and their inputs."""
         return reached(outputs, self.effects, self._is_given)
 
     def _is_given(self, value: Traced) -> bool:

@@ -12,7 +12,7 @@ from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._program.arguments import BUILT, FIXED, PLACE, fixed_value
 from rawt._program.form import Primitive, Storage, Type
-from rawt._program.primitives import CONSTANT, INDEX, STANDARD
+from rawt._program.primitives import CONSTANT, COPY, INDEX, STANDARD
 from rawt._program.shape_rules import RANGE_RULES, SHAPE_RULES
 from rawt._program.tracing.freezing import Verbatim, frozen
 from rawt._program.tracing.scope import Traced, current
@@ -84,8 +84,7 @@ class Tracer(Traced):
     __abs__, __xor__ = _operator("abs"), _operator("bitwise_xor")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
-    __hash__ = None  # type: ignore[assignment]
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
 
 
 # From here on a spec is that of the real library.
@@ -131,6 +130,11 @@ def storage_of(x: Traced) -> tuple[Traced, bool]:
         x = x.call.operands[0]
     is_own = x.call is not None and x.call.operation.storage is not Storage.SHARED
     return x, is_writable and is_own
+
+
+def copied(x: Tracer) -> Tracer:
+    """Values are never changed, so one that will lie in new memory in any case needs no copy."""
+    return x if storage_of(x)[1] else like(COPY, x)
 
 
 def _bounds(name: str, spec: Spec, operands: Sequence[Tracer]) -> tuple[int, int] | None:

@@ -44,6 +44,7 @@ def _times_power_of_two(spec: Spec, real: Spec, x: Array, exponent: Array) -> Ar
     return x
 
 
+@Kernel
 def log_determinant(spec: Spec, x: Array) -> tuple[Array, Array]:
     real = spec.real
     with spec.quiet():

@@ -91,17 +91,22 @@ def sum_of_squares(spec: Spec, x: Array, axes: Shape) -> Array:
     return run_reduction(job, spec, x, False)
 
 
+@Kernel
+def power_norm(spec: Spec, x: Array, op: str, axes: Shape, order: float, is_cast: bool) -> Array:
+    """`x` has elements, and if it `is_cast` also the dtype of `spec`."""
+    if order == 2 and is_cast and spec is spec.real and axes and spec.tracing.can_read(x):
+        total = sum_of_squares(spec, x, axes)
+        if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
+            return spec.cast(total**0.5)
+    steps = (partial(_scaled_norm, order), partial(_merge_norms, order), only_array)
+    return run_reduction(ReductionJob(op, *steps, axes, spec.real.dtype), spec, x, False)
+
+
 def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTensor:
     """A vector norm, worked in the floating `spec`."""
-    real, array = spec.real, t._array
-    if order == 2 and t._spec is spec is real and axes and spec.tracing.can_read(array) and t.size:
-        total = sum_of_squares(spec, array, axes)
-        if known_between(spec, total, _least_sound_total(spec, terms(array.shape, axes)), inf):
-            return new(spec.cast(total**0.5), spec)
+    real = spec.real
     if t.size and 1 <= abs(order) < inf and order != 1:
-        steps = (partial(_scaled_norm, order), partial(_merge_norms, order), only_array)
-        job = ReductionJob(op, *steps, axes, real.dtype)
-        return new(run_reduction(job, spec, t._array, False), real)
+        return new(power_norm(spec, t._array, op, axes, order, t._spec is spec), real)
     sizes = converted(op, t, spec).abs()
     if order == -inf:
         require_cells(op, t.shape, axes)

@@ -101,10 +101,13 @@ def _on_chunk(
     return attended(spec, query, key[..., 0, :, :], value[..., 0, :, :], mask, later, scale)
 
 
-def _chunk_by_chunk(
+@Kernel
+def attended_by_chunk(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: float | None
 ) -> Array:
     """The queries are one more batch axis, and each chunk is told which ones it has."""
+    if spec.is_recorded:  # there are no chunks yet
+        return attended(spec, query, key, value, mask, lead, scale)
     rows = spec.indices.arange(query.shape[-2])
     arrays = [rows, query, key[..., None, :, :], value[..., None, :, :]]
     arrays += [] if mask is None else [mask]
@@ -221,6 +224,6 @@ def attention(
         if is_within(rows[-1], 1):  # it sees every key, and a run of heads makes one matrix
             q, lead = _run_as_rows(spec, q), None
             allowed = None if allowed is None else _run_as_rows(spec, allowed)
-        attend: Any = _chunk_by_chunk if spec.memory.is_lazy else attended
+        attend: Any = attended_by_chunk if spec.memory.is_lazy else attended
         mixed = attend(spec, q, k, v, allowed, lead, factor)
         return new(result.cast(spec.xp.reshape(mixed, shape)), result)

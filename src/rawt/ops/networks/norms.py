@@ -115,7 +115,7 @@ def _reshaped(spec: Spec, shape: Shape, *arrays: Array | None) -> list[Any]:
 def normalised_groups(
     spec: Spec, x: Array, weight: Any, bias: Any, groups: int, eps: float
 ) -> Array:
-    """The result may have the channel axis split in two, so that a cast can come before joining."""
+    """The result has the channel axis split in two, so that a cast can come before joining."""
     batch, channels, *sizes = x.shape
     split = (groups, channels // groups)
     lanes = spec.xp.reshape(x, (batch, *split, *sizes))

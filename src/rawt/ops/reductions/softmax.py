@@ -41,7 +41,8 @@ def shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Ar
     return peak, shifted, xp.log1p(xp.where(xp.isinf(peak), spec.constant(0), others))
 
 
-def _log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
+@Kernel
+def log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
     shape = reduced(tuple(x.shape), axes, keepdims)
     if 0 in x.shape:
         return spec.full(shape, -inf)
@@ -64,7 +65,7 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     axes = as_axes("logsumexp", axis, t.shape)
     array, spec, result = as_floats("logsumexp", t, "biuf")
     with spec.quiet():
-        return new(result.cast(_log_total(spec, array, axes, keepdims)), result)
+        return new(result.cast(log_total(spec, array, axes, keepdims)), result)
 
 
 def as_logits(op: str, t: RawTensor, axis: int) -> tuple[Array, Spec, Spec]:

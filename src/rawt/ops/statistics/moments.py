@@ -6,9 +6,11 @@ from math import prod
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.kernel import Kernel
 from rawt._core.operands import unpack
+from rawt._core.spec import Spec
 from rawt._core.summing import terms
-from rawt._typing import Ints
+from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.offsets import distances, first_elements, is_rounded
 from rawt.ops._shared.reducing import reduce_with
 from rawt.ops.statistics import _spreads
@@ -18,18 +20,22 @@ from rawt.shapes._basic import reduced
 from rawt.shapes._sizes import is_symbolic
 
 
+@Kernel
+def arithmetic_means(result: Spec, given: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
+    spec = result.working
+    with spec.quiet():
+        if 0 in x.shape or not axes:
+            total = reduce_with(spec.xp.sum, spec, x, axes, keepdims, spec.native)
+            return result.cast(spec.xp.divide(total, spec.count(terms(x.shape, axes))))
+        return result.cast(means_of(given, spec, x, axes, keepdims))
+
+
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """The arithmetic mean; NaN over no cells. Integers give a float."""
     array, given = unpack("mean", x)
-    shape, result = array.shape, given.floating
-    spec, axes = result.working, as_axes("mean", axis, shape)
-    with spec.quiet():
-        if 0 in shape or not axes:
-            total = reduce_with(spec.xp.sum, spec, array, axes, keepdims, spec.native)
-            means = spec.xp.divide(total, spec.count(terms(shape, axes)))
-        else:
-            means = means_of(given, spec, array, axes, bool(keepdims))
-        return new(result.cast(means), result)
+    result = given.floating
+    axes = as_axes("mean", axis, array.shape)
+    return new(arithmetic_means(result, given, array, axes, bool(keepdims)), result)
 
 
 def _spread(
@@ -38,32 +44,37 @@ def _spread(
     array, given = unpack(op, x)
     result = given.floating.real
     axes, correction = as_axes(op, axis, array.shape), _spreads.as_correction(op, correction, ddof)
-    spec = result.working
     count = terms(array.shape, axes)
     if 0 in array.shape or not (is_symbolic(count) or count > correction):
         return new(result.full(reduced(tuple(array.shape), axes, keepdims), float("nan")), result)
-    tracing, wide = spec.tracing, spec.widest
+    return new(spreads(result, given, array, op, axes, correction, bool(keepdims)), result)
+
+
+@Kernel
+def spreads(
+    result: Spec, given: Spec, x: Array, op: str, axes: Shape, correction: float, keepdims: bool
+) -> Array:
+    spec, tracing = result.working, result.tracing
+    wide = spec.widest
     if (
         given.dtype is _dtypes.float32
         and wide is not spec
-        and tracing.can_read(array)
-        and not tracing.may_need_gradient(array)
+        and tracing.can_read(x)
+        and not tracing.may_need_gradient(x)
         and axes
-        and prod(array.shape) <= FEW_ELEMENTS
+        and prod(x.shape) <= FEW_ELEMENTS
     ):
         with spec.quiet():
-            spread = _spreads.plain_spread(
-                wide, wide.cast(array), axes, correction, bool(keepdims), op == "std"
+            return spec.cast(
+                _spreads.plain_spread(wide, wide.cast(x), axes, correction, keepdims, op == "std")
             )
-            return new(spec.cast(spread), spec)
     if is_rounded(given, spec) and axes:
-        array = distances(given, spec, array, first_elements(array, axes))
+        x = distances(given, spec, x, first_elements(x, axes))
     summarise = _spreads.moments
     if given.dtype.kind == "f" and wide is not spec and tracing.is_compiling():
         summarise, spec = _spreads.wide_moments, wide  # a compiler widens as it reads
     with spec.quiet():
-        spread = _spreads.spread(op, summarise, spec, array, axes, correction, keepdims)
-        return new(result.cast(spread), result)
+        return result.cast(_spreads.spread(op, summarise, spec, x, axes, correction, keepdims))
 
 
 def var(

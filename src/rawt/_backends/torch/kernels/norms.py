@@ -94,7 +94,8 @@ def _normalised_groups(
         x = lanes.reshape(x.shape)
     parts = _contiguous(x, weight, bias)
     sizes = (*x.shape[:2], prod(x.shape[2:]))
-    return _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))
+    values = _if_sound(spec, *torch.native_group_norm(*parts, *sizes, groups, eps))
+    return None if values is None else values.unflatten(1, (groups, x.shape[1] // groups))
 
 
 @norms.normalised_channels.register(TorchBackend)

@@ -1,0 +1,229 @@
+"""How JAX runs a program: under `jax.jit`, with `lax`'s loops.
+
+Value checks do not call back to Python. The program gives the number of the first that failed, and
+rawt's own error is raised afterwards. Inside the user's own `jax.jit` or `vmap` there is no
+afterwards, so checks work there as they do for single ops.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from rawt._backends.jax.checks import Failures, noting
+from rawt._backends.jax.repeating import repetition
+from rawt._config import overridden
+from rawt._core.spec import Spec
+from rawt._program.form import Line, Operation, Program, Type
+from rawt._program.primitives import NATIVE
+from rawt._program.running.engines import replayed
+from rawt._program.running.refs import Ref, Task
+from rawt._program.running.replay import Replay
+from rawt._program.running.source import located
+from rawt._program.running.splitting import after_host
+from rawt._program.running.writer import Compiled, Paired
+from rawt._typing import Array
+
+Arrays = Sequence[Array]
+
+
+class _Body:
+    """A program within a loop or a branch. It takes and gives the number of the failed check."""
+
+    def __init__(self, function: Compiled, operation: Operation, has_effects: bool) -> None:
+        self._function, self._has_effects = function, has_effects
+        self._settings = overridden(dict(operation.settings))  # JAX may trace it again later
+
+    def within(self, outer: Failures | None) -> Callable[[Any, Arrays], tuple[Any, Arrays]]:
+        def run(code: Any, arrays: Arrays) -> tuple[Any, Arrays]:
+            inner = outer and Failures(outer.errors, code)
+            with self._settings, noting(inner):
+                outputs = self._function(*arrays)
+            return inner.code if inner and self._has_effects else code, outputs
+
+        return run
+
+
+def _checking(
+    run: Callable[..., tuple[Any, Arrays]], bodies: list[_Body], *arrays: Array
+) -> Arrays:
+    """`run(code, *functions, *arrays)`, whose code is None unless failures are being noted."""
+    outer = Failures.current() if any(body._has_effects for body in bodies) else None
+    code, results = run(outer and outer.code, *[body.within(outer) for body in bodies], *arrays)
+    if outer:
+        outer.code = code
+    return results
+
+
+def _scan(operation: Operation, index: Any, code: Any, body: Any, *arrays: Array) -> Any:
+    count, mapped, start, length, reverse = map(
+        operation.option, ("carries", "xs", "start", "length", "reverse")
+    )
+    others = arrays[count + mapped :]
+
+    def step(state: Any, rows: Arrays) -> Any:
+        code, i, carries = state
+        code, outputs = body(code, [i, *carries, *rows, *others])
+        return (code, None if i is None else i - 1 if reverse else i + 1, outputs[:count]), outputs[
+            count:
+        ]
+
+    first = None if index is None else jnp.asarray(start + (length - 1) * reverse, index)
+    state = code, first, list(arrays[:count])
+    (code, _, carries), ys = lax.scan(step, state, arrays[count : count + mapped], length, reverse)
+    return code, [*carries, *ys]
+
+
+def _while(count: int, most: int | None, code: Any, test: Any, body: Any, *arrays: Array) -> Any:
+    def asked(code: Any, carries: Arrays, others: Arrays) -> Any:
+        """The flag is part of the state, as the test may fail a check too."""
+        code, (goes_on,) = test(code, [*carries, *others])
+        return goes_on if code is None else goes_on & (code == 0), code, carries
+
+    def step(others: Arrays, state: Any) -> Any:
+        code, carries = body(state[1], [*state[2], *others])
+        return asked(code, carries, others)
+
+    def unbounded(state: Any, others: Arrays) -> Any:
+        return lax.while_loop(lambda state: state[0], partial(step, others), state)
+
+    @jax.custom_jvp  # type: ignore[untyped-decorator]
+    def bounded(state: Any, others: Arrays) -> Any:
+        return lax.while_loop(
+            lambda pair: (pair[0] < most) & pair[1][0],
+            lambda pair: (pair[0] + 1, step(others, pair[1])),
+            (0, state),
+        )[1]
+
+    def every_step(state: Any, others: Arrays) -> Any:
+        """Unlike a loop of unknown length, this can be differentiated in reverse."""
+
+        def maybe(state: Any, _: None) -> Any:
+            return lax.cond(state[0], partial(step, others), lambda state: state, state), None
+
+        return lax.scan(maybe, state, None, most)[0]
+
+    bounded.defjvp(partial(jax.jvp, every_step))
+    others = list(arrays[count:])
+    state = asked(code, list(arrays[:count]), others)
+    return (unbounded if most is None else bounded)(state, others)[1:]
+
+
+def _cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) -> Any:
+    return lax.cond(flag, if_true, if_false, code, arrays)
+
+
+def _at_line(line: Line) -> None:
+    if failures := Failures.current():
+        failures.line = line
+
+
+class _Traced(Replay):
+    warns = False
+
+    def is_fused(self, kind: Type) -> bool:
+        return False
+
+    def node(self, task: Task) -> list[Ref]:
+        if task.operation.line:
+            self.source.add(f"{self.source.name(partial(_at_line, task.operation.line))}()")
+        return super().node(task)
+
+    def on_copy(self, task: Task) -> list[Ref]:
+        return [self.result(self.array(task.operands[0]), task.types[0])]
+
+    on_row_major_copy = on_copy
+
+    def on_index(self, task: Task) -> list[Ref]:
+        return [self.result(f"{self.array(task.operands[0])}[{self.key(task)}]", task.types[0])]
+
+    def on_write(self, task: Task) -> list[Ref]:
+        x, values = task.operands[0], self.array(task.operands[-1])
+        return [self.result(f"{x.code}.at[{self.key(task)}].set({values})", task.types[0])]
+
+    def on_position(self, task: Task) -> list[Ref]:
+        return self.call(task)
+
+    def _holding(self, task: Task, run: Callable[..., Any]) -> list[Ref]:
+        bodies = [
+            _Body(self.another().function(program), task.operation, program.has_effects)
+            for program in task.operation.programs
+        ]
+        arguments = ", ".join(map(self.array, task.operands))
+        return self.results(
+            f"{self.source.name(partial(_checking, run, bodies))}({arguments})", task.types
+        )
+
+    def on_scan(self, task: Task) -> list[Ref]:
+        body = task.operation.option("body")
+        is_counted = 0 in body.outputs or any(0 in node.operands for node in body.nodes)
+        return self._holding(
+            task, partial(_scan, task.operation, body.types[0].spec.native if is_counted else None)
+        )
+
+    def on_while(self, task: Task) -> list[Ref]:
+        return self._holding(
+            task, partial(_while, len(task.types), task.operation.option("max_steps"))
+        )
+
+    def on_cond(self, task: Task) -> list[Ref]:
+        return self._holding(task, _cond)
+
+
+def _unplaced(spec: Spec) -> Spec:
+    """Under `jax.jit` an array has no device of its own."""
+    return spec.backend.spec(spec.dtype, None)
+
+
+def _raising(function: Compiled) -> Compiled:
+    errors: list[Any] = []
+
+    @jax.jit  # type: ignore[untyped-decorator]
+    def checked(*arrays: Array) -> Any:
+        with noting(failures := Failures(errors, jnp.int32(0))):
+            outputs = function(*arrays)
+        return failures.code, outputs
+
+    @jax.jit  # type: ignore[untyped-decorator]
+    def plain(*arrays: Array) -> Any:
+        with noting(None):
+            return function(*arrays)
+
+    def run(*arrays: Array) -> Any:
+        if repetition():
+            return plain(*arrays)
+        code, outputs = checked(*arrays)
+        if number := code.item():
+            kind, message, line = errors[number - 1]
+            raise located(kind(message), line)
+        return outputs
+
+    return run
+
+
+def _compiled(program: Program) -> Compiled:
+    function = _Traced(_unplaced).function(program)
+    run: Compiled = _raising(function) if program.has_effects else jax.jit(function)
+    inputs = {kind.spec.device for kind in program.types[: program.inputs]}
+    devices = [program.types[slot].spec.device for slot in program.outputs]
+    if inputs.issuperset(filter(None, devices)):
+        return run
+    return lambda *arrays: list(map(jax.device_put, run(*arrays), devices))
+
+
+def engine(program: Program, paired: Paired) -> Compiled:
+    """A program that calls the user's code, or moves arrays about, runs one op at a time."""
+    places = {spec.mask for spec in program.specs}
+    if any(spec.backend.name != "jax" for spec in places):
+        return after_host(program, lambda rest: engine(rest, ())) or replayed(program, paired)
+    if len({spec.device for spec in places} - {None}) > 1:
+        return replayed(program, paired)
+    if NATIVE not in program.primitives:
+        return _compiled(program)
+    eagerly, traced = cache(partial(replayed, program)), cache(lambda: _Traced().function(program))
+    return lambda *arrays: (traced() if repetition() else eagerly())(*arrays)
