@@ -63,3 +63,52 @@ def test_blocks_see_the_callers_settings_and_raise_to_the_caller(backend):
         power(exponents)
     with rawt.config(check_values=False):
         assert power(exponents)[0].item() == 4
+
+
+def test_it_follows_python_state_and_values(backend):
+    options = {"scale": 1}
+
+    @rawt.fuse
+    def f(x):
+        x = x * options["scale"]
+        while x.max() > 2:
+            x = x / 2
+        return x[x > 1] - x.mean(), float(x[0])
+
+    for options["scale"], expected in [(1, [0.75, 1.5]), (3, [0.5625, 1.125])]:
+        kept, first = f(backend.tensor([3, 6], "float32"))
+        assert (kept.tolist(), first) == ([expected[1] - np.mean(expected)], expected[0])
+
+
+def test_writes_land_when_it_returns_and_not_if_it_raises(backend):
+    @rawt.fuse
+    def f(x, fails):
+        x[1:] += 1
+        if x.sum() > 0 and fails:
+            raise KeyError
+
+    x = backend.tensor([0, 0], "int32")
+    with pytest.raises(KeyError):
+        f(x, True)
+    assert x.tolist() == [0, 0]
+    f(x, False)
+    assert x.tolist() == [0, 1]
+
+
+def test_a_tensor_that_is_kept_elsewhere_gets_its_values(backend):
+    kept = []
+    x = backend.tensor([1, 2], "int32")
+    rawt.fuse(lambda x: kept.extend([x + 1, x, x[1:]]))(x)
+    kept[2][0] = 7
+    assert [t.tolist() for t in (*kept, x)] == [[2, 3], [1, 7], [7], [1, 7]]
+
+
+@pytest.mark.rawt_backends("jax")
+def test_new_floats_reuse_the_compiled_code(backend):
+    import jax
+
+    x, f = backend.tensor([1, 2], "float32"), rawt.fuse(lambda x, a: (x * a).sum() + 0.125)
+    f(x, 2.0)
+    with jax.no_tracing():
+        result = f(x, 3.0)
+    assert result.item() == 9.125

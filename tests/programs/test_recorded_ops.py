@@ -1,5 +1,7 @@
 """Every row of the case table, in each kind of recorded program."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from cases import each_case
@@ -56,6 +58,18 @@ def test_jit(case, backend, thorough):
             arguments = case.arguments(dtype, seed)
             results = jitted(*tensors_of(backend, arguments))
         assert_as_eager(case, backend, dtype, results, arguments)
+
+
+@pytest.mark.sampled(dask=3, jax=3, strict=3)
+@each_case(lambda case: is_static(case) and leaves((case.args, case.options), float))
+def test_floats_as_inputs(case, backend):
+    dtype = usual_dtype(case)
+    arguments, jitted = case.arguments(dtype), rawt.jit(case.call)
+    others = map_leaves(lambda x: x * 0.75, on_backend(backend, arguments), float)
+    with suppress(ValueError):  # not every float may be changed
+        jitted(*others)
+    results = jitted(*on_backend(backend, arguments))
+    assert_as_eager(case, backend, dtype, results, arguments)
 
 
 @pytest.mark.sampled(dask=4, jax=5, strict=2)

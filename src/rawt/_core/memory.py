@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -141,7 +142,12 @@ class Memory:
 
     def shares_cells(self, first: Array, second: Array) -> bool:
         """A sharper `may_overlap`, for when a wrong True would cost a large temporary."""
-        return self.may_overlap(first, second)
+        overlaps = self.may_overlap(first, second)
+        if overlaps and self.backend.tracing.has_values(first):
+            # Not every library shows its memory to NumPy.
+            with suppress(AttributeError, BufferError, RuntimeError, TypeError, ValueError):
+                return bool(np.may_share_memory(np.from_dlpack(first), np.from_dlpack(second)))
+        return overlaps
 
     def owner(self, array: Array) -> Hashable:
         """A quick test for many arrays: they overlap only if this is equal, or None for either."""

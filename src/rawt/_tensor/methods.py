@@ -12,6 +12,7 @@ from rawt._core.operands import tensor
 from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._core.views import Link, alias
+from rawt._core.weak import WeakTensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
@@ -592,3 +593,9 @@ class RawTensor:
     __dlpack_device__ = interchange.dlpack_device
     __cuda_array_interface__ = property(interchange.cuda_array_interface)
     __cupy_override_elementwise_kernel__ = interchange.cupy_kernel
+
+
+# A weak tensor stands for a number, for which `n += 1` makes a new one.
+for _name in [name for name in vars(RawTensor) if name.startswith("__i")]:
+    if f"__{_name[3:]}" in vars(RawTensor):
+        setattr(WeakTensor, _name, vars(RawTensor)[f"__{_name[3:]}"])

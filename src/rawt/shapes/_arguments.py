@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Collection
 from typing import Any
 
-from rawt._errors import ShapeError
+from rawt._errors import ShapeError, TraceError
 from rawt._typing import Shape
 from rawt.shapes._sizes import is_symbolic_int
 
@@ -19,6 +19,8 @@ def as_int(op: str, name: str, value: Any, least: int | None = None) -> int:
         return value
     try:
         number = operator.index(value)
+    except TraceError:
+        raise
     except TypeError:
         raise ValueError(f"{op}: {name} must be an int, not {value!r}") from None
     if least is not None and number < least:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
-from rawt._errors import ShapeError
+from rawt._errors import ShapeError, TraceError
 from rawt._typing import Shape
 from rawt.shapes._basic import broadcast
 from rawt.shapes._sizes import (
@@ -146,6 +146,8 @@ def _bounds(op: str, entry: slice, size: int) -> tuple[int, int, int]:
             bound if bound is None or is_symbolic_int(bound) else operator.index(bound)
             for bound in (entry.start, entry.stop)
         )
+    except TraceError:
+        raise
     except TypeError:
         raise IndexError(f"{op}: the bounds of {entry} must be ints or None") from None
     except ValueError:
@@ -184,6 +186,8 @@ def is_basic(entry: Any) -> bool:
 def as_position(op: str, entry: Any) -> int:
     try:
         return operator.index(entry)
+    except TraceError:
+        raise
     except TypeError:
         raise IndexError(
             f"{op}: {entry!r} is not an index; use ints, slices, None, '...', "

@@ -15,7 +15,7 @@ from rawt._program.primitives import COND, SCAN, WHILE
 from rawt._program.tracing.backend import traced
 from rawt._program.tracing.carry import Carry, as_tensor, leaves_like, mismatch, settled, type_of
 from rawt._program.tracing.freezing import frozen
-from rawt._program.tracing.lifting import InnerScope, Lifted, TensorScope
+from rawt._program.tracing.lifting import InnerScope, Lifted, TensorScope, same_kind
 from rawt._program.tracing.samples import FirstStep
 from rawt._program.tracing.scope import Body, closed, current, refusal
 from rawt._program.tracing.tracer import Tracer
@@ -155,7 +155,8 @@ def cond(op: str, pred: object, branches: Sequence[Callable[[], Any]]) -> Any:
                 names = paths(structure, "the result")
             need = "{} is {} from true_fun and {} from false_fun; return the same from both"
             leaves = leaves_like(op, need, structure, result, "the result")
-            results.append([as_tensor(op, name, leaf) for name, leaf in zip(names, leaves)])
+            tensors = [as_tensor(op, name, leaf) for name, leaf in zip(names, leaves)]
+            results.append([same_kind(new(t._array, t._spec), t) for t in tensors])  # no views
             written |= scope.written()
     models = [_common(op, name, *pair) for name, *pair in zip(names, *results)]
     bodies: dict[str, Body] = {}

@@ -177,6 +177,8 @@ class Recording(TensorScope):
 class Following(Recording):
     """For `fuse`. Where the function needs a value, all that it has recorded so far is run."""
 
+    can_read = True
+
     def __init__(self, op: str) -> None:
         super().__init__(op, is_kept=False)
 

@@ -83,6 +83,7 @@ class Scope:
     """
 
     value_type: type[Traced] = Traced
+    can_read = False  # any value, and not just constants
 
     def __init__(self, op: str, parent: Scope | None = None, repeats: bool = False) -> None:
         self.op, self.parent, self.repeats = op, parent, repeats

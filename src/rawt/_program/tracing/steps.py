@@ -79,8 +79,9 @@ def step(primitive: Primitive, spec: Spec, *args: Any) -> Any:
         outline = _outline(
             primitive, real, positional, types, backend.traced, context, real.tracing.mode()
         )
-    except TraceError:
-        pass
+    except TraceError:  # it needs values, which it may yet get if they are constants
+        if not scope.can_read:
+            return primitive.define(spec, *args)
     else:
         storage = primitive.storage
         if storage is Storage.FRESH and not outline.are_fresh:

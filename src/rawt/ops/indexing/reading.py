@@ -11,8 +11,9 @@ from rawt._core.operands import tensor
 from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.views import Step, linked
-from rawt._core.weak import WeakTensor
+from rawt._core.weak import WeakTensor, weakened
 from rawt._typing import Array
+from rawt.ops._shared.indices import checked_indices
 from rawt.ops._shared.viewing import sliced
 from rawt.ops.indexing.assignment import write_cells
 from rawt.ops.indexing.gathering import take_flat
@@ -60,7 +61,12 @@ def _stand_for_ints(entries: Entries) -> bool:
 
 def _at_traced_ints(x: RawTensor, entries: Entries) -> RawTensor:
     """A loop's index gives a view, as a Python int does."""
-    spec = x._spec
+    spec, plan = x._spec, plan_of("index", x._array, entries)
+    checked = (
+        weakened(new(checked_indices("index", spec, index, plan.sliced, axis), spec.indices))
+        for index, _, (axis,) in plan.picks
+    )
+    entries = tuple([next(checked) if type(entry) is WeakTensor else entry for entry in entries])
     step = Step(
         lambda array: read_cells(spec, array, entries),
         lambda array, values: write_cells(spec, array, entries, values),

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from rawt import _dtypes
 from rawt._config import settings
+from rawt._core import recording
 from rawt._core.base import RawTensor, new
 from rawt._core.operands import find_tensor, parameter, tensor
 from rawt._core.promotion import promoted, same_place
@@ -54,7 +55,7 @@ def _given_range(place: Spec, bounds: Any) -> tuple[Spec, Array, Array]:
     for end in bounds:
         parameter(_OP, "each end of range", end)
     if all(host_numbers(_OP, "range", end) is not None for end in bounds):
-        place = double_on_host()
+        place, bounds = double_on_host(), list(map(recording.known, bounds))
     wide = place.widest
     spec, (_, low, high) = promoted(_OP, new(wide.constant(0), wide), *bounds, numbers=True)
     _dtypes.require_kind(_OP, spec.dtype, "f", "range")
