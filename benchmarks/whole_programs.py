@@ -297,9 +297,7 @@ def _stochastic(x):
 
 
 PROGRAMS = [
-    Program(
-        "Heat, 512 x 512, 40 steps", lambda r: [r(512, 512)], heat, heat_on_numpy, heat_on_jax
-    ),
+    Program("Heat, 512 x 512, 40 steps", lambda r: [r(512, 512)], heat, heat_on_numpy, heat_on_jax),
     Program("A wave on 4,096 points, 500 steps", lambda r: [r(4096)], *in_each(wave), 1e-3),
     Program("Forces among 1,000 bodies", lambda r: [r(1000, 3), r(1000) ** 2], *in_each(forces)),
     Program("Kernel density, 2,000 x 2,000", lambda r: [r(2000), r(2000)], *in_each(density)),

@@ -13,6 +13,8 @@ from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rawt._core.spec import Spec
 from rawt._program.arguments import Part, fixed_value
 from rawt._typing import Shape
@@ -82,6 +84,7 @@ class Line(NamedTuple):
 
 
 Pairs = tuple[tuple[str, Any], ...]
+QUIET: Pairs = tuple((kind, "ignore") for kind in np.geterr())
 
 
 class Operation(NamedTuple):

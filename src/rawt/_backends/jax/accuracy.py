@@ -62,6 +62,7 @@ def _signed_remainder(dividend: Array, divisor: Array) -> Array:
     return jnp.copysign(jnp.remainder(dividend, divisor), divisor)
 
 
+plain_divide = with_slopes(jnp.divide, of_quotient)
 float_remainder = with_slopes(_lifting(_signed_remainder, False), of_remainder)
 
 

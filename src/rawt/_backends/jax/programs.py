@@ -3,20 +3,25 @@
 Value checks do not call back to Python. The program gives the number of the first that failed, and
 rawt's own error is raised afterwards. Inside the user's own `jax.jit` or `vmap` there is no
 afterwards, so checks work there as they do for single ops.
+
+The doubts of `hoping.py` travel in the same way.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
+from rawt._backends.jax.accuracy import plain_divide
 from rawt._backends.jax.checks import Failures, noting
+from rawt._backends.jax.hoping import AT_LAST_USE, PLAIN, Doubt
 from rawt._backends.jax.repeating import repetition
+from rawt._backends.jax.tracing import is_concrete
 from rawt._config import overridden
 from rawt._core.spec import Spec
 from rawt._program.form import Line, Operation, Program, Type
@@ -126,6 +131,13 @@ def _at_line(line: Line) -> None:
 class _Traced(Replay):
     warns = False
 
+    @cached_property
+    def _constants(self) -> set[str]:
+        return set()
+
+    def may_fail(self, program: Program) -> bool:
+        return program.has_effects
+
     def is_fused(self, kind: Type) -> bool:
         return False
 
@@ -139,6 +151,18 @@ class _Traced(Replay):
 
     on_row_major_copy = on_copy
 
+    def on_divide(self, task: Task) -> list[Ref] | None:
+        """Two 0-d values need no barrier against a broadcast, and one would slow a loop."""
+        x, y = task.operands
+        if task.types[0].shape or y.code in self._constants:
+            return None
+        return [self.result(f"{self.source.name(plain_divide)}({x.code}, {y.code})", task.types[0])]
+
+    def on_constant(self, task: Task) -> list[Ref]:
+        made = super().on_constant(task) or self.call(task)
+        self._constants.add(made[0].code)
+        return made
+
     def on_index(self, task: Task) -> list[Ref]:
         return [self.result(f"{self.array(task.operands[0])}[{self.key(task)}]", task.types[0])]
 
@@ -151,7 +175,7 @@ class _Traced(Replay):
 
     def _holding(self, task: Task, run: Callable[..., Any]) -> list[Ref]:
         bodies = [
-            _Body(self.another().function(program), task.operation, program.has_effects)
+            _Body(self.another().function(program), task.operation, self.may_fail(program))
             for program in task.operation.programs
         ]
         arguments = ", ".join(map(self.array, task.operands))
@@ -175,12 +199,42 @@ class _Traced(Replay):
         return self._holding(task, _cond)
 
 
+def _hoped(plain: Callable[..., Any], careful: Callable[..., Array], *arguments: Any) -> Array:
+    if (hoped := plain(*arguments)) is None:
+        return careful(*arguments)
+    failures = Failures.current()
+    assert failures is not None
+    failures.note(hoped[1].any(), Doubt())
+    return hoped[0]
+
+
+class _Hopeful(_Traced):
+    def may_fail(self, program: Program) -> bool:
+        return program.has_effects or not program.primitives.isdisjoint(PLAIN)
+
+    def call(self, task: Task) -> list[Ref]:
+        operation, name = task.operation, self.source.name
+        plain = PLAIN.get(operation.primitive)
+        if plain is None or not dict(operation.settings)["native_kernels"]:
+            return super().call(task)
+        plain = AT_LAST_USE.get(operation.primitive, plain) if task.spent[0] else plain
+        hoped = partial(_hoped, partial(plain, self.placing(operation.spec)), self.bound(operation))
+        code = f"{name(hoped)}({self.arguments(operation, list(map(self.array, task.operands)))})"
+        (kind,) = task.types
+        return [self.result(f"{name(self.placing(kind.spec).cast)}({code})", kind)]
+
+
 def _unplaced(spec: Spec) -> Spec:
     """Under `jax.jit` an array has no device of its own."""
     return spec.backend.spec(spec.dtype, None)
 
 
+def _jitted(function: Compiled) -> Compiled:
+    return jax.jit(noting(None)(function))  # type: ignore[no-any-return]
+
+
 def _raising(function: Compiled) -> Compiled:
+    """For a call outside JAX's `jit` and `vmap`."""
     errors: list[Any] = []
 
     @jax.jit  # type: ignore[untyped-decorator]
@@ -189,14 +243,7 @@ def _raising(function: Compiled) -> Compiled:
             outputs = function(*arrays)
         return failures.code, outputs
 
-    @jax.jit  # type: ignore[untyped-decorator]
-    def plain(*arrays: Array) -> Any:
-        with noting(None):
-            return function(*arrays)
-
     def run(*arrays: Array) -> Any:
-        if repetition():
-            return plain(*arrays)
         code, outputs = checked(*arrays)
         if number := code.item():
             kind, message, line = errors[number - 1]
@@ -206,9 +253,33 @@ def _raising(function: Compiled) -> Compiled:
     return run
 
 
-def _compiled(program: Program) -> Compiled:
+def _careful(program: Program) -> Compiled:
     function = _Traced(_unplaced).function(program)
-    run: Compiled = _raising(function) if program.has_effects else jax.jit(function)
+    if not program.has_effects:
+        return _jitted(function)
+    plain, raising = _jitted(function), _raising(function)
+    return lambda *arrays: (plain if repetition() else raising)(*arrays)
+
+
+def _hopeful(program: Program) -> Compiled:
+    """After one doubt the careful program is kept to, so that no later call runs both."""
+    hopeful: Compiled | None = _raising(_Hopeful(_unplaced).function(program))
+    careful = cache(partial(_careful, program))
+
+    def run(*arrays: Array) -> Arrays:
+        nonlocal hopeful
+        if (attempt := hopeful) and all(map(is_concrete, arrays)) and not repetition():
+            try:
+                return attempt(*arrays)
+            except Doubt:
+                hopeful = None
+        return careful()(*arrays)
+
+    return run
+
+
+def _compiled(program: Program) -> Compiled:
+    run = _careful(program) if program.primitives.isdisjoint(PLAIN) else _hopeful(program)
     inputs = {kind.spec.device for kind in program.types[: program.inputs]}
     devices = [program.types[slot].spec.device for slot in program.outputs]
     if inputs.issuperset(filter(None, devices)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 import jax
+import numpy as np
 
 from rawt._backends.jax import checks, repeating, tracing
 from rawt._config import settings
@@ -31,7 +32,8 @@ class JaxTracing(Tracing):
         return not tracing.is_concrete(array) and not array.ndim and bool(array.weak_type)
 
     def is_opaque(self, array: Array) -> bool:
-        return bool(jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key))
+        dtype = array.dtype
+        return not isinstance(dtype, np.dtype) and jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
 
     def is_compiling(self) -> bool:
         return tracing.is_compiling()

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.quiet import ignoring
-from rawt._program.form import Storage
-from rawt._program.running.refs import Ref, Task
-from rawt._program.running.replay import OPERATORS, Replay
+from rawt._program.arguments import has_holes
+from rawt._program.form import QUIET, Operation, Storage
+from rawt._program.running.refs import OPERATORS, Ref, Task
+from rawt._program.running.replay import Replay
 from rawt._program.shape_rules import COMPARISONS
 
 _ON_FLOATS = OPERATORS | {"divide": "{} / {}", "square": "{0} * {0}", "abs": "abs({})"}
@@ -23,13 +24,29 @@ _ON_BITS = {
     **dict.fromkeys(("bitwise_xor", "logical_xor"), "{} ^ {}"),
     **dict.fromkeys(("bitwise_invert", "logical_not"), "~{}"),
 }
-# On scalars these warn where they wrap.
-_WRAPPING = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
+# These are silenced call by call, which takes a tenth of the time of a `with` block.
+_ARITHMETIC = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+}
 _LEAST_REUSED = 2**8  # elements; for fewer, `out=` costs more than it saves
 _SMALL_PRODUCT = 2**12
 
 
 class NumPyReplay(Replay):
+    def may_warn(self, operation: Operation) -> bool:
+        return super().may_warn(operation) and not self._is_silenced(operation)
+
+    def _is_silenced(self, operation: Operation) -> bool:
+        is_arithmetic = operation.primitive.name in _ARITHMETIC and operation.spec.is_plain
+        return is_arithmetic and operation.errstate == QUIET
+
+    def _quietly(self, function: Any, arguments: list[str]) -> str:
+        name = self.source.name
+        return f"{name(ignoring)}().run({name(function)}, {', '.join(arguments)})"
+
     def array(self, x: Ref) -> str:
         if x.is_number and x.known is None:
             return f"{self.source.name(self.spec_of(x).native.type)}({x.code})"
@@ -62,13 +79,12 @@ class NumPyReplay(Replay):
         scalars, kind = [self.scalar(x) for x in task.operands], spec.dtype.kind
         if name == "where":
             return f"{scalars[1]} if {task.operands[0].code} else {scalars[2]}"
+        if self._is_silenced(task.operation) or (kind in "iu" and name in _ARITHMETIC):
+            return self._quietly(_ARITHMETIC[name], scalars)  # integer scalars warn as they wrap
         if (spec.is_plain and name in _ON_FLOATS) or (kind in "iu" and name in COMPARISONS):
             return _ON_FLOATS[name].format(*scalars)
         if name in _ON_BITS and (kind == "b" or name.startswith("bitwise")):
             return _ON_BITS[name].format(*scalars)
-        if kind in "iu" and name in _WRAPPING:
-            quietly, function = self.source.name(ignoring), self.source.name(_WRAPPING[name])
-            return f"{quietly}().run({function}, {', '.join(scalars)})"
         return None
 
     def _on_arrays(self, task: Task) -> str | None:
@@ -82,8 +98,9 @@ class NumPyReplay(Replay):
         ]
         out = task.into or next(iter(spent), None)
         arguments = [*map(self.array, task.operands), *([f"out={out}"] if out else [])]
-        code = f"{self.source.name(function)}({', '.join(arguments)})"
-        return code
+        if self._is_silenced(task.operation):
+            return self._quietly(function, arguments)
+        return f"{self.source.name(function)}({', '.join(arguments)})"
 
     def on_astype(self, task: Task) -> list[Ref] | None:
         (x,), spec = task.operands, self.placing(task.types[0].spec)
@@ -92,18 +109,20 @@ class NumPyReplay(Replay):
         return [self.result(f"{self.source.name(spec.native.type)}({x.code})", task.types[0])]
 
     def on_index(self, task: Task) -> list[Ref]:
-        return [self.result(f"{self.array(task.operands[0])}[{self.key(task)}]", task.types[0])]
+        return [self.result(self.array(task.operands[0]) + self._subscript(task), task.types[0])]
 
     def on_write(self, task: Task) -> list[Ref] | None:
         target, values = self.result(self.overwritable(task), task.types[0]), task.operands[-1]
         code = self.array(values) if task.apart[-1] or not task.spent[0] else self.copy(values)
-        self.source.add(f"{target.code}[{self.key(task)}] = {code}")
+        self.source.add(f"{target.code}{self._subscript(task)} = {code}")
         return [target]
 
-    def key(self, task: Task) -> str:
-        if not task.operands[1:]:
-            return self.argument(task.operation.positional[1], ())
-        return super().key(task)
+    def _subscript(self, task: Task) -> str:
+        """NumPy is quickest with one entry that is in no tuple."""
+        key, codes = task.operation.positional[1], [x.code for x in task.operands]
+        if len(key[2]) == 1 or not has_holes(key):
+            return f"[{self.argument(key[2][0] if len(key[2]) == 1 else key, codes)}]"
+        return f"[{self.key(task)}]"
 
     def on_position(self, task: Task) -> list[Ref] | None:
         (x,) = task.operands

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from rawt._config import of_kernels
 from rawt._program.form import Program
 from rawt._program.primitives import NATIVE
-from rawt._program.running.blocks import fill_blocks
+from rawt._program.running.blocks import fill_blocks, passes_of
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled, Paired
 from rawt._typing import Array
@@ -99,8 +99,8 @@ def written_in_place(program: Program, operands: list[Array], target: Array) -> 
     for x in operands:
         if tracing.may_need_gradient(x) or (x is not target and memory.shares_cells(target, x)):
             return False
-    fill, check = _filling(program, of_kernels())
+    (fill, check), passes = _filling(program, of_kernels()), passes_of(program)
     if program.has_effects:  # no block may be written before all have passed
-        fill_blocks(lambda *parts: check(*parts[:-1]), spec, operands, [target])
-    fill_blocks(fill, spec, operands, [target])
+        fill_blocks(lambda *parts: check(*parts[:-1]), passes, spec, operands, [target])
+    fill_blocks(fill, passes, spec, operands, [target])
     return True

@@ -8,6 +8,8 @@ from rawt._program.arguments import FIXED
 from rawt._program.form import Node, Program, Storage, Type
 from rawt._program.primitives import CONSTANT, COPY, FUSED
 
+_LONE_BYTES = 2**24  # from here, threads may help even one node
+
 
 def _as_one(
     program: Program, run: list[Node], users: list[set[int]], fixed: dict[int, Node]
@@ -33,6 +35,13 @@ def _as_one(
     return Node(operation, tuple(needed), tuple(outputs))
 
 
+def _stays(program: Program, run: list[Node]) -> bool:
+    """A lone copy may prove needless, and a lone primitive makes no temporary."""
+    primitive, kind = run[0].operation.primitive, program.types[run[0].results[0]]
+    is_small = not primitive.define and kind.nbytes < _LONE_BYTES
+    return len(run) == 1 and (primitive is COPY or is_small)
+
+
 def fused(program: Program, is_wanted: Callable[[Type], bool]) -> Program:
     """`program` with each run as one node. The others keep their order.
 
@@ -54,8 +63,7 @@ def fused(program: Program, is_wanted: Callable[[Type], bool]) -> Program:
         run = runs.pop(key)
         for node in run:
             del run_of[node.results[0]]
-        is_copy = len(run) == 1 and run[0].operation.primitive is COPY  # which may prove needless
-        nodes.append(run[0] if is_copy else _as_one(program, run, users, fixed))
+        nodes.append(run[0] if _stays(program, run) else _as_one(program, run, users, fixed))
 
     for node in program.nodes:
         operation, key = node.operation, None

@@ -8,6 +8,13 @@ from rawt._program.form import Operation, Type
 
 SMALL_BYTES = 2**16  # up to here an array may be kept as a constant, and is not freed early
 
+# The primitives that Python spells with a sign.
+OPERATORS = {
+    "add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "negative": "-{}",
+    "equal": "{} == {}", "not_equal": "{} != {}", "less": "{} < {}", "less_equal": "{} <= {}",
+    "greater": "{} > {}", "greater_equal": "{} >= {}",
+}  # fmt: skip
+
 
 class Ref(NamedTuple):
     """How the function refers to a value."""

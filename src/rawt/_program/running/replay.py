@@ -8,15 +8,10 @@ from __future__ import annotations
 from rawt._program.form import Storage, Type
 from rawt._program.primitives import NATIVE
 from rawt._program.running import blocks, loops
-from rawt._program.running.refs import Ref, Task
+from rawt._program.running.refs import OPERATORS, Ref, Task
 from rawt._program.running.writer import Writer, arrays_in
 from rawt._program.shape_rules import COMPARISONS
 
-OPERATORS = {
-    "add": "{} + {}", "subtract": "{} - {}", "multiply": "{} * {}", "negative": "-{}",
-    "equal": "{} == {}", "not_equal": "{} != {}", "less": "{} < {}", "less_equal": "{} <= {}",
-    "greater": "{} > {}", "greater_equal": "{} >= {}",
-}  # fmt: skip
 _ON_INTS = OPERATORS | {
     "floor_divide": "{} // {}", "remainder": "{} % {}", "maximum": "max({}, {})",
     "minimum": "min({}, {})", "astype": "{}",

@@ -89,9 +89,16 @@ class Writer:
         return not spec.tracing.takes_gradients and not spec.memory.is_lazy
 
     def is_fused(self, kind: Type) -> bool:
-        """Whether elementwise nodes that give this type are gathered into runs."""
+        """Whether elementwise nodes that give this type are gathered into runs.
+
+        Up to a few blocks, it is quicker to reuse the memory of whole arrays.
+        """
         spec = self.placing(kind.spec)
-        return self.reuses_memory and spec.scheduler.block_size(spec, kind.size // 2) is not None
+        return self.reuses_memory and spec.scheduler.block_size(spec, kind.size // 8) is not None
+
+    def may_warn(self, operation: Operation) -> bool:
+        """Whether the node's code depends on NumPy's errstate."""
+        return operation.storage is Storage.FRESH or bool(operation.primitive.define)
 
     def another(self) -> Self:
         """For a function that this one will call from the node being written."""
@@ -204,9 +211,8 @@ class Writer:
 
     def _enter(self, operation: Operation, outer: tuple[Pairs, Any], context: ExitStack) -> None:
         """Put the node under the settings that it was recorded under."""
-        cannot_warn = operation.storage is not Storage.FRESH and not operation.primitive.define
         errstate = (self.warns and operation.errstate) or outer[1]
-        wanted = operation.settings, self._context[1] if cannot_warn else errstate
+        wanted = operation.settings, errstate if self.may_warn(operation) else self._context[1]
         if wanted == self._context:
             return
         context.close()

@@ -13,7 +13,7 @@ from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
 from rawt._errors import TraceError, caller
 from rawt._program.arguments import Part
-from rawt._program.form import Line, Operation, Pairs, Primitive, Program, Storage, Type
+from rawt._program.form import QUIET, Line, Operation, Pairs, Primitive, Program, Storage, Type
 from rawt._program.graph import Call, Value, program_of, reached
 from rawt._program.primitives import CONSTANT
 from rawt._typing import Array
@@ -21,7 +21,6 @@ from rawt._typing import Array
 if TYPE_CHECKING:
     from rawt._program.tracing.recording import Recording
 
-_QUIET = tuple((kind, "ignore") for kind in np.geterr())
 _VIEWS = (Storage.VIEW, Storage.READ_ONLY_VIEW)
 
 
@@ -117,7 +116,7 @@ class Scope:
         storage, has_effect = storage or primitive.storage, has_effect or primitive.may_raise
         owner = self._owner(operands, self.root if storage in _VIEWS else self.floor)
         errstate: Pairs | None = tuple(np.geterr().items())
-        if errstate == self.errstate != _QUIET or primitive is CONSTANT:
+        if errstate == self.errstate != QUIET or primitive is CONSTANT:
             errstate = None
         parts = (primitive, spec, *arguments, storage, of_kernels(), errstate)
         key = (parts, *map(id, operands))

@@ -22,9 +22,14 @@ from rawt._program.tracing.freezing import Opaque, frozen, frozen_part
 from rawt._program.tracing.scope import current, made_current
 from rawt._program.tracing.tracer import NEEDS_SHAPE, storage_of
 from rawt.ops._shared.indices import checked_positions
-from rawt.ops.elementwise.arithmetic import FLOOR_DIVIDE, REMAINDER
+from rawt.ops.elementwise.arithmetic import FLOOR_DIVIDE, POW, REMAINDER
 from rawt.ops.indexing.assignment import write_cells
 from rawt.ops.indexing.reading import read_cells
+
+
+def _squared(spec: Spec, x: Any, exponent: Any) -> Any:
+    return POW.generic(spec, x, exponent) if type(exponent) is float and exponent == 2 else None
+
 
 # Kernels that some calls can do without. Each function may decline by returning None.
 _SIMPLER: dict[Any, Callable[..., Any]] = {
@@ -33,6 +38,7 @@ _SIMPLER: dict[Any, Callable[..., Any]] = {
     checked_positions: lambda spec, x, *others: (
         None if x.ndim else indexing.position(spec, x, *others)
     ),
+    POW: _squared,
     FLOOR_DIVIDE: partial(indexing.divided, "floor_divide"),
     REMAINDER: partial(indexing.divided, "remainder"),
 }

@@ -11,7 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from rawt._core.backend import Backend
 from rawt._core.base import RawTensor, renewed
+from rawt._core.libraries import backend_of
+from rawt._core.operands import tensor
 from rawt._dtypes import DType, find_dtype
 from rawt._errors import TraceError
 from rawt._program.tracing.numbers import FLOATS
@@ -49,6 +52,13 @@ def spelt(value: Any) -> Any:
     return type(value), repr(value) if isinstance(value, (*FLOATS, complex, slice)) else value
 
 
+def _library_of(value: Any) -> Backend | None:
+    """The backend, if `value` is a bare array of numbers."""
+    is_other = isinstance(value, (tuple, dict, Static, RawTensor, np.generic))
+    backend = None if is_other else backend_of("jit", value)
+    return None if backend is None or backend.tracing.is_opaque(value) else backend
+
+
 def read(
     values: Any, key: list[Any], given: list[Any], arrays: list[Any], inputs: list[Any]
 ) -> None:
@@ -69,13 +79,21 @@ def read(
             inputs.append(value)
         elif kind is int or kind is bool or kind is str or value is None:
             key += kind, value
+        elif kind is tuple or kind is list:
+            key += kind, len(value)
+            read(value, key, given, arrays, inputs)
+        elif (backend := _library_of(value)) is not None:
+            key += backend.tracing.is_weak(value), backend.spec_of("jit", value), value.shape
+            given.append(value)
+            arrays.append(backend.memory.adopted(value))
         elif (found := members(value)) is not None:
             key += kind, found[0] or len(found[1])
             read(found[1], key, given, arrays, inputs)
         elif kind is Static:
             key += kind, spelt(value.value)
-        elif (t := argument("jit", value)) is not None:
-            key += isinstance(value, RawTensor), type(t), t._spec, t._array.shape, t._access
+        elif isinstance(value, RawTensor):
+            t = tensor("jit", value)
+            key += type(t), t._spec, t._array.shape, t._access
             given.append(t)
             arrays.append(t._array)
         elif is_immutable(value):

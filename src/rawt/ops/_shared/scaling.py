@@ -56,3 +56,9 @@ def averaged(spec: Spec, average: Callable[[Array], Array], x: Array, count: int
         return result
     rescued = average(x * headroom(count)) * (1 / headroom(count))
     return spec.xp.where(spec.xp.isfinite(result), result, rescued)
+
+
+def least_sound_total(spec: Spec, count: int) -> float:
+    """Below this, the terms that underflowed could show."""
+    digits, top = float_range(spec)
+    return count * 2.0 ** (digits - top)

@@ -18,7 +18,7 @@ from rawt._core.summing import terms
 from rawt._typing import Array, DTypeLike, Ints, Shape
 from rawt.ops._shared.axes import flat
 from rawt.ops._shared.reducing import require_cells, run_reduction
-from rawt.ops._shared.scaling import float_range, root
+from rawt.ops._shared.scaling import least_sound_total, root
 from rawt.ops.linalg.factorisations import singular_values
 from rawt.shapes._arguments import as_axes, as_int, require_choice, require_rank
 from rawt.shapes._basic import reduced
@@ -52,12 +52,6 @@ def _powers(spec: Spec, sizes: Array, order: float) -> Array:
     return xp.where(is_zero, spec.constant(0 if order > 0 else inf), powers)
 
 
-def _least_sound_total(spec: Spec, count: int) -> float:
-    """Below this, the terms that underflowed could show."""
-    digits, top = float_range(spec)
-    return count * 2.0 ** (digits - top)
-
-
 def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array]:
     spec, x = given.real, given.cast(x)
     xp = spec.xp
@@ -65,7 +59,7 @@ def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array
     # The slope of a negative power can overflow where the power does not.
     if spec.tracing.can_read(x) and (order > 0 or not spec.tracing.may_need_gradient(x)):
         total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
-        if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
+        if known_between(spec, total, least_sound_total(spec, terms(x.shape, axes)), inf):
             return [xp.sqrt(total) if order == 2 else root(spec, total, order)]
     extreme = xp.max if order > 0 else xp.min
     scale = extreme(xp.abs(spec.tracing.detach(sizes)), axis=axes, keepdims=True)
@@ -96,7 +90,7 @@ def power_norm(spec: Spec, x: Array, op: str, axes: Shape, order: float, is_cast
     """`x` has elements, and if it `is_cast` also the dtype of `spec`."""
     if order == 2 and is_cast and spec is spec.real and axes and spec.tracing.can_read(x):
         total = sum_of_squares(spec, x, axes)
-        if known_between(spec, total, _least_sound_total(spec, terms(x.shape, axes)), inf):
+        if known_between(spec, total, least_sound_total(spec, terms(x.shape, axes)), inf):
             return spec.cast(total**0.5)
     steps = (partial(_scaled_norm, order), partial(_merge_norms, order), only_array)
     return run_reduction(ReductionJob(op, *steps, axes, spec.real.dtype), spec, x, False)

@@ -39,8 +39,14 @@ def _compiled(op: Elementwise, needs_double: bool) -> Callable[[Spec, Array], Ar
     return native
 
 
-for _op in (ERF, ERFC, ERFINV, LGAMMA, DIGAMMA):
+for _op in (ERFC, ERFINV, LGAMMA, DIGAMMA):
     _op.register(JaxBackend)(_compiled(_op, needs_double=_op in (LGAMMA, DIGAMMA)))
+_double_erf = _compiled(ERF, needs_double=False)
+
+
+@ERF.register(JaxBackend)
+def _erf(spec: Spec, x: Array) -> Array:
+    return jax.lax.erf(x) if x.dtype == jnp.float32 else _double_erf(spec, x)
 
 
 @substituted.register(JaxBackend)

@@ -66,9 +66,11 @@ def _clip(spec: Spec, x: Array, low: Any, high: Any, out: Array = None) -> Array
 @SIGMOID.register(NumPyBackend)
 @np.errstate(all="ignore")
 def _sigmoid(spec: Spec, x: Array) -> Array:
-    """`where` is slow on mixed signs, and `maximum` chooses the same numerator."""
-    decay = np.exp(-np.abs(x))
-    return np.maximum(decay, x >= spec.constant(0)) / (decay + spec.constant(1))
+    """From 40 the result rounds to 1, in float64 too."""
+    top = spec.constant(40)
+    growth = np.exp(np.minimum(x, top) if x.size < 2**10 else x.clip(spec.constant(-inf), top))
+    growth /= growth + spec.constant(1)
+    return growth
 
 
 @FMAX.register(NumPyBackend)
