@@ -41,7 +41,7 @@ OPS = {
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize("name", OPS)
 def test_in_a_loop(name, kind, backend):
-    """The hard input is the second step's. Each call has a program of its own, with no doubt yet."""
+    """The hard input is the second step's. Each length gives a program with no doubt yet."""
     (function, oracle), length = OPS[name], 2 + list(INPUTS).index(kind)
     xs = np.stack([NORMAL, INPUTS[kind], *[NORMAL] * (length - 2)]).astype("f4")
     _, ys = rawt.scan(lambda _, x: (None, function(x)), None, backend.tensor(xs))

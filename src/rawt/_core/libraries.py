@@ -13,8 +13,10 @@ import numpy as np
 
 from rawt._core.backend import Backend
 from rawt._core.primitives import Primitives, declared
+from rawt._core.spec import Spec
+from rawt._dtypes import DType
 from rawt._errors import BackendError
-from rawt._typing import BackendLike
+from rawt._typing import BackendLike, Device
 
 # The libraries with repairs or kernels, each in the folder of that name.
 KNOWN = ("numpy", "torch", "cupy", "jax", "dask")
@@ -48,6 +50,10 @@ def backend_named(op: str, wanted: BackendLike) -> Backend:
         with _binding:
             backend = _by_name.get(name) or _by_name.setdefault(name, _bind(op, name, wanted))
     return backend
+
+
+def spec_named(name: str, dtype: DType, device: Device) -> Spec:
+    return backend_named("pickle", name).spec(dtype, device)
 
 
 def bound_backends() -> list[Backend]:

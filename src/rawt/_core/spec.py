@@ -49,6 +49,12 @@ class Spec:
         self.constant: Callable[[Scalar], Array] = self.memory.constant_maker(self)
         self._siblings: dict[str, Spec] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Dask sends programs to workers."""
+        from rawt._core.libraries import spec_named  # which needs this module
+
+        return spec_named, (self.backend.name, self.dtype, self.device)
+
     def to(self, dtype: DType) -> Spec:
         """The spec for a dtype that rawt chose: 32 bits stand in where the backend lacks 64."""
         return self._siblings.get(dtype.name) or self._sibling(dtype)

@@ -56,7 +56,7 @@ class Tracing:
         return False
 
     def mode(self) -> Hashable:
-        """The library's own settings on which a recorded program depends."""
+        """The library's own settings on which a recorded program depends; None if it has none."""
         return None
 
     def record(self, kernel: Any, spec: Spec, arguments: tuple[Any, ...]) -> Any:

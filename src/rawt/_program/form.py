@@ -74,6 +74,11 @@ class Primitive:
     def __repr__(self) -> str:
         return self.name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from rawt._program.primitives import named  # which needs this module
+
+        return named, (self.name,)
+
 
 class Line(NamedTuple):
     """A place in the user's code."""
@@ -146,6 +151,13 @@ class Program:
         from rawt._program.printing import printed  # which needs this module
 
         return printed(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dask sends it to workers, where its hash is another."""
+        return Program, (self.types, self.inputs, self.nodes, self.outputs)
+
+    def reads(self, slot: int) -> bool:
+        return slot in self.outputs or any(slot in node.operands for node in self.nodes)
 
     def walk(self) -> Iterator[Program]:
         """This program, and all that its nodes hold."""

@@ -140,8 +140,17 @@ def _call_native(*arrays: Array, function: Callable[..., list[Array]]) -> list[A
     return function(*arrays)
 
 
+def _step_name(kernel: Kernel[Any, *tuple[Any, ...]]) -> str:
+    return f"rawt.{kernel.name.replace(' ', '_')}"
+
+
+def named(name: str) -> Primitive:
+    """Another process may not have met that step yet."""
+    return PRIMITIVES.get(name) or kernel_step({_step_name(x): x for x in KERNELS.values()}[name])
+
+
 def kernel_step(kernel: Kernel[Any, *tuple[Any, ...]]) -> Primitive:
-    name = f"rawt.{kernel.name.replace(' ', '_')}"
+    name = _step_name(kernel)
     return PRIMITIVES.get(name) or Primitive(
         name,
         _own(KERNELS[kernel.name]),

@@ -60,8 +60,8 @@ class Record:
         self._pinned, self._is_kept = recording.pinned, recording.is_kept
         # A kept record has no array of the call that made it.
         self._feeds = [x.origin if type(x.origin) is Fed else x.sample for x in others]
-        tracings = {spec.tracing for spec in self.program.specs if spec.tracing.takes_gradients}
-        self._modes = [(tracing.mode, tracing.mode()) for tracing in tracings]
+        modes = {spec.tracing.mode: spec.tracing.mode() for spec in self.program.specs}
+        self._modes = [(mode, value) for mode, value in modes.items() if value is not None]
         self._run: Any = None
 
     def _planned(

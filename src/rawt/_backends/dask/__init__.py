@@ -4,8 +4,11 @@ import array_api_compat.dask.array
 
 from rawt._backends.dask import kernels  # noqa: F401 (importing registers them)
 from rawt._backends.dask.backend import DaskBackend
+from rawt._backends.dask.programs import DaskReplay
 from rawt._core.backend import Backend
+from rawt._program.running.engines import REPLAYS
 
 
 def bind() -> Backend:
+    REPLAYS["dask"] = DaskReplay
     return DaskBackend("dask", array_api_compat.dask.array)

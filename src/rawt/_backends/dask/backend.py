@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from copy import copy
 from functools import partial
 from math import isnan
 from typing import Any
 
+import dask
 import numpy as np
 
 from rawt._backends.dask import repairs
@@ -33,6 +35,10 @@ class DaskTracing(Tracing):
 
     def has_values(self, array: Array) -> bool:
         return False
+
+    def mode(self) -> Hashable:
+        """It decides which loops are one task."""
+        return str(dask.config.get("array.chunk-size"))
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
         return map_cells(

@@ -17,6 +17,7 @@ from rawt._core.scheduling.reducing import ReductionJob
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
+from rawt._program.trees import flatten, unflatten
 from rawt._typing import Array, Shape
 
 
@@ -28,8 +29,24 @@ def _on_last_axis(function: Callable[..., Array], spec: Spec, *chunks: Array) ->
     return function(spec, chunks[0].ndim - 1, *chunks)
 
 
-def _positions(function: Callable[..., Array], spec: Spec, bounds: Array) -> Array:
-    start, stop = bounds.tolist()
+def _without_arrays(function: Any) -> tuple[Callable[..., Any], list[Array]]:
+    """In a program, the keys of a draw are 0-d arrays among the arguments of a `partial`."""
+    leaves, structure = flatten(getattr(function, "args", ()))
+    places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, da.Array)]
+    if not places:
+        return partial(partial, function), []
+    others = [None if place in places else leaf for place, leaf in enumerate(leaves)]
+    return partial(_with_words, function.func, structure, others), [leaves[k] for k in places]
+
+
+def _with_words(function: Any, structure: Any, leaves: list[Any], *words: Array) -> Any:
+    given = map(int, words)
+    filled = [next(given) if leaf is None else leaf for leaf in leaves]
+    return partial(function, *unflatten(structure, filled))
+
+
+def _positions(remake: Callable[..., Any], spec: Spec, bounds: Array, *words: Array) -> Array:
+    function, (start, stop) = remake(*words), bounds.tolist()
 
     def shifted(spec: Spec, first: int, end: int) -> Array:
         return function(spec, start + first, start + end)
@@ -103,9 +120,10 @@ class ByChunk(Scheduler):
         starts = np.arange(0, count, step // row * row)
         stops = np.append(starts[1:], count)
         bounds = da.from_array(np.column_stack([starts, stops]).ravel(), chunks=2)
-        task = OnChunks(partial(_positions, function), spec.dtype)
+        remake, words = _without_arrays(function)
         flat = bounds.map_blocks(
-            task,
+            OnChunks(partial(_positions, remake), spec.dtype),
+            *words,
             chunks=(tuple((stops - starts).tolist()),),
             meta=meta(1, spec.native),
             token="positions",

@@ -178,17 +178,12 @@ class _Traced(Replay):
             _Body(self.another().function(program), task.operation, self.may_fail(program))
             for program in task.operation.programs
         ]
-        arguments = ", ".join(map(self.array, task.operands))
-        return self.results(
-            f"{self.source.name(partial(_checking, run, bodies))}({arguments})", task.types
-        )
+        return self.called(partial(_checking, run, bodies), task)
 
     def on_scan(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
-        is_counted = 0 in body.outputs or any(0 in node.operands for node in body.nodes)
-        return self._holding(
-            task, partial(_scan, task.operation, body.types[0].spec.native if is_counted else None)
-        )
+        index = body.types[0].spec.native if body.reads(0) else None
+        return self._holding(task, partial(_scan, task.operation, index))
 
     def on_while(self, task: Task) -> list[Ref]:
         return self._holding(

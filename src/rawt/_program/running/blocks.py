@@ -89,5 +89,4 @@ def in_blocks(replay: Replay, task: Task) -> list[Ref]:
         free = [place for place in free if place not in fits[:1]]
     fill, kind = replay.another().filling(body), task.types[0]
     run = partial(_run, fill, passes_of(body), kind.shape, plan, replay.placing(kind.spec))
-    arguments = ", ".join(map(replay.array, task.operands))
-    return replay.results(f"{replay.source.name(run)}({arguments})", task.types)
+    return replay.called(run, task)

@@ -19,8 +19,8 @@ from rawt._typing import Array
 
 Engine = Callable[[Program, Paired], Compiled]
 
-# By the name of a library, which adds its own as it is bound. A Replay gets the programs that use
-# that library alone. An engine gets those that use it alone or beside NumPy.
+# By the name of a library, which adds its own as it is bound. Each gets the programs that use that
+# library alone or beside NumPy.
 REPLAYS: dict[str, type[Replay]] = {}
 ENGINES: dict[str, Engine] = {}
 
@@ -30,14 +30,14 @@ _recent: OrderedDict[Compiled, None] = OrderedDict()
 _lock = threading.Lock()
 
 
-def _replay_for(program: Program) -> type[Replay]:
-    names = {spec.backend.name for spec in program.specs}
-    return REPLAYS.get(names.pop(), Replay) if len(names) == 1 else Replay
+def _library_of(program: Program) -> str:
+    names = {spec.backend.name for spec in program.specs} - {"numpy"}
+    return "" if len(names) > 1 else next(iter(names), "numpy")
 
 
 def replayed(program: Program, paired: Paired = ()) -> Compiled:
     """The engine for any library."""
-    replay = _replay_for(program)
+    replay = REPLAYS.get(_library_of(program), Replay)
     tracked = [
         (slot, kind.spec.tracing.may_need_gradient)
         for slot, kind in enumerate(program.types[: program.inputs])
@@ -54,18 +54,14 @@ def replayed(program: Program, paired: Paired = ()) -> Compiled:
     return run
 
 
-def _engine_for(program: Program) -> Engine:
-    others = {spec.backend.name for spec in program.specs} - {"numpy"}
-    return ENGINES.get(others.pop(), replayed) if len(others) == 1 else replayed
-
-
 def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:
     """A program that `is_held` by its caller may have the user's constants, so it is not kept."""
     modes = frozenset((spec.backend, spec.tracing.mode()) for spec in program.specs)
     key = program, paired, of_kernels(), modes
     function = _alive.get(key)
     if function is None:
-        function = _alive[key] = partial(_engine_for(program)(program, paired))
+        engine = ENGINES.get(_library_of(program), replayed)
+        function = _alive[key] = partial(engine(program, paired))
     if not is_held and NATIVE not in program.primitives:
         with _lock:
             _recent[function] = None
@@ -78,7 +74,7 @@ def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Co
 @lru_cache(maxsize=_RECENT)
 def _filling(program: Program, settings: object) -> tuple[Callable[..., None], ...]:
     """The function that fills a block, and one that only makes the block's value checks."""
-    replay = _replay_for(program)
+    replay = REPLAYS.get(_library_of(program), Replay)
     checks = Program(program.types, program.inputs, program.nodes, ())
     return replay().filling(program), replay().filling(checks)
 

@@ -50,7 +50,7 @@ class Carries:
             for place in range(count)
             if place not in owned and buffers.lies_in(slots[place], donated + kept)
         }
-        return replay.codes(outputs[:count], shared), outputs[count:]
+        return replay.after_step(self.refs, replay.codes(outputs[:count], shared), outputs[count:])
 
     def advance(self, codes: list[str]) -> None:
         _assign(self.replay, self.refs, codes)

@@ -88,6 +88,12 @@ class Replay(Writer):
     def on_cond(self, task: Task) -> list[Ref] | None:
         return loops.cond(self, task)
 
+    def after_step(
+        self, carries: list[Ref], codes: list[str], ys: list[Ref]
+    ) -> tuple[list[str], list[Ref]]:
+        """A chance to change a step's next carries and its other outputs."""
+        return codes, ys
+
     # How a scan reads its inputs and gathers its outputs.
 
     def row(self, xs: Ref, index: str, kind: Type) -> Ref:

@@ -287,6 +287,11 @@ class Writer:
         self.source.add(f"[{', '.join(x.code for x in made)}] = {code}")
         return made
 
+    def called(self, function: Callable[..., Sequence[Array]], task: Task) -> list[Ref]:
+        """The node as a function from its operands to its results."""
+        arguments = ", ".join(map(self.array, task.operands))
+        return self.results(f"{self.source.name(function)}({arguments})", task.types)
+
     def array(self, x: Ref) -> str:
         if not x.is_number:
             return x.code
