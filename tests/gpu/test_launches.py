@@ -12,6 +12,7 @@ from support import CUPY, on_backend
 import rawt
 from rawt._core.elementwise import Elementwise
 from rawt._core.kernel import KERNELS
+from rawt._program.running import engines
 
 pytestmark = pytest.mark.rawt_backends(*CUPY)
 
@@ -31,7 +32,8 @@ LIMITS = {
 
 
 def forget_plans():
-    """A plan keeps its kernel, counted or not."""
+    """A plan or a program keeps its kernel, counted or not."""
+    engines._alive.clear()
     for op in KERNELS.values():
         if isinstance(op, Elementwise):
             op._plans.clear()
@@ -41,7 +43,7 @@ def forget_plans():
 def at_most(backend, monkeypatch):
     import cupy
 
-    from rawt._backends.cupy import launching, scheduler
+    from rawt._backends.cupy import launching
     from rawt._backends.cupy.kernels import norms
 
     seen = SimpleNamespace(launches=0, waits=0)
@@ -57,8 +59,7 @@ def at_most(backend, monkeypatch):
         kernel, arguments = own(*args)
         return counted(kernel), arguments
 
-    for module in (launching, scheduler):
-        monkeypatch.setattr(module, "kernel_for", kernel_for)
+    monkeypatch.setattr(launching, "kernel_for", kernel_for)
     for name in ("_CENTRE_AND_SCALE", "_MOMENTS"):
         monkeypatch.setattr(norms, name, counted(getattr(norms, name)))
     forget_plans()
@@ -128,3 +129,44 @@ def test_a_large_convolution_takes_few_tiles(backend, at_most, thorough):
     with at_most(12):
         result = x.conv2d(kernel, padding=1)
     assert result[-1, -1, :2, -2:].tolist() == [[384, 256], [576, 384]]
+
+
+def test_a_run_in_a_program_is_one_launch(backend, at_most):
+    values = np.linspace(-1, 1, 12).reshape(3, 4)
+    x = backend.tensor(values)
+    run = rawt.jit(lambda x, row, rate: rawt.where(x > 0, x * row.exp(), x.tanh() - rate).relu())
+    row = x[0]
+    run(x, row, 0.5)
+    with at_most(1):
+        result = run(x, row, -2.0)
+    wanted = np.where(values > 0, values * np.exp(values[0]), np.tanh(values) + 2)
+    np.testing.assert_allclose(result.to_numpy(), wanted)
+
+
+def filtered(matrix, table, picks):
+    def step(x, pick):
+        x = rawt.linalg.solve(matrix, x + table[pick]) + rawt.linalg.cholesky(matrix)[0, 0]
+        return rawt.cond(x[0] > 9, lambda: x - 9, lambda: x * 2), x[1]
+
+    return rawt.scan(step, table[0], picks)[1]
+
+
+def test_a_scan_waits_only_for_its_checks_at_the_end(backend, at_most):
+    given = [np.diag([4.0, 1]), np.arange(6.0).reshape(3, 2), np.arange(40) % 3]
+    tensors, run = list(map(backend.tensor, given)), rawt.jit(filtered)
+    with at_most(1000):
+        run(*tensors)
+    with pytest.raises(AssertionError), at_most(1000) as seen, rawt.config(check_values=True):
+        result = run(*tensors)
+    assert seen.waits == 1
+    np.testing.assert_allclose(result.to_numpy(), filtered(*map(rawt.wrap, given)).to_numpy())
+    with pytest.raises(IndexError, match="out of range"):
+        run(*tensors[:2], tensors[2] + 1)
+    for diagonal in ([4.0, 0], [4.0, -1]):
+        with pytest.raises(rawt.LinAlgError):
+            run(backend.tensor(np.diag(diagonal)), *tensors[1:])
+
+
+def test_a_run_with_more_arrays_than_a_kernel_takes(backend):
+    arrays = [backend.tensor(np.full((2, 2), n, "int32")) for n in range(150)]
+    assert rawt.jit(sum)(arrays).tolist() == [[149 * 75] * 2] * 2

@@ -51,8 +51,13 @@ def reached(
     return sorted(calls, key=attrgetter("order")), list(leaves.values())
 
 
-def program_of(inputs: Sequence[V], calls: Sequence[Call[V]], outputs: Sequence[V]) -> Program:
-    types = [value.type for value in inputs]
+def program_of(
+    inputs: Sequence[V],
+    calls: Sequence[Call[V]],
+    outputs: Sequence[V],
+    input_types: Sequence[Type] = (),
+) -> Program:
+    types = list(input_types or [value.type for value in inputs])
     given = {id(value): slot for slot, value in enumerate(inputs)}
     first_slots: dict[Call[V] | None, int] = {}
 

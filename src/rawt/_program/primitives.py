@@ -130,7 +130,7 @@ SPOILT_WITH = Primitive("spoilt_with", attrgetter("tracing.spoilt_with"), Storag
 # while: operands and results are the carries. `test` maps them to a flag, and `body` to new ones,
 #   at most `max_steps` times.
 # cond: the operand is a flag, which chooses between `if_true` and `if_false`.
-# fused: `body` is a run of elementwise nodes whose results have one shape.
+# fused: `body` is a run of elementwise nodes.
 SCAN, WHILE, COND, FUSED = map(Primitive, ("scan", "while", "cond", "fused"))
 # A call of the user's `function`, which takes and gives a list of arrays.
 NATIVE = Primitive("native", lambda spec: _call_native, Storage.SHARED, may_raise=True)

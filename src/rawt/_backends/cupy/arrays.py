@@ -15,8 +15,10 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.cupy.formulas import conversion, formula
-from rawt._backends.cupy.launching import CELL, WHOLE, Node, evaluate, in_order, passed, store
+from rawt._backends.cupy.generating import CELL, WHOLE
+from rawt._backends.cupy.launching import Operand, evaluate, inputs_of, passed, store
 from rawt._dtypes import DType
+from rawt._program.form import Type
 from rawt._typing import Array, Scalar, Shape
 from rawt.shapes._basic import broadcast
 
@@ -27,7 +29,7 @@ def _operator(name: str, is_reflected: bool = False) -> Callable[..., GPUArray]:
     return lambda *operands: applied(name, *operands)
 
 
-class GPUArray(Node):
+class GPUArray(Operand):
     __slots__ = ()
 
     @property
@@ -57,7 +59,7 @@ class GPUArray(Node):
 
     def __setitem__(self, key: Any, value: GPUArray) -> None:
         target, value = self.stored()[key], cast(value, self.element)
-        if any(_is_spoilt(node, target) for node in in_order([value])):
+        if any(_is_spoilt(x, target) for x in inputs_of([value])):
             value = copied(value)
             value.stored()
         store([target], [value])
@@ -82,13 +84,18 @@ class GPUArray(Node):
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
-    __hash__ = Node.__hash__  # by identity, so `==` is never asked in a dict
+    __hash__ = Operand.__hash__  # by identity, so `==` is never asked in a dict
 
 
 def over(array: Array) -> GPUArray:
     """A CuPy array, without a copy."""
     element = _dtypes.as_dtype("wrap", array.dtype)
     return GPUArray(CELL, element, array.shape, array.data.device_id, (), array)
+
+
+def stand_in(place: int, kind: Type) -> GPUArray:
+    """For an operand of a kernel that is being `prepared`."""
+    return GPUArray(CELL, kind.spec.dtype, kind.shape, kind.spec.device, (), place)
 
 
 def on_host(x: GPUArray) -> np.ndarray[Any, Any]:
@@ -109,7 +116,7 @@ def _scalar(value: Scalar, spelling: str, name: str) -> Any:
     return dtype.type(_dtypes.rounded(value, dtype) if dtype.kind in "fc" else value)
 
 
-def expression(code: str, dtype: DType, *operands: Node) -> GPUArray:
+def expression(code: str, dtype: DType, *operands: Operand) -> GPUArray:
     """CUDA C for each cell of operands that broadcast."""
     shape = operands[0].shape
     for x in operands:
@@ -158,7 +165,7 @@ def where(condition: GPUArray, x1: GPUArray, x2: GPUArray) -> GPUArray:
     return expression("{0} ? {1} : {2}", x1.element, condition, x1, x2)
 
 
-def whole(x: GPUArray) -> Node:
+def whole(x: GPUArray) -> Operand:
     """`x` as an operand that code can index."""
     return passed(WHOLE, x.stored(), x)
 
@@ -177,14 +184,14 @@ def overlap(first: Array, second: Array) -> bool:
 
 def reads(values: Sequence[GPUArray], x: GPUArray) -> bool:
     """Whether computing `values` may read the memory of `x`."""
-    held = [node.held for node in in_order(values) if isinstance(node.held, cupy.ndarray)]
+    held = [one.held for one in inputs_of(values) if isinstance(one.held, cupy.ndarray)]
     return any(overlap(array, x.stored()) for array in held)
 
 
-def _is_spoilt(node: Node, target: Array) -> bool:
+def _is_spoilt(x: Operand, target: Array) -> bool:
     """Whether one thread could write a cell of `target` that another has yet to read."""
-    array = node.held
+    array = x.held
     if not isinstance(array, cupy.ndarray):
         return False
-    layouts = [(x.data.ptr, x.shape, x.strides, x.itemsize) for x in (array, target)]
-    return (node.code != CELL or layouts[0] != layouts[1]) and overlap(array, target)
+    layouts = [(one.data.ptr, one.shape, one.strides, one.itemsize) for one in (array, target)]
+    return (x.code != CELL or layouts[0] != layouts[1]) and overlap(array, target)

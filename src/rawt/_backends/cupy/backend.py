@@ -11,7 +11,8 @@ import numpy as np
 from rawt import _dtypes
 from rawt._backends.cupy import repairs
 from rawt._backends.cupy.arrays import GPUArray
-from rawt._backends.cupy.launching import WHOLE_TARGET, launch_over, on_gpu, passed
+from rawt._backends.cupy.doubts import has_failed
+from rawt._backends.cupy.launching import on_gpu
 from rawt._backends.cupy.memory import CuPyMemory
 from rawt._backends.cupy.scheduler import InOneKernel
 from rawt._backends.numpy.backend import NumPyLikeBackend
@@ -29,12 +30,7 @@ class CuPyTracing(Tracing):
         return type(array) is GPUArray and isinstance(array.held, np.generic)
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
-        """One launch, where storing the flags and reducing them would take two."""
-        flag = self.backend.memory.from_host(
-            np.zeros(1, bool), self.backend.spec(_dtypes.bool_, bad.gpu)
-        )
-        launch_over(bad.shape, "if ({1}) {0}[0] = true", passed(WHOLE_TARGET, flag.held, flag), bad)
-        if flag:
+        if has_failed(bad):
             raise error
         return array
 

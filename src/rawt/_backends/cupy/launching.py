@@ -1,40 +1,33 @@
-"""A graph of expressions over the cells of arrays, run as one generated kernel."""
+"""Elementwise work that has been put off: made into a program, and launched as one kernel."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import cupy
+import numpy as np
 
-from rawt._backends.cupy.formulas import C_TYPES
-from rawt._dtypes import DType, bool_
+from rawt._backends.cupy.generating import CELL, TARGET, expression_in, generated
+from rawt._core.libraries import spec_named
+from rawt._dtypes import BY_NAME, DType, bool_
+from rawt._program.form import Operation, Type
+from rawt._program.graph import Call, Value, program_of, reached
 from rawt._typing import Shape
 
-# The code of a node that holds an array or a number says how the kernel takes it.
-CELL = "cell"  # broadcast, and read at the thread's own position
-WHOLE = "whole"  # as CuPy's CArray, to be indexed
-TARGET = "target"
-WHOLE_TARGET = "whole target"
-
 _PARAMETER_BYTES = 4000  # CUDA allows 4,096 before Volta, and CuPy adds its own
-# Each file defines the C++ namespace of its name, and goes into the kernels that use that.
-_HEADERS = {
-    path.stem: path.read_text() for path in sorted(Path(__file__).with_name("cuda").glob("*.cuh"))
-}
-
 _NO_CHANGE = nullcontext()
 
-_Step = tuple[str, str, tuple[int, ...]]  # code, dtype, and the steps that are its operands
 
+class Operand(Value):
+    """An input of a kernel, which holds an array or a NumPy scalar; or else the result of a call.
 
-class Node:
-    """Holds an array or a NumPy scalar; or else `code` computes each cell from `operands`."""
+    For an input, `code` says how the kernel takes it. For a result it is an expression in CUDA C.
+    """
 
-    __slots__ = ("code", "element", "gpu", "held", "operands", "shape")
+    __slots__ = ("code", "held")
 
     def __init__(
         self,
@@ -45,8 +38,33 @@ class Node:
         operands: Sequence[Any] = (),
         held: Any = None,
     ) -> None:
-        self.code, self.element, self.shape, self.gpu = code, element, shape, gpu
-        self.operands, self.held = operands, held
+        operation, types = _expression(code, element.name, gpu)
+        call = Call(operation, operands, types) if held is None else None
+        super().__init__(Type(shape, operation.spec), call)
+        self.code, self.held = code, held
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape
+
+    @property
+    def element(self) -> DType:
+        return self.type.spec.dtype
+
+    @property
+    def gpu(self) -> Any:
+        return self.type.spec.device
+
+    @property
+    def operands(self) -> Sequence[Any]:
+        return self.call.operands if self.call else ()
+
+
+@lru_cache(maxsize=4096)
+def _expression(code: str, dtype: str, gpu: int) -> tuple[Operation, list[Type]]:
+    """One kernel serves all shapes, so its program has none."""
+    spec = spec_named("cupy", BY_NAME[dtype], gpu)
+    return expression_in(spec, code), [Type((), spec)]
 
 
 def on_gpu(gpu: int) -> Any:
@@ -54,9 +72,9 @@ def on_gpu(gpu: int) -> Any:
     return _NO_CHANGE if gpu == cupy.cuda.runtime.getDevice() else cupy.cuda.Device(gpu)
 
 
-def passed(how: str, array: Any, like: Node) -> Node:
+def passed(how: str, array: Any, like: Operand) -> Operand:
     """A bare array of the dtype of `like`, for a kernel to take in another way than as CELL."""
-    return Node(how, like.element, () if "whole" in how else array.shape, like.gpu, (), array)
+    return Operand(how, like.element, () if "whole" in how else array.shape, like.gpu, (), array)
 
 
 def slots(first: int, count: int) -> list[str]:
@@ -64,107 +82,91 @@ def slots(first: int, count: int) -> list[str]:
     return [f"{{{place}}}" for place in range(first, first + count)]
 
 
-def in_order(roots: Sequence[Node]) -> dict[Node, int]:
-    """Each node and its number, operands first. A chain may be too long for recursion."""
-    numbers: dict[Node, int] = {}
-    pending = list(reversed(roots))
-    while pending:
-        node, waiting = pending[-1], len(pending)
-        for operand in reversed(node.operands):
-            if operand not in numbers:
-                pending.append(operand)
-        if len(pending) == waiting:
-            numbers.setdefault(pending.pop(), len(numbers))
-    return numbers
+def inputs_of(values: Sequence[Operand]) -> list[Operand]:
+    return reached(values, ())[1]
 
 
-def _launch(statement: str, operands: Sequence[Node], shape: Shape) -> None:
+def _launch(statement: str, operands: Sequence[Operand], shape: Shape) -> None:
     if 0 in shape:
         return
-    numbers = in_order(operands)
-    while len(numbers) > 3 and _parameter_bytes(numbers, len(shape)) > _PARAMETER_BYTES:
-        steps = [node for node in numbers if node.operands]
+    while not fits(inputs_of(operands), len(shape)):
+        steps = [x for call in reached(operands, ())[0] for x in call.operands if x.operands]
+        steps += [x for x in operands if x.operands]
         if len(steps) < 2:  # nothing is left to do beforehand
             break
         evaluate([steps[(len(steps) - 1) // 2]])
-        numbers = in_order(operands)
-    kernel, arguments = kernel_for(statement, operands, numbers)
+    kernel, arguments = kernel_for(statement, operands)
     with on_gpu(operands[0].gpu):
         kernel(*arguments)
 
 
-def kernel_for(
-    statement: str, operands: Sequence[Node], numbers: dict[Node, int]
-) -> tuple[Any, list[Any]]:
-    """The kernel, and its arguments: what the nodes hold."""
-    number_of, nodes = numbers.__getitem__, list(numbers)
-    program = [(x.code, x.element.name, tuple(map(number_of, x.operands))) for x in nodes]
-    kernel, places = _kernel((*program, (statement, "", tuple(map(number_of, operands)))))
-    return kernel, [nodes[place].held for place in places]
+def kernel_for(statement: str, operands: Sequence[Operand]) -> tuple[Any, list[Any]]:
+    """The kernel, and its arguments: what the inputs hold."""
+    calls, inputs = reached(operands, ())
+    program = program_of(inputs, calls, operands, [Type((), x.type.spec) for x in inputs])
+    kernel, places = generated(program, tuple([x.code for x in inputs]), statement)
+    return kernel, [inputs[place].held for place in places]
 
 
-def _parameter_bytes(nodes: dict[Node, int], rank: int) -> int:
-    """An array is passed with its shape and strides."""
-    held = [node.held for node in nodes if node.held is not None]
-    return sum(
-        16 + 16 * max(x.ndim, rank) if isinstance(x, cupy.ndarray) else max(x.itemsize, 8)
-        for x in held
-    )
+def fits(inputs: Sequence[Operand], rank: int) -> bool:
+    """Whether one kernel can take them. An array is passed with its shape and strides."""
+    ranks = [getattr(x.held, "ndim", 0) for x in inputs if not isinstance(x.held, np.generic)]
+    return 16 * (len(inputs) + sum(max(own, rank) for own in ranks)) <= _PARAMETER_BYTES
 
 
-def store(targets: Sequence[Any], values: Sequence[Node]) -> None:
+def assignments(count: int) -> str:
+    """The statement that stores the later half of its operands in the earlier half."""
+    return "; ".join(map(" = ".join, zip(slots(0, count), slots(count, count))))
+
+
+def store(targets: Sequence[Any], values: Sequence[Operand]) -> None:
     """Write to bare arrays of one shape, whose memory the values do not read out of place."""
-    count = len(targets)
-    statement = "; ".join(map(" = ".join, zip(slots(0, count), slots(count, count))))
     outputs = [passed(TARGET, *pair) for pair in zip(targets, values)]
-    _launch(statement, [*outputs, *values], targets[0].shape)
+    _launch(assignments(len(targets)), [*outputs, *values], targets[0].shape)
 
 
-def launch_over(shape: Shape, statement: str, *operands: Node) -> None:
+def launch_over(shape: Shape, statement: str, *operands: Operand) -> None:
     """Run a statement for each cell of `shape`, with `i` as the cell's row-major position."""
     gpu = operands[0].gpu
     with on_gpu(gpu):  # CuPy takes the shape from an operand, here one that is not read
         extent = cupy.broadcast_to(cupy.empty((), bool), shape)
-    _launch(statement, [*operands, Node(CELL, bool_, shape, gpu, (), extent)], shape)
+    _launch(statement, [*operands, Operand(CELL, bool_, shape, gpu, (), extent)], shape)
 
 
-def evaluate(nodes: Sequence[Node]) -> None:
-    """Compute nodes of one shape, which from then on hold their arrays."""
-    nodes = [node for node in dict.fromkeys(nodes) if node.held is None]
-    if not nodes:
+def evaluate(values: Sequence[Operand]) -> None:
+    """Compute values of one shape, which from then on hold their arrays."""
+    values = [x for x in dict.fromkeys(values) if x.held is None]
+    if not values:
         return
-    most = max(_PARAMETER_BYTES // (32 + 32 * len(nodes[0].shape)) - 1, 1)
-    with on_gpu(nodes[0].gpu):
-        arrays = [cupy.ndarray(node.shape, node.element.dtype) for node in nodes[:most]]
-    store(arrays, nodes[:most])
-    for node, array in zip(nodes, arrays):
-        node.code, node.operands, node.held = CELL, (), array
-    evaluate(nodes[most:])
+    most = max(_PARAMETER_BYTES // (32 + 32 * len(values[0].shape)) - 1, 1)
+    with on_gpu(values[0].gpu):
+        arrays = [cupy.ndarray(x.shape, x.element.dtype) for x in values[:most]]
+    store(arrays, values[:most])
+    for x, array in zip(values, arrays):
+        x.code, x.call, x.held = CELL, None, array
+    evaluate(values[most:])
 
 
-@lru_cache(maxsize=4096)
-def _kernel(program: tuple[_Step, ...]) -> tuple[Any, list[int]]:
-    """The kernel, and the steps whose arrays and numbers it takes. No shape or value is in it."""
-    inputs: dict[int, str] = {}
-    outputs: dict[int, str] = {}
-    lines = []
-    for place, (code, dtype, operands) in enumerate(program):
-        if code in (CELL, WHOLE, TARGET, WHOLE_TARGET):
-            declared = outputs if "target" in code else inputs
-            declared[place] = f"{'raw ' * ('whole' in code)}{dtype} v{place}"
-            continue
-        text, kind = code.format(*(f"v{operand}" for operand in operands)), C_TYPES.get(dtype)
-        lines.append(f"const {kind} v{place} = ({kind})({text});" if kind else text)
-    halves = sorted({dtype for _, dtype, _ in program} & {"float16", "bfloat16"})
-    body = "\n".join(lines)
-    includes = "".join(f'#include "cupy/{name}.cuh"\n' for name in halves)
-    kernel = cupy.ElementwiseKernel(
-        ", ".join(inputs.values()),
-        ", ".join(outputs.values()),
-        body,
-        "rawt_fused",
-        reduce_dims="_ind" not in body,  # coordinates need every axis
-        preamble=includes + "".join(text for name, text in _HEADERS.items() if f"{name}::" in body),
-        options=("--fmad=false",),  # each step rounds, as it would in a kernel of its own
-    )
-    return kernel, [*inputs, *outputs]
+def prepared(values: Sequence[Operand], rank: int) -> Callable[[Shape, list[Any]], Any] | None:
+    """For values made from stand-ins, which each hold a number: their place in a later call.
+
+    Gives a function from a shape, and what those places hold, to new arrays for the values. None if
+    one kernel cannot take so many arrays of that rank.
+    """
+    gpu, count, dtypes = values[0].gpu, len(values), [x.element.dtype for x in values]
+    targets = [Operand(TARGET, x.element, (), gpu, (), k - count) for k, x in enumerate(values)]
+    if not fits(inputs_of([*targets, *values]), rank):
+        return None
+    kernel, parameters = kernel_for(assignments(count), [*targets, *values])
+    open_places = [(slot, x) for slot, x in enumerate(parameters) if type(x) is int]
+
+    def launch(shape: Shape, held: list[Any]) -> Any:
+        arguments = parameters.copy()
+        with on_gpu(gpu):
+            held = held + [cupy.ndarray(shape, dtype) for dtype in dtypes]
+            for slot, place in open_places:
+                arguments[slot] = held[place]
+            kernel(*arguments)
+        return held[-count:]
+
+    return launch

@@ -8,7 +8,8 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._backends.cupy.arrays import GPUArray, cast, expression, number, stretched, whole
-from rawt._backends.cupy.launching import Node, in_order, slots
+from rawt._backends.cupy.launching import Operand, slots
+from rawt._program.graph import reached
 from rawt._typing import Shape
 from rawt.shapes._basic import replaced
 
@@ -67,9 +68,9 @@ def reshape(x: GPUArray, shape: Shape) -> GPUArray:
     return x.viewed(view)
 
 
-def in_any_shape(x: GPUArray) -> Node:
+def in_any_shape(x: GPUArray) -> Operand:
     """`x` as an operand that code can index by row-major position."""
-    source: Node = x.operands[0] if x.code == _ROW_MAJOR else whole(x)
+    source: Operand = x.operands[0] if x.code == _ROW_MAJOR else whole(x)
     return source
 
 
@@ -81,19 +82,21 @@ def _recomputed(x: GPUArray, shape: Shape) -> GPUArray | None:
     """The same expression over reshaped operands; None if it depends on its axes."""
     if x.shape == shape:
         return x
-    twins: dict[Any, Any] = {}
-    for node in in_order([x]):
-        if node.operands and "_ind" in node.code:  # it reads its coordinates itself
+    calls, inputs = reached([x], ())
+    results = {value.call: value for call in calls for value in call.operands} | {x.call: x}
+    reshaped: dict[Any, Any] = {}
+    for value in (*inputs, *(results[call] for call in calls)):
+        if value.operands and "_ind" in value.code:  # it reads its coordinates itself
             return None
-        if prod(node.shape) == 1 and len(node.shape) <= len(shape):
-            twins[node] = node
-        elif node.operands:
-            operands = [twins[operand] for operand in node.operands]
-            twins[node] = GPUArray(node.code, node.element, shape, x.gpu, operands)
-        elif node.held is None and x.ndim == 1:
-            twins[node] = _positions(shape, x.gpu)
-        elif type(node) is GPUArray and node.is_stored and node.shape == x.shape:
-            twins[node] = reshape(node, shape)
+        if prod(value.shape) == 1 and len(value.shape) <= len(shape):
+            reshaped[value] = value
+        elif value.operands:
+            operands = [reshaped[operand] for operand in value.operands]
+            reshaped[value] = GPUArray(value.code, value.element, shape, x.gpu, operands)
+        elif value.held is None and x.ndim == 1:
+            reshaped[value] = _positions(shape, x.gpu)
+        elif type(value) is GPUArray and value.is_stored and value.shape == x.shape:
+            reshaped[value] = reshape(value, shape)
         else:
             return None
-    return stretched(twins[x], shape)
+    return stretched(reshaped[x], shape)

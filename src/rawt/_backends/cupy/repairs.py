@@ -13,7 +13,7 @@ import cupyx
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.cupy import positions
+from rawt._backends.cupy import doubts, positions
 from rawt._backends.cupy.arrays import (
     GPUArray,
     applied,
@@ -150,10 +150,24 @@ def _checked(name: str) -> Callable[..., Array]:
     """CuPy ignores a failed factorisation unless it is asked to wait for the status."""
 
     def call(*arrays: Array) -> Array:
-        with cupyx.errstate(linalg="raise" if settings().check_values else "ignore"):
-            return getattr(array_api_compat.cupy.linalg, name)(*arrays)
+        is_checked = settings().check_values
+        is_later = is_checked and doubts.are_put_off() and not name.startswith("eig")
+        with cupyx.errstate(linalg="raise" if is_checked and not is_later else "ignore"):
+            result = getattr(array_api_compat.cupy.linalg, name)(*arrays)
+        if is_later:
+            doubts.has_failed(~applied("isfinite", over(result)))
+            if name == "cholesky":
+                doubts.has_failed(_is_no_factor(result, arrays[0]))
+        return result
 
     return call
+
+
+def _is_no_factor(lower: Array, matrix: Array) -> GPUArray:
+    """For each row: its pivot is not positive, or it does not give the matrix's diagonal back."""
+    pivots, wanted = (over(x.diagonal(0, -2, -1).real) for x in (lower, matrix))
+    found = over(cupy.square(cupy.abs(lower)).sum(-1))
+    return ~((pivots > 0) & (abs(found - wanted) <= wanted * 1e-3))
 
 
 def _solve(matrix: Array, right: Array) -> Array:

@@ -42,11 +42,12 @@ def _stays(program: Program, run: list[Node]) -> bool:
     return len(run) == 1 and (primitive is COPY or is_small)
 
 
-def fused(program: Program, is_wanted: Callable[[Type], bool]) -> Program:
+def fused(program: Program, is_wanted: Callable[[Type], bool], mixes_shapes: bool) -> Program:
     """`program` with each run as one node. The others keep their order.
 
-    A run has results of one shape and place, whose type `is_wanted`. It is put off until one of
-    them is needed, or until a node that writes or has an effect.
+    A run has results of one place, and unless it `mixes_shapes` of one shape, whose type
+    `is_wanted`. It is put off until one is needed, or until a node that writes or has an effect.
+    Arithmetic on a loop's index is left to Python.
     """
     users: list[set[int]] = [set() for _ in program.types]
     for node in program.nodes:
@@ -67,8 +68,11 @@ def fused(program: Program, is_wanted: Callable[[Type], bool]) -> Program:
 
     for node in program.nodes:
         operation, key = node.operation, None
-        if operation.primitive.is_elementwise and is_wanted(kind := program.types[node.results[0]]):
-            key = kind.shape, kind.spec.mask, operation.settings
+        is_on_index = all(program.types[slot].bounds for slot in node.operands)
+        if operation.primitive.is_elementwise and not is_on_index:
+            kind = program.types[node.results[0]]
+            place = mixes_shapes or kind.shape, kind.spec.mask, operation.settings
+            key = place if is_wanted(kind) else None
         is_barrier = operation.storage is Storage.OVERWRITES or operation.line or operation.programs
         needed = runs if is_barrier else [run_of[x] for x in node.operands if x in run_of]
         for other in dict.fromkeys(needed):

@@ -86,7 +86,7 @@ def while_loop(replay: Replay, task: Task) -> list[Ref]:
     carries, others = Carries(replay, task, body, 0, count), task.operands[count:]
     with source.under("while True" if most is None else f"for _ in range({most:d})"):
         (goes_on,), _, _ = replay.block(test, carries.refs + others)
-        source.add(f"if not {goes_on.code}: break")
+        source.add(f"if not {replay.truth(goes_on)}: break")
         carries.advance(carries.step([], others)[0])
     return carries.results()
 
@@ -97,7 +97,7 @@ def cond(replay: Replay, task: Task) -> list[Ref]:
     donated = [
         place for place in range(len(others)) if task.spent[place + 1] and task.apart[place + 1]
     ]
-    for heading, name in ((f"if {flag.code}", "if_true"), ("else", "if_false")):
+    for heading, name in ((f"if {replay.truth(flag)}", "if_true"), ("else", "if_false")):
         with source.under(heading):
             outputs, slots, buffers = replay.block(task.operation.option(name), others, donated)
             shared = buffers.must_copy(slots, range(len(slots)))

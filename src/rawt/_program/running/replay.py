@@ -5,17 +5,30 @@ This class suits any library. A subclass overrides a method for the nodes that i
 
 from __future__ import annotations
 
+from functools import partial
+
+import numpy as np
+
+from rawt._core.host import host_spec
+from rawt._dtypes import int64
+from rawt._program.arguments import fixed_value
 from rawt._program.form import Storage, Type
 from rawt._program.primitives import NATIVE
 from rawt._program.running import blocks, loops
 from rawt._program.running.refs import OPERATORS, Ref, Task
 from rawt._program.running.writer import Writer, arrays_in
 from rawt._program.shape_rules import COMPARISONS
+from rawt._typing import Shape
+from rawt.ops._shared.indices import checked_positions
 
 _ON_INTS = OPERATORS | {
     "floor_divide": "{} // {}", "remainder": "{} % {}", "maximum": "max({}, {})",
     "minimum": "min({}, {})", "astype": "{}",
 }  # fmt: skip
+
+
+def _checked_number(op: str, shape: Shape, axis: int, is_unsigned: bool, number: int) -> int:
+    return int(checked_positions(host_spec(int64), np.array(number), op, shape, axis, is_unsigned))
 
 
 class Replay(Writer):
@@ -73,7 +86,8 @@ class Replay(Writer):
         assert bounds is not None
         position = self.source.assigned(x.code)
         with self.source.under(f"if not 0 <= {position} <= {bounds[1]:d}"):
-            self.source.add(f"{position} = int({self.call(task)[0].code})")
+            check = partial(_checked_number, *map(fixed_value, task.operation.positional[2:]))
+            self.source.add(f"{position} = {self.source.name(check)}({position})")
         return [Ref(position, task.types[0], True)]
 
     def on_fused(self, task: Task) -> list[Ref] | None:

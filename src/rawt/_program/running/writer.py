@@ -73,6 +73,7 @@ class Writer:
     """One object writes one function. `Replay` adds the code for each kind of node."""
 
     warns = True  # the library reports floating-point errors through NumPy's errstate
+    fuses_shapes = False  # a run of elementwise nodes may give results of several shapes
 
     def __init__(self, placing: Placing = same_spec, reuses_memory: bool = True) -> None:
         """`placing` gives the spec to run each node in. Under autograd no memory may be reused."""
@@ -100,6 +101,9 @@ class Writer:
         """Whether the node's code depends on NumPy's errstate."""
         return operation.storage is Storage.FRESH or bool(operation.primitive.define)
 
+    def finish(self) -> None:
+        """Write what comes after a function's last node."""
+
     def another(self) -> Self:
         """For a function that this one will call from the node being written."""
         other = type(self)(self.placing, self.reuses_memory)
@@ -119,6 +123,7 @@ class Writer:
             outputs, slots, buffers = self.block(program, inputs, paired=paired)
             order = list(dict.fromkeys([*(place for _, place in paired), *range(len(slots))]))
             shared = {order[k] for k in buffers.must_copy([slots[place] for place in order])}
+            self.finish()
             source.add(f"return [{', '.join(self.codes(outputs, shared))}]")
         if paired:
             with source.under("except BaseException"):
@@ -144,7 +149,7 @@ class Writer:
         paired: Paired = (),
     ) -> Block:
         """The memory of the `donated` inputs may be reused."""
-        program = fused(program, self.is_fused)
+        program = fused(program, self.is_fused, self.fuses_shapes)
         return self._written(program, inputs, donated, paired, {})
 
     def _written(
@@ -298,6 +303,10 @@ class Writer:
         if x.known is not None:
             return self.source.name(x.known)
         return f"{self.source.name(self.spec_of(x).full)}((), {x.code})"
+
+    def truth(self, flag: Ref) -> str:
+        """The condition of an `if`."""
+        return flag.code
 
     def copy(self, x: Ref) -> str:
         """The value in memory of its own."""

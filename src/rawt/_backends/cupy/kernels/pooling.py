@@ -7,8 +7,9 @@ from math import prod
 from rawt._backends.cupy.arrays import whole
 from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.formulas import C_TYPES
+from rawt._backends.cupy.generating import TARGET
 from rawt._backends.cupy.kernels.windows import over_windows
-from rawt._backends.cupy.launching import TARGET, passed
+from rawt._backends.cupy.launching import passed
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
 from rawt._core.summing import SAFE_RUN

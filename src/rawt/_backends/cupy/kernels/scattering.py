@@ -9,7 +9,8 @@ from rawt import _dtypes
 from rawt._backends.cupy.arrays import GPUArray, cast, copied, expression, reads, whole
 from rawt._backends.cupy.backend import CuPyBackend
 from rawt._backends.cupy.formulas import C_TYPES, wrapping
-from rawt._backends.cupy.launching import WHOLE_TARGET, Node, evaluate, launch_over, passed
+from rawt._backends.cupy.generating import WHOLE_TARGET
+from rawt._backends.cupy.launching import Operand, evaluate, launch_over, passed
 from rawt._backends.cupy.positions import coordinates, in_any_shape, row_major
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
@@ -25,7 +26,7 @@ class _Writes(NamedTuple):
     positions: GPUArray
     values: GPUArray
 
-    def launch(self, statement: str, *operands: Node) -> None:
+    def launch(self, statement: str, *operands: Operand) -> None:
         """In the statement, `{0}` is the position and `i` the number of the write."""
         launch_over(self.values.shape, f"if ({{0}} >= 0) {statement}", self.positions, *operands)
 
@@ -38,7 +39,7 @@ def _writes(shape: Shape, axis: int, indices: GPUArray, values: GPUArray) -> _Wr
     return _Writes(positions, values)
 
 
-def _writable(x: GPUArray) -> Node:
+def _writable(x: GPUArray) -> Operand:
     return passed(WHOLE_TARGET, x.stored(), x)
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from rawt import _dtypes
 from rawt._backends.cupy.arrays import GPUArray, number, whole
-from rawt._backends.cupy.launching import Node, slots
+from rawt._backends.cupy.launching import Operand, slots
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._dtypes import DType
 from rawt._typing import Shape
 
 
 def over_windows(
-    function: str, dtype: DType, shape: Shape, x: GPUArray, job: WindowJob, *more: Node
+    function: str, dtype: DType, shape: Shape, x: GPUArray, job: WindowJob, *more: Operand
 ) -> GPUArray:
     """`function(x, axes, here, *more)` at each cell of `shape`. It cannot be broadcast."""
     operands, axes = [whole(x), *more], []

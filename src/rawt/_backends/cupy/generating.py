@@ -1,0 +1,67 @@
+"""From a program whose nodes are expressions in CUDA C to one kernel."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+
+from rawt._backends.cupy.formulas import C_TYPES
+from rawt._core.spec import Spec
+from rawt._program.arguments import FIXED
+from rawt._program.form import Operation, Primitive, Program, Storage
+
+# How a kernel takes an input.
+CELL = "cell"  # broadcast, and read at the thread's own position
+WHOLE = "whole"  # as CuPy's CArray, to be indexed
+TARGET = "target"
+WHOLE_TARGET = "whole target"
+
+# Its `code` has `{0}`, `{1}` and so on for the operands.
+_EXPRESSION = Primitive("cuda", is_elementwise=True)
+# Each file defines the C++ namespace of its name, and goes into the kernels that use that.
+_HEADERS = {
+    path.stem: path.read_text() for path in sorted(Path(__file__).with_name("cuda").glob("*.cuh"))
+}
+
+
+def expression_in(spec: Spec, code: str) -> Operation:
+    keywords = (("code", (FIXED, str, code)),)
+    return Operation(_EXPRESSION, spec, (), keywords, Storage.FRESH, (), None, None)
+
+
+def _filled(code: str, slots: tuple[int, ...]) -> str:
+    return code.format(*(f"v{slot}" for slot in slots))
+
+
+@lru_cache(maxsize=4096)
+def generated(program: Program, ways: tuple[str, ...], statement: str) -> tuple[Any, list[int]]:
+    """A kernel that ends with a statement about the outputs, and the order of its inputs.
+
+    `ways` says how it takes each input.
+    """
+    dtypes = [kind.spec.dtype.name for kind in program.types]
+    read: dict[int, str] = {}
+    written: dict[int, str] = {}
+    for slot, way in enumerate(ways):
+        declared = written if "target" in way else read
+        declared[slot] = f"{'raw ' * ('whole' in way)}{dtypes[slot]} v{slot}"
+    lines = []
+    for operation, operands, (slot,) in program.nodes:
+        kind, text = C_TYPES[dtypes[slot]], _filled(operation.option("code"), operands)
+        lines.append(f"const {kind} v{slot} = ({kind})({text});")
+    body = "\n".join([*lines, _filled(statement, program.outputs)])
+    halves = sorted({"float16", "bfloat16"}.intersection(dtypes))
+    includes = "".join(f'#include "cupy/{name}.cuh"\n' for name in halves)
+    kernel = cupy.ElementwiseKernel(
+        ", ".join(read.values()),
+        ", ".join(written.values()),
+        body,
+        "rawt_fused",
+        reduce_dims="_ind" not in body,  # coordinates need every axis
+        preamble=includes + "".join(text for name, text in _HEADERS.items() if f"{name}::" in body),
+        options=("--fmad=false",),  # each step rounds, as it would in a kernel of its own
+    )
+    return kernel, [*read, *written]
