@@ -4,11 +4,15 @@ The values are small whole numbers, so every backend must agree exactly.
 """
 
 import random
+from functools import partial
 
+import dask
 import numpy as np
 import pytest
+import torch
 
 import rawt
+from rawt._program.running import fusing
 
 
 class InPython:
@@ -153,7 +157,7 @@ class Program:
                     lambda s: s[0] < 2, lambda s: (s[0] + 1, body(s[1], [s[0]])), (0, init)
                 )
             case 3:
-                pred = rng.choice(rows)[0] % 2 == 0
+                pred = rng.choice(rows)[0] % 2 < 1
                 result = xp.cond(pred, lambda: body(init), lambda: body(init, seed=other))
         squares += [result[0], result[2]]
         rows.append(result[1])
@@ -188,6 +192,63 @@ def test_small_tensors(backend, transform, thorough):
 
 
 @pytest.mark.rawt_backends("numpy", "torch")
-def test_tensors_that_are_run_in_blocks(backend, thorough):
-    for seed in range((25 if backend.name == "numpy" else 4) * (10 if thorough else 1)):
-        check(backend, rawt.jit, 2 * 10**6 + seed, 370 if backend.name == "numpy" else 520)
+def test_tensors_that_are_run_in_blocks(backend, thorough, monkeypatch):
+    monkeypatch.setattr(type(rawt.zeros(0)._spec.scheduler), "cached_elements", lambda *_: 7)
+    monkeypatch.setattr(fusing, "_LONE_BYTES", 0)
+    for seed in range((40 if backend.name == "numpy" else 8) * (10 if thorough else 1)):
+        check(backend, rawt.jit, 2 * 10**6 + seed, 9)
+
+
+@pytest.mark.rawt_backends("dask")
+def test_carries_that_are_persisted(backend, thorough):
+    with dask.config.set({"array.chunk-size": "400B"}):
+        for seed in range(30 if thorough else 2):
+            check(backend, rawt.jit, 3 * 10**6 + seed, 4)
+
+
+class Module(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.forward = lambda a, v: function(a[1], v[1])
+
+
+def under_pytorch(way, function, given):
+    """The function of the second member of a batch."""
+    if way == "vmap":
+        return torch.vmap(function)(*given)[1]
+    if way == "export":
+        return torch.export.export(Module(function), tuple(given)).module()(*given)
+    torch.compiler.reset()
+    node = torch.compiler.allow_in_graph(lambda a, v: function(a[1], v[1]))
+    return torch.compile(lambda a, v: node(a, v), backend=way, fullgraph=True)(*given)
+
+
+@pytest.mark.rawt_backends("torch")
+@pytest.mark.thorough(way="inductor")
+@pytest.mark.parametrize("is_tracked", [False, True])
+@pytest.mark.parametrize("way", ["vmap", "export", "aot_eager", "inductor"])
+@pytest.mark.usefixtures("fresh_compiler")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")  # which PyTorch itself uses
+def test_under_pytorchs_transforms(backend, way, is_tracked, thorough):
+    """The oracle for the gradient is a difference: these programs are piecewise linear."""
+    library = InRawt()
+    if way == "export" and is_tracked:
+        library.while_loop = partial(rawt.while_loop, max_steps=3)
+    for seed in range(20 if thorough else 2):
+        rng = np.random.default_rng(seed)
+        hosts = [9 * rng.random((2,) + (4,) * rank) for rank in (2, 1)]
+        steps = [1e-7 * rng.random(x.shape) for x in hosts]
+
+        def total(xp, a, v, seed=seed):
+            results = Program(xp, 4).block(seed, [xp.copy(a)], [xp.copy(v)], [], 0)
+            return sum((x * (place + 1)).sum() for place, x in enumerate(results))
+
+        near = total(InPython(), *[x[1] for x in hosts])
+        far = total(InPython(), *[(x + step)[1] for x, step in zip(hosts, steps)])
+        given = [torch.tensor(x, requires_grad=is_tracked) for x in hosts]
+        result = under_pytorch(way, rawt.jit(partial(total, library)), given)
+        assert result.item() == pytest.approx(near), f"seed {seed}"
+        if is_tracked:
+            slopes = torch.autograd.grad(result, given, materialize_grads=True)
+            change = sum((slope.numpy() * step).sum() for slope, step in zip(slopes, steps))
+            assert change == pytest.approx(far - near, rel=1e-4, abs=1e-11), f"seed {seed}"

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from rawt._core.spec import Spec
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 
 if TYPE_CHECKING:
     from rawt._core.backend import Backend
@@ -58,6 +59,22 @@ class Tracing:
     def mode(self) -> Hashable:
         """The library's own settings on which a recorded program depends; None if it has none."""
         return None
+
+    def fixed(self, shape: Sequence[Any]) -> Shape:
+        """A shape that a program can hold. Symbols that cannot be hashed become numbers."""
+        return tuple(shape)
+
+    def in_mode(self, mode: Any) -> AbstractContextManager[object]:
+        """For the nodes that were recorded while a function had changed the mode."""
+        return nullcontext()
+
+    def hides_writes(self, outer_mode: Any) -> bool:
+        """Whether autograd would not see a write now, although it looks on in `outer_mode`."""
+        return False
+
+    def revalued(self, old: Array, new: Array) -> Array:
+        """The result of such a write: the values of `new`, with the history of `old`."""
+        return new
 
     def record(self, kernel: Any, spec: Spec, arguments: tuple[Any, ...]) -> Any:
         """On rawt's tracing backend: note a call of a kernel, and give its traced results."""

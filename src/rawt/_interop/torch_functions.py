@@ -10,9 +10,12 @@ from typing import Any
 
 from rawt._core.base import BROADCAST, MUTABLE, RawTensor, new
 from rawt._core.operands import tensor
+from rawt._core.recording import recorder
 from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
+from rawt._program.tracing.scope import refusal
+from rawt._transforms.native import call_natively
 from rawt._transforms.nesting import map_nested, unwrapped
 from rawt._typing import Array
 from rawt.ops.creation.importing import wrap
@@ -93,6 +96,10 @@ def write_to_bare(name: str, bare: Array, t: RawTensor) -> Array:
     return bare
 
 
+def is_being_recorded() -> bool:
+    return recorder.get() is not None
+
+
 def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
     import torch
 
@@ -112,6 +119,10 @@ def torch_function(cls: type, function: Any, types: Any, args: Any = (), kwargs:
         return value
 
     map_nested(collect, (args, kwargs))
+    if is_being_recorded():
+        if _written(name, args, kwargs):
+            raise refusal(name, "PyTorch cannot write in a recorded function; use rawt's methods")
+        return call_natively(function, args, kwargs)
     if (sized := as_sizes_only(function, given, args, kwargs)) is not None:
         return sized[0]
     for t in given:

@@ -7,7 +7,7 @@ merge or drop any node that has no effect, and a primitive's rules only map valu
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
 from functools import cached_property
 from math import prod
@@ -102,6 +102,7 @@ class Operation(NamedTuple):
     storage: Storage
     settings: Pairs  # rawt's, as `_config.of_kernels` gives them
     errstate: Pairs | None  # NumPy's, unless that is the caller's
+    mode: Hashable  # the library's own settings, as `Tracing.mode` gives them
     line: Line | None  # set if the node has an effect: it can raise, or it calls the user's code
 
     def option(self, name: str) -> Any:
@@ -173,6 +174,10 @@ class Program:
     @cached_property
     def specs(self) -> frozenset[Spec]:
         return frozenset(kind.spec for one in self.walk() for kind in one.types)
+
+    @cached_property
+    def modes(self) -> frozenset[Hashable]:
+        return frozenset(node.operation.mode for one in self.walk() for node in one.nodes)
 
     @cached_property
     def has_effects(self) -> bool:

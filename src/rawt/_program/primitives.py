@@ -115,6 +115,7 @@ WRITE = Primitive("write", _own(write_at), Storage.OVERWRITES)
 # One index, checked and counted from the start of its axis.
 POSITION = Primitive("position", lambda spec: checked_positions, Storage.SHARED, may_raise=True)
 DETACH = Primitive("detach", attrgetter("tracing.detach"), Storage.VIEW)
+REVALUED = Primitive("revalued", attrgetter("tracing.revalued"))
 AS_ROUNDED = Primitive("as_rounded", _own(_as_rounded), Storage.VIEW)
 GUARD, GUARD_INDICES = (
     Primitive(name, partial(partial, _guard, name), Storage.VIEW, may_raise=True)

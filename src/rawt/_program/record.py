@@ -42,6 +42,7 @@ class Record:
         ]
         count = len(outputs)
         outputs += [lifted[place].proxy._array for place in self.written]
+        self._write_modes = [x.call and x.call.operation.mode for x in outputs[count:]]
         calls, leaves = recording.needs(outputs)
         places = {id(one.first): place for place, one in enumerate(lifted)}
         held = [x for x in leaves if places.get(id(x), -1) >= len(arguments)]
@@ -150,9 +151,10 @@ class Record:
     def results(self, arguments: Sequence[RawTensor], outputs: Sequence[Array]) -> list[RawTensor]:
         """Make the call's writes, and give its tensors."""
         tensors = [*arguments, *self.outside]
-        for place, array in zip(self.written, outputs[len(self._specs) :]):
+        for place, mode, array in zip(self.written, self._write_modes, outputs[len(self._specs) :]):
             if array is not (target := tensors[place])._array:
-                assign(target, ..., array)
+                with target._spec.tracing.in_mode(mode):
+                    assign(target, ..., array)
         given, tensors = len(tensors), tensors + self.wrapped(outputs)
         results = []
         for source, steps, access in self._views:

@@ -29,7 +29,7 @@ _HEADERS = {
 
 def expression_in(spec: Spec, code: str) -> Operation:
     keywords = (("code", (FIXED, str, code)),)
-    return Operation(_EXPRESSION, spec, (), keywords, Storage.FRESH, (), None, None)
+    return Operation(_EXPRESSION, spec, (), keywords, Storage.FRESH, (), None, None, None)
 
 
 def _filled(code: str, slots: tuple[int, ...]) -> str:

@@ -6,7 +6,6 @@ task, and stays lazy. A loop on large ones runs now, and persists its carry afte
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -21,7 +20,7 @@ from rawt._config import of_kernels
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
 from rawt._program.arguments import FIXED
-from rawt._program.form import Node, Operation, Program, Type
+from rawt._program.form import Program, Type
 from rawt._program.primitives import NATIVE
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
@@ -62,14 +61,11 @@ def _by_chunk(program: Program, *arrays: Array) -> list[Array]:
     return map_batches("fused", task, arrays, [0] * len(arrays), results)
 
 
-def _at_once(operation: Operation, given: Sequence[Type], types: list[Type], *arrays: Array) -> Any:
-    """One node as one task."""
-    slots = tuple(range(len(given) + len(types)))
-    node = Node(operation, slots[: len(given)], slots[len(given) :])
-    program = Program((*given, *types), len(given), (node,), node.results)
-    task = OnChunks(partial(_task, program), types[0].spec.dtype)
-    results = [(kind.shape, kind.spec.native) for kind in types]
-    return map_batches(operation.primitive.name, task, arrays, [x.ndim for x in arrays], results)
+def _at_once(task: Task, *arrays: Array) -> list[Array]:
+    """One node as one of Dask's tasks."""
+    function = OnChunks(partial(_task, task.alone()), task.types[0].spec.dtype)
+    results, ranks = [(x.shape, x.spec.native) for x in task.types], [x.ndim for x in arrays]
+    return map_batches(task.operation.primitive.name, function, arrays, ranks, results)
 
 
 def _chunked_like(array: Array, model: Array) -> Array:
@@ -77,24 +73,28 @@ def _chunked_like(array: Array, model: Array) -> Array:
 
 
 def _in_one_task(task: Task, carries: int, *arrays: Array) -> list[Array]:
-    results = _at_once(task.operation, [x.type for x in task.operands], task.types, *arrays)
+    results = _at_once(task, *arrays)
     return [*map(_chunked_like, results[:carries], arrays), *results[carries:]]
 
 
 def _in_stretches(task: Task, steps: int, *arrays: Array) -> list[Array]:
     """A scan with a small carry and long inputs or outputs, as a task for so many steps."""
-    operation, given = task.operation, [x.type for x in task.operands]
+    operation = task.operation
     count, mapped, length, reverse = map(operation.option, ("carries", "xs", "length", "reverse"))
-    carries, xs, others = arrays[:count], arrays[count : count + mapped], arrays[count + mapped :]
+    carries = list(arrays[:count])
+    xs, others = arrays[count : count + mapped], arrays[count + mapped :]
     parts = []
     for start in range(0, length, steps)[:: -1 if reverse else 1]:
         size = min(steps, length - start)
-        rows = [x[start : start + size] for x in xs]
+        given = [*carries, *(x[start : start + size] for x in xs), *others]
         keywords = dict(operation.keywords) | {"length": (FIXED, int, size)}
-        kinds = [kind._replace(shape=x.shape) for kind, x in zip(given, (*carries, *rows, *others))]
         ys = [kind._replace(shape=replaced(kind.shape, 0, size)) for kind in task.types[count:]]
-        shorter = operation._replace(keywords=tuple(keywords.items()))
-        results = _at_once(shorter, kinds, task.types[:count] + ys, *carries, *rows, *others)
+        shorter = task._replace(
+            operation=operation._replace(keywords=tuple(keywords.items())),
+            operands=[Ref("", Type(x.shape, y.type.spec)) for x, y in zip(given, task.operands)],
+            types=task.types[:count] + ys,
+        )
+        results = _at_once(shorter, *given)
         carries = results[:count]
         parts.append(results[count:])
     stacks = map(da.concatenate, zip(*parts[:: -1 if reverse else 1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from contextvars import ContextVar
 
 import torch
 
@@ -27,6 +28,15 @@ _library.impl("passed", _passed, "CPU")
 _library.impl("passed", lambda failed, error, message: torch.empty_like(failed), "Meta")
 
 
+# Under `vmap`: which members of the batch take the branch or the step that is running.
+active: ContextVar[Array | None] = ContextVar("rawt_torch_active", default=None)
+
+
+def in_any_member(flag: Array) -> Array:
+    """Under `vmap`, one flag for the whole batch."""
+    return _unwrapped(_unwrapped(flag.any()).any())
+
+
 def _unwrapped(x: Array) -> Array:
     """Under `vmap` that is the whole batch."""
     while private.is_wrapped(x):
@@ -34,27 +44,27 @@ def _unwrapped(x: Array) -> Array:
     return x
 
 
-def _is_exporting() -> bool:
+def is_exporting() -> bool:
     """Whether the program may be run without rawt."""
     return bool(private.is_jit_tracing() or getattr(torch.compiler, "is_exporting", lambda: True)())
 
 
 def guard_traced(spec: Spec, array: Array, bad: Array, error: Exception) -> Array:
     """`Backend.guard` where `bad` is a stand-in. A transform has the values beneath it."""
-    failed = _unwrapped(_unwrapped(bad.any()).any())
+    failed = in_any_member(bad)
     if has_values(failed):
         if failed:
             raise error
         return array
     if not is_compiling():  # a fake or meta tensor has no values, and nor has its result
         return array
-    is_exporting = _is_exporting()
-    if failed.is_cpu and not is_exporting:
+    may_leave_rawt = is_exporting()
+    if failed.is_cpu and not may_leave_rawt:
         passed = torch.ops.rawt.passed(failed, type(error).__name__, str(error))
         return spec.xp.where(passed, array, array)  # so that the check is kept, and comes first
     # The message may be pasted into C++ source.
     private.assert_in_graph(~failed, str(error).replace('"', "'"))
-    if not is_exporting:
+    if not may_leave_rawt:
         return array
     # ONNX drops assertions. Its runtimes check indices, and this one is out of range on failure.
     return spec.xp.take(array[None], failed.reshape(1).long(), axis=0)[0]

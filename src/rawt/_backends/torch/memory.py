@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -116,6 +116,16 @@ class TorchMemory(Memory):
     def released(self, array: Array) -> Array:
         self.note_shared(array)
         return array
+
+    def shares_cells(self, first: Array, second: Array) -> bool:
+        if has_memory(first) and has_memory(second):
+            return super().shares_cells(first, second)
+        return private.may_be_aliases(first, second)
+
+    def owner(self, array: Array) -> Hashable:
+        """Only memory that PyTorch allocated can be resized, and has just one storage."""
+        storage = array.untyped_storage() if has_memory(array) else None
+        return storage.data_ptr() if storage is not None and storage.resizable() else None
 
     def may_overlap(self, first: Array, second: Array) -> bool:
         if not (has_memory(first) and has_memory(second)):

@@ -154,6 +154,16 @@ def may_have_aliases(x: Array) -> bool:
         return True
 
 
+def may_be_aliases(first: Array, second: Array) -> bool:
+    """For stand-ins, which have no addresses to compare."""
+    while is_wrapped(first) or is_wrapped(second):
+        first, second = (unwrapped_once(x) if is_wrapped(x) else x for x in (first, second))
+    try:
+        return bool(torch._C._is_alias_of(first, second))
+    except _CHANGES:
+        return True
+
+
 def assert_in_graph(holds: Array, message: str) -> None:
     """Make the program that is being recorded raise where the 0-d bool `holds` is false."""
     try:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 
-from rawt._backends.torch import checks, private, repeating
+from rawt._backends.torch import checks, modes, private, repeating
 from rawt._backends.torch.reading import (
     can_read,
     has_values,
@@ -16,7 +17,7 @@ from rawt._backends.torch.reading import (
 )
 from rawt._core.spec import Spec
 from rawt._core.tracing import Tracing
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 
 
 class TorchTracing(Tracing):
@@ -45,6 +46,24 @@ class TorchTracing(Tracing):
     def has_values(self, array: Array) -> bool:
         return has_values(array)
 
+    def mode(self) -> Hashable:
+        return modes.current()
+
+    def fixed(self, shape: Sequence[Any]) -> Shape:
+        return tuple(map(int, shape))
+
+    def in_mode(self, mode: Any) -> AbstractContextManager[object]:
+        return nullcontext() if mode in (None, modes.current()) else modes.entered(mode)
+
+    def hides_writes(self, outer_mode: Any) -> bool:
+        return bool(outer_mode and outer_mode[0]) and not torch.is_grad_enabled()
+
+    def revalued(self, old: Array, new: Array) -> Array:
+        with torch.inference_mode(False), torch.enable_grad():
+            result = old.clone()
+        with torch.no_grad():
+            return result.copy_(new)
+
     def repetition(self) -> Hashable:
         return repeating.repetition()
 
@@ -58,6 +77,9 @@ class TorchTracing(Tracing):
         return repeating.random_key(spec)
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
+        if (active := checks.active.get()) is not None:
+            # Where the check does not count, the value must still be harmless.
+            array, bad = torch.where(active, array, torch.zeros_like(array)), bad & active
         if not has_values(bad):
             return checks.guard_traced(self.backend.spec_of("check", array), array, bad, error)
         if bad.any():

@@ -25,11 +25,16 @@ from rawt._interop.dynamo.corrections import correct_dynamo
 from rawt._interop.torch_functions import (
     adopted,
     as_sizes_only,
+    is_being_recorded,
     name_of,
     refuse_length_to_subscript,
     refuse_split_index,
 )
 from rawt._transforms.fuse import run_fused
+from rawt._transforms.jit import jit
+from rawt._transforms.jit.cache import Cache
+from rawt._transforms.loops import associative_scan, cond, fori_loop, scan, while_loop
+from rawt._transforms.native import call_natively
 from rawt._transforms.portable import argument
 from rawt._transforms.suspending import stepped_through
 from rawt._transforms.wrapping import with_own_code
@@ -49,12 +54,16 @@ _FOLLOWED = {
     "is_mutable",
     "portable",
     "fuse",
-    "jit",
+    "native",
 }
 # Functions whose twins are written out, under these names.
 _SPECIAL: dict[str, Any] = {
     "argument": argument,
     "as_sizes_only": as_sizes_only,
+    "call_jitted": Cache.call,
+    "call_natively": call_natively,
+    "is_being_recorded": is_being_recorded,
+    "jit": jit,
     "name_of": name_of,
     "enter_block": overridden.__enter__,
     "leave_block": overridden.__exit__,
@@ -104,7 +113,7 @@ def _give_twin(name: str, function: Any, handler: str = "call") -> None:
     ENTRIES[name], blanks = function, {"<handler>": handler, "<name>": name}
     twin = _filled(_twin, function.__name__, blanks)
     function.__dict__ = _Unshared(vars(function), _torchdynamo_inline=twin)
-    if handler == "call":
+    if handler in ("call", "with_bodies"):
         function._torchdynamo_orig_callable = _filled(_caller, function.__name__, blanks)
         function._torchdynamo_wrapper_id = id(function)
 
@@ -113,6 +122,8 @@ def give_twins(*modules: dict[str, Any]) -> None:
     ON_BINDING["torch"] = correct_dynamo
     for handler, function in _SPECIAL.items():
         _give_twin(handler, function, handler)
+    for function in (scan, fori_loop, while_loop, cond, associative_scan):
+        _give_twin(function.__name__, function, "with_bodies")
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")
     for function in (is_iterated_by_bytearray, refuse_length_to_subscript, refuse_split_index):

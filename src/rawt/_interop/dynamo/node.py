@@ -25,8 +25,8 @@ from rawt._errors import BackendError
 from rawt._interop.dynamo import ENTRIES
 from rawt._interop.dynamo.corrections import require_corrections
 from rawt._interop.dynamo.support import noting_changes, require_support
+from rawt._program import trees
 from rawt._transforms.nesting import map_nested
-from rawt.ops._shared import results
 from rawt.ops.random._keys import repetitions
 from rawt.ops.random.generator import Generator
 
@@ -36,7 +36,7 @@ F = TypeVar("F")
 Outcome = tuple[Any, ...]  # (tag, ...): how to build a value from the node's outputs
 
 # What a call raises for bad arguments, or for values that a fake tensor does not have.
-_REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, OverflowError, AssertionError)
+REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, OverflowError, AssertionError)
 
 
 class _Probe(threading.local):
@@ -61,7 +61,7 @@ _CARRIED = (*snapshot(), "backend", "device")
 _read_settings = attrgetter(*_CARRIED)
 
 
-def _in_force() -> dict[str, Any]:
+def in_force() -> dict[str, Any]:
     return dict(zip(_CARRIED, _read_settings(settings())))
 
 
@@ -92,11 +92,16 @@ def close_block() -> None:
 
 @constant
 def begin_call() -> tuple[Any, ...]:
-    """The settings that the next node must carry."""
-    merged = _in_force()
+    _probe.is_next = True
+    return carried_settings()
+
+
+@constant
+def carried_settings() -> tuple[Any, ...]:
+    """The settings that the next call must carry."""
+    merged = in_force()
     for changes in _open_blocks():
         merged.update(changes)
-    _probe.is_next = True
     if not isinstance(merged["device"], str | torch.device):  # it is another library's
         merged["device"] = None
     return tuple(merged.items())
@@ -114,12 +119,12 @@ def name_of(function: Any) -> str:
 
 @constant
 def seeded(seed: int) -> tuple[bytes, Any, int]:
-    return Generator(seed)._identity, threading.Lock(), _TORCH.tracing.mapping_depth()
+    return Generator(seed)._identity, threading.Lock(), TORCH.tracing.mapping_depth()
 
 
 @constant
 def is_mapping() -> bool:
-    return _TORCH.tracing.mapping_depth() > 0
+    return TORCH.tracing.mapping_depth() > 0
 
 
 @constant
@@ -139,10 +144,26 @@ def tagged(value: Any) -> tuple[Any, ...] | None:
     return None if dtype is None else ("dtype", dtype.name)
 
 
-def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
+@constant
+def kept(value: Any) -> str:
+    """The name under which `returned` has the object."""
+    name = _names.setdefault((type(value), value), f"at_{id(value)}")
+    vars(returned).setdefault(name, value)
+    return name
+
+
+def decoded(value: Any, tensors: list[RawTensor], resolve: Any = None) -> Any:
+    """`resolve` gives the tensors and functions of a loop's body."""
     if not isinstance(value, tuple):
         return value
     match value:
+        case "slot" | "function", *_:
+            return resolve(value, tensors)
+        case "literal", literal:
+            return literal
+        case "container", name, keys, *items:
+            kind, leaves = getattr(returned, name), [decoded(x, tensors, resolve) for x in items]
+            return trees.unflatten(trees.Branch(kind, keys, (None,) * len(leaves)), leaves)
         case "tensor", array, access:
             tensors.append(new(array, tensor("compile", array)._spec, access))
             return tensors[-1]
@@ -159,34 +180,36 @@ def _decoded(value: Any, tensors: list[RawTensor]) -> Any:
             generator.__setstate__((1, bytes.fromhex(identity), draw, 0))
             if depth in (
                 None,
-                _TORCH.tracing.mapping_depth(),
+                TORCH.tracing.mapping_depth(),
             ):  # the twin has let in one from outside
                 generator._seeded_in = repetitions()
             return generator
-    tag, *items = (_decoded(item, tensors) for item in value)
+    tag, *items = (decoded(item, tensors, resolve) for item in value)
     if tag in ("slice", "range"):
         return (slice if tag == "slice" else range)(*items)
     return {"tuple": tuple, "list": list}[tag](items)
 
 
-def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outcome:
+def _as_output(t: RawTensor, outputs: list[Any]) -> Outcome:
+    return "tensor", described(t._array, [], outputs), ("object", kept(t._spec)), t._access
+
+
+def described(
+    value: Any, tensors: list[RawTensor], outputs: list[Any], of_tensor: Any = _as_output
+) -> Outcome:
     for place, t in enumerate(tensors):
         if value is t:
             return "same", place
     if isinstance(value, RawTensor):
         if value.backend != "torch":
             raise BackendError(f"the result is on {value.backend}; pass like= or use rawt.portable")
-        parts = (_described(part, tensors, outputs) for part in (value._array, value._spec))
-        return "tensor", *parts, value._access
+        return of_tensor(value, outputs)  # type: ignore[no-any-return]
     if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool):
         outputs.append(value)
         return "output", len(outputs) - 1
-    if type(value) in (tuple, list, *results.BY_NAME.values()):
-        return (
-            "sequence",
-            type(value).__name__,
-            tuple(_described(x, tensors, outputs) for x in value),
-        )
+    if (members := trees.members(value)) is not None:
+        items = tuple(described(x, tensors, outputs, of_tensor) for x in members[1])
+        return "container", kept(type(value)), members[0], items
     if isinstance(value, overridden):
         return "block", tuple(value._changes.items())
     if value is NotImplemented:  # which Dynamo may take for the operator's result
@@ -195,11 +218,7 @@ def _described(value: Any, tensors: list[RawTensor], outputs: list[Any]) -> Outc
         return "constant", value
     if not isinstance(value, Hashable):  # every call of the program would share it
         raise TypeError(f"the result holds a {type(value).__name__}, which can change")
-    if not _probe.is_running:
-        return ()
-    name = _names.setdefault((type(value), value), f"at_{id(value)}")
-    vars(returned).setdefault(name, value)
-    return "object", name
+    return ("object", kept(value)) if _probe.is_running or of_tensor is not _as_output else ()
 
 
 @as_one_node
@@ -208,17 +227,17 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
     tensors: list[RawTensor] = []
     outputs: list[Any] = []
     try:
-        positional, named = _decoded(args, tensors), dict(_decoded(kwargs, tensors))
+        positional, named = decoded(args, tensors), dict(decoded(kwargs, tensors))
         earlier = [(t._array, t._access) for t in tensors]
         with overridden(dict(carried)):
-            result = _described(ENTRIES[name](*positional, **named), tensors, outputs)
-    except _REFUSALS as error:
+            result = described(ENTRIES[name](*positional, **named), tensors, outputs)
+    except REFUSALS as error:
         if not _probe.is_running:
             raise
         _probe.outcome = ("refused", f"{name}: {type(error).__name__}: {error}", ())
         return ()
     changes = tuple(
-        (place, _described(t._array, [], outputs), t._access)
+        (place, described(t._array, [], outputs), t._access)
         for place, (t, (array, access)) in enumerate(zip(tensors, earlier))
         if t._array is not array or t._access != access
     )
@@ -226,7 +245,7 @@ def rawt_call(name: str, carried: Any, args: Any, kwargs: Any) -> tuple[Any, ...
     return tuple(outputs)
 
 
-_TORCH = backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
+TORCH = backend_named("compile", "torch")  # here, where no fake tensor mode is looking on
 # After a break in the graph these run as they are, and Dynamo would compile each of their frames.
 with noting_changes():
     from torch._dynamo.eval_frame import set_code_exec_strategy

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -37,21 +37,9 @@ def _library_of(program: Program) -> str:
 
 def replayed(program: Program, paired: Paired = ()) -> Compiled:
     """The engine for any library."""
+    may_save = any(spec.tracing.takes_gradients and spec.shares_memory for spec in program.specs)
     replay = REPLAYS.get(_library_of(program), Replay)
-    tracked = [
-        (slot, kind.spec.tracing.may_need_gradient)
-        for slot, kind in enumerate(program.types[: program.inputs])
-        if kind.spec.tracing.takes_gradients and kind.spec.shares_memory
-    ]
-    if not tracked:
-        return replay().function(program, paired)
-    written = cache(lambda reuses: replay(reuses_memory=reuses).function(program, paired))
-
-    def run(*arrays: Array) -> Sequence[Array]:
-        has_gradient = NATIVE in program.primitives or any(needs(arrays[k]) for k, needs in tracked)
-        return written(not has_gradient)(*arrays)
-
-    return run
+    return replay(reuses_memory=not may_save).function(program, paired)
 
 
 def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:

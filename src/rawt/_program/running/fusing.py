@@ -71,7 +71,7 @@ def fused(program: Program, is_wanted: Callable[[Type], bool], mixes_shapes: boo
         is_on_index = all(program.types[slot].bounds for slot in node.operands)
         if operation.primitive.is_elementwise and not is_on_index:
             kind = program.types[node.results[0]]
-            place = mixes_shapes or kind.shape, kind.spec.mask, operation.settings
+            place = mixes_shapes or kind.shape, kind.spec.mask, operation.settings, operation.mode
             key = place if is_wanted(kind) else None
         is_barrier = operation.storage is Storage.OVERWRITES or operation.line or operation.programs
         needed = runs if is_barrier else [run_of[x] for x in node.operands if x in run_of]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from rawt._program.form import Operation, Type
+from rawt._program.form import Node, Operation, Program, Type
 
 SMALL_BYTES = 2**16  # up to here an array may be kept as a constant, and is not freed early
 
@@ -32,3 +32,9 @@ class Task(NamedTuple):
     spent: list[bool]  # for each operand, whether its memory may be written
     apart: list[bool]  # for each operand, whether it shares no memory with another
     into: str | None = None  # an array that the result should go to
+
+    def alone(self) -> Program:
+        """The node as a program of its own."""
+        types, count = (*(x.type for x in self.operands), *self.types), len(self.operands)
+        node = Node(self.operation, tuple(range(count)), tuple(range(count, len(types))))
+        return Program(types, count, (node,), node.results)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,14 @@ class Block(NamedTuple):
     outputs: list[Ref]
     slots: tuple[int, ...]  # of the outputs
     buffers: Buffers
+
+
+class _Context(NamedTuple):
+    """What the code being written runs under. None stands for whatever the caller has."""
+
+    settings: Pairs
+    errstate: Pairs | None
+    mode: Hashable
 
 
 def arrays_in(result: Any) -> list[Array]:
@@ -79,7 +87,7 @@ class Writer:
         """`placing` gives the spec to run each node in. Under autograd no memory may be reused."""
         self.placing, self.reuses_memory = placing, reuses_memory
         self.source = Source()
-        self._context: tuple[Pairs, Pairs | None] = of_kernels(), None
+        self._context = _Context(of_kernels(), None, None)
 
     def node(self, task: Task) -> list[Ref]:
         """Write the code of one node."""
@@ -104,9 +112,9 @@ class Writer:
     def finish(self) -> None:
         """Write what comes after a function's last node."""
 
-    def another(self) -> Self:
+    def another(self, kind: type[Writer] | None = None) -> Writer:
         """For a function that this one will call from the node being written."""
-        other = type(self)(self.placing, self.reuses_memory)
+        other = (kind or type(self))(self.placing, self.reuses_memory)
         other._context = self._context
         return other
 
@@ -120,7 +128,7 @@ class Writer:
             if paired:
                 source.add("journal = []")
                 stack.enter_context(source.under("try"))
-            outputs, slots, buffers = self.block(program, inputs, paired=paired)
+            outputs, slots, buffers = self.block(program, self._kept(inputs, paired), paired=paired)
             order = list(dict.fromkeys([*(place for _, place in paired), *range(len(slots))]))
             shared = {order[k] for k in buffers.must_copy([slots[place] for place in order])}
             self.finish()
@@ -129,6 +137,14 @@ class Writer:
             with source.under("except BaseException"):
                 source.add(f"{source.name(_undo)}(journal); raise")
         return source.function([x.code for x in inputs])
+
+    def _kept(self, inputs: list[Ref], paired: Paired) -> list[Ref]:
+        """Autograd may keep an input for its backward pass, and the caller will write to it."""
+        written = () if self.reuses_memory else dict(paired)
+        return [
+            self.result(self.copy(x), x.type) if slot in written else x
+            for slot, x in enumerate(inputs)
+        ]
 
     def filling(self, program: Program) -> Callable[..., None]:
         """For an elementwise program: a function that also takes an array for each output."""
@@ -214,17 +230,23 @@ class Writer:
         if large := [x.code for x in refs if x.known is None and x.type.nbytes > SMALL_BYTES]:
             self.source.add(f"{' = '.join(large)} = None")
 
-    def _enter(self, operation: Operation, outer: tuple[Pairs, Any], context: ExitStack) -> None:
+    def _enter(self, operation: Operation, outer: _Context, context: ExitStack) -> None:
         """Put the node under the settings that it was recorded under."""
-        errstate = (self.warns and operation.errstate) or outer[1]
-        wanted = operation.settings, errstate if self.may_warn(operation) else self._context[1]
+        tracing, errstate = self.placing(operation.spec).tracing, self._context.errstate
+        if self.may_warn(operation):
+            errstate = (self.warns and operation.errstate) or outer.errstate
+        is_as_outside = outer.mode is None and tracing.mode() in (None, operation.mode)
+        wanted = _Context(operation.settings, errstate, None if is_as_outside else operation.mode)
         if wanted == self._context:
             return
         context.close()
-        self._context, name = wanted, self.source.name
-        managers = [name(overridden(dict(wanted[0])))] if wanted[0] != outer[0] else []
-        if wanted[1] is not None and wanted[1] != outer[1]:
-            managers.append(f"{name(partial(np.errstate, **dict(wanted[1])))}()")
+        self._context, name, managers = wanted, self.source.name, []
+        if wanted.settings != outer.settings:
+            managers.append(name(overridden(dict(wanted.settings))))
+        if errstate not in (None, outer.errstate):
+            managers.append(f"{name(partial(np.errstate, **dict(errstate or ())))}()")
+        if wanted.mode not in (None, outer.mode):
+            managers.append(f"{name(partial(tracing.in_mode, wanted.mode))}()")
         if managers:
             context.enter_context(self.source.under(f"with {', '.join(managers)}"))
 

@@ -102,7 +102,9 @@ class _Memory(Memory):
         return tracer.copied(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
-        return indexing.write(array, key, value)
+        result, tracing = indexing.write(array, key, value), self.backend.target.tracing
+        is_hidden = tracing.hides_writes(current().root.modes.get(tracing))
+        return like(primitives.REVALUED, array, result) if is_hidden else result
 
     def is_writable(self, array: Array) -> bool:
         return array.sample is None or array.type.spec.memory.is_writable(array.sample)

@@ -11,6 +11,7 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor, new
+from rawt._core.libraries import bound_backends
 from rawt._core.placement import placement
 from rawt._core.spec import Spec
 from rawt._core.views import link_of
@@ -50,6 +51,7 @@ class Recording(TensorScope):
     def __init__(self, op: str, is_kept: bool, tape: Tape | None = None) -> None:
         super().__init__(op)
         self.is_kept, self.tape = is_kept, tape or Tape()
+        self.modes = {one.tracing: one.tracing.mode() for one in bound_backends()}  # of the caller
         self.arguments: list[Lifted] = []
         self.pinned: list[tuple[Array, Array]] = []
         self.scopes: list[TensorScope] = []  # those within it
@@ -87,7 +89,7 @@ class Recording(TensorScope):
         return Recording(self.op, True)
 
     def _given(self, spec: Spec, array: Array, origin: Any) -> Tracer:
-        value: Tracer = self.input(Type(tuple(array.shape), spec), origin)
+        value: Tracer = self.input(Type(spec.tracing.fixed(array.shape), spec), origin)
         value.sample = array
         return value
 

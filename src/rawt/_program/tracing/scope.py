@@ -118,7 +118,7 @@ class Scope:
         errstate: Pairs | None = tuple(np.geterr().items())
         if errstate == self.errstate != QUIET or primitive is CONSTANT:
             errstate = None
-        parts = (primitive, spec, *arguments, storage, of_kernels(), errstate)
+        parts = (primitive, spec, *arguments, storage, of_kernels(), errstate, spec.tracing.mode())
         key = (parts, *map(id, operands))
         earlier, results = (None, []) if is_unique else self.made_calls.get(key, (None, []))
         if results and (earlier is None or earlier.is_open):

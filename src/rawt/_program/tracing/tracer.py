@@ -134,7 +134,8 @@ def storage_of(x: Traced) -> tuple[Traced, bool]:
 
 def copied(x: Tracer) -> Tracer:
     """Values are never changed, so one that will lie in new memory in any case needs no copy."""
-    return x if storage_of(x)[1] else like(COPY, x)
+    is_new = x.call and x.call.operation.mode == x.type.spec.tracing.mode() and storage_of(x)[1]
+    return x if is_new else like(COPY, x)
 
 
 def _bounds(name: str, spec: Spec, operands: Sequence[Tracer]) -> tuple[int, int] | None:

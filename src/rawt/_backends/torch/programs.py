@@ -1,0 +1,104 @@
+"""How PyTorch runs a program: op by op, so that autograd and its transforms see each one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import torch
+
+from rawt._backends.torch import loop_ops, masking, opaque, private
+from rawt._backends.torch.checks import is_exporting
+from rawt._backends.torch.reading import is_traced, is_transformed
+from rawt._core.spec import Spec
+from rawt._program.form import Program
+from rawt._program.primitives import NATIVE
+from rawt._program.running.refs import Ref, Task
+from rawt._program.running.replay import Replay
+from rawt._program.running.writer import Compiled, Paired, Writer
+from rawt._typing import Array
+
+_HAS_LOOP_OPS = torch.__version__ >= "2.13"  # with gradients, as far back as was tried
+
+
+class _Eager(Replay):
+    def keeps_constants(self, spec: Spec) -> bool:
+        return True  # a function is kept for one mode, and never runs under a trace
+
+
+class _Transformed(Replay):
+    """A flag may be a batch of them, or have no value."""
+
+    def _holding(self, run: Callable[..., Any], task: Task) -> list[Ref]:
+        functions = [self.another().function(program) for program in task.operation.programs]
+        return self.called(partial(run, *functions), task)
+
+    def on_while(self, task: Task) -> list[Ref] | None:
+        most = task.operation.option("max_steps")
+        return self._holding(partial(masking.while_loop, len(task.types), most), task)
+
+    def on_cond(self, task: Task) -> list[Ref] | None:
+        if task.operands[0].is_number:
+            return super().on_cond(task)
+        return self._holding(masking.cond, task)
+
+
+class _Compiled(_Transformed):
+    def _as_op(self, op: Callable[..., Any], task: Task) -> list[Ref] | None:
+        specs = [spec for program in task.operation.programs for spec in program.specs]
+        if not task.types or any(spec.backend.name != "torch" for spec in specs):
+            return None
+        return self._with(op, task)
+
+    def _with(self, op: Callable[..., Any], task: Task) -> list[Ref]:
+        return self._holding(partial(op, task.operation, task.types), task)
+
+    def on_scan(self, task: Task) -> list[Ref] | None:
+        is_long = task.operation.option("length") > 1
+        return (is_long and self._as_op(loop_ops.scan, task)) or super().on_scan(task)
+
+    def on_while(self, task: Task) -> list[Ref] | None:
+        return self._as_op(loop_ops.while_loop, task) or super().on_while(task)
+
+    def on_cond(self, task: Task) -> list[Ref] | None:
+        is_open = not task.operands[0].is_number
+        return (is_open and self._as_op(loop_ops.cond, task)) or super().on_cond(task)
+
+
+class _Unnested(_Compiled):
+    """PyTorch's ops cannot differentiate one within another, so only the outermost is kept."""
+
+    def another(self, kind: type[Writer] | None = None) -> Writer:
+        return super().another(_Transformed)
+
+
+class _Opaque(_Compiled):
+    def _with(self, op: Callable[..., Any], task: Task) -> list[Ref]:
+        return self.called(partial(opaque.called, task.alone()), task)
+
+
+def _under_a_trace(is_tracked: bool) -> Any:
+    if not private.is_recording() or is_transformed():
+        return _Transformed
+    if is_exporting():
+        return (_Unnested if is_tracked else _Compiled) if _HAS_LOOP_OPS else _Transformed
+    return _Compiled if _HAS_LOOP_OPS and not is_tracked else _Opaque
+
+
+def engine(program: Program, paired: Paired) -> Compiled:
+    @cache
+    def written(replay: Any, reuses_memory: bool) -> Compiled:
+        writer: Replay = replay(reuses_memory=reuses_memory)
+        return writer.function(program, paired)
+
+    tracks = any(type(mode) is tuple and mode[0] for mode in program.modes)
+    calls_user = NATIVE in program.primitives  # which may bring in a gradient
+
+    def run(*arrays: Array) -> Sequence[Array]:
+        is_tracked = tracks and any(getattr(x, "requires_grad", False) for x in arrays)
+        if private.may_have_modes() or is_traced() or is_transformed():
+            return written(_under_a_trace(is_tracked), False)(*arrays)
+        return written(_Eager, not (is_tracked or calls_user))(*arrays)
+
+    return run
