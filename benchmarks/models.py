@@ -1,7 +1,6 @@
 """The examples' language models against transformers, and their ops against PyTorch's."""
 
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -51,14 +50,14 @@ def _smollm():
     yield Race(
         "SmolLM2, 32 greedy tokens",
         "transformers",
-        lambda: list(islice(model.generate(prompt), 32)),
+        lambda: list(model.generate(prompt, most=32)),
         inferring(lambda: peer.generate(short, **options)[0, len(prompt) :].tolist()),
         0,
     )
     yield Race(
         "SmolLM2, a prompt of 512 tokens",
         "transformers",
-        lambda: model.logits(long[0].tolist(), 0, {}),
+        lambda: model.logits(long[0].tolist(), 0, model.empty_caches(512)),
         inferring(lambda: peer(long, logits_to_keep=1).logits[0, -1]),
     )
 

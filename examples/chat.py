@@ -9,7 +9,6 @@ import argparse
 import json
 import sys
 import time
-from itertools import islice
 from pathlib import Path
 
 import ml_dtypes  # noqa: F401 (lets NumPy read the bfloat16 weights)
@@ -25,6 +24,12 @@ TEMPLATE = (
     "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face"
     "<|im_end|>\n<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 )
+PARTS = {
+    "first": "input_layernorm",
+    "second": "post_attention_layernorm",
+    **{part: f"self_attn.{part}_proj" for part in "qkvo"},
+    **{part: f"mlp.{part}_proj" for part in ("gate", "up", "down")},
+}
 
 
 def rotated(x, cos, sin):
@@ -39,66 +44,78 @@ class Llama:
     def __init__(self, name=MODEL):
         self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_bytes())
         self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
-        self.weights = {
-            key.removeprefix("model.").removesuffix(".weight"): rawt.asarray(
-                array, like=rawt.empty(0, dtype=rawt.float32)
-            )
-            for key, array in load_file(hf_hub_download(name, "model.safetensors")).items()
-        }
+        arrays = load_file(hf_hub_download(name, "model.safetensors"))
+
+        def weight(key):
+            return rawt.asarray(arrays[f"model.{key}.weight"], like=rawt.empty(0, dtype="float32"))
+
+        self.embeddings, self.last_norm = weight("embed_tokens"), weight("norm")
+        self.layers = [
+            {part: weight(f"layers.{number}.{key}") for part, key in PARTS.items()}
+            for number in range(self.config["num_hidden_layers"])
+        ]
         self.depth = self.config["hidden_size"] // self.config["num_attention_heads"]
         evens = rawt.arange(0, self.depth, 2, dtype=rawt.float32)
         rates = self.config["rope_theta"] ** (evens / -self.depth)
         self.rates = rawt.concat([rates, rates])
+        # The caches keep their shape and the position is a tensor, so one record of a block serves
+        # every layer and every new token.
+        self.embed, self.block, self.head = map(rawt.jit, (self._embed, self._block, self._head))
 
-    def norm(self, name, x):
-        return x.rms_norm(self.weights[name], eps=self.config["rms_norm_eps"])
+    def empty_caches(self, length):
+        """For each layer, room for so many keys and values."""
+        shape = (length, 2, self.config["num_key_value_heads"], self.depth)
+        return [rawt.zeros(shape) for _ in self.layers]
 
-    def attend(self, name, x, turns, cache):
-        query, key, value = (
-            x.linear(self.weights[f"{name}.{part}_proj"])
-            .reshape((len(x), -1, self.depth))
-            .swapaxes(0, 1)
-            for part in "qkv"
-        )
-        query, key = rotated(query, *turns), rotated(key, *turns)
-        if name in cache:
-            key, value = (rawt.concat(pair, axis=1) for pair in zip(cache[name], (key, value)))
-        cache[name] = key, value
-        heads = rawt.attention(query, key, value, causal=True)
-        return heads.swapaxes(0, 1).reshape(x.shape).linear(self.weights[f"{name}.o_proj"])
+    def norm(self, x, weight):
+        return x.rms_norm(weight, eps=self.config["rms_norm_eps"])
 
-    def feed_forward(self, name, x):
-        gate, up, down = (self.weights[f"{name}.{part}_proj"] for part in ("gate", "up", "down"))
-        return (x.linear(gate).silu() * x.linear(up)).linear(down)
+    def attend(self, x, layer, cache, positions):
+        query, key, value = (x.linear(layer[p]).reshape((len(x), -1, self.depth)) for p in "qkv")
+        angles = positions[:, None, None] * self.rates
+        query, key = (rotated(part, angles.cos(), angles.sin()) for part in (query, key))
+        cache[positions] = rawt.stack([key, value], axis=1)
+        is_seen = rawt.arange(len(cache)) <= positions[:, None]
+        query, key, value = (part.swapaxes(0, 1) for part in (query, cache[:, 0], cache[:, 1]))
+        heads = rawt.attention(query, key, value, mask=is_seen)
+        return heads.swapaxes(0, 1).reshape(x.shape).linear(layer["o"])
 
-    def logits(self, tokens, start, cache):
-        """For the token after `tokens`. `cache` has the keys and values of the `start` before."""
-        x = self.weights["embed_tokens"][rawt.asarray(tokens)]
-        angles = rawt.arange(start, start + len(tokens))[:, None] * self.rates
-        turns = angles.cos(), angles.sin()
-        for number in range(self.config["num_hidden_layers"]):
-            layer = f"layers.{number}."
-            normed = self.norm(layer + "input_layernorm", x)
-            x = x + self.attend(layer + "self_attn", normed, turns, cache)
-            normed = self.norm(layer + "post_attention_layernorm", x)
-            x = x + self.feed_forward(layer + "mlp", normed)
-        return self.norm("norm", x[-1]).linear(self.weights["embed_tokens"])
+    def _embed(self, tokens):
+        return self.embeddings[tokens]
 
-    def generate(self, tokens, choose=rawt.argmax):
-        """Tokens that follow `tokens`, until the end of the text or of the model's context."""
-        cache, start = {}, 0
-        while start + len(tokens) < self.config["max_position_embeddings"]:
-            token = int(choose(self.logits(tokens, start, cache)))
-            yield token
+    def _block(self, x, layer, cache, start):
+        positions = start + rawt.arange(len(x))
+        x = x + self.attend(self.norm(x, layer["first"]), layer, cache, positions)
+        y = self.norm(x, layer["second"])
+        return x + (y.linear(layer["gate"]).silu() * y.linear(layer["up"])).linear(layer["down"])
+
+    def _head(self, x):
+        return self.norm(x[-1], self.last_norm).linear(self.embeddings)
+
+    def logits(self, tokens, start, caches):
+        """For the token after `tokens`, which begin at `start`. It adds them to the caches."""
+        x, start = self.embed(rawt.asarray(tokens)), rawt.asarray(start)
+        for layer, cache in zip(self.layers, caches):
+            x = self.block(x, layer, cache, start)
+        return self.head(x)
+
+    def generate(self, tokens, choose=rawt.argmax, most=200):
+        """Up to `most` tokens that follow `tokens`, until the end of the text or of the context."""
+        length = min(len(tokens) + most, self.config["max_position_embeddings"])
+        caches, token = self.empty_caches(length), tokens[-1]
+        if len(tokens) > 1:
+            self.logits(tokens[:-1], 0, caches)
+        for position in range(len(tokens) - 1, length - 1):
+            yield (token := int(choose(self.logits([token], position, caches))))
             if token == self.config["eos_token_id"]:
                 return
-            tokens, start = [token], start + len(tokens)
 
 
 def sampler(temperature, top_k, top_p, seed):
     """Draws from the fewest of the `top_k` likeliest tokens that together have `top_p`."""
     generator = rawt.random.Generator(seed)
 
+    @rawt.jit
     def choose(logits):
         best, tokens = logits.top_k(min(top_k, len(logits)))
         best = (best - best[0]) / temperature
@@ -135,12 +152,14 @@ def main():
     choose = rawt.argmax
     if args.temperature:
         choose = sampler(args.temperature, args.top_k, args.top_p, args.seed)
-    text, made, began = DecodeStream(skip_special_tokens=True), 0, time.perf_counter()
-    for token in islice(model.generate(prompt, choose), args.max_tokens):
+    text, times = DecodeStream(skip_special_tokens=True), [time.perf_counter()]
+    for token in model.generate(prompt, choose, args.max_tokens):
         print(text.step(model.tokenizer, token) or "", end="", flush=True)
-        made += 1
-    rate = made / (time.perf_counter() - began)
-    print(f"\n\n{made} tokens on {args.backend}, {rate:.1f} tokens per second")
+        times.append(time.perf_counter())
+    made, wait = len(times) - 1, times[1] - times[0]
+    rate = (made - 1) / (times[-1] - times[1]) if made > 1 else 1 / wait
+    print(f"\n\n{made} tokens on {args.backend}, the first in {wait:.1f} s", end=", ")
+    print(f"then {rate:.1f} tokens per second")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import chat
 import digits
+import kalman
 import numpy as np
 import pytest
 import regression
@@ -239,3 +240,26 @@ def test_the_regression_prints_and_plots(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "body mass" in done.stdout
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_kalman_filter_gives_the_least_squares_estimate(backend):
+    """The oracle solves for the first state and all the pushes at once."""
+    readings = np.random.default_rng(0).normal(size=(12, 2)).cumsum(0).astype("f4")
+    readings[[3, 4], 0] = np.nan
+    with rawt.config(backend="numpy"):
+        moves, kicks, sees = (x.to_numpy().astype("f8") for x in kalman.model())
+    state, rows = np.eye(4, 28) * 10**0.5, []
+    for step in range(12):
+        state = moves @ state + kicks @ np.eye(2, 28, 4 + 2 * step)
+        rows.append(sees @ state)
+    seen = ~np.isnan(readings).any(1)
+    design = np.vstack([*np.array(rows)[seen] / kalman.NOISE, np.eye(28)])
+    wanted = np.r_[readings[seen].ravel() / kalman.NOISE, np.zeros(28)]
+    last = rows[-1] @ np.linalg.lstsq(design, wanted)[0]
+    np.testing.assert_allclose(kalman.track(backend.tensor(readings))[-1].to_numpy(), last, 1e-4)
+
+
+def test_kalman_command():
+    lines = run_without_torch("kalman.py").stdout.splitlines()
+    raw, filtered = (float(line.rpartition(" ")[2]) for line in lines)
+    assert filtered < raw / 3

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rawt._core.base import MUTABLE, RawTensor, new, renewed
 from rawt._core.views import Step, link_of, path_of
-from rawt._core.writing import assign
+from rawt._core.writing import assign, store
 from rawt._program.graph import program_of
 from rawt._program.running.engines import compiled
 from rawt._program.tracing.lifting import Lifted
@@ -152,7 +152,10 @@ class Record:
         """Make the call's writes, and give its tensors."""
         tensors = [*arguments, *self.outside]
         for place, mode, array in zip(self.written, self._write_modes, outputs[len(self._specs) :]):
-            if array is not (target := tensors[place])._array:
+            memory = (target := tensors[place])._spec.memory
+            if not (memory.shares_memory or memory.is_lazy):  # which would have chunks to keep
+                store(target, array)
+            elif array is not target._array:
                 with target._spec.tracing.in_mode(mode):
                     assign(target, ..., array)
         given, tensors = len(tensors), tensors + self.wrapped(outputs)

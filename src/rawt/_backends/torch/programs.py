@@ -13,7 +13,7 @@ from rawt._backends.torch.checks import is_exporting
 from rawt._backends.torch.reading import is_traced, is_transformed
 from rawt._core.spec import Spec
 from rawt._program.form import Program
-from rawt._program.primitives import NATIVE
+from rawt._program.primitives import COND, NATIVE
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled, Paired, Writer
@@ -78,12 +78,14 @@ class _Opaque(_Compiled):
         return self.called(partial(opaque.called, task.alone()), task)
 
 
-def _under_a_trace(is_tracked: bool) -> Any:
+def _under_a_trace(program: Program, is_tracked: bool) -> Any:
     if not private.is_recording() or is_transformed():
         return _Transformed
     if is_exporting():
         return (_Unnested if is_tracked else _Compiled) if _HAS_LOOP_OPS else _Transformed
-    return _Compiled if _HAS_LOOP_OPS and not is_tracked else _Opaque
+    # Inductor drops the copies that PyTorch's `cond` needs, and then refuses it.
+    is_safe = _HAS_LOOP_OPS and not is_tracked and COND not in program.primitives
+    return _Compiled if is_safe else _Opaque
 
 
 def engine(program: Program, paired: Paired) -> Compiled:
@@ -98,7 +100,7 @@ def engine(program: Program, paired: Paired) -> Compiled:
     def run(*arrays: Array) -> Sequence[Array]:
         is_tracked = tracks and any(getattr(x, "requires_grad", False) for x in arrays)
         if private.may_have_modes() or is_traced() or is_transformed():
-            return written(_under_a_trace(is_tracked), False)(*arrays)
+            return written(_under_a_trace(program, is_tracked), False)(*arrays)
         return written(_Eager, not (is_tracked or calls_user))(*arrays)
 
     return run
