@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
 from support import assert_tensor, assert_values
 
 import rawt
@@ -309,3 +310,24 @@ def test_a_check_in_a_loop_raises_under_jax_jit(backend):
     assert f(jnp.arange(3.0), 3) == 3
     with pytest.raises(Exception, match="index is out of range"):
         f(jnp.arange(3.0), 4).block_until_ready()
+
+
+@pytest.mark.rawt_backends("jax", "torch")
+@pytest.mark.parametrize("most", [None, 9])
+def test_under_vmap_only_what_a_member_runs_is_checked(backend, transform, most):
+    def total(start, limit):
+        table = rawt.asarray([5.0, 6.0, 7.0])
+
+        def step(state):
+            return state[0] + 1, state[1] + table[state[0]]
+
+        def summed():
+            return rawt.while_loop(lambda s: s[0] < limit, step, (start, 0.0), max_steps=most)[1]
+
+        return rawt.cond(start >= 0, summed, lambda: -1.0)
+
+    run = (jax.vmap if backend.name == "jax" else torch.vmap)(transform(total), (0, None))
+    starts = backend.tensor([0, 2, -9], "int32").unwrap()
+    assert run(starts, 3).tolist() == [18, 7, -1]
+    with pytest.raises((IndexError, RuntimeError), match="out of range"):
+        run(starts, 4).tolist()

@@ -97,18 +97,6 @@ def test_vmap_of_grad(backend, ours, plain):
         assert_close((slope, value), torch.func.grad_and_value(plain)(xs, w))
 
 
-def test_under_vmap_only_the_chosen_branch_is_checked(backend):
-    table = torch.tensor([5.0, 6.0])
-
-    def pick(i, limit):
-        return rawt.cond(i < limit, lambda: rawt.wrap(table)[i], lambda: -1.0)
-
-    run = torch.vmap(rawt.portable(pick), (0, None))
-    assert run(torch.tensor([1, 7, 0]), 2).tolist() == [6, -1, 5]
-    with pytest.raises(IndexError, match="out of range"):
-        run(torch.tensor([1, 7, 9]), 8)
-
-
 class Module(torch.nn.Module):
     def __init__(self, function):
         super().__init__()

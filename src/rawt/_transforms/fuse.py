@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from rawt._config import overridden
 from rawt._core.base import RawTensor
+from rawt._core.libraries import bound_backends
 from rawt._core.operands import beside, is_host_number
 from rawt._core.recording import recorder
 from rawt._core.spec import Spec
@@ -60,7 +61,8 @@ def _become(traced: RawTensor, t: RawTensor) -> None:
 
 
 def run_fused(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    if recorder.get() is not None:  # the outer recording takes this function in
+    is_compiling = any(backend.tracing.is_compiling() for backend in bound_backends())
+    if is_compiling or recorder.get() is not None:  # the outer program takes this function in
         return _with_tensors(function, args, kwargs)
     with Following("fuse") as recording:
         with recording.entered():

@@ -144,11 +144,26 @@ def noting(failures: Failures | None) -> Iterator[None]:
         _failures.reset(token)
 
 
+_is_taken: ContextVar[Array | None] = ContextVar("rawt_jax_is_taken", default=None)
+
+
+@contextmanager
+def only_if(flag: Array) -> Iterator[None]:
+    """Under `vmap` a branch or a step also runs for members that do not take it."""
+    outer = _is_taken.get()
+    token = _is_taken.set(flag if outer is None else flag & outer)
+    try:
+        yield
+    finally:
+        _is_taken.reset(token)
+
+
 def guard(array: Array, bad: Array, error: Exception, may_mark: bool = False) -> Array:
-    failed = jnp.any(bad)
+    failed, is_taken = jnp.any(bad), _is_taken.get()
     if failures := _failures.get():
         failures.note(failed, error)
         return array
+    failed = failed if is_taken is None else failed & is_taken
     if not is_concrete(failed):
         message = str(error)
         return _spoilt_if(failed, array, (type(error), message), None if may_mark else message)

@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from rawt._backends.jax.accuracy import plain_divide
-from rawt._backends.jax.checks import Failures, noting
+from rawt._backends.jax.checks import Failures, noting, only_if
 from rawt._backends.jax.hoping import AT_LAST_USE, PLAIN, Doubt
 from rawt._backends.jax.repeating import repetition
 from rawt._backends.jax.tracing import is_concrete
@@ -91,8 +91,9 @@ def _while(count: int, most: int | None, code: Any, test: Any, body: Any, *array
         return goes_on if code is None else goes_on & (code == 0), code, carries
 
     def step(others: Arrays, state: Any) -> Any:
-        code, carries = body(state[1], [*state[2], *others])
-        return asked(code, carries, others)
+        with only_if(state[0]):
+            code, carries = body(state[1], [*state[2], *others])
+            return asked(code, carries, others)
 
     def unbounded(state: Any, others: Arrays) -> Any:
         return lax.while_loop(lambda state: state[0], partial(step, others), state)
@@ -120,7 +121,11 @@ def _while(count: int, most: int | None, code: Any, test: Any, body: Any, *array
 
 
 def _cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) -> Any:
-    return lax.cond(flag, if_true, if_false, code, arrays)
+    def taken(branch: Any, is_taken: Array) -> Any:
+        with only_if(is_taken):
+            return branch(code, arrays)
+
+    return lax.cond(flag, lambda: taken(if_true, flag), lambda: taken(if_false, ~flag))
 
 
 def _at_line(line: Line) -> None:
