@@ -86,6 +86,11 @@ def test_a_long_scan_is_a_chain_of_tasks(backend, graphs, small_chunks, reverse)
     np.testing.assert_allclose(total, VALUES.sum(0))
 
 
+def test_a_carry_of_many_megabytes(backend):
+    x = rawt.fori_loop(0, 2, lambda _, x: x + x.mean(), da.ones((1500, 1500), chunks=750))
+    assert x.chunksize == (750, 750) and x.max().compute() == 4
+
+
 def test_a_generator_draws_lazily(backend, graphs):
     draw = rawt.jit(lambda x, generator: x + generator.normal(x.shape, dtype=x.dtype))
     ours, eager = rawt.random.Generator(3), rawt.random.Generator(3)

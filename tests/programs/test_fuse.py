@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from cases import each_case
@@ -112,3 +114,8 @@ def test_new_floats_reuse_the_compiled_code(backend):
     with jax.no_tracing():
         result = f(x, 3.0)
     assert result.item() == 9.125
+
+
+def test_a_pickle_within_it(backend):
+    run = rawt.fuse(lambda t: pickle.loads(pickle.dumps(t + 1)))
+    assert run(backend.tensor([1, 2], "int32")).tolist() == [2, 3]

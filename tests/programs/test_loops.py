@@ -331,3 +331,17 @@ def test_under_vmap_only_what_a_member_runs_is_checked(backend, transform, most)
     assert run(starts, 3).tolist() == [18, 7, -1]
     with pytest.raises((IndexError, RuntimeError), match="out of range"):
         run(starts, 4).tolist()
+
+
+@pytest.mark.rawt_backends("jax")
+def test_the_gradient_of_a_batch_of_while_loops(backend, transform):
+    double = transform(lambda x: rawt.while_loop(lambda x: x < 9, lambda x: x * 2, x, max_steps=3))
+    slopes = jax.jit(jax.grad(lambda xs: jax.vmap(double)(xs).sum()))(jnp.array([0.5, 3, 10]))
+    assert slopes.tolist() == [8, 4, 1]
+
+
+@pytest.mark.rawt_backends("jax")
+def test_a_dynamic_size_is_refused(backend):
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), "float32")
+    with pytest.raises(rawt.TraceError, match="a loop needs fixed sizes"):
+        jax.export.export(jax.jit(lambda x: rawt.fori_loop(0, 2, lambda _, x: -x, x)))(shape)

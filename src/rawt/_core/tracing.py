@@ -61,7 +61,7 @@ class Tracing:
         return None
 
     def fixed(self, shape: Sequence[Any]) -> Shape:
-        """A shape that a program can hold. Symbols that cannot be hashed become numbers."""
+        """A shape that a program can hold. A compiler's symbols become numbers, or raise."""
         return tuple(shape)
 
     def in_mode(self, mode: Any) -> AbstractContextManager[object]:

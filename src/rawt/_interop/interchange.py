@@ -103,7 +103,7 @@ def _on_gpu(x: RawTensor, dl_device: Any) -> RawTensor:
 
 def dlpack_device(x: RawTensor, /) -> tuple[Any, int]:
     array, spec = unpack("__dlpack_device__", x)
-    if spec.memory.is_lazy:
+    if spec.memory.is_lazy or spec.is_recorded:  # whose values are fetched to the host
         return DL_CPU, 0
     return tuple(spec.memory.released(array).__dlpack_device__())
 

@@ -14,6 +14,7 @@ from rawt._core import encoding, host
 from rawt._core.base import MUTABLE, RawTensor
 from rawt._core.libraries import backend_named
 from rawt._core.operands import tensor, unpack
+from rawt._core.recording import recorder
 from rawt.ops.creation.importing import asarray
 from rawt.shapes._arguments import require_few_axes
 
@@ -24,7 +25,7 @@ def _state(x: RawTensor, as_buffer: bool) -> dict[str, Any]:
     """Plain data, so that it outlives library versions."""
     array, spec = unpack("pickle", x)
     state: dict[str, Any] = {"version": PICKLE_VERSION}
-    if spec.memory.is_lazy:
+    if spec.memory.is_lazy and not spec.is_recorded:
         import cloudpickle  # Dask needs it too: not every graph suits plain pickle
 
         return state | {"graph": cloudpickle.dumps(array)}
@@ -94,3 +95,5 @@ def set_state(x: RawTensor, state: dict[str, Any]) -> None:
     else:
         t = _stored_tensor(state)
     x._array, x._spec, x._access = t._array, t._spec, MUTABLE
+    if scope := recorder.get():
+        scope.note(x)

@@ -20,12 +20,12 @@ from jax import lax
 from rawt._backends.jax.accuracy import plain_divide
 from rawt._backends.jax.checks import Failures, noting, only_if
 from rawt._backends.jax.hoping import AT_LAST_USE, PLAIN, Doubt
-from rawt._backends.jax.repeating import repetition
+from rawt._backends.jax.repeating import is_mapped_under_a_gradient, repetition
 from rawt._backends.jax.tracing import is_concrete
 from rawt._config import overridden
 from rawt._core.spec import Spec
 from rawt._program.form import Line, Operation, Program, Type
-from rawt._program.primitives import NATIVE
+from rawt._program.primitives import NATIVE, WHILE
 from rawt._program.running.engines import replayed
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
@@ -84,7 +84,9 @@ def _scan(operation: Operation, index: Any, code: Any, body: Any, *arrays: Array
     return code, [*carries, *ys]
 
 
-def _while(count: int, most: int | None, code: Any, test: Any, body: Any, *arrays: Array) -> Any:
+def _while(
+    count: int, most: int | None, is_stepwise: bool, code: Any, test: Any, body: Any, *arrays: Array
+) -> Any:
     def asked(code: Any, carries: Arrays, others: Arrays) -> Any:
         """The flag is part of the state, as the test may fail a check too."""
         code, (goes_on,) = test(code, [*carries, *others])
@@ -117,7 +119,8 @@ def _while(count: int, most: int | None, code: Any, test: Any, body: Any, *array
     bounded.defjvp(partial(jax.jvp, every_step))
     others = list(arrays[count:])
     state = asked(code, list(arrays[:count]), others)
-    return (unbounded if most is None else bounded)(state, others)[1:]
+    loop = unbounded if most is None else every_step if is_stepwise else bounded
+    return loop(state, others)[1:]
 
 
 def _cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) -> Any:
@@ -134,7 +137,7 @@ def _at_line(line: Line) -> None:
 
 
 class _Traced(Replay):
-    warns = False
+    warns = is_stepwise = False
 
     @cached_property
     def _constants(self) -> set[str]:
@@ -191,12 +194,17 @@ class _Traced(Replay):
         return self._holding(task, partial(_scan, task.operation, index))
 
     def on_while(self, task: Task) -> list[Ref]:
-        return self._holding(
-            task, partial(_while, len(task.types), task.operation.option("max_steps"))
-        )
+        most = task.operation.option("max_steps")
+        return self._holding(task, partial(_while, len(task.types), most, self.is_stepwise))
 
     def on_cond(self, task: Task) -> list[Ref]:
         return self._holding(task, _cond)
+
+
+class _Stepwise(_Traced):
+    """JAX cannot reverse a custom derivative that has a branch, once `vmap` has been through it."""
+
+    is_stepwise = True
 
 
 def _hoped(plain: Callable[..., Any], careful: Callable[..., Array], *arguments: Any) -> Array:
@@ -255,10 +263,18 @@ def _raising(function: Compiled) -> Compiled:
 
 def _careful(program: Program) -> Compiled:
     function = _Traced(_unplaced).function(program)
-    if not program.has_effects:
-        return _jitted(function)
-    plain, raising = _jitted(function), _raising(function)
-    return lambda *arrays: (plain if repetition() else raising)(*arrays)
+    plain, has_while = _jitted(function), WHILE in program.primitives
+    if not (program.has_effects or has_while):
+        return plain
+    direct = _raising(function) if program.has_effects else plain
+    stepwise = cache(lambda: _jitted(_Stepwise(_unplaced).function(program)))
+
+    def run(*arrays: Array) -> Arrays:
+        if not repetition():
+            return direct(*arrays)
+        return (stepwise() if has_while and is_mapped_under_a_gradient() else plain)(*arrays)
+
+    return run
 
 
 def _hopeful(program: Program) -> Compiled:

@@ -20,3 +20,12 @@ def repetition() -> Hashable:
         trace = trace.parent_trace
     repeats = kind != "EvalTrace" and (kind == "BatchTrace" or is_compiling())
     return weakref.ref(trace) if repeats else None
+
+
+def is_mapped_under_a_gradient() -> bool:
+    kinds, trace = [], _top_trace(())
+    while trace is not None:
+        kinds.append(type(trace).__name__)
+        trace = getattr(trace, "parent_trace", None)
+    outside = kinds[kinds.index("BatchTrace") :] if "BatchTrace" in kinds else ()
+    return any(kind in _DIFFERENTIATING for kind in outside)

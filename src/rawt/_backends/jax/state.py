@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +11,9 @@ import numpy as np
 from rawt._backends.jax import checks, repeating, tracing
 from rawt._config import settings
 from rawt._core.tracing import Tracing
-from rawt._typing import Array
+from rawt._program.tracing.scope import refusal
+from rawt._typing import Array, Shape
+from rawt.shapes._sizes import is_symbolic
 
 
 class JaxTracing(Tracing):
@@ -40,6 +43,13 @@ class JaxTracing(Tracing):
 
     def mode(self) -> Hashable:
         return bool(jax.config.jax_enable_x64)
+
+    def fixed(self, shape: Sequence[Any]) -> Shape:
+        if any(map(is_symbolic, shape)):
+            raise refusal(
+                "jax.export", f"a loop needs fixed sizes, not {shape}; export it for each shape"
+            )
+        return tuple(shape)
 
     def repetition(self) -> Hashable:
         return repeating.repetition()

@@ -26,6 +26,14 @@ class _Eager(Replay):
     def keeps_constants(self, spec: Spec) -> bool:
         return True  # a function is kept for one mode, and never runs under a trace
 
+    def on_write(self, task: Task) -> list[Ref] | None:
+        *positions, values = task.operands[1:]
+        if not (all(x.is_number for x in positions) and task.apart[-1]):
+            return super().on_write(task)
+        target = self.result(self.overwritable(task), task.types[0])
+        self.source.add(f"{target.code}[{self.key(task)}] = {self.array(values)}")
+        return [target]
+
 
 class _Transformed(Replay):
     """A flag may be a batch of them, or have no value."""

@@ -227,7 +227,8 @@ class Writer:
         )
 
     def _release(self, refs: list[Ref]) -> None:
-        if large := [x.code for x in refs if x.known is None and x.type.nbytes > SMALL_BYTES]:
+        held = [x for x in refs if x.known is None and not self.spec_of(x).memory.is_lazy]
+        if large := [x.code for x in held if x.type.nbytes > SMALL_BYTES]:
             self.source.add(f"{' = '.join(large)} = None")
 
     def _enter(self, operation: Operation, outer: _Context, context: ExitStack) -> None:
