@@ -6,7 +6,7 @@ kernel. All work on one happens on its own GPU, whichever is current, operators 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -19,17 +19,12 @@ from rawt._backends.cupy.generating import CELL, WHOLE
 from rawt._backends.cupy.launching import Operand, evaluate, inputs_of, passed, store
 from rawt._dtypes import DType
 from rawt._program.form import Type
+from rawt._program.operators import Operators
 from rawt._typing import Array, Scalar, Shape
 from rawt.shapes._basic import broadcast
 
 
-def _operator(name: str, is_reflected: bool = False) -> Callable[..., GPUArray]:
-    if is_reflected:
-        return lambda self, other: applied(name, other, self)
-    return lambda *operands: applied(name, *operands)
-
-
-class GPUArray(Operand):
+class GPUArray(Operand, Operators):
     __slots__ = ()
 
     @property
@@ -70,20 +65,9 @@ class GPUArray(Operand):
     def __int__(self) -> int:
         return int(on_host(self))
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", True)
-    __and__, __rand__ = _operator("bitwise_and"), _operator("bitwise_and", True)
-    __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", True)
-    __floordiv__, __mod__ = _operator("floor_divide"), _operator("remainder")
-    __lshift__, __rshift__ = _operator("bitwise_left_shift"), _operator("bitwise_right_shift")
-    __neg__, __invert__ = _operator("negative"), _operator("bitwise_invert")
-    __abs__, __xor__ = _operator("abs"), _operator("bitwise_xor")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
+    def applied(self, name: str, *operands: Any) -> GPUArray:
+        return applied(name, *operands)
+
     __hash__ = Operand.__hash__  # by identity, so `==` is never asked in a dict
 
 

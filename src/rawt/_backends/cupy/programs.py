@@ -16,9 +16,10 @@ from rawt._backends.cupy.launching import evaluate, prepared
 from rawt._config import overridden
 from rawt._program.form import Program, Type
 from rawt._program.primitives import NATIVE
+from rawt._program.running.journal import Paired
 from rawt._program.running.refs import SMALL_BYTES, Ref, Task
 from rawt._program.running.replay import Replay
-from rawt._program.running.writer import Compiled, Paired
+from rawt._program.running.writer import Compiled
 from rawt._typing import Array, Shape
 
 

@@ -15,120 +15,24 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
+from rawt._backends.jax import control
 from rawt._backends.jax.accuracy import plain_divide
-from rawt._backends.jax.checks import Failures, noting, only_if
+from rawt._backends.jax.checks import Failures, noting
 from rawt._backends.jax.hoping import AT_LAST_USE, PLAIN, Doubt
 from rawt._backends.jax.repeating import is_mapped_under_a_gradient, repetition
 from rawt._backends.jax.tracing import is_concrete
-from rawt._config import overridden
 from rawt._core.spec import Spec
-from rawt._program.form import Line, Operation, Program, Type
+from rawt._program.form import Line, Program, Type
 from rawt._program.primitives import NATIVE, WHILE
 from rawt._program.running.engines import replayed
+from rawt._program.running.journal import Paired
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
 from rawt._program.running.source import located
 from rawt._program.running.splitting import after_host
-from rawt._program.running.writer import Compiled, Paired
+from rawt._program.running.writer import Compiled
 from rawt._typing import Array
-
-Arrays = Sequence[Array]
-
-
-class _Body:
-    """A program within a loop or a branch. It takes and gives the number of the failed check."""
-
-    def __init__(self, function: Compiled, operation: Operation, has_effects: bool) -> None:
-        self._function, self._has_effects = function, has_effects
-        self._settings = overridden(dict(operation.settings))  # JAX may trace it again later
-
-    def within(self, outer: Failures | None) -> Callable[[Any, Arrays], tuple[Any, Arrays]]:
-        def run(code: Any, arrays: Arrays) -> tuple[Any, Arrays]:
-            inner = outer and Failures(outer.errors, code)
-            with self._settings, noting(inner):
-                outputs = self._function(*arrays)
-            return inner.code if inner and self._has_effects else code, outputs
-
-        return run
-
-
-def _checking(
-    run: Callable[..., tuple[Any, Arrays]], bodies: list[_Body], *arrays: Array
-) -> Arrays:
-    """`run(code, *functions, *arrays)`, whose code is None unless failures are being noted."""
-    outer = Failures.current() if any(body._has_effects for body in bodies) else None
-    code, results = run(outer and outer.code, *[body.within(outer) for body in bodies], *arrays)
-    if outer:
-        outer.code = code
-    return results
-
-
-def _scan(operation: Operation, index: Any, code: Any, body: Any, *arrays: Array) -> Any:
-    count, mapped, start, length, reverse = map(
-        operation.option, ("carries", "xs", "start", "length", "reverse")
-    )
-    others = arrays[count + mapped :]
-
-    def step(state: Any, rows: Arrays) -> Any:
-        code, i, carries = state
-        code, outputs = body(code, [i, *carries, *rows, *others])
-        return (code, None if i is None else i - 1 if reverse else i + 1, outputs[:count]), outputs[
-            count:
-        ]
-
-    first = None if index is None else jnp.asarray(start + (length - 1) * reverse, index)
-    state = code, first, list(arrays[:count])
-    (code, _, carries), ys = lax.scan(step, state, arrays[count : count + mapped], length, reverse)
-    return code, [*carries, *ys]
-
-
-def _while(
-    count: int, most: int | None, is_stepwise: bool, code: Any, test: Any, body: Any, *arrays: Array
-) -> Any:
-    def asked(code: Any, carries: Arrays, others: Arrays) -> Any:
-        """The flag is part of the state, as the test may fail a check too."""
-        code, (goes_on,) = test(code, [*carries, *others])
-        return goes_on if code is None else goes_on & (code == 0), code, carries
-
-    def step(others: Arrays, state: Any) -> Any:
-        with only_if(state[0]):
-            code, carries = body(state[1], [*state[2], *others])
-            return asked(code, carries, others)
-
-    def unbounded(state: Any, others: Arrays) -> Any:
-        return lax.while_loop(lambda state: state[0], partial(step, others), state)
-
-    @jax.custom_jvp  # type: ignore[untyped-decorator]
-    def bounded(state: Any, others: Arrays) -> Any:
-        return lax.while_loop(
-            lambda pair: (pair[0] < most) & pair[1][0],
-            lambda pair: (pair[0] + 1, step(others, pair[1])),
-            (0, state),
-        )[1]
-
-    def every_step(state: Any, others: Arrays) -> Any:
-        """Unlike a loop of unknown length, this can be differentiated in reverse."""
-
-        def maybe(state: Any, _: None) -> Any:
-            return lax.cond(state[0], partial(step, others), lambda state: state, state), None
-
-        return lax.scan(maybe, state, None, most)[0]
-
-    bounded.defjvp(partial(jax.jvp, every_step))
-    others = list(arrays[count:])
-    state = asked(code, list(arrays[:count]), others)
-    loop = unbounded if most is None else every_step if is_stepwise else bounded
-    return loop(state, others)[1:]
-
-
-def _cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) -> Any:
-    def taken(branch: Any, is_taken: Array) -> Any:
-        with only_if(is_taken):
-            return branch(code, arrays)
-
-    return lax.cond(flag, lambda: taken(if_true, flag), lambda: taken(if_false, ~flag))
 
 
 def _at_line(line: Line) -> None:
@@ -183,22 +87,24 @@ class _Traced(Replay):
 
     def _holding(self, task: Task, run: Callable[..., Any]) -> list[Ref]:
         bodies = [
-            _Body(self.another().function(program), task.operation, self.may_fail(program))
+            control.Body(self.another().function(program), task.operation, self.may_fail(program))
             for program in task.operation.programs
         ]
-        return self.called(partial(_checking, run, bodies), task)
+        return self.called(partial(control.checking, run, bodies), task)
 
     def on_scan(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
         index = body.types[0].spec.native if body.reads(0) else None
-        return self._holding(task, partial(_scan, task.operation, index))
+        return self._holding(task, partial(control.scan, task.operation, index))
 
     def on_while(self, task: Task) -> list[Ref]:
         most = task.operation.option("max_steps")
-        return self._holding(task, partial(_while, len(task.types), most, self.is_stepwise))
+        return self._holding(
+            task, partial(control.while_loop, len(task.types), most, self.is_stepwise)
+        )
 
     def on_cond(self, task: Task) -> list[Ref]:
-        return self._holding(task, _cond)
+        return self._holding(task, control.cond)
 
 
 class _Stepwise(_Traced):
@@ -269,7 +175,7 @@ def _careful(program: Program) -> Compiled:
     direct = _raising(function) if program.has_effects else plain
     stepwise = cache(lambda: _jitted(_Stepwise(_unplaced).function(program)))
 
-    def run(*arrays: Array) -> Arrays:
+    def run(*arrays: Array) -> Sequence[Array]:
         if not repetition():
             return direct(*arrays)
         return (stepwise() if has_while and is_mapped_under_a_gradient() else plain)(*arrays)
@@ -282,7 +188,7 @@ def _hopeful(program: Program) -> Compiled:
     hopeful: Compiled | None = _raising(_Hopeful(_unplaced).function(program))
     careful = cache(partial(_careful, program))
 
-    def run(*arrays: Array) -> Arrays:
+    def run(*arrays: Array) -> Sequence[Array]:
         nonlocal hopeful
         if (attempt := hopeful) and all(map(is_concrete, arrays)) and not repetition():
             try:

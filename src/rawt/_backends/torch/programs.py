@@ -14,9 +14,10 @@ from rawt._backends.torch.reading import is_traced, is_transformed
 from rawt._core.spec import Spec
 from rawt._program.form import Program
 from rawt._program.primitives import COND, NATIVE
+from rawt._program.running.journal import Paired
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
-from rawt._program.running.writer import Compiled, Paired, Writer
+from rawt._program.running.writer import Compiled, Writer
 from rawt._typing import Array
 
 _HAS_LOOP_OPS = torch.__version__ >= "2.13"  # with gradients, as far back as was tried

@@ -13,8 +13,9 @@ from rawt._config import of_kernels
 from rawt._program.form import Program
 from rawt._program.primitives import NATIVE
 from rawt._program.running.blocks import fill_blocks, passes_of
+from rawt._program.running.journal import Paired
 from rawt._program.running.replay import Replay
-from rawt._program.running.writer import Compiled, Paired
+from rawt._program.running.writer import Compiled
 from rawt._typing import Array
 
 Engine = Callable[[Program, Paired], Compiled]

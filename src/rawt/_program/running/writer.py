@@ -15,15 +15,15 @@ from rawt._core.base import RawTensor
 from rawt._core.spec import Spec
 from rawt._program.arguments import HOLE, Part, Placing, filled, has_holes, same_spec
 from rawt._program.form import Node, Operation, Pairs, Program, Storage, Type
-from rawt._program.primitives import CONSTANT, FROM_HOST, WRITE, read_at, write_at
+from rawt._program.primitives import CONSTANT, FROM_HOST
 from rawt._program.running.buffers import Buffers
 from rawt._program.running.fusing import fused
+from rawt._program.running.journal import Paired, saved, undo, writes_to_inputs
 from rawt._program.running.refs import SMALL_BYTES, Ref, Task
 from rawt._program.running.source import Source
 from rawt._typing import Array
 
 Compiled = Callable[..., Sequence[Array]]  # from a program's inputs to its outputs
-Paired = tuple[tuple[int, int], ...]  # an input that is written, and the output that replaces it
 
 
 class Block(NamedTuple):
@@ -49,32 +49,6 @@ def arrays_in(result: Any) -> list[Array]:
     if isinstance(result, RawTensor):
         return [result._array]
     return [result] if hasattr(result, "shape") else []
-
-
-def _saved(spec: Spec, x: Array, key: Any) -> Callable[[], object]:
-    old = spec.memory.adopted(spec.memory.copy(read_at(spec, x, key)))
-    return partial(write_at, spec, x, key, old)
-
-
-def _undo(journal: list[Callable[[], object]]) -> None:
-    for restore in reversed(journal):
-        restore()
-
-
-def _writes_to_inputs(program: Program, paired: Paired, buffers: Buffers) -> set[int]:
-    """The nodes that lead from a paired input to its output, if all can write to that input."""
-    makers = {node.results[0]: at for at, node in enumerate(program.nodes) if node.results}
-    writes: set[int] = set()
-    for first, place in paired:
-        chain, slot = [], program.outputs[place]
-        while slot in makers and program.nodes[makers[slot]].operation.primitive is WRITE:
-            chain.append(makers[slot])
-            slot = program.nodes[makers[slot]].operands[0]
-        if slot == first and all(
-            buffers.is_spent(program.nodes[at].operands[0], at) for at in chain
-        ):
-            writes.update(chain)
-    return writes
 
 
 class Writer:
@@ -135,7 +109,7 @@ class Writer:
             source.add(f"return [{', '.join(self.codes(outputs, shared))}]")
         if paired:
             with source.under("except BaseException"):
-                source.add(f"{source.name(_undo)}(journal); raise")
+                source.add(f"{source.name(undo)}(journal); raise")
         return source.function([x.code for x in inputs])
 
     def _kept(self, inputs: list[Ref], paired: Paired) -> list[Ref]:
@@ -179,7 +153,7 @@ class Writer:
         source, refs = self.source, dict(enumerate(inputs))
         constant = self._constant_nodes(program, into)
         buffers, outer, line = Buffers(program, donated, constant), self._context, source.users_line
-        journaled = _writes_to_inputs(program, paired, buffers)
+        journaled = writes_to_inputs(program, paired, buffers)
         with ExitStack() as context:
             for at, node in enumerate(program.nodes):
                 source.users_line = node.operation.line or line
@@ -257,7 +231,7 @@ class Writer:
         if not (self.reuses_memory and spec.shares_memory):
             return task
         arguments = f"{task.operands[0].code}, {self.key(task)}"
-        self.source.add(f"journal.append({self.source.name(partial(_saved, spec))}({arguments}))")
+        self.source.add(f"journal.append({self.source.name(partial(saved, spec))}({arguments}))")
         return task._replace(spent=[True, *task.spent[1:]])
 
     def _constant_nodes(self, program: Program, into: Collection[int]) -> set[int]:

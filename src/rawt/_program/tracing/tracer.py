@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from operator import attrgetter
 from typing import Any
@@ -12,6 +12,7 @@ from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._program.arguments import BUILT, FIXED, PLACE, fixed_value
 from rawt._program.form import Primitive, Storage, Type
+from rawt._program.operators import Operators
 from rawt._program.primitives import CONSTANT, COPY, INDEX, STANDARD
 from rawt._program.shape_rules import RANGE_RULES, SHAPE_RULES
 from rawt._program.tracing.freezing import Verbatim, frozen
@@ -30,13 +31,7 @@ NEEDS_SHAPE = (
 _NATIVE, _DEVICE = attrgetter("native"), attrgetter("device")
 
 
-def _operator(name: str, is_reflected: bool = False) -> Callable[..., Any]:
-    if is_reflected:
-        return lambda self, other: elementwise(name, None, other, self)
-    return lambda *operands: elementwise(name, None, *operands)
-
-
-class Tracer(Traced):
+class Tracer(Traced, Operators):
     __slots__ = ()
 
     @property
@@ -71,20 +66,8 @@ class Tracer(Traced):
     def __float__(self) -> float:
         return float(self.on_host())
 
-    __add__, __radd__ = _operator("add"), _operator("add", True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __pow__, __rpow__ = _operator("pow"), _operator("pow", True)
-    __and__, __rand__ = _operator("bitwise_and"), _operator("bitwise_and", True)
-    __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", True)
-    __floordiv__, __mod__ = _operator("floor_divide"), _operator("remainder")
-    __lshift__, __rshift__ = _operator("bitwise_left_shift"), _operator("bitwise_right_shift")
-    __neg__, __invert__ = _operator("negative"), _operator("bitwise_invert")
-    __abs__, __xor__ = _operator("abs"), _operator("bitwise_xor")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    def applied(self, name: str, *operands: Any) -> Any:
+        return elementwise(name, None, *operands)
 
 
 # From here on a spec is that of the real library.
