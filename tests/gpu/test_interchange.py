@@ -57,7 +57,7 @@ def test_a_copy_is_flagged_and_nothing_else_is(backend):
 def test_the_stream_is_passed_on_even_if_it_is_none(backend, monkeypatch):
     t, streams = backend.tensor([1.0]), [None, *[-1, 1] * (backend.name == "cupy")]
     producer = Producer(t.unwrap())
-    monkeypatch.setattr(t._spec.backend, "exportable", lambda array: producer)
+    monkeypatch.setattr(t._spec.memory, "exportable", lambda array: producer)
     for stream in streams:
         t.__dlpack__(stream=stream)
         assert producer.options == {"stream": stream}
@@ -105,7 +105,7 @@ def test_gpu_memory_goes_to_pytorch_if_that_is_asked_for(monkeypatch):
     import torch
 
     monkeypatch.setattr(
-        type(rawt.wrap(torch.ones(1))._spec.backend), "from_dlpack", lambda _, x: x.array
+        type(rawt.wrap(torch.ones(1))._spec.memory), "from_dlpack", lambda _, x: x.array
     )
     producer = Producer(torch.ones(2), (CUDA, 0))
     assert rawt.from_dlpack(producer, backend="torch").unwrap() is producer.array

@@ -167,7 +167,7 @@ def _is_no_factor(lower: Array, matrix: Array) -> GPUArray:
     """For each row: its pivot is not positive, or it does not give the matrix's diagonal back."""
     pivots, wanted = (over(x.diagonal(0, -2, -1).real) for x in (lower, matrix))
     found = over(cupy.square(cupy.abs(lower)).sum(-1))
-    return ~((pivots > 0) & (abs(found - wanted) <= wanted * 1e-3))
+    return applied("logical_not", (pivots > 0) & (abs(found - wanted) <= wanted * 1e-3))
 
 
 def _solve(matrix: Array, right: Array) -> Array:

@@ -72,7 +72,7 @@ def encoded(value: Any, tensors: list[RawTensor], loop: Any = None) -> Any:
         return "literal", value.value
     if type(value) in (dict, OrderedDict):
         return _container(value, tuple(value), list(value.values()), tensors, loop)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+    if not isinstance(value, (type, np.dtype, ModuleType)) and dataclasses.is_dataclass(value):
         names = tuple([field.name for field in dataclasses.fields(value)])
         return _container(value, names, [getattr(value, name) for name in names], tensors, loop)
     tagged = node.tagged(value) if isinstance(value, _CONSTANTS) else None
