@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
-from rawt._core.base import RawTensor, is_ready
+from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.elementwise import Elementwise, Plan
 from rawt._core.kernel import Shortcut
 from rawt._core.operands import beside, find_tensor
@@ -76,14 +76,28 @@ def _run_natively(name: str, op: Elementwise, target: RawTensor, args: tuple[Any
     return (plan.result is spec or plan.result is spec.mask) and in_place(spec, plan, array, *args)
 
 
+def _is_large(t: RawTensor) -> bool:
+    """Below a few blocks, a temporary costs less than recording does."""
+    return t._spec.scheduler.block_size(t._spec, t.size // 4, t._array) is not None
+
+
+def _plan_on_blanks(op: Any, target: RawTensor, args: tuple[Any, ...]) -> bool:
+    """A recorded call leaves no plan for `_run_natively`, so make one with empty tensors."""
+    spec = target._spec
+    are_simple = all(type(x) in (int, float) or (is_ready(x) and x._spec is spec) for x in args)
+    if not (are_simple and _is_large(target)):
+        return False
+    blank = new(spec.empty((0,)), spec)
+    op(blank, *[blank if is_ready(x) else x for x in args])
+    return True
+
+
 def _run_recorded(
     name: str, op: Any, target: RawTensor, args: tuple[Any, ...], options: dict[str, Any]
 ) -> bool:
     """The op, the cast and the write in one pass, with no temporary of the target's size."""
     spec, array = target._spec, target._array
-    if not spec.scheduler.generates_kernels and not spec.scheduler.block_size(
-        spec, target.size, array
-    ):
+    if not spec.scheduler.generates_kernels and not _is_large(target):
         return False
     with Recording(name, is_kept=False) as recording, recording.entered():
         stand_in = recording.argument(target)
@@ -102,13 +116,11 @@ def in_place_method(op: Op[P], elementwise: Elementwise | None = None) -> Method
     def method(self: RawTensor, /, *args: P.args, **options: P.kwargs) -> RawTensor:
         t = require_mutable(name, self)
         is_direct = elementwise is not None and not t._spec.is_recorded
-        if (
-            elementwise is not None
-            and is_direct
-            and not options
-            and _run_natively(name, elementwise, t, args)
-        ):
-            return self
+        if elementwise is not None and is_direct and not options:
+            if _run_natively(name, elementwise, t, args):
+                return self
+            if _plan_on_blanks(op, t, args) and _run_natively(name, elementwise, t, args):
+                return self
         given = tuple([beside(name, x, t._spec) for x in args])
         named = {key: beside(name, x, t._spec) for key, x in options.items()}
         if not (is_direct and _run_recorded(name, op, t, given, named)):

@@ -36,6 +36,8 @@ _SMALL_PRODUCT = 2**12
 
 
 class NumPyReplay(Replay):
+    least_blocks = 8  # below that, it is quicker to reuse whole arrays with `out=`
+
     def may_warn(self, operation: Operation) -> bool:
         return super().may_warn(operation) and not self._is_silenced(operation)
 

@@ -55,6 +55,7 @@ class Writer:
     """One object writes one function. `Replay` adds the code for each kind of node."""
 
     warns = True  # the library reports floating-point errors through NumPy's errstate
+    least_blocks = 2  # for fewer, blocks do not pay
     fuses_shapes = False  # a run of elementwise nodes may give results of several shapes
 
     def __init__(self, placing: Placing = same_spec, reuses_memory: bool = True) -> None:
@@ -72,12 +73,9 @@ class Writer:
         return not spec.tracing.takes_gradients and not spec.memory.is_lazy
 
     def is_fused(self, kind: Type) -> bool:
-        """Whether elementwise nodes that give this type are gathered into runs.
-
-        Up to a few blocks, it is quicker to reuse the memory of whole arrays.
-        """
-        spec = self.placing(kind.spec)
-        return self.reuses_memory and spec.scheduler.block_size(spec, kind.size // 8) is not None
+        """Whether elementwise nodes that give this type are gathered into runs."""
+        spec, share = self.placing(kind.spec), kind.size // self.least_blocks
+        return self.reuses_memory and spec.scheduler.block_size(spec, share) is not None
 
     def may_warn(self, operation: Operation) -> bool:
         """Whether the node's code depends on NumPy's errstate."""
