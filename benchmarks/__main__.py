@@ -85,7 +85,7 @@ def main():
                 for row in GROUPS[group](backend, max(args.rounds, 2)):
                     print(row, flush=True)
                     is_main = (
-                        group in ("models", "additions", "resnet", "windows")
+                        group in ("programs", "models", "additions", "resnet", "windows")
                         or "geometric" in row.name
                     )
                     charted += [row] if is_main and backend == args.backend[0] else []
