@@ -253,3 +253,29 @@ def test_a_layer_of_torchs_in_a_loop(backend):
         torch.nn.init.normal_(cell.weight)
     with pytest.raises(rawt.TraceError, match=r"relu_: .*rawt's"):
         rawt.jit(lambda x: torch.relu_(x + 1))(xs)
+
+
+@pytest.mark.parametrize("transform", [rawt.jit, rawt.fuse])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "w[0] = 5",
+        "w[w > 2] = 5",
+        "w[[0, 2]] = 5",
+        "w[1:][0] = 5",
+        "w[1:] *= 2",
+        "u = w[:]",
+        "u = w.reshape((3,))",
+        "u = w.reshape((1, 3))",
+    ],
+)
+def test_writes_and_views_under_no_grad_are_pytorchs(backend, transform, step):
+    def run(x):
+        names = {"w": x * 2, "u": x}
+        with torch.no_grad():
+            exec(step, names)
+        return (names["w"] * names["w"] * names["u"].reshape((3,))).sum()
+
+    x = torch.tensor([1.0, 2.0, 3.0], requires_grad=True)
+    ours = transform(run)(rawt.wrap(x)).unwrap()
+    assert_close(torch.autograd.grad(ours, x), torch.autograd.grad(run(x), x))

@@ -68,12 +68,12 @@ class Tracing:
         """For the nodes that were recorded while a function had changed the mode."""
         return nullcontext()
 
-    def hides_writes(self, outer_mode: Any) -> bool:
-        """Whether autograd would not see a write now, although it looks on in `outer_mode`."""
+    def has_stopped_watching(self, outer_mode: Any) -> bool:
+        """Whether autograd is off now, although it is on in `outer_mode`."""
         return False
 
     def revalued(self, old: Array, new: Array) -> Array:
-        """The result of such a write: the values of `new`, with the history of `old`."""
+        """A write that autograd does not see: the values of `new`, with the history of `old`."""
         return new
 
     def record(self, kernel: Any, spec: Spec, arguments: tuple[Any, ...]) -> Any:

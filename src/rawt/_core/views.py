@@ -150,6 +150,8 @@ def linked(view: RawTensor, source: RawTensor, step: Step, strides: Shape | None
 
 def write_to_family(target: RawTensor, array: Array) -> None:
     """Give `target` a new array, and carry that to its base and its other views."""
+    revalued = target._spec.tracing.revalued
+    array = revalued(target._array, array)
     with _lock:
         family, path, _ = link_of(target)
         if family is None:
@@ -160,7 +162,7 @@ def write_to_family(target: RawTensor, array: Array) -> None:
             sources.append(step.read(sources[-1]))
         for step, source in zip(steps[::-1], sources[::-1]):
             base = step.write(source, base)
-        family.base, target._array = base, array
+        family.base, target._array = revalued(family.base, base) if steps else base, array
         others = [reference() for reference in list(family.current.values())]
         for member in others:
             if member is not None and member is not target and member._link.family is family:

@@ -55,7 +55,7 @@ class TorchTracing(Tracing):
     def in_mode(self, mode: Any) -> AbstractContextManager[object]:
         return nullcontext() if mode in (None, modes.current()) else modes.entered(mode)
 
-    def hides_writes(self, outer_mode: Any) -> bool:
+    def has_stopped_watching(self, outer_mode: Any) -> bool:
         return bool(outer_mode and outer_mode[0]) and not torch.is_grad_enabled()
 
     def revalued(self, old: Array, new: Array) -> Array:

@@ -102,9 +102,7 @@ class _Memory(Memory):
         return tracer.copied(array)
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
-        result, tracing = indexing.write(array, key, value), self.backend.target.tracing
-        is_hidden = tracing.hides_writes(current().root.modes.get(tracing))
-        return like(primitives.REVALUED, array, result) if is_hidden else result
+        return indexing.write(array, key, value)
 
     def is_writable(self, array: Array) -> bool:
         return array.sample is None or array.type.spec.memory.is_writable(array.sample)
@@ -121,6 +119,9 @@ class _Tracing(Tracing):
 
     def detach(self, array: Array) -> Array:
         return like(primitives.DETACH, array) if array.dtype.kind in "fc" else array
+
+    def revalued(self, old: Array, new: Array) -> Array:
+        return like(primitives.REVALUED, old, new) if tracer.is_unwatched(old) else new
 
     def can_read(self, array: Array) -> bool:
         return False

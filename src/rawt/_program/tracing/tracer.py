@@ -13,7 +13,7 @@ from rawt._dtypes import DType
 from rawt._program.arguments import BUILT, FIXED, PLACE, fixed_value
 from rawt._program.form import Primitive, Storage, Type
 from rawt._program.operators import Operators
-from rawt._program.primitives import CONSTANT, COPY, INDEX, STANDARD
+from rawt._program.primitives import CONSTANT, COPY, DETACH, INDEX, STANDARD
 from rawt._program.shape_rules import RANGE_RULES, SHAPE_RULES
 from rawt._program.tracing.freezing import Verbatim, frozen
 from rawt._program.tracing.scope import Traced, current
@@ -97,9 +97,24 @@ def number_of(x: Tracer) -> Any:
     return fixed_value(x.call.operation.positional[0]) if x.call and x.made_by(CONSTANT) else None
 
 
+def is_unwatched(x: Tracer) -> bool:
+    """Whether the recorded function has turned off the autograd that its caller has on."""
+    tracing = x.type.spec.tracing
+    return tracing.has_stopped_watching(current().root.modes.get(tracing))
+
+
+def _whole(x: Tracer) -> Tracer:
+    """A view of all of `x` needs no node, unless it stops a gradient."""
+    return like(DETACH, x) if is_unwatched(x) else x
+
+
+def _was_made_in_this_mode(x: Tracer) -> bool:
+    return x.call is not None and x.call.operation.mode == x.type.spec.tracing.mode()
+
+
 def indexed(x: Tracer, key: tuple[Any, ...], shape: Shape) -> Tracer:
     if shape == x.shape and len(key) == x.ndim:
-        return x
+        return _whole(x)
     return emit(INDEX, Type(shape, x.type.spec), x, key)
 
 
@@ -117,8 +132,7 @@ def storage_of(x: Traced) -> tuple[Traced, bool]:
 
 def copied(x: Tracer) -> Tracer:
     """Values are never changed, so one that will lie in new memory in any case needs no copy."""
-    is_new = x.call and x.call.operation.mode == x.type.spec.tracing.mode() and storage_of(x)[1]
-    return x if is_new else like(COPY, x)
+    return x if _was_made_in_this_mode(x) and storage_of(x)[1] else like(COPY, x)
 
 
 def _bounds(name: str, spec: Spec, operands: Sequence[Tracer]) -> tuple[int, int] | None:
@@ -182,17 +196,21 @@ def astype(spec: Spec | None, x: Tracer, dtype: DType) -> Any:
 
 
 def reshape(spec: Spec | None, x: Tracer, shape: Shape) -> Any:
-    while x.call and x.made_by(STANDARD["reshape"]) and x.shape != tuple(shape):
+    while x.call and x.made_by(STANDARD["reshape"]) and _was_made_in_this_mode(x):
+        if x.shape == tuple(shape):
+            break
         x = x.call.operands[0]
-    return x if x.shape == tuple(shape) else standard("reshape", spec, x, tuple(shape))
+    return _whole(x) if x.shape == tuple(shape) else standard("reshape", spec, x, tuple(shape))
 
 
 def broadcast_to(spec: Spec | None, x: Tracer, shape: Shape) -> Any:
-    return x if x.shape == tuple(shape) else standard("broadcast_to", spec, x, tuple(shape))
+    shape = tuple(shape)
+    return _whole(x) if x.shape == shape else standard("broadcast_to", spec, x, shape)
 
 
 def permute_dims(spec: Spec | None, x: Tracer, axes: Shape) -> Any:
-    return x if list(axes) == sorted(axes) else standard("permute_dims", spec, x, tuple(axes))
+    axes = tuple(axes)
+    return _whole(x) if list(axes) == sorted(axes) else standard("permute_dims", spec, x, axes)
 
 
 def nonzero(spec: Spec | None, x: Tracer) -> Any:
