@@ -89,32 +89,35 @@ def inputs_of(values: Sequence[Operand]) -> list[Operand]:
 def _launch(statement: str, operands: Sequence[Operand], shape: Shape) -> None:
     if 0 in shape:
         return
-    while not fits(inputs_of(operands), len(shape)):
-        steps = [x for call in reached(operands, ())[0] for x in call.operands if x.operands]
+    calls, inputs = reached(operands, ())
+    while not _fits(inputs, len(shape)):
+        steps = [x for call in calls for x in call.operands if x.operands]
         steps += [x for x in operands if x.operands]
         if len(steps) < 2:  # nothing is left to do beforehand
             break
         evaluate([steps[(len(steps) - 1) // 2]])
-    kernel, arguments = kernel_for(statement, operands)
+        calls, inputs = reached(operands, ())
+    kernel, arguments = kernel_for(statement, operands, calls, inputs)
     with on_gpu(operands[0].gpu):
         kernel(*arguments)
 
 
-def kernel_for(statement: str, operands: Sequence[Operand]) -> tuple[Any, list[Any]]:
+def kernel_for(
+    statement: str, operands: Sequence[Operand], calls: list[Call[Operand]], inputs: list[Operand]
+) -> tuple[Any, list[Any]]:
     """The kernel, and its arguments: what the inputs hold."""
-    calls, inputs = reached(operands, ())
     program = program_of(inputs, calls, operands, [Type((), x.type.spec) for x in inputs])
     kernel, places = generated(program, tuple([x.code for x in inputs]), statement)
     return kernel, [inputs[place].held for place in places]
 
 
-def fits(inputs: Sequence[Operand], rank: int) -> bool:
+def _fits(inputs: Sequence[Operand], rank: int) -> bool:
     """Whether one kernel can take them. An array is passed with its shape and strides."""
     ranks = [getattr(x.held, "ndim", 0) for x in inputs if not isinstance(x.held, np.generic)]
     return 16 * (len(inputs) + sum(max(own, rank) for own in ranks)) <= _PARAMETER_BYTES
 
 
-def assignments(count: int) -> str:
+def _assignments(count: int) -> str:
     """The statement that stores the later half of its operands in the earlier half."""
     return "; ".join(map(" = ".join, zip(slots(0, count), slots(count, count))))
 
@@ -122,7 +125,7 @@ def assignments(count: int) -> str:
 def store(targets: Sequence[Any], values: Sequence[Operand]) -> None:
     """Write to bare arrays of one shape, whose memory the values do not read out of place."""
     outputs = [passed(TARGET, *pair) for pair in zip(targets, values)]
-    _launch(assignments(len(targets)), [*outputs, *values], targets[0].shape)
+    _launch(_assignments(len(targets)), [*outputs, *values], targets[0].shape)
 
 
 def launch_over(shape: Shape, statement: str, *operands: Operand) -> None:
@@ -155,9 +158,10 @@ def prepared(values: Sequence[Operand], rank: int) -> Callable[[Shape, list[Any]
     """
     gpu, count, dtypes = values[0].gpu, len(values), [x.element.dtype for x in values]
     targets = [Operand(TARGET, x.element, (), gpu, (), k - count) for k, x in enumerate(values)]
-    if not fits(inputs_of([*targets, *values]), rank):
+    calls, inputs = reached([*targets, *values], ())
+    if not _fits(inputs, rank):
         return None
-    kernel, parameters = kernel_for(assignments(count), [*targets, *values])
+    kernel, parameters = kernel_for(_assignments(count), [*targets, *values], calls, inputs)
     open_places = [(slot, x) for slot, x in enumerate(parameters) if type(x) is int]
 
     def launch(shape: Shape, held: list[Any]) -> Any:
