@@ -1,5 +1,9 @@
 """A compiled program tries plain formulas first. Input that defeats them must still be right."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.special
@@ -49,3 +53,19 @@ def test_in_a_loop(name, kind, backend):
     reach = xs[1] - xs[1, 0, 0] * (kind == "constant") if name == "centred" else wanted
     bound = 2e-5 * np.abs(reach[np.isfinite(reach)]).max()
     np.testing.assert_allclose(ys[1].to_numpy(), wanted, rtol=0, atol=bound)
+
+
+def test_on_jax_a_number_over_an_equal_constant_is_one():
+    """In float32, 41 times its reciprocal is below 1. XLA's default emitter is the one meant."""
+    script = """
+import rawt, jax.numpy as jnp
+for divide in (
+    lambda x: x / rawt.asarray(41.0),
+    lambda x: x / (rawt.ones(()) * 41),
+    lambda x: rawt.fori_loop(0, 1, lambda _, y: y / rawt.asarray([41.0])[0], x),
+):
+    print(rawt.jit(divide)(jnp.float32(41)).item())
+"""
+    variables = os.environ | {"XLA_FLAGS": ""}
+    done = subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True)
+    assert done.stdout.split() == [b"1.0"] * 3, done.stderr

@@ -44,8 +44,14 @@ class _Traced(Replay):
     warns = is_stepwise = False
 
     @cached_property
-    def _constants(self) -> set[str]:
+    def _varying(self) -> set[str]:
+        """The values that depend on a loop's index, which XLA cannot take for constants."""
         return set()
+
+    def parameters(self, program: Program) -> list[Ref]:
+        inputs = super().parameters(program)
+        self._varying.update(x.code for x in inputs[:1] if len(set(x.type.bounds or ())) > 1)
+        return inputs
 
     def may_fail(self, program: Program) -> bool:
         return program.has_effects
@@ -56,7 +62,10 @@ class _Traced(Replay):
     def node(self, task: Task) -> list[Ref]:
         if task.operation.line:
             self.source.add(f"{self.source.name(partial(_at_line, task.operation.line))}()")
-        return super().node(task)
+        made = super().node(task)
+        if any(x.code in self._varying for x in task.operands):
+            self._varying.update(x.code for x in made)
+        return made
 
     def on_copy(self, task: Task) -> list[Ref]:
         return [self.result(self.array(task.operands[0]), task.types[0])]
@@ -64,16 +73,11 @@ class _Traced(Replay):
     on_row_major_copy = on_copy
 
     def on_divide(self, task: Task) -> list[Ref] | None:
-        """Two 0-d values need no barrier against a broadcast, and one would slow a loop."""
+        """XLA would invert a constant or a broadcast. The barrier against that slows a loop."""
         x, y = task.operands
-        if task.types[0].shape or y.code in self._constants:
+        if task.types[0].shape or y.code not in self._varying:
             return None
         return [self.result(f"{self.source.name(plain_divide)}({x.code}, {y.code})", task.types[0])]
-
-    def on_constant(self, task: Task) -> list[Ref]:
-        made = super().on_constant(task) or self.call(task)
-        self._constants.add(made[0].code)
-        return made
 
     def on_index(self, task: Task) -> list[Ref]:
         return [self.result(f"{self.array(task.operands[0])}[{self.key(task)}]", task.types[0])]
