@@ -18,12 +18,16 @@ from rawt._errors import (
     BackendError, DTypeError, ImmutableError, LinAlgError, RawtError, ShapeError, TraceError,
 )
 from rawt._tensor.methods import RawTensor
+from rawt._transforms.checkpoint import checkpoint
+from rawt._transforms.custom import custom_vjp
+from rawt._transforms.derivatives import grad, hessian, jacobian, jvp, value_and_grad, vjp
 from rawt._transforms.fuse import fuse
 from rawt._transforms.jit import jit
 from rawt._transforms.loops import associative_scan, cond, fori_loop, scan, while_loop
 from rawt._transforms.native import native
 from rawt._transforms.namespace import __array_namespace_info__, namespace
 from rawt._transforms.portable import portable
+from rawt._transforms.vmap import vmap
 from rawt._interop.pytree import register_jax_pytree
 from rawt._importing import after_import as _after_import
 from rawt._interop import dynamo as _dynamo
@@ -118,34 +122,35 @@ __all__ = [
     "atanh", "attention", "avg_pool1d", "avg_pool2d", "avg_pool3d", "avg_pool_reverse1d",
     "avg_pool_reverse2d", "avg_pool_reverse3d", "batch_norm", "bfloat16", "bincount", "bitwise_and",
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
-    "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil", "clip",
-    "clone", "complex128", "complex64", "compute_hash", "concat", "cond", "config", "conj",
-    "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
-    "copysign", "cos", "cosh", "count_nonzero", "cross_entropy", "cumulative_prod",
-    "cumulative_sum", "detach", "diff", "digamma", "dilate", "divide", "e", "einsum", "elu",
-    "empty", "empty_like", "equal", "equals", "erf", "erfc", "erfinv", "exp", "expand_dims",
-    "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16", "float32", "float64", "floor",
-    "floor_divide", "fmax", "fmin", "fori_loop", "from_dlpack", "from_flat", "from_image", "full",
-    "full_like", "fuse", "gather", "gelu", "get_slice", "greater", "greater_equal", "grid_sample",
-    "group_norm", "histogram", "hypot", "iinfo", "imag", "inf", "int16", "int32", "int64", "int8",
-    "interp", "interpolate", "isclose", "isdtype", "isfinite", "isin", "isinf", "isnan", "jit",
-    "layer_norm", "leaky_relu", "less", "less_equal", "lgamma", "linalg", "linear", "linspace",
-    "log", "log10", "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not",
-    "logical_or", "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference",
-    "max_index", "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d",
-    "max_unpool2d", "max_unpool3d", "maximum", "mean", "median", "meshgrid", "min", "min_index",
-    "min_reduce", "minimum", "moveaxis", "multiply", "namespace", "nan", "nan_to_num", "nanmax",
-    "nanmean", "nanmedian", "nanmin", "nanquantile", "nanstd", "nansum", "nanvar", "native",
-    "negative", "newaxis", "nextafter", "nonzero", "not_equal", "one_hot", "ones", "ones_like",
-    "pad", "permute_dims", "pi", "portable", "positive", "pow", "prod", "quantile", "random",
-    "real", "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat", "reshape",
-    "result_type", "rms_norm", "roll", "round", "rsqrt", "scan", "scatter", "scatter_into",
-    "searchsorted", "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
-    "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract",
-    "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing",
-    "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8",
-    "undilate", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "var",
-    "vecdot", "where", "while_loop", "wrap", "zeros", "zeros_like",
+    "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil",
+    "checkpoint", "clip", "clone", "complex128", "complex64", "compute_hash", "concat", "cond",
+    "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
+    "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero", "cross_entropy",
+    "cumulative_prod", "cumulative_sum", "custom_vjp", "detach", "diff", "digamma", "dilate",
+    "divide", "e", "einsum", "elu", "empty", "empty_like", "equal", "equals", "erf", "erfc",
+    "erfinv", "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16",
+    "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "fori_loop", "from_dlpack",
+    "from_flat", "from_image", "full", "full_like", "fuse", "gather", "gelu", "get_slice", "grad",
+    "greater", "greater_equal", "grid_sample", "group_norm", "hessian", "histogram", "hypot",
+    "iinfo", "imag", "inf", "int16", "int32", "int64", "int8", "interp", "interpolate", "isclose",
+    "isdtype", "isfinite", "isin", "isinf", "isnan", "jacobian", "jit", "jvp", "layer_norm",
+    "leaky_relu", "less", "less_equal", "lgamma", "linalg", "linear", "linspace", "log", "log10",
+    "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference", "max_index",
+    "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d",
+    "max_unpool3d", "maximum", "mean", "median", "meshgrid", "min", "min_index", "min_reduce",
+    "minimum", "moveaxis", "multiply", "namespace", "nan", "nan_to_num", "nanmax", "nanmean",
+    "nanmedian", "nanmin", "nanquantile", "nanstd", "nansum", "nanvar", "native", "negative",
+    "newaxis", "nextafter", "nonzero", "not_equal", "one_hot", "ones", "ones_like", "pad",
+    "permute_dims", "pi", "portable", "positive", "pow", "prod", "quantile", "random", "real",
+    "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat", "reshape", "result_type",
+    "rms_norm", "roll", "round", "rsqrt", "scan", "scatter", "scatter_into", "searchsorted",
+    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softmax",
+    "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum",
+    "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile",
+    "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
+    "var", "vecdot", "vjp", "vmap", "where", "while_loop", "wrap", "zeros", "zeros_like",
 ]
 
 

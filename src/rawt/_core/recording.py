@@ -23,7 +23,8 @@ class Recorder(Protocol):
     """The function, loop body or branch that is being recorded."""
 
     op: str  # the transform that records it
-    repeats: bool  # it is the body of a loop
+    repeats: bool  # it is the body of a loop, or is mapped
+    is_branch: bool
 
     @property
     def parent(self) -> Recorder | None: ...

@@ -2,15 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rawt._core.spec import Spec
+from rawt._errors import TraceError
 from rawt._typing import Array, Shape
 
 if TYPE_CHECKING:
     from rawt._core.backend import Backend
+
+
+OfArrays = Callable[..., Sequence[Array]]
+
+
+class CustomRule(NamedTuple):
+    forward: OfArrays  # gives (*results, *residuals)
+    backward: OfArrays  # takes (*residuals, *the cotangents of the float results)
+    results: int
+    arguments: int  # the first so many arrays; `backward` gives a cotangent for each float of them
+
+
+def closure_error(op: str) -> TraceError:
+    return TraceError(
+        f"{op}: a function with a custom_vjp rule uses a tensor from outside that is being "
+        "differentiated, to which the rule gives nothing; pass it as an argument, or detach() it"
+    )
 
 
 class Tracing:
@@ -131,3 +149,11 @@ class Tracing:
         `checked` is no index, name the `op`: the program then raises.
         """
         return result
+
+    def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
+        """`function(*arrays)`, which the library's own backward pass is to run again."""
+        return function(*arrays)
+
+    def with_rule(self, rule: CustomRule, *arrays: Array) -> Sequence[Array]:
+        """The results of a function whose gradient the library is to take from the user's rule."""
+        return rule.forward(*arrays)[: rule.results]

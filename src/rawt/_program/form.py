@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rawt._core.spec import Spec
-from rawt._program.arguments import Part, fixed_value
+from rawt._program.arguments import FIXED, Part, fixed_value
 from rawt._typing import Shape
 
 
@@ -33,6 +33,11 @@ class Type(NamedTuple):
     def nbytes(self) -> int:
         return self.size * self.spec.dtype.itemsize
 
+    @property
+    def is_float(self) -> bool:
+        """Real or complex."""
+        return self.spec.dtype.kind in "fc"
+
 
 class Storage(Enum):
     """Where the results of a node lie, on a library whose arrays can share memory."""
@@ -44,6 +49,7 @@ class Storage(Enum):
     SHARED = "anywhere: with an operand, with each other, or in a constant"
 
 
+VIEWS = (Storage.VIEW, Storage.READ_ONLY_VIEW)
 PRIMITIVES: dict[str, Primitive] = {}
 
 
@@ -109,6 +115,11 @@ class Operation(NamedTuple):
         """A keyword argument that holds no array."""
         return fixed_value(dict(self.keywords)[name])
 
+    def with_options(self, **options: Any) -> Operation:
+        """With other values for some keyword arguments that hold no array."""
+        parts = {name: (FIXED, type(value), value) for name, value in options.items()}
+        return self._replace(keywords=tuple((dict(self.keywords) | parts).items()))
+
     @property
     def programs(self) -> list[Program]:
         """The bodies or branches that it holds."""
@@ -156,6 +167,14 @@ class Program:
     def __reduce__(self) -> tuple[Any, ...]:
         """Dask sends it to workers, where its hash is another."""
         return Program, (self.types, self.inputs, self.nodes, self.outputs)
+
+    @property
+    def input_types(self) -> tuple[Type, ...]:
+        return self.types[: self.inputs]
+
+    @property
+    def output_types(self) -> list[Type]:
+        return [Type(*self.types[slot][:2]) for slot in self.outputs]
 
     def reads(self, slot: int) -> bool:
         return slot in self.outputs or any(slot in node.operands for node in self.nodes)

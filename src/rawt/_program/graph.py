@@ -30,6 +30,11 @@ class Call(Generic[V]):
         self.order = next(_clock)
 
 
+def now() -> int:
+    """A number above the order of each call so far, and below that of each later one."""
+    return next(_clock)
+
+
 def is_input(value: Value) -> bool:
     return value.call is None
 

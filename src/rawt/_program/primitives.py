@@ -132,7 +132,14 @@ SPOILT_WITH = Primitive("spoilt_with", attrgetter("tracing.spoilt_with"), Storag
 #   at most `max_steps` times.
 # cond: the operand is a flag, which chooses between `if_true` and `if_false`.
 # fused: `body` is a run of elementwise nodes.
+# call: `body` takes the node's place before the program is run or transformed.
+# checkpoint: `body` is run again for a gradient, so that nothing within it has to be kept.
+# custom: `forward` maps the operands to (*results, *residuals). `backward` maps (*residuals, *the
+#   cotangents of the float results) to those of the floats among the first `arguments` operands.
 SCAN, WHILE, COND, FUSED = map(Primitive, ("scan", "while", "cond", "fused"))
+CALL, CHECKPOINT, CUSTOM = (
+    Primitive(name, storage=Storage.SHARED) for name in ("call", "checkpoint", "custom")
+)
 # A call of the user's `function`, which takes and gives a list of arrays.
 NATIVE = Primitive("native", lambda spec: _call_native, Storage.SHARED, may_raise=True)
 

@@ -93,7 +93,7 @@ class Mismatch(Exception):
     """Its arguments are a path, what was expected there, and what was found."""
 
 
-def _described(structure: Structure) -> str:
+def described(structure: Structure) -> str:
     if structure is None or structure == _NOTHING:
         return "a tensor" if structure is None else "None"
     if structure.keys is None:
@@ -117,4 +117,4 @@ def leaves_like(structure: Structure, value: Any, path: str) -> list[Any]:
             return [
                 x for child, item, label in triples for x in leaves_like(child, item, path + label)
             ]
-    raise Mismatch(path, _described(structure), _described(flatten(value)[1]))
+    raise Mismatch(path, described(structure), described(flatten(value)[1]))

@@ -12,26 +12,11 @@ from rawt._errors import ShapeError
 from rawt._program.tracing import control
 from rawt._program.tracing.carry import Carry, as_tensor, leaves_like, mismatch
 from rawt._program.trees import flatten, paths, unflatten
-from rawt._transforms.once import run_once
-from rawt._transforms.portable import Call
+from rawt._transforms.once import portably
+from rawt._transforms.wrapping import require_functions
 from rawt.ops.manipulation.joining import concat, flip, stack
 from rawt.ops.manipulation.reshaping import moveaxis
 from rawt.shapes._arguments import as_axis, as_int
-
-
-def _portably(op: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """With no array among the arguments, the results are RawTensors."""
-    this = Call(op, deep=True)
-    arguments = this.wrapped(arguments)
-    with this.defaults():
-        result = run_once(op, lambda: function(*arguments))
-    return result if this.place is None else this.unwrapped(result)
-
-
-def _require_functions(op: str, **functions: object) -> None:
-    for name, function in functions.items():
-        if not callable(function):
-            raise TypeError(f"{op}: {name} must be a function, not {type(function).__name__}")
 
 
 def _mapped(op: str, xs: Any, axis: int, lengths: dict[str, int]) -> tuple[list[RawTensor], Any]:
@@ -77,7 +62,7 @@ def scan(
     (6, [1, 3, 6])
     """
     op = "scan"
-    _require_functions(op, f=f)
+    require_functions(op, f=f)
 
     def record(init: Any, xs: Any) -> Any:
         lengths = {} if length is None else {"length": as_int(op, "length", length, 0)}
@@ -96,7 +81,7 @@ def scan(
 
         return control.scan(op, step, init, tensors, range(max(lengths.values())), bool(reverse))
 
-    return _portably(op, record, init, xs)  # type: ignore[no-any-return]
+    return portably(op, record, init, xs)  # type: ignore[no-any-return]
 
 
 def _bound(op: str, name: str, value: Any) -> RawTensor:
@@ -123,7 +108,7 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any
     [0, 1, 4, 9]
     """
     op = "fori_loop"
-    _require_functions(op, body=body)
+    require_functions(op, body=body)
 
     def record(lower: Any, upper: Any, init: Any) -> Any:
         if not isinstance(lower, RawTensor) and not isinstance(upper, RawTensor):
@@ -135,7 +120,7 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Any, Any], Any], init: Any
             op, lambda x: x[0] < end, lambda x: (x[0] + 1, body(*x)), carry, None
         )[1]
 
-    return _portably(op, record, lower, upper, init)
+    return portably(op, record, lower, upper, init)
 
 
 def while_loop(
@@ -151,15 +136,15 @@ def while_loop(
         cond_fun: gives one bool.
         body_fun: gives the next carry, with the same shapes and dtypes. Both are recorded once.
         init: the first carry, as for `scan`.
-        max_steps: stop after so many steps in any case. `jax.grad` needs it.
+        max_steps: stop after so many steps in any case. A reverse-mode gradient needs it.
 
     >>> rawt.while_loop(lambda x: x < 100, lambda x: x * 2, rawt.asarray(3)).item()
     192
     """
     op = "while_loop"
-    _require_functions(op, cond_fun=cond_fun, body_fun=body_fun)
+    require_functions(op, cond_fun=cond_fun, body_fun=body_fun)
     most = None if max_steps is None else as_int(op, "max_steps", max_steps, 0)
-    return _portably(
+    return portably(
         op, lambda init: control.while_loop(op, cond_fun, body_fun, Carry(op, init), most), init
     )
 
@@ -181,12 +166,12 @@ def cond(
     [2.0, 3.0]
     """
     op = "cond"
-    _require_functions(op, true_fun=true_fun, false_fun=false_fun)
+    require_functions(op, true_fun=true_fun, false_fun=false_fun)
 
     def record(pred: Any, *operands: Any) -> Any:
         return control.cond(op, pred, [lambda: true_fun(*operands), lambda: false_fun(*operands)])
 
-    return _portably(op, record, pred, *operands)
+    return portably(op, record, pred, *operands)
 
 
 Leaves = list[RawTensor]
@@ -222,7 +207,7 @@ def associative_scan(
     [2, 2, 5, 5]
     """
     op = "associative_scan"
-    _require_functions(op, f=f)
+    require_functions(op, f=f)
 
     def record(xs: Any) -> Any:
         tensors, structure = _mapped(op, xs, axis, {})
@@ -247,4 +232,4 @@ def associative_scan(
         results = _running(combine, [turned(moveaxis(x, axis, 0)) for x in tensors])
         return unflatten(structure, [moveaxis(turned(x), 0, axis).clone() for x in results])
 
-    return _portably(op, record, xs)
+    return portably(op, record, xs)

@@ -24,7 +24,7 @@ from rawt._program.tracing.scope import current, made_current
 from rawt._program.tracing.tracer import fixed
 from rawt._program.trees import flatten, paths, unflatten
 from rawt._transforms.portable import Call, argument
-from rawt._transforms.wrapping import with_own_code
+from rawt._transforms.wrapping import require_functions, with_own_code
 from rawt._typing import Array
 from rawt.ops.creation.importing import asarray
 from rawt.ops.creation.moving import placed
@@ -176,8 +176,7 @@ def native(f: Callable[..., Any]) -> Callable[..., Any]:
     >>> double(double(rawt.asarray([1, 2]))).tolist(), seen
     ([4, 8], [[1, 2], [2, 4]])
     """
-    if not callable(f):
-        raise TypeError(f"native: f must be a function, not {type(f).__name__}")
+    require_functions("native", f=f)
 
     @wraps(f)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -15,3 +16,19 @@ def with_own_code(wrapper: F) -> F:
     """
     wrapper.__code__ = wrapper.__code__.replace(co_name=wrapper.__name__)
     return wrapper
+
+
+def require_functions(op: str, **functions: object) -> None:
+    for name, function in functions.items():
+        if not callable(function):
+            raise TypeError(f"{op}: {name} must be a function, not {type(function).__name__}")
+
+
+def standing_for(f: Any, run: Callable[..., Any], op: str, *options: Any) -> Callable[..., Any]:
+    """A function with the name and parameters of `f`: `run(op, f, *options, args, kwargs)`."""
+
+    @wraps(f, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return run(op, f, *options, args, kwargs)
+
+    return with_own_code(call)

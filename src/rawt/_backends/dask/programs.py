@@ -19,7 +19,6 @@ from rawt._backends.numpy.programs import NumPyReplay
 from rawt._config import of_kernels
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
-from rawt._program.arguments import FIXED
 from rawt._program.form import Program, Type
 from rawt._program.primitives import NATIVE
 from rawt._program.running.refs import Ref, Task
@@ -87,10 +86,9 @@ def _in_stretches(task: Task, steps: int, *arrays: Array) -> list[Array]:
     for start in range(0, length, steps)[:: -1 if reverse else 1]:
         size = min(steps, length - start)
         given = [*carries, *(x[start : start + size] for x in xs), *others]
-        keywords = dict(operation.keywords) | {"length": (FIXED, int, size)}
         ys = [kind._replace(shape=replaced(kind.shape, 0, size)) for kind in task.types[count:]]
         shorter = task._replace(
-            operation=operation._replace(keywords=tuple(keywords.items())),
+            operation=operation.with_options(length=size),
             operands=[Ref("", Type(x.shape, y.type.spec)) for x, y in zip(given, task.operands)],
             types=task.types[:count] + ys,
         )

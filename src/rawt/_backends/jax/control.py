@@ -8,10 +8,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from rawt._backends.jax import custom
 from rawt._backends.jax.checks import Failures, noting, only_if
 from rawt._config import overridden
+from rawt._core.tracing import CustomRule
 from rawt._program.form import Operation
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array
@@ -109,3 +112,23 @@ def cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) ->
             return branch(code, arrays)
 
     return lax.cond(flag, lambda: taken(if_true, flag), lambda: taken(if_false, ~flag))
+
+
+def checkpoint(code: Any, body: Any, *arrays: Array) -> Any:
+    """Without the barrier, XLA would merge the run of rawt's backward pass with the first."""
+    return jax.checkpoint(body)(code, lax.optimization_barrier(arrays))
+
+
+def with_rule(
+    results: int, arguments: int, code: Any, forward: Any, backward: Any, *arrays: Array
+) -> Any:
+    """The number of the failed check is one more operand and one more result."""
+    none = None if code is None else np.int32(0)
+
+    def checked(*given: Array) -> Arrays:
+        failed, outputs = forward(None if code is None else given[-1], given[:-1])
+        return [np.int32(0) if failed is None else failed, *outputs]
+
+    rule = CustomRule(checked, lambda *given: backward(none, given)[1], results + 1, arguments)
+    failed, *outputs = custom.with_rule(rule, *arrays, np.int32(0) if code is None else code)
+    return None if code is None else failed, outputs

@@ -110,6 +110,13 @@ class _Traced(Replay):
     def on_cond(self, task: Task) -> list[Ref]:
         return self._holding(task, control.cond)
 
+    def on_checkpoint(self, task: Task) -> list[Ref]:
+        return self._holding(task, control.checkpoint)
+
+    def on_custom(self, task: Task) -> list[Ref]:
+        counts = len(task.types), task.operation.option("arguments")
+        return self._holding(task, partial(control.with_rule, *counts))
+
 
 class _Stepwise(_Traced):
     """JAX cannot reverse a custom derivative that has a branch, once `vmap` has been through it."""

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from rawt._backends.jax import checks, repeating, tracing
+from rawt._backends.jax import checks, custom, repeating, tracing
 from rawt._config import settings
-from rawt._core.tracing import Tracing
+from rawt._core.tracing import CustomRule, OfArrays, Tracing
 from rawt._program.tracing.scope import refusal
 from rawt._typing import Array, Shape
 from rawt.shapes._sizes import is_symbolic
@@ -50,6 +50,14 @@ class JaxTracing(Tracing):
                 "jax.export", f"a loop needs fixed sizes, not {shape}; export it for each shape"
             )
         return tuple(shape)
+
+    def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
+        if all(map(tracing.is_concrete, arrays)):
+            return function(*arrays)
+        return jax.checkpoint(function)(*arrays)  # type: ignore[no-any-return]
+
+    def with_rule(self, rule: CustomRule, *arrays: Array) -> Sequence[Array]:
+        return custom.with_rule(rule, *arrays)
 
     def repetition(self) -> Hashable:
         return repeating.repetition()

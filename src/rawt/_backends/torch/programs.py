@@ -14,6 +14,7 @@ from rawt._backends.torch.reading import is_traced, is_transformed
 from rawt._core.spec import Spec
 from rawt._program.form import Program
 from rawt._program.primitives import COND, NATIVE
+from rawt._program.running.inlining import undifferentiated
 from rawt._program.running.journal import Paired
 from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
@@ -101,7 +102,7 @@ def engine(program: Program, paired: Paired) -> Compiled:
     @cache
     def written(replay: Any, reuses_memory: bool) -> Compiled:
         writer: Replay = replay(reuses_memory=reuses_memory)
-        return writer.function(program, paired)
+        return writer.function(undifferentiated(program) if reuses_memory else program, paired)
 
     tracks = any(type(mode) is tuple and mode[0] for mode in program.modes)
     calls_user = NATIVE in program.primitives  # which may bring in a gradient

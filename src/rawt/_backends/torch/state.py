@@ -7,8 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from rawt._backends.torch import checks, modes, private, repeating
+from rawt._backends.torch.custom import WithRule
 from rawt._backends.torch.reading import (
     can_read,
     has_values,
@@ -16,7 +18,7 @@ from rawt._backends.torch.reading import (
     is_transformed,
 )
 from rawt._core.spec import Spec
-from rawt._core.tracing import Tracing
+from rawt._core.tracing import CustomRule, OfArrays, Tracing
 from rawt._typing import Array, Shape
 
 
@@ -63,6 +65,14 @@ class TorchTracing(Tracing):
             result = old.clone()
         with torch.no_grad():
             return result.copy_(new)
+
+    def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
+        if is_transformed() or not all(map(has_values, arrays)):  # where PyTorch cannot do that
+            return function(*arrays)
+        return checkpoint(function, *arrays, use_reentrant=False)  # type: ignore[no-any-return]
+
+    def with_rule(self, rule: CustomRule, *arrays: Array) -> Sequence[Array]:
+        return WithRule.apply(rule, *arrays)[: rule.results]  # type: ignore[no-any-return]
 
     def repetition(self) -> Hashable:
         return repeating.repetition()

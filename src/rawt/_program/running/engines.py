@@ -13,6 +13,7 @@ from rawt._config import of_kernels
 from rawt._program.form import Program
 from rawt._program.primitives import NATIVE
 from rawt._program.running.blocks import fill_blocks, passes_of
+from rawt._program.running.inlining import for_running
 from rawt._program.running.journal import Paired
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
@@ -49,8 +50,8 @@ def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Co
     key = program, paired, of_kernels(), modes
     function = _alive.get(key)
     if function is None:
-        engine = ENGINES.get(_library_of(program), replayed)
-        function = _alive[key] = partial(engine(program, paired))
+        flat = for_running(program)
+        function = _alive[key] = partial(ENGINES.get(_library_of(flat), replayed)(flat, paired))
     if not is_held and NATIVE not in program.primitives:
         with _lock:
             _recent[function] = None

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from rawt._core.host import host_spec
+from rawt._core.tracing import CustomRule, Tracing
 from rawt._dtypes import int64
 from rawt._program.arguments import fixed_value
 from rawt._program.form import Storage, Type
@@ -101,6 +102,20 @@ class Replay(Writer):
 
     def on_cond(self, task: Task) -> list[Ref] | None:
         return loops.cond(self, task)
+
+    def _watcher(self, task: Task) -> Tracing:
+        """The library that may differentiate the node itself."""
+        specs = [self.placing(x.type.spec) for x in task.operands] + [task.operation.spec]
+        return next((x for x in specs if x.tracing.takes_gradients), specs[0]).tracing
+
+    def on_checkpoint(self, task: Task) -> list[Ref]:
+        body = self.another().function(task.operation.option("body"))
+        return self.called(partial(self._watcher(task).recomputed, body), task)
+
+    def on_custom(self, task: Task) -> list[Ref]:
+        forward, backward = (self.another().function(x) for x in task.operation.programs)
+        rule = CustomRule(forward, backward, len(task.types), task.operation.option("arguments"))
+        return self.called(partial(self._watcher(task).with_rule, rule), task)
 
     def after_step(
         self, carries: list[Ref], codes: list[str], ys: list[Ref]

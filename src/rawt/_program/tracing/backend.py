@@ -22,10 +22,14 @@ from rawt._dtypes import DType, bool_
 from rawt._program import primitives
 from rawt._program.form import Primitive, Type
 from rawt._program.tracing import indexing, steps, tracer
-from rawt._program.tracing.scope import current
+from rawt._program.tracing.scope import current, refusal
 from rawt._program.tracing.tracer import Tracer, emit, like
 from rawt._typing import Array, Device, Scalar
 
+_LOSES_GRADIENT = (
+    "the values of a tensor that is being differentiated are read out, which would lose its "
+    "gradient; keep it a tensor, return it with has_aux=True, or detach() it first"
+)
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **{name: partial(tracer.elementwise, name) for name in ELEMENTWISE},
     **{
@@ -37,12 +41,15 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
 
 def _functions(spec: Spec | None) -> Primitives:
     """`spec` is the real one, whose functions will run the calls."""
-    xp: Any = SimpleNamespace(linalg=SimpleNamespace(), fft=SimpleNamespace())
+    made: Any = SimpleNamespace(linalg=SimpleNamespace(), fft=SimpleNamespace())
     for name in primitives.STANDARD:
         extension, _, short = name.rpartition(".")
         function = _SPECIAL.get(name) or partial(tracer.standard, name)
-        setattr(getattr(xp, extension, xp), short, partial(function, spec))
-    return xp  # type: ignore[no-any-return]
+        setattr(getattr(made, extension, made), short, partial(function, spec))
+    return made  # type: ignore[no-any-return]
+
+
+xp = _functions(None)  # which run a call in the spec of its first operand
 
 
 def _sent(op: str, x: Tracer, target: Spec) -> Tracer:
@@ -65,7 +72,10 @@ class _Memory(Memory):
         )
 
     def to_host(self, array: Array) -> HostArray:
-        return host.read_only(array.on_host())
+        values = array.on_host()
+        if array.is_active:
+            raise refusal(current().op, _LOSES_GRADIENT)
+        return host.read_only(values)
 
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         real = self.backend.real(spec)
@@ -115,7 +125,8 @@ class _Tracing(Tracing):
     backend: TracingBackend
 
     def may_need_gradient(self, array: Array) -> bool:
-        return self.backend.target.tracing.takes_gradients and array.dtype.kind in "fc"
+        is_watched = self.backend.target.tracing.takes_gradients and array.type.is_float
+        return bool(array.is_active or is_watched)
 
     def detach(self, array: Array) -> Array:
         return like(primitives.DETACH, array) if array.dtype.kind in "fc" else array
@@ -192,7 +203,7 @@ class TracingBackend(Backend):
         return tracing_backend(spec.backend).spec(spec.dtype, spec.device)
 
     def repair(self, library: Any) -> Primitives:
-        return _functions(None)
+        return xp
 
     def primitives_for(self, dtype: DType, device: Device) -> Primitives:
         return _functions(self.target.spec(dtype, device))

@@ -36,13 +36,23 @@ def _added(
     **options: Any,
 ) -> list[Tracer]:
     programs, captured = closed(*bodies.values())
-    arguments, values = frozen([*operands, *captured], dict(zip(bodies, programs)) | options)
+    return holding(
+        primitive, [*operands, *captured], types, **dict(zip(bodies, programs)) | options
+    )
+
+
+def holding(
+    primitive: Primitive, operands: Sequence[Tracer], types: Sequence[Type], **options: Any
+) -> list[Tracer]:
+    """The results of a node that has programs among its options."""
+    programs = [x for x in options.values() if type(x) is Program]
+    arguments, values = frozen(operands, options)
     place = next((x.spec for x in (*types, *(x.type for x in values))), None)
     has_effect = any(program.has_effects for program in programs)
     if not (types or has_effect):
         return []
     spec = place or _any_spec(programs)
-    return _outer().add(primitive, spec, arguments, values, types, None, has_effect, has_effect)
+    return current().add(primitive, spec, arguments, values, types, None, has_effect, has_effect)
 
 
 def _any_spec(programs: list[Program]) -> Any:

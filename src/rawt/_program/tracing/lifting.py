@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from rawt._core.backend import Backend
 from rawt._core.base import RawTensor, new
 from rawt._core.spec import Spec
-from rawt._core.views import rooted
+from rawt._core.views import link_of, rooted
 from rawt._core.weak import WeakTensor, weakened
 from rawt._program.tracing.backend import traced, tracing_backend
 from rawt._program.tracing.samples import constants_of
 from rawt._program.tracing.scope import Scope, Traced, made_current, refusal
-from rawt._program.tracing.tracer import Tracer
+from rawt._program.tracing.tracer import Tracer, storage_of
 from rawt._typing import Array
 
 
@@ -68,6 +68,18 @@ class TensorScope(Scope):
         reference = self.made.get(id(t))
         return reference is not None and reference() is t
 
+    def live_tensors(self) -> list[RawTensor]:
+        alive = [(key, t) for key, reference in self.made.items() if (t := reference()) is not None]
+        self.made = {key: self.made[key] for key, _ in alive}
+        return [t for _, t in alive if t._spec.is_recorded]
+
+    def live_values(self) -> list[Traced]:
+        """Those in whose memory the function's tensors lie."""
+        held = [
+            family.base if (family := link_of(t).family) else t._array for t in self.live_tensors()
+        ]
+        return [storage_of(value)[0] for value in held]
+
     def lifted(self, t: RawTensor) -> RawTensor:
         raise NotImplementedError
 
@@ -113,6 +125,7 @@ class InnerScope(TensorScope):
     def __init__(self, op: str, parent: TensorScope, repeats: bool) -> None:
         super().__init__(op, parent, repeats)
         self.root.scopes.append(self)
+        self.is_branch = not repeats
         self.carried: dict[int, Tracer] = {}  # inputs for tensors from outside that it writes
         self._bare: list[RawTensor] = []  # kept, as the ids of their families are keys
         self._views: dict[int, tuple[RawTensor, RawTensor]] = {}

@@ -11,10 +11,8 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor, new
-from rawt._core.libraries import bound_backends
 from rawt._core.placement import placement
 from rawt._core.spec import Spec
-from rawt._core.views import link_of
 from rawt._program.form import Type
 from rawt._program.primitives import FROM_HOST
 from rawt._program.tracing.backend import traced
@@ -22,7 +20,7 @@ from rawt._program.tracing.lifting import Lifted, TensorScope, same_kind
 from rawt._program.tracing.numbers import Tape, TracedNumber
 from rawt._program.tracing.samples import FIXED, computed
 from rawt._program.tracing.scope import Traced, escaped, made_current
-from rawt._program.tracing.tracer import Tracer, emit, storage_of
+from rawt._program.tracing.tracer import Tracer, emit
 from rawt._typing import Array, Scalar
 
 
@@ -51,7 +49,6 @@ class Recording(TensorScope):
     def __init__(self, op: str, is_kept: bool, tape: Tape | None = None) -> None:
         super().__init__(op)
         self.is_kept, self.tape = is_kept, tape or Tape()
-        self.modes = {one.tracing: one.tracing.mode() for one in bound_backends()}  # of the caller
         self.arguments: list[Lifted] = []
         self.pinned: list[tuple[Array, Array]] = []
         self.scopes: list[TensorScope] = []  # those within it
@@ -184,16 +181,8 @@ class Following(Recording):
     def __init__(self, op: str) -> None:
         super().__init__(op, is_kept=False)
 
-    def live_tensors(self) -> list[RawTensor]:
-        alive = [(key, t) for key, reference in self.made.items() if (t := reference()) is not None]
-        self.made = {key: self.made[key] for key, _ in alive}
-        return [t for _, t in alive if t._spec.is_recorded]
-
     def read(self, values: Sequence[Traced], what: str) -> list[Array]:
-        held = [
-            family.base if (family := link_of(t).family) else t._array for t in self.live_tensors()
-        ]
-        wanted = [*values, *(storage_of(value)[0] for value in held)]
+        wanted = [*values, *self.live_values()]
         arrays = computed(wanted, self.effects)
         for value, array in zip(wanted, arrays):
             if value.call is not None and value.scope is not None:

@@ -2,32 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from rawt._config import of_kernels
+from rawt._core.libraries import bound_backends
 from rawt._core.recording import RECORDINGS, recorder
 from rawt._core.spec import Spec
+from rawt._core.tracing import Tracing
 from rawt._errors import TraceError, caller
 from rawt._program.arguments import Part
-from rawt._program.form import QUIET, Line, Operation, Pairs, Primitive, Program, Storage, Type
+from rawt._program.form import (
+    QUIET,
+    VIEWS,
+    Line,
+    Operation,
+    Pairs,
+    Primitive,
+    Program,
+    Storage,
+    Type,
+)
 from rawt._program.graph import Call, Value, program_of, reached
-from rawt._program.primitives import CONSTANT
+from rawt._program.primitives import CONSTANT, DETACH
 from rawt._typing import Array
 
 if TYPE_CHECKING:
     from rawt._program.tracing.recording import Recording
 
-_VIEWS = (Storage.VIEW, Storage.READ_ONLY_VIEW)
+Modes = dict[Tracing, Hashable]
 
 
 class Traced(Value):
     """A value of some scope. A constant has none, and goes into each program that uses it."""
 
-    __slots__ = ("origin", "sample", "scope")
+    __slots__ = ("is_active", "origin", "sample", "scope")
 
     def __init__(
         self, kind: Type, scope: Scope | None, call: Call[Any] | None = None, index: int = 0
@@ -35,6 +47,11 @@ class Traced(Value):
         self.type, self.call, self.index, self.scope = kind, call, index, scope
         self.origin: Any = None  # for an input, where its array comes from
         self.sample: Array = None  # its array in the call that is being recorded, if that is known
+        self.is_active = False  # one of rawt's own derivatives may pass through it
+
+
+def present_modes() -> Modes:
+    return {one.tracing: one.tracing.mode() for one in bound_backends()}
 
 
 def users_line() -> Line:
@@ -83,6 +100,7 @@ class Scope:
 
     value_type: type[Traced] = Traced
     can_read = False  # any value, and not just constants
+    is_branch = False
 
     def __init__(self, op: str, parent: Scope | None = None, repeats: bool = False) -> None:
         self.op, self.parent, self.repeats = op, parent, repeats
@@ -95,10 +113,12 @@ class Scope:
             parent.made_calls if parent else {}
         )
         self.errstate: Pairs = parent.errstate if parent else tuple(np.geterr().items())
+        self.order: int = parent.order if parent else 0  # how often it will be differentiated
+        self.modes: Modes = parent.modes if parent else present_modes()  # of the caller
 
     def input(self, kind: Type, origin: Any = None) -> Any:
         value = self.value_type(kind, self)
-        value.origin = origin
+        value.origin, value.is_active = origin, self.order > 0 and kind.is_float
         return value
 
     def add(
@@ -113,19 +133,35 @@ class Scope:
         is_unique: bool = False,
     ) -> list[Any]:
         """The results of a call. One that `is_unique` is never merged with another."""
-        storage, has_effect = storage or primitive.storage, has_effect or primitive.may_raise
-        owner = self._owner(operands, self.root if storage in _VIEWS else self.floor)
         errstate: Pairs | None = tuple(np.geterr().items())
         if errstate == self.errstate != QUIET or primitive is CONSTANT:
             errstate = None
-        parts = (primitive, spec, *arguments, storage, of_kernels(), errstate, spec.tracing.mode())
-        key = (parts, *map(id, operands))
+        storage = storage or primitive.storage
+        line = users_line() if has_effect or primitive.may_raise else None
+        context = of_kernels(), errstate, spec.tracing.mode()
+        operation = Operation(primitive, spec, *arguments, storage, *context, line)
+        return self.call(operation, operands, types, is_unique)
+
+    def call(
+        self,
+        operation: Operation,
+        operands: Sequence[Traced],
+        types: Sequence[Type],
+        is_unique: bool = False,
+    ) -> list[Any]:
+        """`add`, for an operation that is complete."""
+        primitive, has_effect = operation.primitive, operation.line is not None
+        owner = self._owner(operands, self.root if operation.storage in VIEWS else self.floor)
+        key = (operation[:-1], *map(id, operands))  # whatever its line
         earlier, results = (None, []) if is_unique else self.made_calls.get(key, (None, []))
         if results and (earlier is None or earlier.is_open):
             return results
-        call = Call(Operation(*parts, users_line() if has_effect else None), operands, types)
+        call = Call(operation, operands, types)
         home = self if has_effect else None if primitive is CONSTANT else owner
         results = [self.value_type(kind, home, call, index) for index, kind in enumerate(types)]
+        if primitive is not DETACH and any(x.is_active for x in operands):
+            for value in results:
+                value.is_active = value.type.is_float
         if has_effect:
             self.effects.append(call)
         self.made_calls[key] = home, results

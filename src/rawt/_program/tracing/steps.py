@@ -86,7 +86,7 @@ def step(primitive: Primitive, spec: Spec, *args: Any) -> Any:
             primitive, real, positional, types, backend.traced, context, real.tracing.mode()
         )
     except TraceError:  # it needs values, which it may yet get if they are constants
-        if not scope.can_read:
+        if not scope.can_read or any(x.is_active for x in operands):
             return primitive.define(spec, *args)
     else:
         storage = primitive.storage

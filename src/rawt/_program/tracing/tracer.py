@@ -100,7 +100,7 @@ def number_of(x: Tracer) -> Any:
 def is_unwatched(x: Tracer) -> bool:
     """Whether the recorded function has turned off the autograd that its caller has on."""
     tracing = x.type.spec.tracing
-    return tracing.has_stopped_watching(current().root.modes.get(tracing))
+    return tracing.has_stopped_watching(current().modes.get(tracing))
 
 
 def _whole(x: Tracer) -> Tracer:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, Protocol, overload
 from rawt._program.form import Program
 from rawt._transforms.jit.cache import Cache
 from rawt._transforms.portable import Portable
-from rawt._transforms.wrapping import with_own_code
+from rawt._transforms.wrapping import require_functions, with_own_code
 
 P = ParamSpec("P")
 
@@ -51,8 +51,7 @@ def jit(f: Callable[..., Any] | None = None, *, static_argnames: str | Iterable[
     """
     if f is None:
         return partial(jit, static_argnames=static_argnames)
-    if not callable(f):
-        raise TypeError(f"jit: f must be a function, not {type(f).__name__}")
+    require_functions("jit", f=f)
     cache = Cache(f, [static_argnames] if isinstance(static_argnames, str) else static_argnames)
 
     @wraps(f)

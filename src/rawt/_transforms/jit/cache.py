@@ -10,6 +10,7 @@ from typing import Any
 from rawt._config import settings
 from rawt._core.recording import RECORDINGS, recorder
 from rawt._program.form import Program
+from rawt._program.running.inlining import inlined
 from rawt._program.tracing.numbers import Tape
 from rawt._program.tracing.recording import Recording
 from rawt._transforms.jit.causes import Causes
@@ -95,4 +96,4 @@ class Cache:
         with Recording("jit", True, Tape(inputs)) as recording:
             entry = Entry(self.function, recording, marked)
             recording.tape.undo_draws()
-        return entry.record.program
+        return inlined(entry.record.program)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from functools import partial
 from math import prod
 
-from rawt._core.kernel import Kernel
+from rawt._core.kernel import Kernel, Overwriting
 from rawt._core.shortcuts import may_hold_true
 from rawt._core.spec import Spec
 from rawt._core.strides import flat_positions
 from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
-from rawt.ops._shared.axes import flat
+from rawt.ops._shared.axes import flat, stretched
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.scaling import with_gradient_of
+from rawt.shapes._basic import replaced
 from rawt.shapes._sizes import is_symbolic, is_within
 
 FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
@@ -129,6 +130,7 @@ def _in_lanes(reduce: str | None, spec: Spec, axis: int, *arrays: Array) -> Arra
         return spec.cast(scatter_lanes(working, axis, working.cast(base), indices, values, reduce))
 
 
+@Kernel
 def scattered(
     spec: Spec, base: Array, indices: Array, values: Array, axis: int, reduce: str | None
 ) -> Array:
@@ -148,3 +150,10 @@ def count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> A
     if weights is None:
         weights = spec.xp.broadcast_to(spec.constant(1), tuple(bins.shape))
     return scattered(spec, spec.zeros((length,)), bins, weights, 0, "add")
+
+
+@Overwriting
+def slices_added(spec: Spec, base: Array, positions: Array, values: Array, axis: int) -> Array:
+    """`base` with each slice of `values` added at its place in a vector of checked `positions`."""
+    column = spec.xp.reshape(positions, replaced((1,) * base.ndim, axis, positions.shape[0]))
+    return scattered(spec, base, stretched(spec, column, tuple(values.shape)), values, axis, "add")

@@ -106,7 +106,8 @@ def only_value(op: str, x: RawTensor) -> Any:
             f"{op}: a tensor of shape {x.shape} is not one value; index it, or reduce it "
             "with any, all or sum"
         )
-    return spec.memory.item(array)
+    loses_nothing = spec.is_recorded and op in ("bool", "int", "format")
+    return spec.memory.item(spec.tracing.detach(array) if loses_nothing else array)
 
 
 def as_number(op: str, x: RawTensor, kinds: str) -> Any:

@@ -18,7 +18,7 @@ from rawt.shapes._windows import Window, has_many_phases
 _MANY_TAPS = 128
 
 
-def _unfolded(spec: Spec, x: Array, window: Window) -> Array:
+def unfolded(spec: Spec, x: Array, window: Window) -> Array:
     """The cells under each tap of each window of a padded input: (N, C, taps, windows...)."""
     xp = spec.xp
     if prod(axis.kernel for axis in window) <= _MANY_TAPS:
@@ -37,7 +37,7 @@ def _forward_tile(
 ) -> list[Array]:
     xp, groups, depth = spec.xp, job.options["groups"], prod(kernel.shape[1:])
     sizes = tuple(axis.windows for axis in job.window)
-    columns = _unfolded(spec, padded(spec, x, job.window, 0), job.window)
+    columns = unfolded(spec, padded(spec, x, job.window, 0), job.window)
     columns = xp.reshape(columns, (x.shape[0], groups, depth, prod(sizes)))
     rows = xp.reshape(kernel, (groups, kernel.shape[0] // groups, depth))
     result = xp.reshape(xp.matmul(rows, columns), (x.shape[0], kernel.shape[0], *sizes))

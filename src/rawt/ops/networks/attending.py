@@ -34,11 +34,11 @@ def masked(spec: Spec, scores: Array, mask: Array) -> Array:
     return scores + mask
 
 
-def _weighed_values(
-    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
-) -> Array:
-    xp, zero = spec.xp, spec.constant(0)
-    query = query / xp.sqrt(spec.count(query.shape[-1])) if scale is None else query * scale
+def unscaled_weights(
+    spec: Spec, query: Array, key: Array, mask: Any, lead: Any
+) -> tuple[Array, Array, Array]:
+    """The weights of the keys, their totals, and whether each query sees no key."""
+    xp = spec.xp
     scores = xp.matmul(query, xp.matrix_transpose(key))
     if mask is not None:
         scores = masked(spec, scores, mask)
@@ -46,11 +46,18 @@ def _weighed_values(
         scores = masked(spec, scores, causal_mask(spec, query.shape[-2], key.shape[-2], lead))
     peak = xp.max(spec.tracing.detach(scores), axis=scores.ndim - 1, keepdims=True)
     is_blind = peak == -inf
-    weights = xp.exp(less_offset(spec, scores, xp.where(is_blind, zero, peak)))
-    totals = xp.where(
-        is_blind, spec.constant(1), xp.sum(weights, axis=scores.ndim - 1, keepdims=True)
-    )
-    return xp.where(is_blind, zero, xp.matmul(weights / totals, value))
+    weights = xp.exp(less_offset(spec, scores, xp.where(is_blind, spec.constant(0), peak)))
+    totals = xp.sum(weights, axis=scores.ndim - 1, keepdims=True)
+    return weights, xp.where(is_blind, spec.constant(1), totals), is_blind
+
+
+def _weighed_values(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
+) -> Array:
+    xp = spec.xp
+    query = query / xp.sqrt(spec.count(query.shape[-1])) if scale is None else query * scale
+    weights, totals, is_blind = unscaled_weights(spec, query, key, mask, lead)
+    return xp.where(is_blind, spec.constant(0), xp.matmul(weights / totals, value))
 
 
 attended_at_once = partial(shielded, _weighed_values)

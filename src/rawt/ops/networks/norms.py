@@ -30,7 +30,7 @@ def least_sound_variance(spec: Spec) -> float:
     return 2.0 ** (40 - float_range(spec)[1])
 
 
-def _means(spec: Spec, x: Array, axes: Shape) -> Array:
+def lane_means(spec: Spec, x: Array, axes: Shape) -> Array:
     return spec.xp.divide(
         spec.xp.sum(x, axis=axes, keepdims=True), spec.count(terms(x.shape, axes))
     )
@@ -38,8 +38,8 @@ def _means(spec: Spec, x: Array, axes: Shape) -> Array:
 
 def _centred(spec: Spec, x: Array, axes: Shape) -> Array:
     """The second pass takes out what rounding left in the first mean."""
-    x = x - _means(spec, spec.tracing.detach(x), axes)
-    return x - _means(spec, x, axes)
+    x = x - lane_means(spec, spec.tracing.detach(x), axes)
+    return x - lane_means(spec, x, axes)
 
 
 def scaled_spread(spec: Spec, total: Array, eps: float) -> Array:
@@ -47,15 +47,37 @@ def scaled_spread(spec: Spec, total: Array, eps: float) -> Array:
     return spec.xp.sqrt(spec.xp.where(total == 0, spec.constant(1), total) if eps else total)
 
 
-def standardised_at_any_size(
+def _scaled_lanes(
     spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool
-) -> Array:
-    """Each lane is scaled exactly, so that no square overflows and none that counts is lost."""
+) -> tuple[Array, Array, Array]:
+    """The deviations and their variance with `eps`, after scaling; and the scale.
+
+    Each lane is scaled exactly, so that no square overflows and none that counts is lost.
+    """
     xp = spec.xp
     peaks = xp.max(xp.abs(spec.tracing.detach(x)), axis=axes, keepdims=True)
     scale = 1 / power_of_two_near(spec, xp.maximum(peaks, spec.constant(sqrt(eps))))
     x = _centred(spec, x * scale, axes) if is_centred else x * scale
-    return x / scaled_spread(spec, _means(spec, x * x, axes) + scale * eps * scale, eps)
+    return x, lane_means(spec, x * x, axes) + scale * eps * scale, scale
+
+
+def standardised_at_any_size(
+    spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool
+) -> Array:
+    x, variance, _ = _scaled_lanes(spec, x, axes, eps, is_centred)
+    return x / scaled_spread(spec, variance, eps)
+
+
+def standardised_and_factor(
+    spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool
+) -> tuple[Array, Array]:
+    """With `1 / sqrt(var + eps)`."""
+    x, variance, scale = _scaled_lanes(spec, x, axes, eps, is_centred)
+    inverse = 1 / scaled_spread(spec, variance, eps)
+    factor = inverse * scale
+    if eps:  # which may have underflowed, beside a large constant
+        factor = spec.xp.where(variance == 0, spec.constant(eps**-0.5), factor)
+    return x * inverse, factor
 
 
 def _half_distances(spec: Spec, x: Array, axes: Shape) -> Array:
@@ -82,13 +104,13 @@ def tamed(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Ar
 def _standardised(spec: Spec, x: Array, axes: Shape, eps: float, is_centred: bool) -> Array:
     if spec.tracing.is_compiling():
         if (lanes := tamed(spec, x, axes, eps, is_centred)) is not None:
-            lanes = lanes - _means(spec, lanes, axes) if is_centred else lanes
-            return lanes / spec.xp.sqrt(_means(spec, lanes * lanes, axes) + eps)
+            lanes = lanes - lane_means(spec, lanes, axes) if is_centred else lanes
+            return lanes / spec.xp.sqrt(lane_means(spec, lanes * lanes, axes) + eps)
         if is_centred:  # a compiler's mean of a constant need not be that constant
             x, eps = _half_distances(spec, x, axes), eps / 4
     elif spec.tracing.can_read(x):
         deviations = _centred(spec, x, axes) if is_centred else x
-        variance = _means(spec, deviations * deviations, axes) + eps
+        variance = lane_means(spec, deviations * deviations, axes) + eps
         if known_between(spec, variance, least_sound_variance(spec), inf):
             return deviations / spec.xp.sqrt(variance)
     return standardised_at_any_size(spec, x, axes, eps, is_centred)

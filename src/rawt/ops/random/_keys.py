@@ -126,16 +126,16 @@ def scopes_since_seeding(source: KeySource | None) -> list[Recorder]:
 
 
 def _require_step(op: str, seed: Seed, step: Step) -> None:
-    """A loop's body and a branch are recorded once, whatever number of times they run."""
+    """A loop's body, a branch and a mapped function are recorded once for all their runs."""
     has_state = seed is None or isinstance(seed, KeySource)
     stateful = scopes_since_seeding(seed) if seed is None or isinstance(seed, KeySource) else []
     for scope in scopes_since_seeding(None):
         must_change = has_state and scope.repeats and scope in stateful
-        needs_step = scope.repeats or (scope.parent is not None and scope in stateful)
+        needs_step = scope.repeats or (scope.is_branch and scope in stateful)
         if (needs_step and step is None) or (must_change and not isinstance(step, RawTensor)):
             raise TraceError(
                 f"{op}: a draw within {scope.op} is recorded once, so it needs step=; pass the "
-                "loop's index, or a counter that is carried"
+                "loop's index, a counter that is carried, or under vmap a mapped one"
             )
 
 

@@ -1,0 +1,65 @@
+"""The backward step of attention, which works out each block of weights again."""
+
+from __future__ import annotations
+
+from math import inf, prod
+from typing import Any
+
+from rawt._core.kernel import Kernel
+from rawt._core.shortcuts import known_finite
+from rawt._core.spec import Spec
+from rawt._typing import Array
+from rawt.ops._shared.axes import along
+from rawt.ops.networks.attending import part_of, scores_per_block, unscaled_weights
+from rawt.shapes._sizes import exceeds
+
+Cotangents = tuple[Array, Array, Array]  # of the query, the key and the value
+
+
+def backward_at_once(
+    spec: Spec, g: Array, y: Array, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float
+) -> Cotangents:
+    xp, zero, last = spec.xp, spec.constant(0), q.ndim - 1
+    if mask is not None or lead is not None:  # a weight of 0 must not meet a hidden inf or NaN
+        k, v = (x if known_finite(spec, x) else xp.where(xp.isfinite(x), x, zero) for x in (k, v))
+    q = q * scale
+    weights, totals, _ = unscaled_weights(spec, q, k, mask, lead)
+    g = g / totals
+    rises = xp.matmul(g, xp.matrix_transpose(v)) - xp.sum(g * y, axis=last, keepdims=True)
+    rises = rises * weights
+    of_key, of_value = (
+        xp.matmul(xp.matrix_transpose(_runs_joined(spec, left)), _runs_joined(spec, right))
+        for left, right in ((rises, q), (weights, g))
+    )
+    return xp.matmul(rises, k) * scale, of_key, of_value
+
+
+def _runs_joined(spec: Spec, x: Array) -> Array:
+    """The heads that share a key add up their parts of its gradient."""
+    *outer, run, length, depth = x.shape
+    return spec.xp.reshape(x, (*outer, 1, run * length, depth))
+
+
+@Kernel
+def attended_backward(
+    spec: Spec, g: Array, y: Array, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float
+) -> Cotangents:
+    """`y` is the result of `attended`, and `g` its cotangent. It is cut into halves likewise."""
+    rows = q.ndim - 2
+    axis = next((axis for axis in range(rows + 1) if exceeds(q.shape[axis], 1)), None)
+    limit = inf if spec.is_recorded else scores_per_block(spec)
+    if axis is None or not prod(q.shape[:-1]) * k.shape[-2] > limit:
+        return backward_at_once(spec, g, y, q, k, v, mask, lead, scale)
+    halves, middle, shares_keys = [], q.shape[axis] // 2, axis >= rows - 1
+    for part in (slice(0, middle), slice(middle, None)):
+        keys, values = (x if shares_keys else along(x, axis, part) for x in (k, v))
+        later = lead + part.start if axis == rows and lead is not None else lead
+        own = [along(x, axis, part) for x in (g, y, q)]
+        halves.append(
+            attended_backward(spec, *own, keys, values, part_of(mask, axis, part), later, scale)
+        )
+    of_query, of_key, of_value = (
+        first + second if place and shares_keys else spec.xp.concat([first, second], axis=axis)
+        for place, (first, second) in enumerate(zip(*halves))
+    )
+    return of_query, of_key, of_value

@@ -1,0 +1,51 @@
+"""The backward steps of products, which hold at zeros too."""
+
+from __future__ import annotations
+
+from math import inf
+
+from rawt._core.kernel import Kernel
+from rawt._core.shortcuts import known_between
+from rawt._core.spec import Spec
+from rawt._typing import Array
+from rawt.ops._shared.axes import along
+from rawt.ops._shared.scaling import float_range
+
+
+def _delayed(spec: Spec, products: Array, axis: int) -> Array:
+    """Running products that each leave out their last factor."""
+    ones = spec.full(tuple(along(products, axis, slice(0, 1)).shape), 1)
+    return spec.xp.concat([ones, along(products, axis, slice(0, -1))], axis=axis)
+
+
+def products_of_others(spec: Spec, x: Array, axis: int) -> Array:
+    xp = spec.xp
+    before, after = (
+        _delayed(spec, xp.cumulative_prod(lanes, axis=axis), axis)
+        for lanes in (x, xp.flip(x, axis=(axis,)))
+    )
+    return xp.multiply(before, xp.flip(after, axis=(axis,)))
+
+
+def totals_from_the_end(spec: Spec, x: Array, axis: int) -> Array:
+    xp = spec.xp
+    return xp.flip(xp.cumulative_sum(xp.flip(x, axis=(axis,)), axis=axis), axis=(axis,))
+
+
+@Kernel
+def cumulative_prod_backward(spec: Spec, g: Array, x: Array, y: Array, axis: int) -> Array:
+    """`y` is the running products of `x`. Where one is 0, no factor can be divided out."""
+    xp = spec.xp
+    if known_between(spec.real, xp.abs(y), 2.0 ** (24 - float_range(spec)[1]), inf):
+        return xp.divide(totals_from_the_end(spec, xp.multiply(g, y), axis), x)
+    # `g[i]` takes in `g[i + reach]` times the factors between, and the reach doubles.
+    reach, length, factors = 1, x.shape[axis], along(x, axis, slice(1, None))
+    while reach < length:
+        early, late = slice(0, length - reach), slice(reach, None)
+        taken = xp.add(along(g, axis, early), xp.multiply(factors, along(g, axis, late)))
+        g = xp.concat([taken, along(g, axis, slice(length - reach, None))], axis=axis)
+        if 2 * reach < length:
+            first = along(factors, axis, slice(0, length - 2 * reach))
+            factors = xp.multiply(first, along(factors, axis, late))
+        reach *= 2
+    return xp.multiply(g, _delayed(spec, y, axis))
