@@ -56,12 +56,16 @@ def point_of(case, dtype, seed=0):
     return [host for leaf, host in zip(template, hosts) if isinstance(leaf, Data)]
 
 
+def beside(t, array):
+    return rawt.asarray(array, backend=t.backend, device=t.device)
+
+
 def as_vector(case):
     """The row as a function of those inputs, which gives all its floats as one real vector."""
 
     def function(*inputs):
         remaining = iter(inputs)
-        fixed = map_leaves(rawt.asarray, (case.args, case.options), np.ndarray)
+        fixed = map_leaves(lambda x: beside(inputs[0], x), (case.args, case.options), np.ndarray)
         results = case.call(*map_leaves(lambda _: next(remaining), fixed, Data))
         results = UNIQUE.get(case.op, lambda *x: x)(*results)
         reals = [x.real + 2 * x.imag if x.dtype.kind == "c" else x for x in results]

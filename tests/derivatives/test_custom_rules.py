@@ -86,7 +86,7 @@ def test_the_rule_holds_under_the_librarys_gradient(way, wrapper):
 
 def test_the_librarys_second_derivative_follows_the_rule():
     assert_near(by_backward(loss, X, order=2), CURVATURE, 1e-5)
-    assert_near(jax.hessian(loss)(jnp.asarray(X)), np.diag(CURVATURE), 1e-5)
+    assert_near(jax.jacrev(jax.grad(loss))(jnp.asarray(X)), np.diag(CURVATURE), 1e-5)
 
 
 @each_library
@@ -105,15 +105,25 @@ def test_the_library_differentiates_rawts_transforms(way):
     assert_near(LIBRARY_GRADIENTS[way](function, X), by_backward(oracle, X), 1e-5)
 
 
-@pytest.mark.parametrize("backend_name", ["numpy", "torch"])
-@pytest.mark.thorough
-def test_under_torch_compile(backend_name, fresh_compiler):
+def test_under_torch_compile(fresh_compiler):
     def step(x):
-        slopes = rawt.vmap(rawt.grad(lambda v: rawt.sin(v) * v))(x)
-        return slopes + rawt.checkpoint(lambda v: v * 2)(x)
+        slopes = rawt.vmap(rawt.grad(lambda v, *, by: rawt.sin(v) * by))(x, by=x)
+        return slopes + rawt.checkpoint(lambda v: v * v)(x) + rawt.jvp(rawt.exp, (x,), (x,))[1]
 
-    found = torch.compile(step, backend="aot_eager", fullgraph=True)(torch.tensor(X))
-    assert_near(found.numpy(), np.cos(X) * X + np.sin(X) + 2 * X, 1e-5)
+    def oracle(x):
+        return x.cos() * x + x * x + x.exp() * x
+
+    compiled = torch.compile(step, backend="aot_eager", fullgraph=True)
+    assert_near(compiled(torch.tensor(X)).numpy(), oracle(torch.tensor(X)).numpy(), 1e-5)
+    assert_near(by_backward(compiled, X), by_backward(oracle, X), 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
+def test_torch_compile_leaves_a_rule_and_vjp_uncompiled(fresh_compiler):
+    def step(x):
+        return loss(x + 0) + rawt.vjp(rawt.sum, x)[1](1.0)[0] @ x
+
+    assert_near(by_backward(torch.compile(step, backend="aot_eager"), X), SLOPE + 1, 1e-5)
 
 
 def test_a_complex_rule_has_one_convention():

@@ -7,6 +7,7 @@ from differences import (
     UNIQUE,
     as_vector,
     assert_near,
+    beside,
     curvature,
     data_of,
     float_dtypes,
@@ -72,7 +73,7 @@ def test_second_derivatives_match_finite_differences(case, backend):
         @rawt.portable
         def loss(*inputs, weights=weights):
             y = vector(*inputs)
-            return (rawt.asarray(weights) * (y + rawt.asinh(y) ** 2)).sum()
+            return (beside(y, weights) * (y + rawt.asinh(y) ** 2)).sum()
 
         expected = curvature(loss, point, direction)
         primals, tangents = on_backend(backend, (point, direction))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from cases import each_case
-from differences import as_vector, assert_near, data_of, host, point_of, random_like, slope
+from differences import as_vector, assert_near, beside, data_of, host, point_of, random_like, slope
 from support import dtypes_for, is_differentiable, on_backend
 from tracing import arrays_of, as_portable, assert_case, takes_arrays, usual_dtype
 
@@ -52,7 +52,7 @@ def test_gradients_of_each_member_and_of_a_mapped_function(case, backend):
     dtype = "float64" if backend.supports("float64") else "float32"
     vector, members = as_vector(case), [point_of(case, dtype, seed) for seed in range(SIZE)]
     (weights,), places = random_like([vector(*members[0])], 2), tuple(range(len(members[0])))
-    loss = rawt.portable(lambda *x: (rawt.asarray(weights) * vector(*x)).sum())
+    loss = rawt.portable(lambda *x: (beside(x[0], weights) * vector(*x)).sum())
     for mapped in choices(len(places)):
         own, given = batch_of(members, mapped)
         in_axes, direction = (

@@ -133,7 +133,8 @@ SPOILT_WITH = Primitive("spoilt_with", attrgetter("tracing.spoilt_with"), Storag
 # cond: the operand is a flag, which chooses between `if_true` and `if_false`.
 # fused: `body` is a run of elementwise nodes.
 # call: `body` takes the node's place before the program is run or transformed.
-# checkpoint: `body` is run again for a gradient, so that nothing within it has to be kept.
+# checkpoint: `body` is run again for a gradient, so that nothing within it has to be kept. That run
+#   is a checkpoint too, which `is_again`.
 # custom: `forward` maps the operands to (*results, *residuals). `backward` maps (*residuals, *the
 #   cotangents of the float results) to those of the floats among the first `arguments` operands.
 SCAN, WHILE, COND, FUSED = map(Primitive, ("scan", "while", "cond", "fused"))

@@ -250,9 +250,9 @@ def branched(flag: Tracer, branch: Callable[[int, Values], Values], operands: Va
     return holding(COND, [flag, *operands], first.output_types, if_true=first, if_false=second)
 
 
-def checkpointed(function: Callable[..., Values], operands: Values) -> Values:
+def checkpointed(function: Callable[..., Values], operands: Values, is_again: bool) -> Values:
     body = recorded(function, [x.type for x in operands])
-    return holding(CHECKPOINT, operands, body.output_types, body=body)
+    return holding(CHECKPOINT, operands, body.output_types, body=body, is_again=is_again)
 
 
 def _transformed(transform: Callable[..., T], order: int, program: Program, *options: Any) -> T:

@@ -24,7 +24,7 @@ def call_checkpointed(op: str, f: Any, args: Any, kwargs: Any) -> Any:
             return results[0].tensors
 
         body, operands, _ = recorded = staged(stage, function, [])
-        values = holding(CHECKPOINT, operands, body.output_types, body=body)
+        values = holding(CHECKPOINT, operands, body.output_types, body=body, is_again=False)
         return results[0].like(recorded.finished(values))
 
     return portably(op, record, args, kwargs)

@@ -41,6 +41,8 @@ class Custom(Protocol):
 class _RuleStage(Stage):
     """`fwd` and `bwd` are differentiated once less than their function, which they may call."""
 
+    is_detached = True
+
     def __init__(self, by_library: int, can_read: bool) -> None:
         super().__init__(_OP, derivatives=-min(current().order, 1))
         self.by_library = by_library - (self.order == self.parent.order)

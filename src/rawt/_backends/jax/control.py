@@ -114,9 +114,9 @@ def cond(code: Any, if_true: Any, if_false: Any, flag: Array, *arrays: Array) ->
     return lax.cond(flag, lambda: taken(if_true, flag), lambda: taken(if_false, ~flag))
 
 
-def checkpoint(code: Any, body: Any, *arrays: Array) -> Any:
+def checkpoint(is_again: bool, code: Any, body: Any, *arrays: Array) -> Any:
     """Without the barrier, XLA would merge the run of rawt's backward pass with the first."""
-    return jax.checkpoint(body)(code, lax.optimization_barrier(arrays))
+    return jax.checkpoint(body)(code, lax.optimization_barrier(arrays) if is_again else arrays)
 
 
 def with_rule(

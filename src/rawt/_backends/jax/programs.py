@@ -111,7 +111,7 @@ class _Traced(Replay):
         return self._holding(task, control.cond)
 
     def on_checkpoint(self, task: Task) -> list[Ref]:
-        return self._holding(task, control.checkpoint)
+        return self._holding(task, partial(control.checkpoint, task.operation.option("is_again")))
 
     def on_custom(self, task: Task) -> list[Ref]:
         counts = len(task.types), task.operation.option("arguments")

@@ -30,6 +30,9 @@ from rawt._interop.torch_functions import (
     refuse_length_to_subscript,
     refuse_split_index,
 )
+from rawt._transforms.checkpoint import call_checkpointed
+from rawt._transforms.custom import call_with_rule, custom_vjp
+from rawt._transforms.derivatives import call_grad, call_jacobian, jvp, vjp
 from rawt._transforms.fuse import run_fused
 from rawt._transforms.jit import jit
 from rawt._transforms.jit.cache import Cache
@@ -37,6 +40,7 @@ from rawt._transforms.loops import associative_scan, cond, fori_loop, scan, whil
 from rawt._transforms.native import call_natively
 from rawt._transforms.portable import argument
 from rawt._transforms.suspending import stepped_through
+from rawt._transforms.vmap import call_mapped
 from rawt._transforms.wrapping import with_own_code
 from rawt.ops.random.generator import Generator
 
@@ -55,6 +59,7 @@ _FOLLOWED = {
     "portable",
     "fuse",
     "native",
+    *("checkpoint", "grad", "hessian", "jacobian", "value_and_grad", "vmap"),
 }
 # Functions whose twins are written out, under these names.
 _SPECIAL: dict[str, Any] = {
@@ -122,8 +127,12 @@ def give_twins(*modules: dict[str, Any]) -> None:
     ON_BINDING["torch"] = correct_dynamo
     for handler, function in _SPECIAL.items():
         _give_twin(handler, function, handler)
-    for function in (scan, fori_loop, while_loop, cond, associative_scan):
+    for function in (scan, fori_loop, while_loop, cond, associative_scan, jvp):
         _give_twin(function.__name__, function, "with_bodies")
+    for function in (call_grad, call_jacobian, call_mapped, call_checkpointed):
+        _give_twin(function.__name__, function, "transformed")
+    for function in (call_with_rule, custom_vjp, vjp):
+        _give_twin(function.__name__, function, "with_closures")
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")
     for function in (is_iterated_by_bytearray, refuse_length_to_subscript, refuse_split_index):

@@ -51,6 +51,19 @@ def with_bodies(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return call("loop", Literal(step), tuple(loop.numbers), *loop.captured)
 
 
+def transformed(name: str, op: str, f: Any, /, *others: Any) -> Any:
+    """A body takes its arguments by position, so the keywords become one more."""
+    *options, args, kwargs = others
+    if op == "vmap" and kwargs:
+        options, args = [(options[0], 0), options[1]], (args, kwargs)
+        return with_bodies(name, op, lambda args, kwargs: f(*args, **kwargs), *options, args, {})
+    return with_bodies(name, op, lambda *args: f(*args, **kwargs), *options, args, {})
+
+
+def with_closures(name: str, /, *args: Any, **kwargs: Any) -> None:
+    leave_graph("vjp or custom_vjp, which keep functions for later")
+
+
 def jit(name: str, f: Any = None, *, static_argnames: Any = ()) -> Any:
     """The compiler does the recording."""
     return partial(portable, deep=True) if f is None else portable(f, deep=True)

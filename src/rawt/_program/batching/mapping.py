@@ -158,8 +158,8 @@ def _cond(step: Step, flags: Flags, wanted: Flags, size: int) -> Values:
 
 
 def _checkpoint(step: Step, flags: Flags, wanted: Flags, size: int) -> Values:
-    body = step.option("body")
-    return checkpointed(lambda *inputs: _as(body, list(inputs), flags, wanted, size), step.operands)
+    body, is_again = step.option("body"), step.option("is_again")
+    return checkpointed(lambda *x: _as(body, list(x), flags, wanted, size), step.operands, is_again)
 
 
 def _custom(step: Step, flags: Flags, wanted: Flags, size: int) -> Values:

@@ -162,7 +162,7 @@ def _checkpoint(step: Step, varied: Flags, wanted: Flags) -> tuple[Values, Back]
 
     def back(cotangents: list[Cotangent]) -> Sequence[Contribution]:
         given = step.operands + arrays_of(chosen(cotangents, wanted))
-        return spread(checkpointed(again, given), varied)
+        return spread(checkpointed(again, given, is_again=True), varied)
 
     return step.results(), back
 

@@ -19,6 +19,7 @@ class FirstStep(NamedTuple):
 
     value: Traced
     row: int | None = None
+    is_detached: bool = False  # as a library's own autograd hands it to a custom rule
 
 
 def _is_known(value: Traced) -> bool:
@@ -27,13 +28,15 @@ def _is_known(value: Traced) -> bool:
 
 def _sample(value: Traced) -> Array:
     if value.sample is None:
-        outer, row = value.origin
+        outer, row, is_detached = value.origin
         if row is None:
             (value.sample,) = computed([outer])
         elif outer.type.shape[0]:
             value.sample = computed([outer])[0][row, ...]
         else:
             value.sample = value.type.spec.zeros(value.type.shape)
+        if is_detached:
+            value.sample = value.type.spec.tracing.detach(value.sample)
     return value.sample
 
 

@@ -23,6 +23,8 @@ class Stage(InnerScope):
     What does not depend on its parameters is left to the caller's scope.
     """
 
+    is_detached = False  # the library's own autograd will not look into it
+
     def __init__(self, op: str, derivatives: int = 0, is_mapped: bool = False) -> None:
         super().__init__(op, cast("TensorScope", current()), is_mapped)
         self.is_branch, self.floor = False, self.parent.floor
@@ -51,7 +53,7 @@ class Stage(InnerScope):
         """What stands for a tensor of the caller's, or for one slice of it if it is mapped."""
         outer = t._array
         kind = Type(t.shape[self.repeats :], outer.type.spec)
-        value = self.input(kind, FirstStep(outer, 0 if self.repeats else None))
+        value = self.input(kind, FirstStep(outer, 0 if self.repeats else None, self.is_detached))
         value.is_active = kind.is_float and (is_varied or (outer.is_active and self.order > 0))
         return new(value, t._spec, t._access)
 
