@@ -10,6 +10,7 @@ import rawt
 from . import (
     accuracy,
     compilers,
+    gradients,
     harness,
     kernels,
     large_calls,
@@ -38,6 +39,7 @@ GROUPS = {
     "resnet": networks.resnet,
     "windows": networks.windows,
     "programs": programs.programs,
+    "gradients": gradients.gradients,
     "jit-calls": programs.calls,
     "compiled": compilers.compiled,
     "kernels": kernels.kernels,

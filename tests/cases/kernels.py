@@ -52,6 +52,9 @@ def kernel_calls(n):
         draw = rawt.portable(lambda step: rawt.random.uniform(n * n // 4, seed=0, step=step))
         return rawt.wrap(torch.vmap(draw)(rawt.arange(4).unwrap()))
 
+    def slope(function, t):
+        return lambda: rawt.grad(lambda t: function(t).square().sum())(t)
+
     wide = x.reshape((-1, 64))[: 4 * n]
     heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
     scale, holed = x[0, :channels], rawt.where(at % 10 == 0, rawt.nan, x)
@@ -61,6 +64,15 @@ def kernel_calls(n):
         "affine_map": lambda: x[:, :64].linear(wide, wide[:, 0].clone()),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),
+        "attended_backward": slope(lambda t: t.attention(heads, heads, causal=True), heads),
+        "convolve_backward": slope(lambda t: image.conv2d(t, 1, 1), weights / n),
+        "gelu_backward": slope(rawt.gelu, x),
+        "kept_where": slope(lambda t: rawt.where(mask, t.sqrt(), 0), x),
+        "max_pool_backward": slope(lambda t: t.max_pool2d(2), image),
+        "normalised_backward": slope(lambda t: t.layer_norm(x[0], x[1]), x),
+        "relu_backward": slope(rawt.relu, x - 1),
+        "slices_added": slope(lambda t: t.take(few, axis=0), x),
+        "tanh_gelu_backward": slope(lambda t: t.gelu(approximate=True), x),
         "avg_pool": lambda: image.avg_pool2d(7),
         "avg_pool_reverse": lambda: image.avg_pool_reverse2d((side + 2, side + 2), 3, 1),
         "best_of_lanes": lambda: x.top_k(5).indices,

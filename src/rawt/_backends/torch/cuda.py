@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -83,6 +83,11 @@ def convolution(x: Array, kernel: Array, bias: Array | None, geometry: tuple[Any
         return torch.convolution(x, kernel, bias, *geometry)
 
 
+def convolution_backward(g: Array, *others: Any) -> tuple[Array, ...]:
+    with _without_tf32() if g.is_cuda else nullcontext():
+        return tuple(torch.ops.aten.convolution_backward(g, *others))
+
+
 class ConvolutionInFullPrecision(torch.autograd.Function):  # type: ignore[misc]
     """`convolution`, whose backward pass would otherwise follow PyTorch's setting for TF32."""
 
@@ -95,6 +100,4 @@ class ConvolutionInFullPrecision(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(context: Any, gradient: Array) -> tuple[Array | None, ...]:
         others = (context.bias_shape, *context.geometry, context.needs_input_grad[:3])
-        with _without_tf32():
-            found = torch.ops.aten.convolution_backward(gradient, *context.saved_tensors, *others)
-        return (*found, None)
+        return (*convolution_backward(gradient, *context.saved_tensors, *others), None)

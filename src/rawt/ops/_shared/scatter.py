@@ -18,6 +18,7 @@ from rawt.shapes._basic import replaced
 from rawt.shapes._sizes import is_symbolic, is_within
 
 FOLDS = {"add": "add", "multiply": "multiply", "min": "minimum", "max": "maximum"}
+MOST_PLAIN_ADDITIONS = 2**16  # of slices of a gradient, which a kernel may add in their own dtype
 _LONGEST_RUN = 2**31  # that a symbolic size is taken to allow
 
 

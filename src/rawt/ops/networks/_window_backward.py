@@ -9,6 +9,7 @@ from rawt._core.kernel import Kernel
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
+from rawt.ops._shared.masking import kept_where
 from rawt.ops._shared.scatter import scattered
 from rawt.ops.networks._conv_definitions import unfolded
 from rawt.ops.networks._sliding import padded
@@ -51,7 +52,8 @@ def max_pool_backward(spec: Spec, job: WindowJob, x: Array, y: Array, g: Array) 
     job = job._replace(dtypes=(spec.dtype, spec.to(_dtypes.int64).dtype))
     indices = spec.scheduler.map_windows(job, spec, spec.tracing.detach(x))[1]
     indices, g = (spec.xp.reshape(a, (*a.shape[:2], prod(a.shape[2:]))) for a in (indices, g))
-    is_inside = indices >= 0  # a dilated window may hold nothing but padding
-    indices = spec.xp.where(is_inside, indices, spec.indices.constant(0))
-    g, planes = spec.xp.where(is_inside, g, spec.constant(0)), (*x.shape[:2], prod(x.shape[2:]))
-    return spec.xp.reshape(scattered(spec, spec.zeros(planes), indices, g, 2, "add"), x.shape)
+    if any(axis.dilation > 1 for axis in job.window):  # a window may hold nothing but padding
+        g = kept_where(spec, indices >= 0, g)
+        indices = spec.xp.maximum(indices, spec.indices.constant(0))
+    planes = spec.zeros((*x.shape[:2], prod(x.shape[2:])))
+    return spec.xp.reshape(scattered(spec, planes, indices, g, 2, "add"), x.shape)

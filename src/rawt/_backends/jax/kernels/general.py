@@ -1,4 +1,4 @@
-"""JAX's kernels for convolution and selection."""
+"""JAX's kernels for convolution, pooling and selection."""
 
 from __future__ import annotations
 
@@ -13,17 +13,22 @@ from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve
+from rawt.ops.networks._window_backward import convolve_backward, kernel_shape, max_pool_backward
 from rawt.ops.reductions.sorting import best_of_lanes
+
+
+def _has_convolution(spec: Spec, job: WindowJob, x: Array) -> bool:
+    """In float64 XLA joins the groups with zeros, through which NaN and inf leak."""
+    leaks = job.options["groups"] > 1 and spec.dtype is _dtypes.float64
+    return bool(spec.is_plain and x.size and not leaks)
 
 
 @convolve.register(JaxBackend)
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
-    if not spec.is_plain or not x.size:
+    if not _has_convolution(spec, job, x):
         return None
-    if job.options["groups"] > 1 and spec.dtype is _dtypes.float64:
-        return None  # XLA joins the groups with zeros, through which NaN and inf leak
     window = job.window
     result = jax.lax.conv_general_dilated(
         x,
@@ -35,6 +40,20 @@ def _convolve(
         precision="highest",
     )
     return [result if bias is None else result + bias.reshape(-1, *(1,) * len(window))]
+
+
+@convolve_backward.register(JaxBackend)
+def _convolve_backward(spec: Spec, job: WindowJob, x: Array, g: Array) -> Array | None:
+    kernel = spec.zeros(kernel_shape(job, x, g))
+    if not _has_convolution(spec, job, x):
+        return None
+    return jax.linear_transpose(partial(_convolve, spec, job, x), kernel)([g])[0]
+
+
+@max_pool_backward.register(JaxBackend)
+def _max_pool_backward(spec: Spec, job: WindowJob, x: Array, y: Array, g: Array) -> Array:
+    """XLA fuses the choices of the forward step, and is slow to scatter."""
+    return jax.vjp(partial(job.run, spec), x)[1]([g])[0]
 
 
 @partial(jax.jit, static_argnums=(1, 2))

@@ -16,6 +16,7 @@ from rawt._typing import Array, Shape
 from rawt.ops.elementwise import activations
 from rawt.ops.linalg.products import affine_map
 from rawt.ops.networks import norms
+from rawt.ops.networks._attention_backward import Cotangents, attended_backward, backward_at_once
 from rawt.ops.networks.attending import attended, attended_at_once
 from rawt.ops.networks.warping import sampled
 from rawt.shapes._sizes import exceeds, is_symbolic
@@ -51,23 +52,33 @@ def _normalised(spec: Spec, *arguments: Any) -> Array | None:
     return None if is_compiling() else _at_any_size(spec, *arguments)
 
 
+def _rows_per_block(query: Array, key: Array) -> int | None:
+    """None if one block holds all of the scores."""
+    length, per_row = query.shape[-2], prod(query.shape[:-2]) * key.shape[-2]
+    fits = not exceeds(length * per_row, _BLOCK_CELLS)
+    return None if fits else min(max(_BLOCK_CELLS // per_row, 16), length)
+
+
+def _block(start: Array, rows: int, lead: Any, *arrays: Any) -> list[Any]:
+    """The lead of some rows, and those rows of each array."""
+    return [None if lead is None else lead + start] + [
+        x if x is None or x.shape[-2] == 1 else jax.lax.dynamic_slice_in_dim(x, start, rows, -2)
+        for x in arrays
+    ]
+
+
 @partial(jax.jit, static_argnums=0)
 def _in_a_loop(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
 ) -> Array:
     """The definition's blocks would each be compiled, and all be kept for a gradient."""
-    length, per_row = query.shape[-2], prod(query.shape[:-2]) * key.shape[-2]
-    if not exceeds(length * per_row, _BLOCK_CELLS):
+    length, rows = query.shape[-2], _rows_per_block(query, key)
+    if rows is None:
         return attended_at_once(spec, query, key, value, mask, lead, scale)
-    rows = min(max(_BLOCK_CELLS // per_row, 16), length)
 
     def fill(number: Array, result: Array) -> Array:
         start = jnp.minimum(number * rows, length - rows)  # the last block may overlap
-        queries, allowed = (
-            x if x is None or x.shape[-2] == 1 else jax.lax.dynamic_slice_in_dim(x, start, rows, -2)
-            for x in (query, mask)
-        )
-        later = None if lead is None else lead + start
+        later, queries, allowed = _block(start, rows, lead, query, mask)
         part = attended_at_once(spec, queries, key, value, allowed, later, scale)
         return jax.lax.dynamic_update_slice_in_dim(result, part, start, -2)
 
@@ -80,3 +91,26 @@ def _attended(spec: Spec, query: Array, key: Array, *others: Any) -> Array | Non
     if any(map(is_symbolic, (*query.shape, *key.shape))):
         return None
     return _in_a_loop(spec, query, key, *others)
+
+
+@attended_backward.register(JaxBackend)
+@partial(jax.jit, static_argnums=0)
+def _attended_backward(
+    spec: Spec, g: Array, y: Array, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float
+) -> Cotangents:
+    length, size = q.shape[-2], _rows_per_block(q, k)
+    if size is None:
+        return backward_at_once(spec, g, y, q, k, v, mask, lead, scale)
+
+    def add(rows: int, number: Any, totals: Cotangents) -> Cotangents:
+        later, allowed, *own = _block(number * size, rows, lead, mask, g, y, q)
+        of_q, of_k, of_v = backward_at_once(
+            spec, own[0], own[1], own[2], k, v, allowed, later, scale
+        )
+        of_q = jax.lax.dynamic_update_slice_in_dim(totals[0], of_q, number * size, -2)
+        return of_q, totals[1] + of_k, totals[2] + of_v
+
+    count, rest = divmod(length, size)
+    blank = tuple(map(jnp.zeros_like, (q, k, v)))
+    totals: Cotangents = jax.lax.fori_loop(0, count, jax.checkpoint(partial(add, size)), blank)
+    return add(rest, count, totals) if rest else totals

@@ -14,7 +14,12 @@ from rawt._core.strides import flat_positions
 from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
-from rawt.ops._shared.scatter import scatter_lanes, shared_among_ties
+from rawt.ops._shared.scatter import (
+    MOST_PLAIN_ADDITIONS,
+    scatter_lanes,
+    shared_among_ties,
+    slices_added,
+)
 from rawt.shapes._sizes import is_within
 
 
@@ -93,3 +98,12 @@ def _scatter(
     if is_safe or spec.dtype.kind not in "fc":
         return _folded(reduce, axis, *arrays)
     return _compiled(spec, reduce, axis, *arrays)
+
+
+@slices_added.register(JaxBackend)
+def _slices_added(
+    spec: Spec, base: Array, positions: Array, values: Array, axis: int
+) -> Array | None:
+    if not is_within(positions.shape[0], MOST_PLAIN_ADDITIONS):
+        return None
+    return base.at[(*(slice(None),) * axis, positions)].add(values)

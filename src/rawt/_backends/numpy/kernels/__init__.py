@@ -10,6 +10,7 @@ from rawt._backends.numpy.kernels import (
     manipulation,
     norms,
     ordering,
+    pooling,
     products,
     random,
     reductions,

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.products import is_moderate
 from rawt._core.elementwise import Elementwise
+from rawt._core.kernel import Pointwise
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops.elementwise import _gaussian, activations
+from rawt.ops.elementwise._backward import NORMAL_PEAK, gelu_backward
 from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.shapes._basic import blocks_in_order
 
@@ -29,23 +32,31 @@ _GELU_POLYNOMIAL = [
     )
 ]  # fmt: skip
 
-Fill = Callable[..., bool]  # (spec, x, out, *numbers); False if the block needs the definition
+Fill = Callable[..., bool]  # (spec, *arrays, out, *numbers); False if a block needs the definition
 
 
-def _in_blocks(op: Elementwise) -> Callable[[Fill], Fill]:
+def _in_blocks(
+    op: Elementwise | Pointwise[Array, Array, Array], count: int = 1
+) -> Callable[[Fill], Fill]:
+    """The first `count` operands are arrays."""
+
     def register(fill: Fill) -> Fill:
         @op.register(NumPyBackend)
         @np.errstate(all="ignore")
-        def native(spec: Spec, x: Array, *numbers: Any) -> Array | None:
+        def native(spec: Spec, *operands: Any) -> Array | None:
+            arrays, numbers, x = operands[:count], operands[count:], operands[count - 1]
             if not x.ndim or not x.size or any(type(number) is not float for number in numbers):
+                return None
+            if arrays[0].shape != x.shape:
                 return None
             result, cells = np.empty_like(x, spec.native), _BLOCK_BYTES // x.itemsize
             if x.size <= cells:
-                return result if fill(spec, x, result, *numbers) else None
+                return result if fill(spec, *arrays, result, *numbers) else None
 
             def run(key: tuple[slice, ...]) -> None:
-                if not fill(spec, x[key], result[key], *numbers):
-                    result[key] = op.generic(spec, x[key], *numbers)
+                parts = [array[key] for array in arrays]
+                if not fill(spec, *parts, result[key], *numbers):
+                    result[key] = op.generic(spec, *parts, *numbers)
 
             keys = blocks_in_order(x.shape, cells, spec.memory.memory_order(x))
             spec.scheduler.run_all(run, list(keys))
@@ -91,8 +102,11 @@ def _erf(spec: Spec, x: Array, out: Array) -> bool:
     return True
 
 
-def _single_gelu(spec: Spec, x: Array, out: Array) -> bool:
-    """`x / 2 * (1 + tanh(x * P(x * x)))`, in two thirds of the time that `log_erfc` would take."""
+def _normal_share(spec: Spec, x: Array, out: Array) -> Array:
+    """Fills `out` with `(1 + tanh(x * P(x * x))) / 2`, and gives the squares.
+
+    For float32 that takes two thirds of the time that `log_erfc` would.
+    """
     (highest, *middle, lowest), squares = _GELU_POLYNOMIAL, np.square(x)
     np.multiply(squares, highest, out)
     for coefficient in middle:
@@ -103,14 +117,29 @@ def _single_gelu(spec: Spec, x: Array, out: Array) -> bool:
     np.tanh(out, out)
     out += spec.constant(1)
     out *= spec.constant(0.5)
-    out *= x
-    return bool(x.min() > -inf)
+    return squares
+
+
+@_in_blocks(gelu_backward, 2)
+def _gelu_backward(spec: Spec, g: Array, x: Array, out: Array) -> bool:
+    if x.itemsize != 4:
+        return False
+    density = _normal_share(spec, x, out)
+    density *= spec.constant(-0.5)
+    density += spec.constant(log(NORMAL_PEAK))
+    np.exp(density, density)
+    density *= x
+    out += density
+    out *= g
+    return is_moderate(density)
 
 
 @_in_blocks(activations.GELU)
 def _gelu(spec: Spec, x: Array, out: Array) -> bool:
     if x.itemsize == 4:
-        return _single_gelu(spec, x, out)
+        _normal_share(spec, x, out)
+        out *= x
+        return bool(x.min() > -inf)
     size, reach = np.abs(x), _gaussian.REACH * sqrt(2)
     if not size.max() <= reach:
         np.copyto(size, 0, where=size > reach)

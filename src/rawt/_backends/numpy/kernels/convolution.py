@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._core.scheduling.tiling import WindowJob
+from rawt._core.scheduling.tiling import Key, WindowJob
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve
 from rawt.ops.networks._sliding import padded
+from rawt.ops.networks._window_backward import convolve_backward, kernel_shape
 from rawt.shapes._basic import blocks
 from rawt.shapes._windows import Window
 
@@ -101,6 +103,28 @@ def _filtered(spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array |
     return result
 
 
+def _unfolded_tiles(job: WindowJob, x: Array) -> Iterator[tuple[slice, slice, Key, Array]]:
+    """Some groups, their channels of the result, a tile of those, and the columns for it."""
+    groups, (_, channels, *sizes) = job.options["groups"], job.result_shape(x.shape)
+    inputs, outputs = x.shape[1] // groups, channels // groups
+    depth = inputs * prod(axis.kernel for axis in job.window)
+    plane_cells, cells = prod(sizes) * (depth + outputs), _TILE_BYTES // x.itemsize
+    if prod(sizes) >= _WIDE_PLANE:
+        cells = min(cells, plane_cells * groups)
+    unfolder, geometry = None, None
+    # Groups are independent, so a few whole planes make a better tile than a strip of them all.
+    for (part,) in blocks((groups,), cells // plane_cells):
+        source = x[:, part.start * inputs : part.stop * inputs]
+        own = slice(part.start * outputs, part.stop * outputs)
+        for key in job._replace(channels=own.stop - own.start).tiles(source.shape, cells):
+            cut, tile = job.tile(key)
+            piece = source[cut]
+            wanted = (piece.shape, [(axis.windows, axis.before) for axis in tile.window])
+            if unfolder is None or wanted != geometry:
+                unfolder, geometry = _Unfolder(piece, tile.window), wanted
+            yield part, own, key, unfolder.unfold(piece).reshape(part.stop - part.start, depth, -1)
+
+
 @convolve.register(NumPyBackend)
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
@@ -113,30 +137,30 @@ def _convolve(
         return None
     groups, result = job.options["groups"], np.empty(job.result_shape(x.shape), spec.native)
     rows = kernel.reshape(groups, len(kernel) // groups, -1)
-    inputs, (outputs, depth) = kernel.shape[1], rows.shape[1:]
-    plane_cells = prod(result.shape[2:]) * (depth + outputs)
-    cells = _TILE_BYTES // x.itemsize
-    if prod(result.shape[2:]) >= _WIDE_PLANE:
-        cells = min(cells, plane_cells * groups)
-    unfolder, geometry = None, None
-    # Groups are independent, so a few whole planes make a better tile than a strip of them all.
-    for (part,) in blocks((groups,), cells // plane_cells):
-        source = x[:, part.start * inputs : part.stop * inputs]
-        channels = slice(part.start * outputs, part.stop * outputs)
-        for key in job._replace(channels=channels.stop - channels.start).tiles(source.shape, cells):
-            cut, tile = job.tile(key)
-            target, piece = result[:, channels][key], source[cut]
-            wanted = (piece.shape, [(axis.windows, axis.before) for axis in tile.window])
-            if unfolder is None or wanted != geometry:
-                unfolder, geometry = _Unfolder(piece, tile.window), wanted
-            _multiply(rows[part], unfolder.unfold(piece), target)
-            if bias is not None:
-                target += bias[channels].reshape(-1, *(1,) * len(job.window))
+    for part, channels, key, columns in _unfolded_tiles(job, x):
+        target = result[:, channels][key]
+        _multiply(rows[part], columns, target)
+        if bias is not None:
+            target += bias[channels].reshape(-1, *(1,) * len(job.window))
     return [result]
 
 
+@convolve_backward.register(NumPyBackend)
+def _convolve_backward(spec: Spec, job: WindowJob, x: Array, g: Array) -> Array | None:
+    if not (x.size and g.size and spec.is_plain and x.dtype == g.dtype == spec.native):
+        return None
+    shape, groups = kernel_shape(job, x, g), job.options["groups"]
+    total = np.zeros((groups, shape[0] // groups, prod(shape[1:])))
+    for part, channels, key, columns in _unfolded_tiles(job, x):
+        shares = g[:, channels][key].swapaxes(0, 1)
+        if shares.shape[1] > 1:
+            shares, source = np.empty(shares.shape, spec.native), shares
+            _copy_rows(shares, source)
+        total[part] += np.matmul(columns, shares.reshape(*total[part].shape[:2], -1).mT).mT
+    return spec.cast(total).reshape(shape)
+
+
 def _multiply(rows: Array, columns: Array, target: Array) -> None:
-    columns = columns.reshape(len(rows), rows.shape[2], -1)
     if len(target) == 1:  # a tile's positions are contiguous within each channel
         np.matmul(rows, columns, out=target.reshape(*rows.shape[:2], -1))
     else:

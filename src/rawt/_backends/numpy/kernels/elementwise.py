@@ -13,7 +13,9 @@ from rawt._core.elementwise import Plan
 from rawt._core.spec import Spec
 from rawt._tensor.writes import in_place
 from rawt._typing import Array
+from rawt.ops._shared.masking import kept_where
 from rawt.ops._shared.parts import from_parts
+from rawt.ops.elementwise._backward import relu_backward
 from rawt.ops.elementwise.activations import RELU, SIGMOID
 from rawt.ops.elementwise.arithmetic import POW
 from rawt.ops.elementwise.choosing import CLIP, FMAX, FMIN
@@ -88,3 +90,16 @@ def _from_parts(spec: Spec, real: Array, imag: Array) -> Array:
     z = np.empty_like(real, spec.native)
     z.real, z.imag = real, imag
     return z
+
+
+@kept_where.register(NumPyBackend)
+def _kept_where(spec: Spec, mask: Array, x: Array) -> Array | None:
+    """`where` is slow on a mixed mask. As integers, inf and NaN times 0 are 0 too."""
+    if not spec.is_plain or x.dtype != spec.native or not mask.ndim:
+        return None
+    return np.multiply(x.view(f"i{x.itemsize}"), mask).view(x.dtype)
+
+
+@relu_backward.register(NumPyBackend)
+def _relu_backward(spec: Spec, g: Array, y: Array) -> Array | None:
+    return _kept_where(spec, y != 0, g)

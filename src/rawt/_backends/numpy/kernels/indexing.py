@@ -10,13 +10,13 @@ from rawt._core.spec import Spec
 from rawt._core.strides import flat_positions
 from rawt._typing import Array
 from rawt.ops._shared.indices import known_in_range, unravelled
-from rawt.ops._shared.scatter import count_bins, scatter_lanes
+from rawt.ops._shared.scatter import count_bins, scatter_lanes, slices_added
 from rawt.ops.indexing.assignment import put, write_cells
 from rawt.ops.indexing.gathering import take_slices
 from rawt.ops.indexing.keys import KEY_ERRORS, Entries, bare_key
 from rawt.ops.indexing.reading import read_cells, take_cells
 from rawt.ops.indexing.scattering import scatter_in_place
-from rawt.shapes._basic import blocks
+from rawt.shapes._basic import blocks, replaced
 from rawt.shapes._index import is_basic
 
 _FOLDS = {"add": np.add, "multiply": np.multiply, "min": np.minimum, "max": np.maximum}
@@ -145,3 +145,18 @@ def _scatter_in_place(
 @count_bins.register(NumPyBackend)
 def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> Array | None:
     return np.bincount(bins, weights, length) if weights is None or spec.is_plain else None
+
+
+@slices_added.register(NumPyBackend)
+def _slices_added(
+    spec: Spec, base: Array, positions: Array, values: Array, axis: int
+) -> Array | None:
+    """Only the slices that are named are read and written."""
+    if len(positions) >= base.shape[axis]:
+        return None
+    places, inverse = np.unique(positions, return_inverse=True)
+    if len(places) < len(positions):
+        blank = spec.zeros(replaced(base.shape, axis, len(places)))
+        positions, values = places, slices_added.generic(spec, blank, inverse, values, axis)
+    base[(*(slice(None),) * axis, positions)] += values
+    return base

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import inf
 from typing import Any
 
@@ -13,6 +14,7 @@ from rawt._core.spec import Spec
 from rawt._core.summing import squares_of_rows, terms
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
+from rawt.ops.networks._norm_backward import normalised_backward, summed_to
 from rawt.shapes._basic import block_of, blocks
 
 _BLOCK_CELLS = 2**17
@@ -28,8 +30,8 @@ def _totals(spec: Spec, rows: Array) -> Array:
     return np.vecdot(rows, np.ones(rows.shape[1], spec.native))
 
 
-def _standardise(spec: Spec, rows: Array, out: Array, eps: float, is_centred: bool) -> bool:
-    """False if the values are too large, too small or too far from 0 for one pass."""
+def _standardise(spec: Spec, rows: Array, out: Array, eps: float, is_centred: bool) -> Array | None:
+    """The factors. None if the values are too large, too small or too far from 0 for one pass."""
     length = rows.shape[-1]
     if is_centred:
         means = _totals(spec, rows)[:, None] / length
@@ -38,10 +40,21 @@ def _standardise(spec: Spec, rows: Array, out: Array, eps: float, is_centred: bo
     squares = _squares(rows) if is_short else squares_of_rows(rows, _squares, spec.xp.sum)
     variance = squares[:, None] / length + eps
     if not known_between(spec, variance, norms.least_sound_variance(spec), inf):
-        return False
+        return None
     factors = variance**-0.5
     np.multiply(rows, factors, out)
-    return not is_centred or bool(np.abs(means * factors).max() < norms.HARMLESS_OFFSET)
+    return (
+        None if is_centred and np.abs(means * factors).max() >= norms.HARMLESS_OFFSET else factors
+    )
+
+
+def _rows(spec: Spec, x: Array, length: int) -> Array:
+    return np.require(x, spec.native, ["C", "A"]).reshape(-1, length)
+
+
+def _keys(x: Array, axes: Shape) -> Iterator[tuple[slice, ...]]:
+    for outer in blocks(x.shape[: axes[0]], _BLOCK_CELLS // terms(x.shape, axes)):
+        yield (*outer, *(slice(None),) * len(axes))
 
 
 @norms.normalised.register(NumPyBackend)
@@ -50,12 +63,11 @@ def _normalised(
 ) -> Array | None:
     if axes[0] + len(axes) != x.ndim:
         return None
-    lanes, length = x.shape[: axes[0]], terms(x.shape, axes)
-    result = np.empty(x.shape, spec.native)
+    length, result = terms(x.shape, axes), np.empty(x.shape, spec.native)
 
     def fill(part: Array, out: Array, weight: Any, bias: Any) -> None:
-        rows = np.require(part, spec.native, ["C", "A"]).reshape(-1, length)
-        if not _standardise(spec, rows, out.reshape(-1, length), eps, is_centred):
+        rows = _rows(spec, part, length)
+        if _standardise(spec, rows, out.reshape(-1, length), eps, is_centred) is None:
             out[...] = norms.standardised_at_any_size(spec, part, axes, eps, is_centred)
         if weight is not None:
             out *= weight
@@ -65,10 +77,38 @@ def _normalised(
     if x.size <= _BLOCK_CELLS:
         fill(x, result, weight, bias)
         return result
-    for outer in blocks(lanes, _BLOCK_CELLS // length):
-        key = (*outer, *(slice(None),) * len(axes))
+    for key in _keys(x, axes):
         fill(x[key], result[key], *(a if a is None else block_of(a, key) for a in (weight, bias)))
     return result
+
+
+@normalised_backward.register(NumPyBackend)
+def _normalised_backward(
+    spec: Spec, g: Array, x: Array, weight: Any, axes: Shape, eps: float, is_centred: bool
+) -> list[Array] | None:
+    length = terms(x.shape, axes)
+    if axes[0] + len(axes) != x.ndim:
+        return None
+    result = np.empty(x.shape, spec.native)
+    total = None if weight is None else np.zeros(weight.shape)
+    for key in _keys(x, axes):
+        shares, lanes = g[key], result[key].reshape(-1, length)
+        factors = _standardise(spec, _rows(spec, x[key], length), lanes, eps, is_centred)
+        if factors is None:
+            return None
+        if total is not None:
+            own = block_of(total, key)
+            own += summed_to(spec, shares * result[key], own.shape)
+            shares = shares * block_of(weight, key)
+        shares = _rows(spec, shares, length)
+        is_short = length <= norms.SHORT_LANE
+        slopes = np.vecdot(shares, lanes) if is_short else _totals(spec, shares * lanes)
+        lanes *= slopes[:, None] / -length
+        lanes += shares
+        if is_centred:
+            lanes -= _totals(spec, shares)[:, None] / length
+        lanes *= factors
+    return [result] if total is None else [result, spec.cast(total)]
 
 
 @norms.normalised_channels.register(NumPyBackend)

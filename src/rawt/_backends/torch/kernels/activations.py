@@ -13,13 +13,18 @@ from rawt._backends.torch.reading import can_read
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.elementwise import activations
+from rawt.ops.elementwise import _backward, activations
 from rawt.ops.elementwise.transcendental import RSQRT
 
 
 @activations.RELU.register(TorchBackend)
 def _relu(spec: Spec, x: Array) -> Array | None:
     return torch.relu(x) if spec.dtype.kind == "f" else None
+
+
+@_backward.relu_backward.register(TorchBackend)
+def _relu_backward(spec: Spec, g: Array, y: Array) -> Array:
+    return torch.ops.aten.threshold_backward(*torch.broadcast_tensors(g, y), 0)
 
 
 @activations.SIGMOID.register(TorchBackend)
@@ -54,8 +59,15 @@ def _gelu(form: str, spec: Spec, x: Array) -> Array:
     return torch.where(x > activations.GELU_REACH, x, values) if x.is_cpu else values
 
 
+def _gelu_backward(form: str, spec: Spec, g: Array, x: Array) -> Array:
+    near = x.clamp(-activations.GELU_REACH, activations.GELU_REACH)
+    return torch.ops.aten.gelu_backward(*torch.broadcast_tensors(g, near), approximate=form)
+
+
 activations.GELU.register(TorchBackend)(partial(_gelu, "none"))
 activations.TANH_GELU.register(TorchBackend)(partial(_gelu, "tanh"))
+_backward.gelu_backward.register(TorchBackend)(partial(_gelu_backward, "none"))
+_backward.tanh_gelu_backward.register(TorchBackend)(partial(_gelu_backward, "tanh"))
 
 
 def _is_small_number(value: Any) -> bool:

@@ -9,7 +9,7 @@ from rawt._backends.numpy.kernels.indexing import store
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.private import may_have_tangents
-from rawt._backends.torch.reading import can_read, has_values, is_untracked
+from rawt._backends.torch.reading import can_read, has_memory, has_values, is_traced, is_untracked
 from rawt._backends.torch.unsigned import is_wide_unsigned
 from rawt._core.base import RawTensor
 from rawt._core.spec import Spec
@@ -17,7 +17,14 @@ from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array
 from rawt.ops._shared.hosting import has_double
 from rawt.ops._shared.indices import unravelled
-from rawt.ops._shared.scatter import count_bins, needs_ties_shared, scatter_lanes, shared_among_ties
+from rawt.ops._shared.scatter import (
+    MOST_PLAIN_ADDITIONS,
+    count_bins,
+    needs_ties_shared,
+    scatter_lanes,
+    shared_among_ties,
+    slices_added,
+)
 from rawt.ops.indexing.assignment import put, write_cells
 from rawt.ops.indexing.gathering import take_slices
 from rawt.ops.indexing.keys import Entries, bare_key, view_key
@@ -209,3 +216,12 @@ def _count_bins(spec: Spec, bins: Array, weights: Array | None, length: int) -> 
     if not is_untracked(bins, bins if weights is None else weights) or _drifts(spec, bins, 0):
         return None
     return torch.bincount(bins, weights, length) if weights is None or spec.is_plain else None
+
+
+@slices_added.register(TorchBackend)
+def _slices_added(
+    spec: Spec, base: Array, positions: Array, values: Array, axis: int
+) -> Array | None:
+    if is_traced() or not has_memory(base) or len(positions) > MOST_PLAIN_ADDITIONS:
+        return None
+    return base.index_add_(axis, positions, values)

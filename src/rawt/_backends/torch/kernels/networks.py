@@ -25,6 +25,7 @@ from rawt._typing import Array
 from rawt.ops._shared.scaling import headroom
 from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
 from rawt.ops.networks._pool_definitions import avg_pool, max_pool
+from rawt.ops.networks._window_backward import convolve_backward, kernel_shape
 from rawt.shapes._sizes import exceeds
 
 _MOST_UNFOLDED = 2**21  # elements
@@ -58,17 +59,10 @@ def _unfolds_too_much(spec: Spec, job: WindowJob, x: Array, kernel: Array) -> bo
     return bool(positions * kernel[0].numel() > _MOST_UNFOLDED)
 
 
-@convolve.register(TorchBackend)
-@convolve_transposed.register(TorchBackend)
-def _convolve(
-    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
-) -> list[Array] | None:
+def _with_geometry(job: WindowJob, x: Array) -> tuple[Array, tuple[Any, ...]] | None:
+    """The input and the last arguments of `torch.convolution`, if it can do the job."""
     window = job.window
-    if not (_has_window_kernels(spec, x) or (x.numel() > 0 and suits_autocast(spec, x))):
-        return None
     if any(min(axis.before, axis.after) < 0 for axis in window):
-        return None
-    if _unfolds_too_much(spec, job, x, kernel):
         return None
     padding, extra = [axis.before for axis in window], [0] * len(window)
     if job.transposed:
@@ -79,12 +73,37 @@ def _convolve(
         x = F.pad(x, [width for axis in window[::-1] for width in (axis.before, axis.after)])
         padding = [0] * len(window)
     stride, dilation = [axis.stride for axis in window], [axis.dilation for axis in window]
-    geometry = (stride, padding, dilation, job.transposed, extra, job.options["groups"])
+    return x, (stride, padding, dilation, job.transposed, extra, job.options["groups"])
+
+
+@convolve.register(TorchBackend)
+@convolve_transposed.register(TorchBackend)
+def _convolve(
+    spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
+) -> list[Array] | None:
+    if not (_has_window_kernels(spec, x) or (x.numel() > 0 and suits_autocast(spec, x))):
+        return None
+    if _unfolds_too_much(spec, job, x, kernel):
+        return None
+    if (found := _with_geometry(job, x)) is None:
+        return None
+    x, geometry = found
     if is_compiling():  # compilers and exporters know only the public function
         return [without_autocast(torch.convolution, x, kernel, bias, *geometry)]
     is_guarded = _could_use_tf32_backward(spec, x, kernel)
     function = cuda.ConvolutionInFullPrecision.apply if is_guarded else cuda.convolution
     return [without_autocast(function, x, kernel, bias, geometry)]
+
+
+@convolve_backward.register(TorchBackend)
+def _convolve_backward(spec: Spec, job: WindowJob, x: Array, g: Array) -> Array | None:
+    if not (_has_window_kernels(spec, x) and g.numel()) or is_traced() or may_have_tangents():
+        return None
+    kernel, found = x.new_zeros(kernel_shape(job, x, g)), _with_geometry(job, x)
+    if found is None or (x.is_cuda and any(map(spec.tracing.records_history, (x, g)))):
+        return None  # the next derivative would follow PyTorch's setting for TF32
+    others = None, *found[1], (False, True, False)
+    return without_autocast(cuda.convolution_backward, g, found[0], kernel, *others)[1]
 
 
 def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | None:

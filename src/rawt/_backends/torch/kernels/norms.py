@@ -18,6 +18,7 @@ from rawt._core.spec import Spec
 from rawt._core.summing import squares_of_rows
 from rawt._typing import Array, Shape
 from rawt.ops.networks import norms
+from rawt.ops.networks._norm_backward import normalised_backward
 
 
 def _is_for_definition(x: Array) -> bool:
@@ -77,6 +78,23 @@ def _normalised(
     if is_centred:
         return _if_sound(spec, *torch.native_layer_norm(x, sizes, weight, bias, eps))
     return spec.cast(F.rms_norm(x, sizes, weight, eps))
+
+
+@normalised_backward.register(TorchBackend)
+def _normalised_backward(
+    spec: Spec, g: Array, x: Array, weight: Any, axes: Shape, eps: float, is_centred: bool
+) -> list[Array] | None:
+    sizes, arrays = x.shape[axes[0] :], (g, x) if weight is None else (g, x, weight)
+    if not (is_centred and len(sizes) == len(axes) and is_untracked(*arrays)):
+        return None
+    if weight is not None and weight.shape != sizes:
+        return None
+    lanes, *moments = torch.native_layer_norm(x, sizes, None, None, eps)
+    if _if_sound(spec, lanes, *moments) is None:
+        return None
+    wanted = True, weight is not None, False
+    found = torch.ops.aten.native_layer_norm_backward(g, x, sizes, *moments, weight, None, wanted)
+    return list(found[: len(arrays) - 1])
 
 
 @norms.normalised_groups.register(TorchBackend)
