@@ -3,8 +3,8 @@
 import argparse
 import math
 import time
+from importlib import import_module
 
-import autodiff as ad
 from sklearn.datasets import load_digits
 
 import rawt
@@ -16,19 +16,36 @@ def initial_parameters(random):
     def weights(shape, fan_in):
         return random.normal(shape, std=math.sqrt(2 / fan_in))
 
-    tensors = [
+    return [
         *(weights((16, 1, 3, 3), 9), rawt.zeros((16, 1, 1))),
         *(weights((32, 16, 3, 3), 144), rawt.zeros((32, 1, 1))),
         *(weights((128, 10), 128), rawt.zeros(10)),
     ]
-    return [ad.Node(t) for t in tensors]
 
 
-def network(images, parameters):
-    x, (*convolutions, weight, bias) = ad.Node(images), parameters
+def network(parameters, x):
+    *convolutions, weight, bias = parameters
     for kernel, shift in zip(convolutions[::2], convolutions[1::2]):
-        x = ad.max_pool2d(ad.relu(ad.add(ad.conv2d(x, kernel, padding=1), shift)), 2)
-    return ad.add(ad.matmul(ad.flatten(x), weight), bias)
+        x = (x.conv2d(kernel, padding=1) + shift).relu().max_pool2d(2)
+    return x.reshape((len(x), -1)) @ weight + bias
+
+
+def loss(parameters, images, labels):
+    return network(parameters, images).cross_entropy(labels).mean()
+
+
+@rawt.jit
+def epoch(state, images, labels, rate):
+    """Gradient descent with momentum, over the batches along the first axis."""
+
+    def step(state, batch):
+        parameters, velocities = state
+        value, gradients = rawt.value_and_grad(loss)(parameters, *batch)
+        velocities = [0.9 * old + gradient for old, gradient in zip(velocities, gradients)]
+        return ([x - rate * v for x, v in zip(parameters, velocities)], velocities), value
+
+    state, losses = rawt.scan(step, state, (images, labels))
+    return state, losses.mean()
 
 
 def train(backend, seed, epochs):
@@ -37,21 +54,16 @@ def train(backend, seed, epochs):
     images = rawt.asarray(digits.images[:, None] / 16, dtype=rawt.float32, backend=backend)
     labels = rawt.asarray(digits.target, backend=backend)
     held_out, training = random.permutation(len(labels)).split([HELD_OUT, len(labels) - HELD_OUT])
-    parameters = initial_parameters(random)
-    velocities = [rawt.zeros_like(parameter.value) for parameter in parameters]
-    curve = []
-    for epoch in range(epochs):
-        rate, losses = 0.03 * (1 - epoch / epochs), []
-        for batch in training[random.permutation(len(training))].reshape((-1, BATCH)):
-            loss = ad.cross_entropy(network(images[batch], parameters), labels[batch])
-            for node, velocity, gradient in zip(
-                parameters, velocities, ad.gradients(loss, parameters)
-            ):
-                node.value.add_(velocity.multiply_(0.9).add_(gradient), alpha=-rate)
-            losses.append(loss.value)
-        curve.append(rawt.stack(losses).mean().item())
-        print(f"{backend:<6} epoch {epoch + 1:>2}/{epochs}  loss {curve[-1]:.4f}", flush=True)
-    guesses = network(images[held_out], parameters).value.argmax(axis=1)
+    parameters, curve = initial_parameters(random), []
+    state = parameters, [rawt.zeros_like(x) for x in parameters]
+    for number in range(epochs):
+        batches = training[random.permutation(len(training))].reshape((-1, BATCH))
+        state, mean = epoch(state, images[batches], labels[batches], 0.03 * (1 - number / epochs))
+        if backend == "dask":  # or each epoch would work out all of the earlier ones again
+            state, mean = import_module("dask").persist(state, mean)
+        curve.append(mean.item())
+        print(f"{backend:<6} epoch {number + 1:>2}/{epochs}  loss {curve[-1]:.4f}", flush=True)
+    guesses = network(state[0], images[held_out]).argmax(axis=1)
     return curve, (guesses == labels[held_out]).mean().item()
 
 
@@ -71,7 +83,7 @@ def main():
     if args.epochs < 1 or args.seed < 0:
         parser.error("--epochs must be 1 or more, and --seed 0 or more")
     rows = []
-    for backend in filter(is_usable, ("numpy", "torch", "cupy")):
+    for backend in filter(is_usable, ("numpy", "torch", "jax", "dask", "cupy")):
         start = time.perf_counter()
         with rawt.config(backend=backend):
             rows.append(

@@ -153,7 +153,7 @@ class _Rule:
         if not (by_library or any(t._array.is_active for t in given)):
             return self.f(*args)
         assert self.halves is not None
-        (fwd, bwd), made = self.halves, []
+        (fwd, bwd), made = self.halves, list[Any]()
 
         def forward(parameters: list[RawTensor]) -> list[RawTensor]:
             pair = fwd(

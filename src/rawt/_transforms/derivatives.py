@@ -124,7 +124,7 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
     """
     op, outer = "vjp", Call("vjp", deep=True)
     require_functions(op, f=f)
-    primals, plan = outer.wrapped(primals), []
+    primals, plan = outer.wrapped(primals), list[Any]()
 
     def record() -> Any:
         this = Differentiated(op, f, range(len(primals)), has_aux, primals, {})
@@ -135,12 +135,12 @@ def vjp(f: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[An
 
     with outer.defaults():
         result, aux, residuals = run_once(op, record)
-    back = partial(_pulled_back, outer, flatten(primals)[1], residuals, *plan)
+    back = partial(pulled_back, outer, flatten(primals)[1], residuals, *plan)
     result, aux = (result, aux) if outer.place is None else outer.unwrapped((result, aux))
     return (result, back, aux)[: 2 + bool(has_aux)]
 
 
-def _pulled_back(
+def pulled_back(
     outer: Call,
     arguments: Any,
     residuals: list[RawTensor],

@@ -32,7 +32,7 @@ from rawt._interop.torch_functions import (
 )
 from rawt._transforms.checkpoint import call_checkpointed
 from rawt._transforms.custom import call_with_rule, custom_vjp
-from rawt._transforms.derivatives import call_grad, call_jacobian, jvp, vjp
+from rawt._transforms.derivatives import call_grad, call_jacobian, jvp, pulled_back, vjp
 from rawt._transforms.fuse import run_fused
 from rawt._transforms.jit import jit
 from rawt._transforms.jit.cache import Cache
@@ -131,7 +131,7 @@ def give_twins(*modules: dict[str, Any]) -> None:
         _give_twin(function.__name__, function, "with_bodies")
     for function in (call_grad, call_jacobian, call_mapped, call_checkpointed):
         _give_twin(function.__name__, function, "transformed")
-    for function in (call_with_rule, custom_vjp, vjp):
+    for function in (call_with_rule, custom_vjp, vjp, pulled_back):
         _give_twin(function.__name__, function, "with_closures")
     for function in (set_defaults, Generator.spawn, stepped_through):
         _give_twin(function.__name__, function, "uncompiled")

@@ -66,7 +66,7 @@ def _transposed(step: Step, varied: Flags, wanted: Flags) -> tuple[Program, Flag
     """A program from the operands and their tangents to the results and some of theirs."""
     passes = split(step.alone(), varied, wanted, range(len(varied)))
     blanks = [working(kind) for kind in chosen(step.types, wanted)]
-    first, reached = passes.backward.inputs - len(blanks), []
+    first, reached = passes.backward.inputs - len(blanks), list[bool]()
     linear = (False,) * first + (True,) * len(blanks)
     tangent_types = passes.backward.output_types
 
@@ -103,7 +103,8 @@ def _scan(step: Step, tangents: Tangents, wanted: Flags) -> tuple[Values, Tangen
     moving = varied_carries(step.operation, step.types, varied, wanted)
     flags, outputs = cut((*moving, *varied[count:]), count, mapped), (*moving, *wanted[count:])
     groups = cut(step.operands, count, mapped)
-    given = [x + filled_in(x, *of) for x, *of in zip(groups, cut(tangents, count, mapped), flags)]
+    triples = zip(groups, cut(tangents, count, mapped), flags)
+    given = [x + filled_in(x, steps, own) for x, steps, own in triples]
 
     def body(i: Tracer, *groups: Values) -> Values:
         inputs, steps = [i], [None]  # type: tuple[Values, Tangents]

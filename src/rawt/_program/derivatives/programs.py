@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 import rawt._program.derivatives.holders  # noqa: F401
-from rawt._program.batching.mapping import at_front, batched
+from rawt._program.batching.mapping import batched
+from rawt._program.batching.rules import at_front
 from rawt._program.derivatives.cotangents import widened, working
 from rawt._program.derivatives.forward import filled_in, pushed
 from rawt._program.derivatives.reverse import arrays_of, linearised, split

@@ -138,8 +138,8 @@ class Scope:
             errstate = None
         storage = storage or primitive.storage
         line = users_line() if has_effect or primitive.may_raise else None
-        context = of_kernels(), errstate, spec.tracing.mode()
-        operation = Operation(primitive, spec, *arguments, storage, *context, line)
+        settings, mode = of_kernels(), spec.tracing.mode()
+        operation = Operation(primitive, spec, *arguments, storage, settings, errstate, mode, line)
         return self.call(operation, operands, types, is_unique)
 
     def call(

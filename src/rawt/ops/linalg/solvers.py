@@ -185,7 +185,7 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
             cutoff = default_cutoff(spec, m.shape)
             solution, rank, values = least_squares(spec, left, right, cutoff, rounding)
         misses = new(right, spec) - shared_times(new(left, spec), new(solution, spec))
-        residuals = misses.abs().square().sum(axis=-2)
+        residuals = (misses * misses.conj()).real.sum(axis=-2)  # `abs` would have a kink at 0
     return Lstsq(
         _shaped_like(b, m.tensor(solution)),
         m.tensor(residuals._array, m.real),

@@ -54,10 +54,8 @@ def attended_backward(
     for part in (slice(0, middle), slice(middle, None)):
         keys, values = (x if shares_keys else along(x, axis, part) for x in (k, v))
         later = lead + part.start if axis == rows and lead is not None else lead
-        own = [along(x, axis, part) for x in (g, y, q)]
-        halves.append(
-            attended_backward(spec, *own, keys, values, part_of(mask, axis, part), later, scale)
-        )
+        own = along(g, axis, part), along(y, axis, part), along(q, axis, part), keys, values
+        halves.append(attended_backward(spec, *own, part_of(mask, axis, part), later, scale))
     of_query, of_key, of_value = (
         first + second if place and shares_keys else spec.xp.concat([first, second], axis=axis)
         for place, (first, second) in enumerate(zip(*halves))

@@ -41,7 +41,6 @@ def _in_blocks(
     """The first `count` operands are arrays."""
 
     def register(fill: Fill) -> Fill:
-        @op.register(NumPyBackend)
         @np.errstate(all="ignore")
         def native(spec: Spec, *operands: Any) -> Array | None:
             arrays, numbers, x = operands[:count], operands[count:], operands[count - 1]
@@ -62,6 +61,7 @@ def _in_blocks(
             spec.scheduler.run_all(run, list(keys))
             return result
 
+        op.register(NumPyBackend)(native)
         return fill
 
     return register

@@ -27,7 +27,7 @@ def _max_pool_backward(spec: Spec, job: WindowJob, x: Array, y: Array, g: Array)
         return None
     x, sizes = padded(spec, x, window, -inf), x.shape[2:]
     reaches = [max(axis.reach, axis.before + axis.size) for axis in window]
-    result = np.zeros((*x.shape[:2], *reaches), spec.native)
+    result: Array = np.zeros((*x.shape[:2], *reaches), spec.native)
     taps = list(product(*([axis.taps(tap) for tap in range(axis.kernel)] for axis in window)))
     overlaps = any(axis.span > axis.stride for axis in window)
 
