@@ -15,6 +15,7 @@ from rawt.shapes._sizes import SYMBOLS, is_symbolic
 
 if TYPE_CHECKING:
     from rawt._core.backend import Backend
+    from rawt._core.tracing import Tracing
 
 
 class Spec:
@@ -28,7 +29,8 @@ class Spec:
 
     def __init__(self, backend: Backend, dtype: DType, device: Device) -> None:
         self.backend = backend
-        self.memory, self.tracing = backend.memory, backend.tracing
+        self.memory = backend.memory
+        self.tracing: Tracing = backend.tracing
         self.dtype = dtype
         self.device = device
         self.array_type, self.shares_memory = (

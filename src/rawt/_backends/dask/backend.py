@@ -24,7 +24,7 @@ from rawt._typing import Array
 
 
 def _unless(error: Exception, chunk: Array, failed: Array) -> Array:
-    if failed:
+    if failed.any():
         raise copy(error)
     return chunk
 
@@ -41,9 +41,10 @@ class DaskTracing(Tracing):
         return str(dask.config.get("array.chunk-size"))
 
     def guard(self, array: Array, bad: Array, error: Exception) -> Array:
-        return map_cells(
-            "check", partial(_unless, error), array.dtype, array, self.backend.xp.any(bad)
-        )
+        """Indices are checked chunk by chunk, so that none has to wait for all the others."""
+        is_local = array.dtype.kind in "iu" and bad.shape == array.shape
+        failed = bad.rechunk(array.chunks) if is_local and bad.size else self.backend.xp.any(bad)
+        return map_cells("check", partial(_unless, error), array.dtype, array, failed)
 
 
 class DaskBackend(NumPyLikeBackend):

@@ -6,6 +6,7 @@ task, and stays lazy. A loop on large ones runs now, and persists its carry afte
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -27,6 +28,7 @@ from rawt._program.running.writer import Compiled
 from rawt._typing import Array
 from rawt.shapes._basic import replaced
 
+_MOST_MERGED = 4  # chunks of values that are written to one chunk
 _SMALL_SHARE = 8  # an array is small up to Dask's chunk size over this
 
 
@@ -106,6 +108,17 @@ def _persisted(models: list[Any], *arrays: Any) -> tuple[Any, ...]:
     return dask.persist(*carries, *arrays[len(models) :])  # type: ignore[no-any-return]
 
 
+def _written(write: Callable[..., Array], target: Array, key: Any, values: Array) -> Array:
+    """A chunk that took many of the values' chunks would keep alive all that they came from."""
+    axes = [axis for axis, entry in enumerate(key) if type(entry) is slice]
+    finer = {
+        axis: -(-target.shape[axis] // count)
+        for axis, count in zip(axes[::-1], values.numblocks[::-1])
+        if count > _MOST_MERGED * target.numblocks[axis]
+    }
+    return write(target.rechunk(finer) if finer and target.size else target, key, values)
+
+
 def _small_bytes() -> int:
     return int(parse_bytes(dask.config.get("array.chunk-size"))) // _SMALL_SHARE
 
@@ -120,6 +133,13 @@ class DaskReplay(Replay):
 
     def on_fused(self, task: Task) -> list[Ref]:
         return self.called(partial(_by_chunk, task.operation.option("body")), task)
+
+    def on_write(self, task: Task) -> list[Ref] | None:
+        if not _is_on_dask(task.types[0].spec):
+            return super().on_write(task)
+        write = self.source.name(partial(_written, self.bound(task.operation)))
+        arguments = self.overwritable(task), self.key(task), self.array(task.operands[-1])
+        return [self.result(f"{write}({', '.join(arguments)})", task.types[0])]
 
     def _is_small(self, task: Task) -> bool:
         """The user's callbacks must get Dask's arrays."""
