@@ -109,9 +109,9 @@ def _on_jax(loss, function, given):
 COMPARISONS = {"numpy": _on_numpy, "torch": _on_torch, "jax": _on_jax}
 
 
-def races(backend, chosen=losses.LOSSES):
+def races(backend):
     """Each after the name of its work."""
-    for loss in chosen:
+    for loss in losses.LOSSES:
         function, given = partial(loss.function, losses.of_rawt()), _arguments(loss, backend)
         for work, *sides in COMPARISONS[backend](loss, function, given):
             yield work, Race(f"{work}: {loss.name}", *sides)

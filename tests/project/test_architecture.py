@@ -30,6 +30,8 @@ TESTED_ELSEWHERE = {
     "programs/test_jit.py": "jit",
     "programs/test_loops.py": "scan fori_loop while_loop cond associative_scan",
     "programs/test_native.py": "native",
+    "derivatives/test_derivative_calls.py": "grad value_and_grad jvp vjp jacobian hessian vmap",
+    "derivatives/test_custom_rules.py": "custom_vjp checkpoint",
     "tensor/test_moving.py": "compute_hash",
     "project/test_testing.py": "testing.assert_close",
     "randomness/test_random.py": "random.uniform random.normal random.integers random.permutation",

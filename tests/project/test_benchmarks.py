@@ -4,7 +4,7 @@ import pytest
 from cases import CASES
 
 import rawt
-from benchmarks import gpu_calls, harness, large_calls, programs, small_calls
+from benchmarks import gpu_calls, gradients, harness, large_calls, programs, small_calls
 from benchmarks.large_cases import large_cases
 
 
@@ -43,5 +43,14 @@ def test_the_peers_for_a_gpu_agree_on_the_cpu(library):
 def test_whole_programs_agree_with_their_peers(library):
     races = list(programs.races(library))
     assert len(races) >= 12
+    for race in races:
+        harness.require_same(race.ours(), race.peer(), race.tolerance)
+
+
+@pytest.mark.thorough(library=("torch", "jax"))
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax"])
+def test_gradients_agree_with_their_peers(library):
+    races = [race for _, race in gradients.races(library) if race.tolerance]
+    assert len(races) >= 9
     for race in races:
         harness.require_same(race.ours(), race.peer(), race.tolerance)

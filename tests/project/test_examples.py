@@ -5,6 +5,7 @@ from pathlib import Path
 
 import chat
 import digits
+import fine_tune
 import kalman
 import numpy as np
 import pytest
@@ -27,13 +28,18 @@ def run(*arguments):
     )
 
 
-@pytest.mark.rawt_backends("torch", *GPUS)
-def test_digits_learns_alike_on_each_backend(backend):
-    curve, accuracy = digits.train(backend.name, seed=0, epochs=12)
+@pytest.fixture(scope="module")
+def digits_on_numpy():
     with rawt.config(backend="numpy"):
-        numpy_curve, numpy_accuracy = digits.train("numpy", seed=0, epochs=12)
-    assert min(accuracy, numpy_accuracy) >= 0.96
-    np.testing.assert_allclose(curve, numpy_curve, atol=5e-3)
+        return digits.train("numpy", seed=0, epochs=12)
+
+
+@pytest.mark.thorough(on="jax")
+@pytest.mark.rawt_backends("torch", "jax", "dask", *GPUS)
+def test_digits_learns_alike_on_each_backend(backend, digits_on_numpy):
+    curve, accuracy = digits.train(backend.name, seed=0, epochs=12)
+    assert min(accuracy, digits_on_numpy[1]) >= 0.96
+    np.testing.assert_allclose(curve, digits_on_numpy[0], atol=5e-3)
 
 
 @pytest.fixture(scope="module")
@@ -206,6 +212,64 @@ def test_search_refuses_other_encodings(encoding, line, tmp_path, monkeypatch, c
     with pytest.raises(SystemExit):
         search.main()
     assert f"not UTF-8 text (see line {line}); save it as UTF-8" in capsys.readouterr().err
+
+
+PAIRS = [
+    (f"order {k}", word) for k, word in enumerate("a be cat dog elk fig gum hat ice jam".split())
+]
+
+
+@pytest.mark.download
+def test_fine_tuning_has_the_gradients_of_transformers():
+    theirs, tokenizer = published("AutoModel", search.MODEL)
+    sides, vectors = list(zip(*PAIRS[:3], ("a much longer query than those", "loaf"))), []
+    for texts in sides:
+        batch = tokenizer(texts, padding=True, return_tensors="pt")
+        states = theirs.requires_grad_()(**batch)[0]
+        vectors.append(F.normalize((states * batch["attention_mask"][..., None]).sum(1)))
+    F.cross_entropy(20 * vectors[0] @ vectors[1].T, torch.arange(4)).backward()
+    with rawt.config(backend="numpy"):
+        model = search.Bert()
+        tokens = [fine_tune.tokenised(model, texts) for texts in sides]
+        gradients = rawt.grad(fine_tune.contrastive_loss)(model.weights, model, *tokens)
+    wanted = {name: x.grad for name, x in theirs.named_parameters() if x.grad is not None}
+    assert len(wanted) > 100
+    for name, gradient in wanted.items():
+        rawt.testing.assert_close(gradients[name], gradient, rtol=1e-3, atol=2e-4)
+
+
+@pytest.mark.download
+def test_fine_tune_command(tmp_path):
+    file, out = tmp_path / "pairs.csv", tmp_path / "tuned.safetensors"
+    file.write_text("\r\n".join(map(",".join, [("query", "passage"), *PAIRS])), "utf-8-sig")
+    program = "import fine_tune, sys; fine_tune.main(); sys.exit('torch' in sys.modules)"
+    done = run("-c", program, file, "--out", out, "--epochs", "8", "--rate", "1e-4")
+    assert done.returncode == 0, done.stderr
+    before, _, after = done.stdout.splitlines()
+    assert "8/8" in done.stderr
+    assert "100% of training" in after and "100% of training" not in before
+    with rawt.config(backend="numpy"):
+        assert fine_tune.share_found(fine_tune.loaded(out), PAIRS) >= 0.7
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "cause"),
+    [
+        ("query;passage\na;b", "utf-8", "with a comma"),
+        ("query,passage\ncafé,b", "cp1252", "not UTF-8"),
+        ("query,passage\na,b\nc,d, and e", "utf-8", "line 3 has too many commas"),
+        ("query,passage\na,b\n\nc", "utf-8", "line 4 lacks"),
+        ("query,passage\na,b", "utf-8", "it has 1 pairs"),
+    ],
+)
+def test_fine_tune_says_what_is_wrong_with_a_file(
+    text, encoding, cause, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "pairs.csv").write_text(text, encoding=encoding)
+    monkeypatch.setattr(sys, "argv", ["fine_tune.py", str(tmp_path / "pairs.csv")])
+    with pytest.raises(SystemExit):
+        fine_tune.main()
+    assert cause in capsys.readouterr().err
 
 
 def test_the_report_for_bug_reports():

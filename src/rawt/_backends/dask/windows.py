@@ -31,6 +31,17 @@ def _result_edges(axis: Axis, edges: list[int], transposed: bool) -> list[int]:
     return sorted({0, length, *(cut for cut in cuts if 0 < cut < length)})
 
 
+def _edges(chunks: tuple[Shape, ...]) -> list[list[int]]:
+    return [[0, *accumulate(sizes)] for sizes in chunks]
+
+
+def result_chunks(job: WindowJob, x: Array) -> tuple[Shape, ...]:
+    edges = _edges(x.chunks)
+    cuts = [edges[0], edges[1] if job.channels is None else [0, job.channels]]
+    cuts += [_result_edges(axis, own, job.transposed) for axis, own in zip(job.window, edges[2:])]
+    return tuple(tuple(high - low for low, high in pairwise(axis_cuts)) for axis_cuts in cuts)
+
+
 def _overlaps(edges: list[int], part: slice) -> list[tuple[int, slice, slice]]:
     """Each chunk that `part` touches: its number, the cells in it, and their place in `part`."""
     start, stop, _ = part.indices(edges[-1])
@@ -62,7 +73,7 @@ def _run_tile(
     if len(pieces) == 1:
         tile = pieces[0][places[0][0]]
     else:
-        tile = np.empty(shape, spec.native)
+        tile = np.empty(shape, pieces[0].dtype if pieces else spec.native)
         for (cells, place), piece in zip(places, pieces):
             tile[place] = piece[cells]
     results = job.run(spec, tile, *extras)
@@ -72,12 +83,10 @@ def _run_tile(
 def map_windows(job: WindowJob, spec: Spec, x: Array, extras: tuple[Array, ...]) -> list[Array]:
     x, shape = without_empty_chunks(x), job.result_shape(x.shape)
     extras = tuple(extra.rechunk(-1) for extra in extras)
-    edges = [[0, *accumulate(sizes)] for sizes in x.chunks]
-    cuts = [edges[0], edges[1] if job.channels is None else [0, job.channels]]
-    cuts += [_result_edges(axis, own, job.transposed) for axis, own in zip(job.window, edges[2:])]
+    edges, chunks = _edges(x.chunks), result_chunks(job, x)
     name = f"{job.name}-{tokenize(OnChunks(job.run, spec.dtype), x, extras)}"
     graph: dict[Any, Any] = {}
-    for block in product(*(enumerate(pairwise(axis_cuts)) for axis_cuts in cuts)):
+    for block in product(*(enumerate(pairwise(axis_cuts)) for axis_cuts in _edges(chunks))):
         index = tuple(number for number, _ in block)
         source, tile = job.tile(tuple(slice(*ends) for _, ends in block))
         keys, places = [], []
@@ -93,7 +102,6 @@ def map_windows(job: WindowJob, spec: Spec, x: Array, extras: tuple[Array, ...])
         sizes = tuple(len(range(size)[part]) for size, part in zip(x.shape, source))
         task = OnChunks(partial(_run_tile, tile, sizes, places), spec.dtype)
         graph[name, *index] = (task, keys, *((extra.name, *(0,) * extra.ndim) for extra in extras))
-    chunks = tuple(tuple(high - low for low, high in pairwise(axis_cuts)) for axis_cuts in cuts)
     metas = [meta(len(shape), dtype.dtype) for dtype in job.dtypes]
     result = da.Array(
         HighLevelGraph.from_collections(name, graph, [x, *extras]), name, chunks, meta=metas[0]

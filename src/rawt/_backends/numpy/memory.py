@@ -82,7 +82,10 @@ class NumPyMemory(Memory):
     def owner(self, array: Array) -> Hashable:
         while isinstance(array.base, np.ndarray):
             array = array.base
-        return id(array) if array.base is None else None
+        holder = array.base.obj if isinstance(array.base, memoryview) else array.base
+        if type(holder) in (bytes, bytearray):  # as for weights that were read from a file
+            return id(holder)
+        return id(array) if holder is None else None
 
     def shares_cells(self, first: Array, second: Array) -> bool:
         try:

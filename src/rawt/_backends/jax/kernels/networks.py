@@ -94,23 +94,33 @@ def _attended(spec: Spec, query: Array, key: Array, *others: Any) -> Array | Non
 
 
 @attended_backward.register(JaxBackend)
-@partial(jax.jit, static_argnums=0)
+@partial(jax.jit, static_argnums=(0, 9))
 def _attended_backward(
-    spec: Spec, g: Array, y: Array, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float
+    spec: Spec,
+    g: Array,
+    y: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Any,
+    lead: Any,
+    scale: float,
+    varies: bool,
 ) -> Cotangents:
     length, size = q.shape[-2], _rows_per_block(q, k)
     if size is None:
-        return backward_at_once(spec, g, y, q, k, v, mask, lead, scale)
+        return backward_at_once(spec, g, y, q, k, v, mask, lead, scale, varies)
 
     def add(rows: int, number: Any, totals: Cotangents) -> Cotangents:
-        later, allowed, *own = _block(number * size, rows, lead, mask, g, y, q)
-        of_q, of_k, of_v = backward_at_once(
-            spec, own[0], own[1], own[2], k, v, allowed, later, scale
+        later, allowed, shares, mixed, queries = _block(number * size, rows, lead, mask, g, y, q)
+        parts = backward_at_once(spec, shares, mixed, queries, k, v, allowed, later, scale, varies)
+        has_rows = True, False, False, varies and mask.shape[-2] > 1
+        return tuple(
+            jax.lax.dynamic_update_slice_in_dim(x, part, number * size, -2) if own else x + part
+            for own, x, part in zip(has_rows, totals, parts)
         )
-        of_q = jax.lax.dynamic_update_slice_in_dim(totals[0], of_q, number * size, -2)
-        return of_q, totals[1] + of_k, totals[2] + of_v
 
     count, rest = divmod(length, size)
-    blank = tuple(map(jnp.zeros_like, (q, k, v)))
+    blank = tuple(map(jnp.zeros_like, (q, k, v, mask)[: 3 + varies]))
     totals: Cotangents = jax.lax.fori_loop(0, count, jax.checkpoint(partial(add, size)), blank)
     return add(rest, count, totals) if rest else totals

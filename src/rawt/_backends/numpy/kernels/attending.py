@@ -118,8 +118,10 @@ def _backward(g: Array, y: Array, block: _Block, weights: Array, totals: Array) 
 
 
 @attended_backward.register(NumPyBackend)
-def _attended_backward(spec: Spec, g: Array, y: Array, *arguments: Any) -> Cotangents:
-    whole = _Block(*arguments)
+def _attended_backward(spec: Spec, g: Array, y: Array, *arguments: Any) -> Cotangents | None:
+    whole, mask_varies = _Block(*arguments[:-1]), arguments[-1]
+    if mask_varies:
+        return None
     of_query, of_key, of_value = (np.zeros_like(x, spec.native) for x in whole[:3])
     for part, seen, block, found in _weighed_blocks(spec, whole):
         own = found and _backward(g[part], y[part], block, *found)

@@ -11,7 +11,7 @@ from rawt._program.primitives import Key
 from rawt._program.rewriting import Flags, Step, spec_of
 from rawt._program.tracing.backend import xp
 from rawt._program.tracing.indexing import written
-from rawt._program.tracing.tracer import indexed
+from rawt._program.tracing.tracer import copied, indexed
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.borders import pad_constant
@@ -54,7 +54,8 @@ def _index(g: Array, y: Array, x: Array, key: Key) -> Update:
 def _write(g: Array, y: Array, x: Array, key: Key, values: Array) -> Any:
     shape = tuple([len(range(n)[part]) for part, n in zip(key, x.shape) if type(part) is slice])
     zero = xp.reshape(spec_of(g).constant(0), (1,) * len(shape))
-    return written(g, key, zero), None, indexed(g, key, shape)
+    taken = copied(indexed(g, key, shape))  # first, so that the write can reuse the memory
+    return written(g, key, zero), None, taken
 
 
 def _or_zeros(total: Array, x: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from rawt._core.scheduling.tiling import WindowJob
@@ -18,17 +19,19 @@ from rawt.ops.networks._pool_definitions import avg_pool, avg_pool_reverse, max_
 from rawt.ops.networks._window_backward import convolve_backward, max_pool_backward
 
 
-def _has_fixed_mask(step: Step, varied: Flags) -> bool:
-    """A mask's own gradient is as large as the scores, and comes from the definition."""
-    return not any(varied[3:]) and step.operands[0].shape[-1] > 0
+def _has_depth(step: Step, varied: Flags) -> bool:
+    return step.operands[0].shape[-1] > 0
 
 
-@rule("rawt.attended rawt.attended_by_chunk", applies=_has_fixed_mask)
+@rule("rawt.attended rawt.attended_by_chunk", applies=_has_depth)
 def _attended(
     g: Array, y: Array, q: Array, k: Array, v: Array, mask: Any, lead: Any, scale: float | None
 ) -> Any:
+    """Of the two calls, only those whose results are used will run."""
     factor = q.shape[-1] ** -0.5 if scale is None else scale
-    return tuple(attended_backward(spec_of(g), g, y, q, k, v, mask, lead, factor))
+    backward = partial(attended_backward, spec_of(g), g, y, q, k, v, mask, lead, factor)
+    has_bias = mask is not None and mask.type.is_float
+    return *backward(False), backward(True)[3] if has_bias else None
 
 
 @rule("rawt.normalised", Flow.LANES)
