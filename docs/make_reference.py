@@ -55,6 +55,7 @@ HEADINGS = {
     "convolution": "Convolution",
     "avg_pooling": "Pooling",
     "max_pooling": "Pooling",
+    **dict.fromkeys(("derivatives", "custom", "checkpoint", "vmap"), "Gradients and mapping"),
 }
 INTRODUCTION = """# Reference
 

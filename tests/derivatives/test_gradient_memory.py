@@ -1,4 +1,4 @@
-"""What a gradient holds in memory, on NumPy and on Dask, as `tracemalloc` sees it."""
+"""What a gradient holds in memory, on NumPy, under XLA and on Dask."""
 
 import tracemalloc
 
@@ -8,6 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+from dask.callbacks import Callback
 from differences import assert_near
 from sklearn.linear_model import LogisticRegression
 
@@ -26,6 +27,18 @@ def peak(function, *arguments):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def most_held(lazy):
+    """The most bytes that Dask keeps between its tasks."""
+    totals = []
+
+    def count(key, result, graph, state, worker):
+        totals.append(sum(getattr(x, "nbytes", 0) for x in state["cache"].values()))
+
+    with Callback(posttask=count):
+        lazy.compute(scheduler="synchronous")
+    return max(totals)
 
 
 ATTENDING = {
@@ -105,9 +118,8 @@ def test_a_gradient_on_dask_is_lazy_and_goes_chunk_by_chunk(name):
     gradient = rawt.grad(LOSSES[name])
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("it computed")):
         lazy = gradient(da.from_array(weights), x, y)
-    with dask.config.set(scheduler="synchronous"):
-        assert peak(lazy.compute) < x.nbytes / 3
-        assert_near(lazy.compute(), gradient(weights, *dask.compute(x, y)), 1e-5)
+    assert most_held(lazy) < x.nbytes / 3
+    assert_near(lazy.compute(), gradient(weights, *dask.compute(x, y)), 1e-5)
 
 
 def test_a_network_on_a_large_image_goes_chunk_by_chunk():
@@ -118,10 +130,9 @@ def test_a_network_on_a_large_image_goes_chunk_by_chunk():
     kernel = normal(1, 1, 5, 5)
     gradient = rawt.grad(loss, (0, 1))
     of_kernel, of_image = gradient(da.from_array(kernel), image)
-    with dask.config.set(scheduler="synchronous"):
-        assert peak(of_kernel.compute) < image.nbytes * 0.75
-        for lazy, expected in zip((of_kernel, of_image), gradient(kernel, image.compute())):
-            assert_near(lazy.compute() * image.size, expected * image.size, 1e-4)
+    assert most_held(of_kernel) < image.nbytes / 3
+    for lazy, expected in zip((of_kernel, of_image), gradient(kernel, image.compute())):
+        assert_near(lazy.compute() * image.size, expected * image.size, 1e-4)
 
 
 def test_the_logistic_regression_is_scikit_learns():
