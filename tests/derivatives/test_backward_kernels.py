@@ -1,5 +1,7 @@
 """The heavy ops' backward steps, through their options and blocks, against PyTorch in float64."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -112,6 +114,19 @@ def test_convolutions(backend, native_kernels, x, kernel, options):
         lambda *x: F.conv_transpose2d(*x, **options),
         *(normal(x[0], kernel[0], 9, 11), normal(*kernel)),
     )
+
+
+@pytest.mark.parametrize("padding", [[(2, 0), (1, 3)], [(0, 0), (0, 0)], [(1, 1), (0, 1)]])
+def test_xla_is_never_given_negative_padding(padding):
+    """It would read outside its input, which shows only now and then."""
+    import jax
+
+    loss = rawt.portable(lambda x, kernel: x.conv2d(kernel, (1, 2), padding).square().sum())
+    for gradient in (rawt.grad, jax.grad):
+        lowered = jax.jit(gradient(loss, (0, 1))).lower(normal(1, 2, 5, 6), normal(3, 2, 2, 3))
+        pads = re.findall(r"pad = (\[\[.*?\]\])", lowered.as_text())
+        assert "-" not in "".join(pads)
+        assert pads or padding[0] == (2, 0)  # which is as wide as a window, and not left to XLA
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,25 @@ from rawt._typing import Array
 from rawt.ops.networks._conv_definitions import convolve
 from rawt.ops.networks._window_backward import convolve_backward, kernel_shape, max_pool_backward
 from rawt.ops.reductions.sorting import best_of_lanes
+from rawt.shapes._sizes import exceeds, is_symbolic
+from rawt.shapes._windows import Axis
+
+
+def _widths(axis: Axis) -> list[int]:
+    """The padding that the windows read. It is negative where they leave elements out."""
+    after = axis.reach - axis.size - axis.before
+    return [axis.before, axis.after if is_symbolic(after) else after]
 
 
 def _has_convolution(spec: Spec, job: WindowJob, x: Array) -> bool:
-    """In float64 XLA joins the groups with zeros, through which NaN and inf leak."""
+    """In float64 XLA joins the groups with zeros, through which NaN and inf leak.
+
+    With negative padding it reads outside the input. Padding as wide as a window would be negative
+    in the gradient.
+    """
     leaks = job.options["groups"] > 1 and spec.dtype is _dtypes.float64
-    return bool(spec.is_plain and x.size and not leaks)
+    is_wide = any(exceeds(x, axis.span - 1) for axis in job.window for x in _widths(axis))
+    return bool(spec.is_plain and x.size and not leaks and not is_wide)
 
 
 @convolve.register(JaxBackend)
@@ -29,12 +42,16 @@ def _convolve(
 ) -> list[Array] | None:
     if not _has_convolution(spec, job, x):
         return None
-    window = job.window
+    window, widths = job.window, list(map(_widths, job.window))
+    pairs = [[x if is_symbolic(x) else max(x, 0) for x in pair] for pair in widths]
+    if pairs != widths:
+        cuts = zip(window, pairs, widths)
+        x = x[(..., *(slice(a[0] - b[0], axis.size + b[1] - a[1]) for axis, a, b in cuts))]
     result = jax.lax.conv_general_dilated(
         x,
         kernel,
         [axis.stride for axis in window],
-        [(axis.before, axis.after) for axis in window],
+        pairs,
         rhs_dilation=[axis.dilation for axis in window],
         feature_group_count=job.options["groups"],
         precision="highest",

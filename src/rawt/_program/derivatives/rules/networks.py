@@ -50,6 +50,11 @@ _OPPOSITES: dict[Any, tuple[str, Any]] = {
 }
 
 
+def _opposite(job: WindowJob, channels: int | None) -> WindowJob:
+    name, kernel = _OPPOSITES[job.kernel]
+    return job._replace(name=name, kernel=kernel, channels=channels, transposed=not job.transposed)
+
+
 @rule("map_windows")
 def _windows(g: Any, y: Any, job: WindowJob, given: Spec, x: Array, *weights: Array) -> Any:
     g, y = (g[0], y[0]) if isinstance(g, list) else (g, y)  # without the indices of maxima
@@ -57,11 +62,7 @@ def _windows(g: Any, y: Any, job: WindowJob, given: Spec, x: Array, *weights: Ar
     job = job._replace(dtypes=(spec.dtype,))
     if job.kernel is max_pool:
         return None, None, max_pool_backward(spec, job, x, y, g)
-    name, kernel = _OPPOSITES[job.kernel]
-    channels = x.shape[1] if weights else None
-    opposite = job._replace(
-        name=name, kernel=kernel, channels=channels, transposed=not job.transposed
-    )
+    opposite = _opposite(job, x.shape[1] if weights else None)
     (of_x,) = spec.scheduler.map_windows(opposite, spec, g, *map(conjugated, weights[:1]))
     if not weights:
         return None, None, of_x
@@ -70,3 +71,10 @@ def _windows(g: Any, y: Any, job: WindowJob, given: Spec, x: Array, *weights: Ar
     else:
         of_kernel = convolve_backward(spec, job, conjugated(x), g)
     return None, None, of_x, of_kernel, xp.sum(g, axis=(0, *range(2, g.ndim)))
+
+
+@rule("rawt.convolve_backward")
+def _convolve_backward(h: Array, y: Array, job: WindowJob, x: Array, g: Array) -> Any:
+    spec = spec_of(h)
+    (of_x,) = spec.scheduler.map_windows(_opposite(job, x.shape[1]), spec, conjugated(g), h)
+    return None, of_x, spec.scheduler.map_windows(job, spec, conjugated(x), h)[0]
