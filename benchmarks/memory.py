@@ -51,6 +51,7 @@ def table():
     calls.append(("Fused chain", rawt.fuse(lambda t: (t * u + 1).tanh() * t), t))
     attend, heads = lambda x: x.attention(x, x), random(8, 8192, 64)
     calls.append(("`attention`, 8 heads of 8,192 tokens", attend, heads))
+    calls.append(("Its gradient", rawt.grad(lambda x: attend(x).square().sum()), heads))
     for name, function, x in calls:
         peaks = []
         for native in (True, False):

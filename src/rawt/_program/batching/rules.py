@@ -94,7 +94,7 @@ def _with_axes_shifted(step: Step) -> Step:
     "argmax argmin cumulative_prod cumulative_sum sort argsort flip",
     "concat stack take_along_axis rawt.sorted_values rawt.sorted_order rawt.scattered",
     "rawt.softmax_lanes rawt.log_softmax_lanes rawt.log_total rawt.label_losses rawt.spreads",
-    "rawt.arithmetic_means rawt.power_norm rawt.cumulative_prod_backward",
+    "rawt.arithmetic_means rawt.power_norm rawt.cumulative_prod_backward rawt.winners",
 )
 def _along_axes(step: Step, flags: Flags, size: int) -> Values:
     operands, is_sort = _all_at_front(step, flags, size), step.name in ("sort", "argsort")

@@ -1,4 +1,4 @@
-"""The backward steps of products, which hold at zeros too."""
+"""The backward steps of extremes, and of products, which hold at zeros too."""
 
 from __future__ import annotations
 
@@ -7,9 +7,28 @@ from math import inf
 from rawt._core.kernel import Kernel
 from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
-from rawt._typing import Array
+from rawt._core.summing import terms
+from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along
 from rawt.ops._shared.scaling import float_range
+
+
+@Kernel
+def winners(spec: Spec, x: Array, y: Array, axes: Shape, is_max: bool) -> Array:
+    """Where `x` is its lane's extreme `y`.
+
+    A compiler may work `x` out again and round it otherwise, so there one is also found by place.
+    """
+    xp, wins = spec.xp, spec.xp.equal(x, y)
+    if not axes or not spec.tracing.is_compiling():
+        return wins
+    order, rank = (*[k for k in range(x.ndim) if k not in axes], *axes), x.ndim - len(axes)
+    moved, length = xp.permute_dims(x, order), terms(x.shape, axes)
+    lanes = xp.reshape(moved, (*moved.shape[:rank], length))
+    places = (xp.argmax if is_max else xp.argmin)(lanes, axis=rank)
+    is_first = spec.indices.arange(length) == spec.indices.cast(places)[..., None]
+    back = tuple(map(order.index, range(x.ndim)))
+    return wins | xp.permute_dims(xp.reshape(is_first, tuple(moved.shape)), back)
 
 
 def _delayed(spec: Spec, products: Array, axis: int) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf, prod
 from typing import Any
 
@@ -10,10 +11,11 @@ from rawt._core.summing import axes_of, terms
 from rawt._program.derivatives.cotangents import masked
 from rawt._program.derivatives.rules.elementwise import conjugated
 from rawt._program.derivatives.rules.moves import inverse_order
-from rawt._program.derivatives.rules.table import Flow, rule
+from rawt._program.derivatives.rules.table import Flow, rule, rules
 from rawt._program.rewriting import spec_of
 from rawt._program.tracing.backend import xp
 from rawt._typing import Array, Shape
+from rawt.ops._shared.offsets import less_offset
 from rawt.ops.reductions import _backward
 from rawt.ops.reductions.softmax import softmax_lanes
 from rawt.ops.statistics.moments import arithmetic_means
@@ -54,14 +56,16 @@ def _prod(g: Array, y: Array, x: Array, axis: Any = None, **_: Any) -> Array:
     return _kept(g, x, axes) * conjugated(xp.permute_dims(others, inverse_order(order)))
 
 
-@rule("max min", Flow.LANES)
-def _extreme(g: Array, y: Array, x: Array, axis: Any = None, **_: Any) -> Any:
+def _extreme(is_max: bool, g: Array, y: Array, x: Array, axis: Any = None, **_: Any) -> Any:
     """Ties share it equally. A lane with NaN has a gradient of NaN."""
     axes, spec = _axes(x, axis), spec_of(x)
     y = spec.tracing.detach(_kept(y, x, axes))
-    wins, is_lost = x == y, xp.isnan(y)
+    wins, is_lost = _backward.winners(spec, spec.tracing.detach(x), y, axes, is_max), xp.isnan(y)
     count = xp.where(is_lost, y, _totals(spec.cast(wins), axes))
     return masked(wins | is_lost, _kept(g, x, axes) / count)
+
+
+rules(Flow.LANES, {"max": partial(_extreme, True), "min": partial(_extreme, False)})
 
 
 @rule("cumulative_sum", Flow.MOVES)
@@ -103,7 +107,7 @@ def _log_total(g: Array, y: Array, x: Array, axes: Shape, keepdims: bool) -> Arr
     """The weights are scaled again, as `y` is rounded. A lane of nothing but -inf has none."""
     spec = spec_of(x)
     y = spec.tracing.detach(_kept(y, x, axes))
-    weights = xp.exp(x - xp.where(y == -inf, spec.constant(0), y))
+    weights = xp.exp(less_offset(spec, x, xp.where(y == -inf, spec.constant(0), y)))
     return _ratio(_kept(g, x, axes), _totals(weights, axes)) * weights
 
 
