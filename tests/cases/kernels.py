@@ -65,6 +65,7 @@ def kernel_calls(n):
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),
         "attended_backward": slope(lambda t: t.attention(heads, heads, causal=True), heads),
+        "between_inverses": slope(rawt.linalg.cholesky, triangle),
         "convolve_backward": slope(lambda t: image.conv2d(t, 1, 1), weights / n),
         "gelu_backward": slope(rawt.gelu, x),
         "kept_where": slope(lambda t: rawt.where(mask, t.sqrt(), 0), x),

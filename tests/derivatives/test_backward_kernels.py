@@ -1,6 +1,7 @@
 """The heavy ops' backward steps, through their options and blocks, against PyTorch in float64."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -205,3 +206,17 @@ def test_an_extreme_is_found_although_a_compiler_works_its_operand_out_twice(
     slope = rawt.grad(lambda z: getattr(z.abs() * size, name)(axis=(0, 2)).sum() / size)
     is_extreme = abs(z) == (np.min if name == "min" else np.max)(abs(z), (0, 2), keepdims=True)
     assert_near(host(slope(backend.array(z))), is_extreme * z / abs(z), 1e-5)
+
+
+@pytest.mark.parametrize("size", [33, 150])
+def test_the_likelihood_of_a_gaussian_process(backend, native_kernels, size):
+    points, y = np.linspace(0, 9, size, dtype=np.float32), normal(size, 1)
+    covariance = np.exp(-np.square(points[:, None] - points)) + np.eye(size, dtype=np.float32) / 20
+
+    def likelihood(linalg, a, y):
+        lower = linalg.cholesky((a + a.mT) / 2)
+        fit = linalg.solve_triangular(lower, y, upper=False).square().sum()
+        return (fit + linalg.diagonal(lower).log().sum())[None]
+
+    sides = (partial(likelihood, library.linalg) for library in (rawt, torch))
+    check(backend, *sides, covariance, y)

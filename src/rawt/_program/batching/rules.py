@@ -66,7 +66,8 @@ def broadcasting(step: Step, flags: Flags, size: int) -> Values:
 @rule(
     *[f"linalg.{name}" for name in declared(LinearAlgebra) if name != "solve"],
     "matrix_transpose revalued rawt.checked_positions rawt.determinant rawt.log_determinant",
-    "rawt.triangle rawt.best_of_lanes rawt.attended rawt.attended_backward rawt.attended_by_chunk",
+    "rawt.triangle rawt.best_of_lanes rawt.between_inverses",
+    "rawt.attended rawt.attended_backward rawt.attended_by_chunk",
 )
 def _on_last_axes(step: Step, flags: Flags, size: int) -> Values:
     return _on(step, _all_at_front(step, flags, size), size)

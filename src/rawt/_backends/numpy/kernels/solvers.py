@@ -11,6 +11,7 @@ from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
 from rawt._core.spec import Spec
 from rawt._typing import Array
+from rawt.ops.linalg._backward import between_inverses
 from rawt.ops.linalg._least_squares import Fit, least_squares
 from rawt.ops.linalg.solvers import substituted
 
@@ -30,6 +31,27 @@ def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array | None:
     for at in np.ndindex(batch):
         result[at] = solve(a[at], b[at], lower=not upper, check_finite=False)
     return result
+
+
+def _invert(upper: Array, out: Array) -> Array:
+    """Fills the upper triangle of `out`, by halves."""
+    if len(upper) <= _FEW_ROWS:
+        out[...] = np.linalg.inv(upper)
+    else:
+        first, second = slice(len(upper) // 2), slice(len(upper) // 2, None)
+        left, right = (_invert(upper[part, part], out[part, part]) for part in (first, second))
+        out[first, second] = -(left @ upper[first, second]) @ right
+    return out
+
+
+@between_inverses.register(NumPyBackend)
+def _between_inverses(spec: Spec, upper: Array, inner: Array) -> Array | None:
+    """SciPy's solver has threads of its own, which would wait for those of NumPy's products."""
+    if not spec.is_plain or upper.ndim > 2 or len(upper) <= _FEW_ROWS or not upper.diagonal().all():
+        return None
+    inverse = _invert(upper, np.zeros(upper.shape, spec.native))
+    result = inverse @ inner.T @ inverse.T
+    return result if is_moderate(result) else None
 
 
 @least_squares.register(NumPyBackend)

@@ -17,6 +17,7 @@ from rawt._program.rewriting import spec_of
 from rawt._program.tracing.backend import xp
 from rawt._typing import Array
 from rawt.ops.creation.grids import triangle
+from rawt.ops.linalg._backward import between_inverses
 from rawt.ops.linalg.solvers import substituted
 
 # The values alone have a derivative in terms of the vectors.
@@ -65,7 +66,7 @@ def _cholesky(g: Array, lower: Array, x: Array) -> Array:
     spec, upper = spec_of(x), adjoint(lower)
     inner = triangle(spec, xp.matmul(upper, g), 0, True)
     inner = xp.where(on_diagonal(x), inner * 0.5, inner)
-    return substituted(spec, upper, adjoint(substituted(spec, upper, inner, True)), True)
+    return between_inverses(spec, upper, inner)
 
 
 @rule("linalg.eigh")
