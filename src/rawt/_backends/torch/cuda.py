@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from threading import Lock
 from typing import Any
@@ -84,7 +84,7 @@ def convolution(x: Array, kernel: Array, bias: Array | None, geometry: tuple[Any
 
 
 def convolution_backward(g: Array, *others: Any) -> tuple[Array, ...]:
-    with _without_tf32() if g.is_cuda else nullcontext():
+    with _without_tf32():
         return tuple(torch.ops.aten.convolution_backward(g, *others))
 
 

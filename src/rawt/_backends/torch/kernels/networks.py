@@ -103,7 +103,8 @@ def _convolve_backward(spec: Spec, job: WindowJob, x: Array, g: Array) -> Array 
     if found is None or (x.is_cuda and any(map(spec.tracing.records_history, (x, g)))):
         return None  # the next derivative would follow PyTorch's setting for TF32
     others = None, *found[1], (False, True, False)
-    return without_autocast(cuda.convolution_backward, g, found[0], kernel, *others)[1]
+    function = cuda.convolution_backward if x.is_cuda else torch.ops.aten.convolution_backward
+    return without_autocast(function, g, found[0], kernel, *others)[1]
 
 
 def _pool_arguments(spec: Spec, job: WindowJob, x: Array) -> dict[str, Any] | None:
