@@ -34,10 +34,11 @@ def documented_ops():
 def read_pairs(path):
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.DictReader(file, restval="", skipinitialspace=True, strict=True)
-        if not {"query", "passage"} <= set(rows.fieldnames or ()):
+        rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
+        if not {"query", "passage"} <= set(rows.fieldnames):
             raise ValueError(
                 f'its first line must name the columns "query" and "passage", with a comma '
-                f"between them, but names {rows.fieldnames or []}"
+                f"between them, but names {rows.fieldnames}"
             )
         pairs = []
         for row in rows:

@@ -241,7 +241,7 @@ def test_fine_tuning_has_the_gradients_of_transformers():
 @pytest.mark.download
 def test_fine_tune_command(tmp_path):
     file, out = tmp_path / "pairs.csv", tmp_path / "tuned.safetensors"
-    file.write_text("\r\n".join(map(",".join, [("query", "passage"), *PAIRS])), "utf-8-sig")
+    file.write_text("\r\n".join(map(",".join, [("Query ", "Passage"), *PAIRS])), "utf-8-sig")
     program = "import fine_tune, sys; fine_tune.main(); sys.exit('torch' in sys.modules)"
     done = run("-c", program, file, "--out", out, "--epochs", "8", "--rate", "1e-4")
     assert done.returncode == 0, done.stderr
