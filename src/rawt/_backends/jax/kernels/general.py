@@ -61,9 +61,9 @@ def _convolve(
 
 @convolve_backward.register(JaxBackend)
 def _convolve_backward(spec: Spec, job: WindowJob, x: Array, g: Array) -> Array | None:
-    kernel = spec.zeros(kernel_shape(job, x, g))
     if not _has_convolution(spec, job, x):
         return None
+    kernel = spec.zeros(kernel_shape(job, x, g))
     return jax.linear_transpose(partial(_convolve, spec, job, x), kernel)([g])[0]
 
 
