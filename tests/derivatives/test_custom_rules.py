@@ -259,3 +259,23 @@ def test_no_grad_stops_a_gradient_only_within_the_function():
 
     for run in (rawt.portable(update), rawt.jit(update)):
         assert_near(run(x).numpy(), 4 * X, 1e-6)
+
+
+@pytest.mark.parametrize("wrapper", [rawt.portable, rawt.jit])
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_library_that_cannot_follow_a_rule_further_raises(library, wrapper):
+    @rawt.custom_vjp
+    def exp(x):
+        return x.detach().exp()
+
+    def by_torch(f):
+        return lambda x: torch.autograd.grad(f(x), x, create_graph=True)[0]
+
+    exp.defvjp(lambda x: (exp(x), x), lambda x, g: (g * exp(x),))
+    slope = by_torch if library == "torch" else jax.grad
+    x = torch.tensor(0.5, requires_grad=True) if library == "torch" else jnp.asarray(0.5)
+    function = wrapper(lambda x: exp(x))
+    assert_near(slope(slope(function))(x).item(), np.exp(0.5), 1e-6)
+    with pytest.raises(rawt.TraceError, match="third derivative"):
+        slope(slope(slope(function)))(x)
+    assert_near(rawt.grad(rawt.grad(rawt.grad(function)))(x).item(), np.exp(0.5), 1e-6)

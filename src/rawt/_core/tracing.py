@@ -27,7 +27,8 @@ class CustomRule(NamedTuple):
 def closure_error(op: str) -> TraceError:
     return TraceError(
         f"{op}: a function with a custom_vjp rule uses a tensor from outside that is being "
-        "differentiated, to which the rule gives nothing; pass it as an argument, or detach() it"
+        "differentiated, to which the rule gives nothing; pass it as an argument, or detach() it. "
+        "If this is a third derivative by PyTorch or JAX, take it with rawt.grad"
     )
 
 

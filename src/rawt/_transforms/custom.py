@@ -45,19 +45,24 @@ class _RuleStage(Stage):
 
     def __init__(self, by_library: int, can_read: bool) -> None:
         super().__init__(_OP, derivatives=-min(current().order, 1))
-        self.by_library = by_library - (self.order == self.parent.order)
+        self.by_library = max(by_library - (self.order == self.parent.order), 0)
+        self.is_last = by_library > 0 == self.by_library  # that the library can follow
         self.can_read &= can_read
+
+
+def _rule_stage() -> _RuleStage | None:
+    scope: Any = current()
+    while scope is not None and type(scope) is not _RuleStage:
+        scope = scope.parent
+    return scope
 
 
 def _left_to_library(tensors: Sequence[RawTensor]) -> int:
     """How often the tensors' own library may yet differentiate them."""
     if not any(t._spec.backend.target.tracing.takes_gradients for t in tensors):  # type: ignore[attr-defined]
         return 0
-    scope: Any = current()
-    while scope is not None and type(scope) is not _RuleStage:
-        scope = scope.parent
-    if scope is not None:
-        return int(scope.by_library)
+    if stage := _rule_stage():
+        return stage.by_library
     root = current().root
     given = [lifted.outer for lifted in root.outside.values()]
     return _LIBRARY_ORDER if root.is_kept or any(map(_may_need_gradient, given)) else 0
@@ -150,10 +155,13 @@ class _Rule:
         arguments = Anything(_OP, tuple([args[place] for place in places]))
         given = arguments.tensors
         by_library = _left_to_library(given)
-        if not (by_library or any(t._array.is_active for t in given)):
-            return self.f(*args)
         assert self.halves is not None
-        (fwd, bwd), made = self.halves, list[Any]()
+        (fwd, bwd), ruled, made = self.halves, len(given), list[Any]()
+        if not (by_library or any(t._array.is_active for t in given)):
+            if not ((stage := _rule_stage()) and stage.is_last):
+                return self.f(*args)
+            # A rule for no argument, so that one more derivative raises.
+            fwd, bwd, ruled = lambda *x: (self.f(*x), None), lambda *_: None, 0
 
         def forward(parameters: list[RawTensor]) -> list[RawTensor]:
             pair = fwd(
@@ -178,7 +186,7 @@ class _Rule:
         ones = [traced(x.spec).full(x.shape, 1) for x in chosen(first.program.output_types, floats)]
         samples = residuals.tensors + tensors_of(ones)
         second = _pure(_RuleStage(by_library, can_read=False), "bwd", backward, samples)
-        return result.like(tensors_of(_node(first, second, len(floats), len(given), len(samples))))
+        return result.like(tensors_of(_node(first, second, len(floats), ruled, len(samples))))
 
 
 def call_with_rule(op: str, rule: _Rule, args: Any, kwargs: Any) -> Any:
