@@ -121,7 +121,7 @@ def test_ops_know_no_array_library(path):
 
 
 LAYERS = """__main__ __init__ testing linalg fft random typing _backends _tensor _interop
-    _transforms _program ops _core _dtypes shapes _config _importing _errors _typing
+    _transforms _compiler _program ops _core _dtypes shapes _config _importing _errors _typing
     _version""".split()
 
 

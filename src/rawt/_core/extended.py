@@ -19,11 +19,11 @@ def _as_pair(value: Fraction) -> Pair:
     return float(value), float(value - Fraction(float(value)))
 
 
-_LOG_2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068")
+LOG_2 = Fraction("0.69314718055994530941723212145817656807550013436025525412068")
 # In three parts, the first two short enough to be multiplied exactly by any exponent.
-_LOG_2_HEAD = Fraction(round(_LOG_2 * 2**40), 2**40)
-_LOG_2_MIDDLE = Fraction(round((_LOG_2 - _LOG_2_HEAD) * 2**80), 2**80)
-_LOG_2_TAIL = _LOG_2 - _LOG_2_HEAD - _LOG_2_MIDDLE
+_LOG_2_HEAD = Fraction(round(LOG_2 * 2**40), 2**40)
+_LOG_2_MIDDLE = Fraction(round((LOG_2 - _LOG_2_HEAD) * 2**80), 2**80)
+_LOG_2_TAIL = LOG_2 - _LOG_2_HEAD - _LOG_2_MIDDLE
 _SERIES = [_as_pair(Fraction(1, factorial(n))) for n in range(1, 24)]
 _PAIRED_TERMS = 13  # the later terms are too small for their rounding to show
 
@@ -53,7 +53,7 @@ def _multiply(a: Pair, b: Pair) -> Pair:
 
 def _exp_parts(x: Array) -> tuple[Array, Pair]:
     """A power of two `scale` and a pair `rest`, with exp(x) = scale + rest."""
-    exponent = np.rint(x / float(_LOG_2))
+    exponent = np.rint(x / float(LOG_2))
     high, low = _exact_sum(x - exponent * float(_LOG_2_HEAD), -exponent * float(_LOG_2_MIDDLE))
     reduced = (high, low - exponent * float(_LOG_2_TAIL))
     series = (np.polyval([term for term, _ in _SERIES[: _PAIRED_TERMS - 1 : -1]], high), 0.0)

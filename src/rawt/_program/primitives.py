@@ -132,12 +132,13 @@ SPOILT_WITH = Primitive("spoilt_with", attrgetter("tracing.spoilt_with"), Storag
 #   at most `max_steps` times.
 # cond: the operand is a flag, which chooses between `if_true` and `if_false`.
 # fused: `body` is a run of elementwise nodes.
+# compiled: `body` is a run of nodes that becomes machine code. It may overwrite spent operands.
 # call: `body` takes the node's place before the program is run or transformed.
 # checkpoint: `body` is run again for a gradient, so that nothing within it has to be kept. That run
 #   is a checkpoint too, which `is_again`.
 # custom: `forward` maps the operands to (*results, *residuals). `backward` maps (*residuals, *the
 #   cotangents of the float results) to those of the floats among the first `arguments` operands.
-SCAN, WHILE, COND, FUSED = map(Primitive, ("scan", "while", "cond", "fused"))
+SCAN, WHILE, COND, FUSED, COMPILED = map(Primitive, "scan while cond fused compiled".split())
 CALL, CHECKPOINT, CUSTOM = (
     Primitive(name, storage=Storage.SHARED) for name in ("call", "checkpoint", "custom")
 )

@@ -68,8 +68,6 @@ def _is_on_gpu(kind: Type) -> bool:
 
 
 class CuPyReplay(Replay):
-    fuses_shapes = True
-
     def is_fused(self, kind: Type) -> bool:
         return _is_on_gpu(kind)
 
@@ -116,7 +114,7 @@ class CuPyReplay(Replay):
         self.source.add(f"{self.source.name(doubts.settle)}()")
 
 
-def engine(program: Program, paired: Paired) -> Compiled:
+def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
     """The user's callbacks must not run twice, nor after a failed check."""
     function = CuPyReplay().function(program, paired)
     if not program.has_effects or NATIVE in program.primitives:

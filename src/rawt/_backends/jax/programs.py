@@ -220,11 +220,11 @@ def _compiled(program: Program) -> Compiled:
     return lambda *arrays: list(map(jax.device_put, run(*arrays), devices))
 
 
-def engine(program: Program, paired: Paired) -> Compiled:
+def engine(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:
     """A program that calls the user's code, or moves arrays about, runs one op at a time."""
     places = {spec.mask for spec in program.specs}
     if any(spec.backend.name != "jax" for spec in places):
-        return after_host(program, lambda rest: engine(rest, ())) or replayed(program, paired)
+        return after_host(program, engine) or replayed(program, paired)
     if len({spec.device for spec in places} - {None}) > 1:
         return replayed(program, paired)
     if NATIVE not in program.primitives:

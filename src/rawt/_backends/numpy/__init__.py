@@ -8,9 +8,9 @@ from rawt._backends.numpy import (
 )
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._core.backend import Backend
-from rawt._program.running.engines import REPLAYS
+from rawt._program.running.engines import ENGINES, REPLAYS
 
 
 def bind() -> Backend:
-    REPLAYS["numpy"] = programs.NumPyReplay
+    REPLAYS["numpy"], ENGINES["numpy"] = programs.NumPyReplay, programs.engine
     return NumPyBackend("numpy", array_api_compat.numpy)

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.quiet import ignoring
+from rawt._compiler.replaying import Compiling
 from rawt._program.arguments import has_holes
-from rawt._program.form import QUIET, Operation, Storage
+from rawt._program.form import QUIET, Operation, Program, Storage
+from rawt._program.running.journal import Paired
 from rawt._program.running.refs import OPERATORS, Ref, Task
-from rawt._program.running.replay import Replay
+from rawt._program.running.writer import Compiled
 from rawt._program.shape_rules import COMPARISONS
 
 _ON_FLOATS = OPERATORS | {"divide": "{} / {}", "square": "{0} * {0}", "abs": "abs({})"}
@@ -35,7 +37,7 @@ _LEAST_REUSED = 2**8  # elements; for fewer, `out=` costs more than it saves
 _SMALL_PRODUCT = 2**12
 
 
-class NumPyReplay(Replay):
+class NumPyReplay(Compiling):
     least_blocks = 8  # below that, it is quicker to reuse whole arrays with `out=`
 
     def may_warn(self, operation: Operation) -> bool:
@@ -53,6 +55,10 @@ class NumPyReplay(Replay):
         if x.is_number and x.known is None:
             return f"{self.source.name(self.spec_of(x).native.type)}({x.code})"
         return super().array(x)
+
+    def lent(self, x: Ref) -> str:
+        is_array = x.type.shape or x.known is not None
+        return self.array(x) if is_array else f"{self.source.name(np.asarray)}({self.array(x)})"
 
     def scalar(self, x: Ref) -> str:
         return self.array(x) if x.known is None else self.source.name(x.known[()])
@@ -184,3 +190,7 @@ class NumPyReplay(Replay):
 
     def put_row(self, stack: Ref, index: str, y: Ref) -> None:
         self.source.add(f"{stack.code}[{index}] = {y.code}")
+
+
+def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
+    return NumPyReplay.compiled(program, paired, is_held)

@@ -98,7 +98,7 @@ def _under_a_trace(program: Program, is_tracked: bool) -> Any:
     return _Compiled if is_safe else _Opaque
 
 
-def engine(program: Program, paired: Paired) -> Compiled:
+def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
     @cache
     def written(replay: Any, reuses_memory: bool) -> Compiled:
         writer: Replay = replay(reuses_memory=reuses_memory)

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from threading import Thread
-from traceback import walk_stack
 from typing import Any
 
 from rawt._config import settings
@@ -17,8 +16,10 @@ _ITEMS_PER_THREAD = 4
 
 def thread_limit() -> int:
     """Dask already keeps every core busy, and marks its tasks in no way but by calling them."""
-    callers = (frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe()))
-    return 1 if any(name in _TASK_RUNNERS for name in callers) else settings().threads
+    frame = sys._getframe().f_back if "dask" in sys.modules else None
+    while frame and frame.f_globals.get("__name__") not in _TASK_RUNNERS:
+        frame = frame.f_back
+    return 1 if frame else settings().threads
 
 
 def run_shared(task: Callable[[Any], None], items: Sequence[Any]) -> None:

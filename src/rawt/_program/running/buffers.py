@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 
 from rawt._program.form import Node, Program, Storage
-from rawt._program.primitives import COND, INDEX, SCAN, WHILE
+from rawt._program.primitives import COMPILED, COND, INDEX, SCAN, WHILE
 
 _ELSEWHERE = frozenset([-1])  # memory that the program does not own
 
@@ -15,10 +15,10 @@ def overwritten_operands(node: Node) -> list[int]:
     operation = node.operation
     if operation.storage is Storage.OVERWRITES:
         return [0]
-    if operation.primitive not in (SCAN, WHILE, COND):
+    if operation.primitive not in (SCAN, WHILE, COND, COMPILED):
         return []
     # A scan's body takes the index first, and a branch does not take the flag.
-    shift = {SCAN: -1, WHILE: 0, COND: 1}[operation.primitive]
+    shift = {SCAN: -1, WHILE: 0, COND: 1, COMPILED: 0}[operation.primitive]
     inputs = {slot for inner in operation.programs for slot in Buffers(inner).written_inputs}
     return sorted(slot + shift for slot in inputs)
 

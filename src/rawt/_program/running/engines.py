@@ -19,7 +19,7 @@ from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array
 
-Engine = Callable[[Program, Paired], Compiled]
+Engine = Callable[[Program, Paired, bool], Compiled]  # the flag is `is_held`
 
 # By the name of a library, which adds its own as it is bound. Each gets the programs that use that
 # library alone or beside NumPy.
@@ -37,7 +37,7 @@ def _library_of(program: Program) -> str:
     return "" if len(names) > 1 else next(iter(names), "numpy")
 
 
-def replayed(program: Program, paired: Paired = ()) -> Compiled:
+def replayed(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:
     """The engine for any library."""
     may_save = any(spec.tracing.takes_gradients and spec.shares_memory for spec in program.specs)
     replay = REPLAYS.get(_library_of(program), Replay)
@@ -47,11 +47,12 @@ def replayed(program: Program, paired: Paired = ()) -> Compiled:
 def compiled(program: Program, paired: Paired = (), is_held: bool = False) -> Compiled:
     """A program that `is_held` by its caller may have the user's constants, so it is not kept."""
     modes = frozenset((spec.backend, spec.tracing.mode()) for spec in program.specs)
-    key = program, paired, of_kernels(), modes
+    key = program, paired, is_held, of_kernels(), modes
     function = _alive.get(key)
     if function is None:
         flat = for_running(program)
-        function = _alive[key] = partial(ENGINES.get(_library_of(flat), replayed)(flat, paired))
+        engine = ENGINES.get(_library_of(flat), replayed)
+        function = _alive[key] = partial(engine(flat, paired, is_held))
     if not is_held and NATIVE not in program.primitives:
         with _lock:
             _recent[function] = None

@@ -17,7 +17,7 @@ from rawt._program.arguments import HOLE, Part, Placing, filled, has_holes, same
 from rawt._program.form import Node, Operation, Pairs, Program, Storage, Type
 from rawt._program.primitives import CONSTANT, FROM_HOST
 from rawt._program.running.buffers import Buffers
-from rawt._program.running.fusing import fused
+from rawt._program.running.fusing import Fusion, fused
 from rawt._program.running.journal import Paired, saved, undo, writes_to_inputs
 from rawt._program.running.refs import SMALL_BYTES, Ref, Task
 from rawt._program.running.source import Source
@@ -56,7 +56,6 @@ class Writer:
 
     warns = True  # the library reports floating-point errors through NumPy's errstate
     least_blocks = 2  # for fewer, blocks do not pay
-    fuses_shapes = False  # a run of elementwise nodes may give results of several shapes
 
     def __init__(self, placing: Placing = same_spec, reuses_memory: bool = True) -> None:
         """`placing` gives the spec to run each node in. Under autograd no memory may be reused."""
@@ -76,6 +75,9 @@ class Writer:
         """Whether elementwise nodes that give this type are gathered into runs."""
         spec, share = self.placing(kind.spec), kind.size // self.least_blocks
         return self.reuses_memory and spec.scheduler.block_size(spec, share) is not None
+
+    def in_runs(self, program: Program) -> Program:
+        return fused(Fusion(program, self.is_fused))
 
     def may_warn(self, operation: Operation) -> bool:
         """Whether the node's code depends on NumPy's errstate."""
@@ -137,8 +139,7 @@ class Writer:
         paired: Paired = (),
     ) -> Block:
         """The memory of the `donated` inputs may be reused."""
-        program = fused(program, self.is_fused, self.fuses_shapes)
-        return self._written(program, inputs, donated, paired, {})
+        return self._written(self.in_runs(program), inputs, donated, paired, {})
 
     def _written(
         self,

@@ -1,0 +1,1 @@
+"""The CPU compiler: from a part of a recorded program to vectorised, threaded machine code."""

@@ -1,0 +1,109 @@
+"""Which nodes the compiler takes, and a program of those in the basic nodes that it has rules for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from math import prod
+
+from rawt._compiler.definitions import DEFINITIONS, Declined
+from rawt._compiler.llvm import engine
+from rawt._compiler.llvm.operations import OPERATIONS
+from rawt._compiler.lowering import has_rule
+from rawt._core.primitives import ELEMENTWISE
+from rawt._dtypes import float16
+from rawt._errors import TraceError
+from rawt._program.form import Node, Operation, Program, Type
+from rawt._program.rewriting import Step
+from rawt._program.running.inlining import rewritten
+from rawt._program.tracing.recording import Recording
+
+MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
+_SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
+_THIN = 4  # rows or columns; with so few, a product only has to read its other operand
+_MOST_GROWTH, _SMALL_BYTES = 4, 2**20  # of a definition's temporaries, over the node's own arrays
+
+Types = tuple[Type, ...]
+
+
+def heeds_errors(errstate: Iterable[tuple[str, str]] | None) -> bool:
+    """Whether NumPy is asked to do more than warn. Machine code reports no floating-point errors."""
+    return any(action not in ("ignore", "warn") for _, action in errstate or ())
+
+
+def _is_plain(kind: Type) -> bool:
+    spec = kind.spec
+    has_code = spec.dtype is not float16 or engine.has_feature("f16c") or engine.has_feature("neon")
+    is_on_cpu = spec.memory.is_lazy or spec.backend.device_type(spec.device) == "cpu"
+    return 0 < kind.size < 2**62 and spec.dtype.kind != "c" and is_on_cpu and has_code
+
+
+def _suits_product(left: Type, right: Type) -> bool:
+    rows, columns = prod(left.shape[-2:-1]), prod(right.shape[1:][-1:])
+    if left.spec.dtype.kind != "f":  # which BLAS does not take
+        return left.spec.dtype.kind != "b"
+    if len(right.shape) < 3:
+        rows = prod(left.shape[:-1])
+    return min(rows, columns) <= _THIN or rows * left.shape[-1] * columns <= _SMALL_PRODUCT
+
+
+def _suits_rule(name: str, operands: Types) -> bool:
+    if name == "matmul":
+        return _suits_product(*operands)
+    return name not in ELEMENTWISE or name in OPERATIONS[operands[-1].spec.dtype.kind]
+
+
+@lru_cache(maxsize=1024)
+def _definition(operation: Operation, operands: Types, types: Types) -> Program | None:
+    define = DEFINITIONS.get(operation.primitive.name, operation.primitive.define)
+    if define is None:
+        return None
+    try:
+        with Recording("jit", is_kept=True) as recording, recording.entered():
+            program = Step(operation, list(map(recording.input, operands)), types).definition(
+                define
+            )
+    except (Declined, TraceError):
+        return None
+    room = max(_MOST_GROWTH * sum(kind.size for kind in (*operands, *types)), _SMALL_BYTES)
+    return program if all(kind.size <= room for kind in program.types) else None
+
+
+@lru_cache(maxsize=4096)
+def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
+    name = operation.primitive.name
+    is_allowed = dict(operation.settings)["native_kernels"] and not heeds_errors(operation.errstate)
+    if not is_allowed or not all(map(_is_plain, (*operands, *types))):
+        return None
+    if not has_rule(name):
+        definition = _definition(operation, operands, types)
+        return definition and weight_of(definition)
+    weights = list(map(weight_of, operation.programs))
+    return None if None in weights or not _suits_rule(name, operands) else 1 + sum(weights)  # type: ignore[arg-type]
+
+
+def _signature(program: Program, node: Node) -> tuple[Operation, Types, Types]:
+    operands, types = (tuple([program.types[slot] for slot in x]) for x in node[1:])
+    return node.operation, operands, types
+
+
+def takes(program: Program, node: Node) -> bool:
+    return _weight(*_signature(program, node)) is not None
+
+
+def weight_of(program: Program) -> int | None:
+    """The number of basic nodes that it comes to. None if it cannot be compiled."""
+    total = 0
+    for node in program.nodes:
+        weight = _weight(*_signature(program, node))
+        if weight is None or (total := total + weight) > MOST_NODES:
+            return None
+    return total
+
+
+def _in_its_place(operation: Operation, operands: Types, types: Types) -> Program | None:
+    return None if has_rule(operation.primitive.name) else _definition(operation, operands, types)
+
+
+def expanded(program: Program) -> Program:
+    return rewritten(program, _in_its_place)

@@ -1,0 +1,1 @@
+"""Writing LLVM IR, and running it. Only `engine.py` imports llvmlite."""

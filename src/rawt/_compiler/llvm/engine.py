@@ -1,0 +1,104 @@
+"""From LLVM's IR to machine code, through llvmlite.
+
+Every call of llvmlite is made under one lock, which a fork waits for. So no child starts with
+LLVM half way through its work.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import threading
+import weakref
+from collections import OrderedDict
+from functools import cache
+from typing import Any
+
+from rawt._compiler.llvm import runtime
+from rawt._compiler.nests import Machine
+
+_RECENT = 256  # modules that are kept although no program holds them
+
+lock = threading.RLock()
+_alive: weakref.WeakValueDictionary[bytes, MachineCode] = weakref.WeakValueDictionary()
+_recent: OrderedDict[bytes, MachineCode] = OrderedDict()
+_unused: list[tuple[Any, Any]] = []  # what the garbage collector has left to be freed
+
+
+@cache
+def _llvm() -> Any:
+    from llvmlite import binding  # which takes a while
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    for name in runtime.PYTHON_FUNCTIONS:
+        binding.add_symbol(
+            name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
+        )
+    return binding
+
+
+@cache
+def processor() -> tuple[str, str]:
+    """Its name and its features, as LLVM spells them."""
+    with lock:
+        return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
+
+
+def has_feature(name: str) -> bool:
+    return f"+{name}" in processor()[1].split(",")
+
+
+def machine() -> Machine:
+    if has_feature("avx512f"):
+        return Machine(64, 32)
+    return Machine(32, 16) if has_feature("avx") else Machine(16, 16 if has_feature("sse2") else 32)
+
+
+class MachineCode:
+    """Each module has a context of its own, so that all its memory is freed with it."""
+
+    def __init__(self, text: str) -> None:
+        llvm = _llvm()
+        while _unused:
+            for resource in _unused.pop():
+                resource.close()
+        context = llvm.create_context()
+        module = llvm.parse_assembly(text, context)
+        target = llvm.Target.from_default_triple().create_target_machine(*processor(), jit=True)
+        module.triple, module.data_layout = target.triple, str(target.target_data)
+        with (
+            llvm.PipelineTuningOptions(1) as options,
+            llvm.create_pass_builder(target, options) as builder,
+            llvm.ModulePassManager() as passes,
+        ):
+            for name in "always_inliner global_dead_code_eliminate sroa sccp simplify_cfg loop_rotate".split():
+                getattr(passes, f"add_{name}_pass")()
+            passes.run(module, builder)
+        self._engine = llvm.create_mcjit_compiler(module, target)
+        self._engine.finalize_object()
+        weakref.finalize(self, _unused.append, (self._engine, context)).atexit = False
+
+    def address(self, name: str) -> int:
+        with lock:
+            return int(self._engine.get_function_address(name))
+
+
+@cache
+def shared_code() -> MachineCode:
+    with lock:
+        code = MachineCode(str(runtime.module()))
+        for name in runtime.EXPORTED:
+            _llvm().add_symbol(name, code.address(name))
+        return code
+
+
+def machine_code(text: str) -> MachineCode:
+    key = hashlib.sha256(f"{processor()}{text}".encode()).digest()
+    with lock:
+        shared_code()
+        code = _recent[key] = _alive[key] = _alive.get(key) or MachineCode(text)
+        _recent.move_to_end(key)
+        if len(_recent) > _RECENT:
+            _recent.popitem(last=False)
+        return code

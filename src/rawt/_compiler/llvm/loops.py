@@ -1,0 +1,252 @@
+"""A nest as loops of vector instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from rawt import _dtypes
+from rawt._compiler.elements import Affine, Buffer, Expr, cost_of
+from rawt._compiler.llvm import access
+from rawt._compiler.llvm.code import Code, Value, Variable
+from rawt._compiler.llvm.operations import OPERATIONS, cast, constant
+from rawt._compiler.statements import Nest, Put
+from rawt._dtypes import float64, int32, int64, uint32, uint64
+
+Number = Value | int
+Point = dict[int, tuple[Value | None, int]]  # each counter, as a value plus a number
+_RUN = 32  # so many terms are added in their own dtype, and such totals in float64
+_MOST_INLINED = 8  # calls of elementary functions in one step
+
+
+class _Steps(NamedTuple):
+    """Those that the code being written takes together."""
+
+    points: list[Point]
+    mask: Value | None = None  # of the lanes that are within the loop's range
+
+    def times(self, counter: int, places: Sequence[tuple[Value | None, int]]) -> _Steps:
+        return self._replace(points=[x | {counter: y} for x, y in product(self.points, places)])
+
+
+def _identity(code: Code, put: Put, is_running: bool) -> Value:
+    dtype, name = put.place.dtype, put.combine
+    if name in ("maximum", "minimum"):
+        return code.number(_dtypes.extremes(dtype)[name == "minimum"], dtype)
+    return code.number(name in ("multiply", "logical_and") or (-0.0 if is_running else 0), dtype)
+
+
+def _combined(put: Put, total: Value, term: Value) -> Value:
+    if put.combine == "add" and term.dtype.kind == "f":
+        return term.code.binary("fadd contract", total, cast(term, total.dtype))
+    return OPERATIONS[term.dtype.kind][put.combine or ""](total, term)
+
+
+def _across_lanes(put: Put, total: Value) -> Value:
+    while (half := total.lanes // 2) > 1:
+        total = _combined(put, total.shuffled(range(half)), total.shuffled(range(half, 2 * half)))
+    return _combined(put, total.lane(0), total.lane(1)) if half else total
+
+
+class NestWriter:
+    def __init__(
+        self,
+        code: Code,
+        nest: Nest,
+        pointers: Mapping[Buffer, Value],
+        span: tuple[Value, Value] | None = None,
+        rows: int = 0,
+    ) -> None:
+        """A `span` is the part of the `tile` counter to go through: at most so many `rows`."""
+        self.code, self.nest, self.pointers, self.span, self.rows = code, nest, pointers, span, rows
+        self.totals = [put for put in nest.puts if put.combine]
+
+    def write(self) -> None:
+        nest, outer = self.nest, self.nest.counters(False)
+        if nest.is_product and nest.vector in outer:  # a strip of the right operand stays in cache
+            assert nest.vector is not None
+            streams = [load.at for load in nest.loads if load.at and load.at.step(nest.vector)]
+            outer.sort(key=lambda number: not any(at.step(number) for at in streams))
+        self._loops(outer, _Steps([{}]), self._totalled if self.totals else self._step)
+
+    def _loops(self, counters: list[int], steps: _Steps, inner: Callable[[_Steps], None]) -> None:
+        if not counters:
+            inner(steps)
+            return
+        start, stop = self._range(counters[0], steps)
+        self._loop(counters[0], start, stop, steps, lambda x: self._loops(counters[1:], x, inner))
+
+    def _range(self, counter: int, steps: _Steps) -> tuple[Number, Number]:
+        size, limit = self.nest.sizes[counter], self.nest.limits.get(counter)
+        if limit is not None:
+            start, offset = self._value(limit, steps.points[0])
+            return 0, (start + offset).at_most(size)
+        return self.span if self.span and counter == self.nest.tile else (0, size)
+
+    def _loop(
+        self,
+        counter: int,
+        start: Number,
+        stop: Number,
+        steps: _Steps,
+        inner: Callable[[_Steps], None],
+    ) -> None:
+        code, nest = self.code, self.nest
+        size, width = nest.sizes[counter], nest.width(counter)
+        rows = self.rows if self.span and counter == nest.tile else size
+        is_even = not (size % width or rows % width or counter in nest.limits)
+        if counter != nest.vector and width == size and type(stop) is int:
+            inner(steps.times(counter, [(None, n) for n in range(size)]))
+        elif counter != nest.vector:
+            with code.loop(start, stop, width) as now:
+                # Steps beyond the end repeat the last one.
+                later = [
+                    (now, n) if is_even else ((now + n).at_most(stop - 1), 0)
+                    for n in range(1, width)
+                ]
+                inner(steps.times(counter, [(now, 0), *later]))
+        else:
+            end = stop if is_even else stop - (stop - start & width - 1)
+            if min(size, rows) >= width:
+                with code.loop(start, end, width) as now:
+                    inner(steps.times(counter, [(now, 0)]))
+            if not is_even:
+                with code.when((code.index(end) < stop) & (code.index(start) < stop)):
+                    count = cast(code.index(stop - end), int32)
+                    mask = code.numbers(range(width), int32) < count
+                    inner(steps.times(counter, [(code.index(end), 0)])._replace(mask=mask))
+
+    def _totalled(self, steps: _Steps) -> None:
+        """Long sums of floats are taken in short runs, whose totals are added in float64."""
+        code, nest = self.code, self.nest
+        counters = nest.counters(True)
+        terms = prod(-(-nest.sizes[k] // (nest.lanes if k == nest.vector else 1)) for k in counters)
+        is_long = terms > 2 * _RUN and not nest.is_product and not nest.is_running
+        keys = list(product(range(len(steps.points)), self.totals))
+
+        def variable(put: Put, is_wide: bool) -> Variable:
+            first = _identity(code, put, nest.is_running).spread(nest.lanes)
+            return Variable(cast(first, float64) if is_wide else first)
+
+        def is_sum(put: Put) -> bool:
+            return put.combine == "add" and put.place.dtype.kind == "f"
+
+        running = {(k, put): variable(put, nest.is_running and is_sum(put)) for k, put in keys}
+        wide = {(k, put): variable(put, True) for k, put in keys if is_long and is_sum(put)}
+
+        def step(inner: _Steps) -> None:
+            self._step(inner, running, len(inner.points) // len(steps.points))
+
+        def in_runs(outer: _Steps) -> None:
+            start, stop = self._range(counter := looped[-1], outer)
+            length = _RUN * (nest.lanes if counter == nest.vector else 1)
+            with code.loop(start, stop, length) as first:
+                last = (first + length).at_most(stop)
+                self._loop(counter, first, last, outer, lambda x: self._loops(rest, x, step))
+                for key, total in wide.items():
+                    total.set(_combined(key[1], total.get(), running[key].get()))
+                    running[key].set(0)
+
+        looped = [k for k in counters if nest.copies.get(k, 1) < nest.sizes[k]]
+        if wide and looped:
+            rest = counters[counters.index(looped[-1]) + 1 :]
+            self._loops(counters[: counters.index(looped[-1])], steps, in_runs)
+        else:
+            wide = {}
+            self._loops(counters, steps, step)
+        results = []
+        for (k, put), total in () if nest.is_running else (running | wide).items():
+            is_across = nest.vector is not None and nest.reduced[nest.vector]
+            value = cast(
+                _across_lanes(put, total.get()) if is_across else total.get(), put.place.dtype
+            )
+            results.append(
+                (self._place(put.place, steps.points[k], [], steps.mask, value.lanes), value)
+            )
+        access.store(results)
+
+    def _step(
+        self,
+        steps: _Steps,
+        totals: Mapping[tuple[int, Put], Variable] | None = None,
+        terms: int = 1,
+    ) -> None:
+        """All loads come before all stores. So many points in a row share their totals."""
+        code, nest, mask = self.code, self.nest, steps.mask
+        calls = sum(cost_of(expr.op) > 5 for expr in nest.exprs) * len(steps.points)
+        code.inlines = mask is None and calls <= _MOST_INLINED and nest.steps > 256
+        is_across = nest.vector is not None and nest.reduced[nest.vector]
+        stores = []
+        found = [self._values(point, mask) for point in steps.points]
+        for number, (point, values) in enumerate(zip(steps.points, found)):
+            for put in nest.puts:
+                value = values[put.value]
+                if put.combine:
+                    assert totals is not None
+                    total = totals[number // terms, put]
+                    value = _combined(put, total.get(), value)
+                    total.set(mask.choose(value, total.get()) if mask and is_across else value)
+                if nest.is_running or not put.combine:
+                    place = self._place(put.place, point, values, mask, nest.lanes)
+                    stores.append((place, cast(value, put.place.dtype)))
+        access.store(stores)
+
+    def _values(self, point: Point, mask: Value | None) -> list[Value]:
+        code, values = self.code, []  # type: ignore[var-annotated]
+        for expr in self.nest.exprs:
+            operands = [values[number] for number in expr.operands]
+            if expr.op == "constant":
+                value = constant(code, expr.data, expr.dtype)
+            elif expr.op == "load":
+                value = access.load(self._place(expr, point, values, mask, self.nest.lanes))
+            elif expr.at is not None:
+                value = self._counted(expr, expr.at, point)
+            elif expr.op == "pick":
+                value = cast(operands[0], int64).viewed(uint64).at_most(expr.data[0] - 1)
+                value = value.viewed(int64) * expr.data[1]
+            elif expr.op == "astype":
+                value = cast(operands[0], expr.dtype)
+            else:
+                value = OPERATIONS[operands[-1].dtype.kind][expr.op](*operands)
+            values.append(value)
+        return values
+
+    def _value(self, at: Affine, point: Point) -> tuple[Value, int]:
+        """In the first lane, as a value plus a number."""
+        start, offset = None, at.offset
+        for counter, step in enumerate(at.steps):
+            value, number = point[counter] if step else (None, 0)
+            offset += number * step
+            if value is not None:
+                start = value * step + start if start else value * step
+        return start or self.code.number(0), offset
+
+    def _counted(self, expr: Expr, at: Affine, point: Point) -> Value:
+        start, offset = self._value(at, point)
+        value, step = start + offset, at.step(self.nest.vector)
+        reach = max(map(abs, at.bounds(self.nest.sizes))) + abs(step) * self.nest.lanes
+        if step:
+            dtype = int32 if reach < 2**31 and (expr.data or 0) < 2**31 else int64
+            value = cast(value, dtype) + self.code.numbers(
+                range(0, step * self.nest.lanes, step), dtype
+            )
+        if expr.op == "index":
+            return cast(value, int64)
+        return value.viewed(uint32 if value.dtype is int32 else uint64) < expr.data
+
+    def _place(
+        self, expr: Expr, point: Point, values: list[Value], mask: Value | None, lanes: int
+    ) -> access.Place:
+        assert expr.at is not None
+        (start, offset), (flag, *moves) = self._value(expr.at, point), expr.operands
+        for number in moves:
+            start = start + values[number]
+        stride = expr.at.step(self.nest.vector) if lanes > 1 else 0
+        mask = mask if stride or start.lanes > 1 or flag else None  # the first lane is never off
+        if flag:
+            mask = values[flag] & mask if mask else values[flag]
+        return access.Place(
+            self.pointers[expr.data], expr.dtype, start, offset, stride, lanes, mask
+        )
