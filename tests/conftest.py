@@ -59,6 +59,14 @@ def thorough(request):
 
 
 @pytest.fixture
+def machine_code(monkeypatch):
+    """rawt compiles all that it can, however small. It gives a list of what has been launched."""
+    from compiling import always
+
+    yield from always(monkeypatch)
+
+
+@pytest.fixture
 def fresh_compiler():
     """The tests' functions share code objects, for each of which Dynamo keeps only 8 programs."""
     import torch

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 from cases.table import numpy_dtype
+from compiling import as_if
 from exact import assert_within, every_half, info_of, samples, true_values
 from support import reads_values
 
@@ -163,9 +164,12 @@ def dtypes_of(backend, names, thorough):
     return names[-1:] if backend.label == "jax-x64" and not thorough else names
 
 
+def op_named(name):
+    return partial(rawt.gelu, approximate=True) if name == "tanh_gelu" else getattr(rawt, name)
+
+
 def computed(name, backend, inputs):
-    op = partial(rawt.gelu, approximate=True) if name == "tanh_gelu" else getattr(rawt, name)
-    return op(*map(backend.tensor, inputs)).to_numpy()
+    return op_named(name)(*map(backend.tensor, inputs)).to_numpy()
 
 
 def of_the_tail(name, backend, x, dtype):
@@ -193,6 +197,64 @@ def test_real_functions(name, backend, native_kernels, thorough):
         if dtype == "float64":  # the truth is held in float64, which rounds its subnormals
             slack += 5e-324
         assert_within(bound, computed(name, backend, inputs), truth, dtype, inputs, slack)
+
+
+def compiled(op, way, *inputs):
+    """In vectors, or in a loop that takes one element at a time."""
+    if way == "scalars":
+        return rawt.scan(lambda _, row: (None, op(*row)), None, inputs)[1]
+    return rawt.jit(op)(*inputs)
+
+
+@pytest.mark.rawt_backends("numpy")
+@pytest.mark.thorough(way=("avx2", "sse2"))
+@pytest.mark.parametrize("way", ["own", "scalars", "avx2", "sse2"])
+@pytest.mark.parametrize("name", REAL_NAMES)
+def test_real_functions_as_machine_code(name, way, backend, machine_code, monkeypatch, thorough):
+    as_if(monkeypatch, "own" if way == "scalars" else way)
+    op = op_named(name)
+    for dtype in ("float32", "float64"):
+        inputs, truth = problem(name, dtype, 20_000 if thorough else 1500)
+        slack = flushed(backend, dtype, name) + of_the_tail(name, backend, inputs[0], dtype)
+        got = compiled(op, way, *inputs)
+        assert_within(BOUNDS.get(name, 8), got, truth, dtype, inputs, slack + 5e-324)
+        ends = [
+            0,
+            1,
+            2,
+            3,
+            0.5,
+            2.5,
+            np.inf,
+            np.nan,
+            info_of(dtype).max,
+            info_of(dtype).smallest_subnormal,
+        ]
+        ends = np.array([*ends, *np.negative(ends)], dtype)
+        grid = [x.ravel() for x in np.meshgrid(*[ends] * len(inputs))]
+        got, wanted = compiled(op, way, *grid), op(*grid).to_numpy()
+        np.testing.assert_allclose(got, wanted, 1e-4, 3 * info_of(dtype).tiny, strict=True)
+        is_zero = (got == 0) & (wanted == 0) & (name in UNARY or name in ("pow", *REAL_BINARY))
+        np.testing.assert_array_equal(np.signbit(got[is_zero]), np.signbit(wanted[is_zero]))
+    assert len(machine_code) >= 4
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_logarithms_and_powers_are_exact_as_machine_code(dtype, machine_code):
+    info, count = info_of(dtype), 11 if dtype == "float32" else 23
+    twos, tens = np.arange(info.minexp - 9, info.maxexp, dtype=dtype), np.arange(count, dtype=dtype)
+    powers = np.ldexp(np.ones_like(twos), twos.astype(int))
+    assert rawt.jit(rawt.log2)(powers).tolist() == twos.tolist()
+    assert rawt.jit(lambda x: 2**x)(twos).tolist() == powers.tolist()
+    assert rawt.jit(lambda x: 10**x)(tens).tolist() == [10**n for n in range(count)]
+    assert (
+        rawt.jit(rawt.log10)(np.array([10**n for n in range(count)], dtype)).tolist()
+        == tens.tolist()
+    )
+    bases, exponents = (x.ravel().astype(dtype) for x in np.mgrid[-25:26, :6])
+    wanted = [int(x) ** int(n) for x, n in zip(bases, exponents)]
+    assert rawt.jit(rawt.pow)(bases, exponents).tolist() == wanted
+    assert len(machine_code) == 5
 
 
 @pytest.mark.quick(on="jax-x64")

@@ -103,7 +103,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "linalg.cholesky": _cholesky,
     # The definition needs to read values to keep its bound, or NumPy's kernel is quicker.
     **dict.fromkeys(
-        "rawt.logaddexp rawt.attended rawt.attended_backward map_windows rawt.convolve rawt.convolve_backward rawt.max_pool_backward".split(),
+        "rawt.attended rawt.attended_backward map_windows rawt.convolve rawt.convolve_backward rawt.max_pool_backward".split(),
         _declined,
     ),
 }

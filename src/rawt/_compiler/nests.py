@@ -31,6 +31,7 @@ _NANOSECONDS = 0.25  # of one instruction
 class Machine(NamedTuple):
     vector_bytes: int
     registers: int
+    least_masked: int  # the bytes of the smallest element that it can load under a mask
 
 
 def _substituted(nest: Nest, index: Index, sizes: list[int], reduced: list[bool]) -> Nest:
@@ -125,6 +126,22 @@ def _varying(nest: Nest, number: int) -> list[bool]:
     return flags
 
 
+def _sets_limit(nest: Nest, number: int) -> bool:
+    """Its steps cannot be taken together, as they differ in how far another counter runs."""
+    return any(limit.step(number) for limit in nest.limits.values())
+
+
+def _widths(nest: Nest, most: int) -> list[int]:
+    """The numbers of registers that a vector may span, the greatest first."""
+    varies = _varying(nest, nest.vector or 0)
+    is_plain = all(
+        x.at and x.at.step(nest.vector) in (0, 1) and not any(varies[k] for k in x.operands[1:])
+        for x in nest.loads
+    )
+    widths = [2**k for k in range(most.bit_length())] if is_plain else [1]
+    return [width for width in widths[::-1] if width == 1 or width * nest.lanes <= 128]
+
+
 def _natural_lanes(nest: Nest, machine: Machine) -> int:
     floats = [max(x.dtype.itemsize, 4) for x in nest.exprs if x.dtype.kind == "f"]
     widest = max(x.dtype.itemsize for x in nest.accesses)
@@ -164,7 +181,8 @@ def _choose_vector(nest: Nest, machine: Machine) -> None:
     best = 1.5 * _step_cost(nest, None, 1)
     if best * nest.steps > _MOST_WRITTEN_OUT or max(nest.sizes, default=0) >= 2 * SHORT:
         for number, size in reversed(list(enumerate(nest.sizes))):
-            if size > SHORT and not (nest.reduced[number] and _keeps_order(nest)):
+            is_serial = (nest.reduced[number] and _keeps_order(nest)) or _sets_limit(nest, number)
+            if size > SHORT and not is_serial:
                 lanes = _fitted(natural, size)
                 cost = _step_cost(nest, number, lanes) * -(-size // lanes) / size
                 if cost < best:
@@ -185,7 +203,9 @@ def _block_product(nest: Nest, machine: Machine) -> None:
     sharing = [
         number
         for number in nest.counters(False)[::-1]
-        if number != vector and any(not at.step(number) for at in streams)
+        if number != vector
+        and not _sets_limit(nest, number)
+        and any(not at.step(number) for at in streams)
     ]
     rows = nest.sizes[sharing[0]] if sharing else 1
     if nest.reduced[vector] and sharing:
@@ -196,10 +216,9 @@ def _block_product(nest: Nest, machine: Machine) -> None:
             )
             room //= nest.copies[number]
         return
-    width = min(max(room // min(rows, 6), 1), 4 if rows > 1 else 8)
-    widths = [2**k for k in range(width.bit_length())]
+    widths = _widths(nest, min(room // min(rows, 6), 4 if rows > 1 else 8))
     size = nest.sizes[vector]
-    width = min(widths[::-1], key=lambda n: -(-size // (n * nest.lanes)) * (n + 0.5))
+    width = min(widths, key=lambda n: -(-size // (n * nest.lanes)) * (n + 0.5))
     nest.lanes *= width
     if sharing:
         most = min((machine.registers - 2 - width) // width, 14)
@@ -210,14 +229,14 @@ def _write_out(nest: Nest) -> None:
     cost, vector = sum(cost_of(expr.op) for expr in nest.exprs) + len(nest.puts), nest.vector
     for number, size in reversed(list(enumerate(nest.sizes))):
         copies = size * prod(nest.copies.values())
-        if number == vector or number in nest.copies or number in nest.limits:
+        if number in (vector, *nest.copies, *nest.limits) or _sets_limit(nest, number):
             continue
         if vector is None:
             fits = size < 2 * SHORT and copies * cost <= _MOST_WRITTEN_OUT
         else:
-            varies = _varying(nest, number)
-            shares = any(not flag and x.op != "constant" for x, flag in zip(nest.exprs, varies))
-            is_useful = number > vector or (shares and not nest.is_product)
+            own, along = _varying(nest, number), _varying(nest, vector)
+            shares = any(in_lanes and not varies for varies, in_lanes in zip(own, along))
+            is_useful = number > vector or shares
             fits = is_useful and size <= SHORT and copies <= 16 and not nest.is_product
         if fits:
             nest.copies[number] = size
@@ -238,10 +257,8 @@ def _arranged(nest: Nest, machine: Machine) -> Nest:
         nest.nanoseconds /= 3 if nest.copies else 1
     elif nest.vector is not None and any(nest.reduced):
         cost = _step_cost(nest, nest.vector, nest.lanes) / len(nest.puts)
-        width = (4 if len(nest.puts) == 1 else 2) if cost < _LIGHT else 1
-        while width > 1 and nest.sizes[nest.vector] < 2 * width * nest.lanes:
-            width //= 2
-        nest.lanes *= width
+        most = (4 if len(nest.puts) == 1 else 2) if cost < _LIGHT else 1
+        nest.lanes *= _widths(nest, min(most, nest.sizes[nest.vector] // (2 * nest.lanes) or 1))[0]
     _write_out(nest)
     loops = [k for k in nest.counters(False) if nest.copies.get(k, 1) < nest.sizes[k]]
     nest.tile = loops[0] if loops else None

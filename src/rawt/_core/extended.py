@@ -6,7 +6,9 @@ A pair of float64 arrays stands for their unevaluated sum, which has about 106 b
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import reduce
 from math import factorial
+from typing import Any
 
 import numpy as np
 
@@ -51,21 +53,25 @@ def _multiply(a: Pair, b: Pair) -> Pair:
     return product, error + (a[0] * b[1] + a[1] * b[0])
 
 
-def _exp_parts(x: Array) -> tuple[Array, Pair]:
+def _exp_parts(x: Array, xp: Any) -> tuple[Array, Pair]:
     """A power of two `scale` and a pair `rest`, with exp(x) = scale + rest."""
-    exponent = np.rint(x / float(LOG_2))
+    exponent = xp.rint(x / float(LOG_2))
     high, low = _exact_sum(x - exponent * float(_LOG_2_HEAD), -exponent * float(_LOG_2_MIDDLE))
     reduced = (high, low - exponent * float(_LOG_2_TAIL))
-    series = (np.polyval([term for term, _ in _SERIES[: _PAIRED_TERMS - 1 : -1]], high), 0.0)
+    series = (
+        reduce(lambda total, term: total * high + term[0], _SERIES[: _PAIRED_TERMS - 1 : -1], 0.0),
+        0.0,
+    )
     for term in _SERIES[_PAIRED_TERMS - 1 :: -1]:
         series = _add(_multiply(series, reduced), term)
-    scale, (high, low) = np.exp2(exponent), _multiply(series, reduced)
+    scale, (high, low) = xp.exp2(exponent), _multiply(series, reduced)
     return scale, (high * scale, low * scale)
 
 
-def _logaddexp_in_pairs(a: Array, b: Array) -> Array:
-    (first, first_rest), (second, second_rest) = _exp_parts(a), _exp_parts(b)
-    return np.log1p(_add(_add(_exact_sum(first - 1, second), first_rest), second_rest)[0])
+def logaddexp_in_pairs(a: Array, b: Array, xp: Any = np) -> Array:
+    """For a result near 0. The compiler takes these steps too, with functions of its own."""
+    (first, first_rest), (second, second_rest) = _exp_parts(a, xp), _exp_parts(b, xp)
+    return xp.log1p(_add(_add(_exact_sum(first - 1, second), first_rest), second_rest)[0])
 
 
 @np.errstate(all="ignore")
@@ -84,7 +90,7 @@ def refined_logaddexp(plain: Array, x1: Array, x2: Array) -> Array | None:
     cancels = np.flatnonzero(np.abs(values) < -larger * 0.5**bits_to_spare)
     for start in range(0, cancels.size, 2**13):  # in cache
         part = cancels[start : start + 2**13]
-        values[part] = _logaddexp_in_pairs(larger[part], smaller[part])
+        values[part] = logaddexp_in_pairs(larger[part], smaller[part])
     result = plain.copy()
     result.reshape(-1)[places] = values
     return result

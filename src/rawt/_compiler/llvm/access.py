@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from rawt._compiler.llvm.code import Value, suffix_of, type_of
+from rawt._compiler.llvm.code import Value, Variable, suffix_of, type_of
+from rawt._compiler.llvm.engine import machine
 from rawt._compiler.llvm.operations import cast, in_memory
 from rawt._compiler.nests import MOST_INTERLEAVED
-from rawt._dtypes import DType, bool_, int32, int64
+from rawt._dtypes import DType, bool_, int32, int64, uint8
 
 
 class Place(NamedTuple):
@@ -55,33 +56,63 @@ def _reversed(x: Value) -> Value:
     return x.shuffled(range(x.lanes)[::-1])
 
 
+def _contiguous(place: Place, dtype: DType) -> Value:
+    pointer, lanes = place.pointer(), place.lanes
+    if place.mask is None:
+        return pointer.load(dtype, lanes)
+    if dtype.itemsize >= machine().least_masked:
+        return _masked("load", dtype, pointer, place.flags, None)
+    code, is_cut = pointer.code, (~place.flags).any()  # then it takes a lane at a time
+    result = Variable(Value(code, "zeroinitializer", dtype, lanes))
+    with code.when(~is_cut):
+        result.set(pointer.load(dtype, lanes))
+    with code.when(is_cut):
+        result.set(_by_lanes(place, dtype))
+    return result.get()
+
+
+def _by_lanes(place: Place, dtype: DType, value: Value | None = None) -> Value:
+    """A loop, where LLVM would write out a branch for each lane. A store if there is a value."""
+    code = place.base.code
+    cells, flags = (code.room(type_of(kind, place.lanes)) for kind in (dtype, uint8))
+    cells.store(value or Value(code, "zeroinitializer", dtype, place.lanes))
+    flags.store(cast(place.flags, uint8))
+    with code.loop(0, place.lanes) as lane, code.when(flags.moved(lane, uint8).load(uint8) > 0):
+        ends = place.pointer().moved(lane * place.stride, dtype), cells.moved(lane, dtype)
+        source, target = ends[::-1] if value else ends
+        target.store(source.load(dtype))
+    return cells.load(dtype, place.lanes)
+
+
 def _read(place: Place, dtype: DType) -> Value:
     stride, lanes, mask = place.stride, place.lanes, place.mask
-    if place.start.lanes > 1 or not -1 <= stride <= MOST_INTERLEAVED:
+    if place.start.lanes > 1:
         return _masked("gather", dtype, place.pointers, place.flags, None)
     if stride == 0:  # every buffer has a first element
-        return (mask.any().choose(place.pointer(), place.base) if mask else place.pointer()).load(
-            dtype
-        )
+        pointer = mask.any().choose(place.pointer(), place.base) if mask else place.pointer()
+        return pointer.load(dtype)
+    if stride == 1:
+        return _contiguous(place, dtype)
     if stride == -1:
         turned = mask and _reversed(place.flags)
         return _reversed(
-            _read(place._replace(offset=place.offset + 1 - lanes, stride=1, mask=turned), dtype)
+            _contiguous(
+                place._replace(offset=place.offset + 1 - lanes, stride=1, mask=turned), dtype
+            )
         )
-    if stride == 1:
-        return (
-            _masked("load", dtype, place.pointer(), place.flags, None)
-            if mask
-            else place.pointer().load(dtype, lanes)
-        )
+    if mask and dtype.itemsize < max(machine().least_masked, 4):
+        return _by_lanes(place, dtype)
+    if not 0 < stride <= MOST_INTERLEAVED:
+        return _masked("gather", dtype, place.pointers, place.flags, None)
     # What lies between two elements is part of the same allocation.
-    cells, code = range(lanes * stride), place.base.code
+    cells, pointer = range(lanes * stride), place.pointer()
     if mask:
-        off = code.number(False, bool_, lanes)
+        off = pointer.code.number(False, bool_, lanes)
         wanted = place.flags.shuffled([lanes if n % stride else n // stride for n in cells], off)
-    else:
-        wanted = code.numbers([n <= (lanes - 1) * stride for n in cells], bool_)
-    return _masked("load", dtype, place.pointer(), wanted, None).shuffled(cells[::stride])
+        return _masked("load", dtype, pointer, wanted, None).shuffled(cells[::stride])
+    half, lead = lanes // 2 * stride, stride - 1  # the second half ends with the last element
+    first, second = pointer.load(dtype, half), pointer.moved(half - lead, dtype).load(dtype, half)
+    return first.shuffled([n + lead * (n >= half) for n in cells[::stride]], second)
 
 
 def load(place: Place) -> Value:
@@ -91,6 +122,8 @@ def load(place: Place) -> Value:
 def _write(place: Place, value: Value) -> None:
     if value.lanes == 1 or (place.stride == 1 and place.mask is None):
         place.pointer().store(value)
+    elif place.mask and value.dtype.itemsize < machine().least_masked:
+        _by_lanes(place, value.dtype, value)
     elif place.stride == 1:
         _masked("store", value.dtype, place.pointer(), place.flags, value)
     else:

@@ -51,8 +51,10 @@ def has_feature(name: str) -> bool:
 
 def machine() -> Machine:
     if has_feature("avx512f"):
-        return Machine(64, 32)
-    return Machine(32, 16) if has_feature("avx") else Machine(16, 16 if has_feature("sse2") else 32)
+        return Machine(64, 32, 1 if has_feature("avx512bw") else 4)
+    if has_feature("avx"):
+        return Machine(32, 16, 4)
+    return Machine(16, 16 if has_feature("sse2") else 32, 16)
 
 
 class MachineCode:

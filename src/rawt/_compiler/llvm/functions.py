@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from math import inf, log, nan, pi, sqrt, tan
+from types import SimpleNamespace
 
 from rawt import _dtypes
 from rawt._compiler.llvm.code import Code, Value, Variable, suffix_of
 from rawt._compiler.llvm.series import series
-from rawt._core.extended import LOG_2
+from rawt._core.extended import LOG_2, logaddexp_in_pairs
 from rawt._dtypes import float32, float64, int32
 
 Pair = tuple[Value, Value]  # their unevaluated sum
@@ -331,7 +333,7 @@ def hypot(x: Value, y: Value) -> Value:
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{f.__name__: f for f in (exp, expm1, tanh, cosh, sinh, log1p, log2, log10, pow, hypot)},
     **{f.__name__: f for f in (asin, acos, atan2, asinh, acosh, atanh)},
-    **{name: (lambda x, name=name: _circular(name, x)) for name in ("sin", "cos", "tan")},
+    **{name: partial(_circular, name) for name in ("sin", "cos", "tan")},
     "log": _logarithm,
     "atan": lambda x: atan2(x, x.like(1)),
 }
@@ -354,3 +356,31 @@ def elementary(name: str, *operands: Value) -> Value:
     if all(x.lanes == 1 for x in operands):
         return from_c(name, *operands)
     return outlined(name, FUNCTIONS[name], *operands)
+
+
+def _exp2_of_whole(x: Value) -> Value:
+    return _scaled(x.like(1), _reduced(x, Fraction(1), 0)[0])
+
+
+def logaddexp(x: Value, y: Value) -> Value:
+    """A result near 0 is worked again with more digits, by the steps that the eager op takes."""
+    code, is_first = x.code, x > y
+    larger, smaller = is_first.choose(x, y), is_first.choose(y, x)
+    plain = larger + elementary("log1p", elementary("exp", smaller - larger))
+    result = Variable(plain := (x.equals(y) & abs(x).equals(inf)).choose(x, plain))
+    with code.when((is_near := abs(plain) < 0.25).any()):
+        larger, smaller = (_wide(v) if x.dtype is float32 else v for v in (larger, smaller))
+        larger, smaller = is_near.choose(larger, 0), is_near.choose(smaller.at_least(-800), 0)
+        rise = elementary("expm1", larger) + elementary("exp", smaller)
+        refined = Variable(value := elementary("log1p", rise))
+        cancels = abs(value) < -larger * 0.5 ** (53 - _format(x)[0])
+        with code.when(cancels.any(), is_rare=True):
+            xp = SimpleNamespace(
+                rint=lambda v: v.intrinsic("rint"),
+                exp2=_exp2_of_whole,
+                log1p=partial(elementary, "log1p"),
+            )
+            refined.set(cancels.choose(logaddexp_in_pairs(larger, smaller, xp), value))
+        value = refined.get().converted("fptrunc", float32) if x.dtype is float32 else refined.get()
+        result.set(is_near.choose(value, plain))
+    return result.get()

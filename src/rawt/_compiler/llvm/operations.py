@@ -12,7 +12,14 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._compiler.llvm.code import Code, Value, Variable, type_of
-from rawt._compiler.llvm.functions import FUNCTIONS, elementary, from_c, outlined, unless_rare
+from rawt._compiler.llvm.functions import (
+    FUNCTIONS,
+    elementary,
+    from_c,
+    logaddexp,
+    outlined,
+    unless_rare,
+)
 from rawt._dtypes import HALVES, DType, bfloat16, float16, float32, float64, uint8, uint16, uint32
 
 Operation = Callable[..., Value]
@@ -197,6 +204,7 @@ _REAL = _ANY | {
     "floor_divide": lambda x, y: _float_division(x, y)[0],
     "remainder": lambda x, y: _float_division(x, y)[1],
     "nextafter": _next_after,
+    "logaddexp": partial(outlined, "logaddexp", logaddexp),
 }
 _ON_BOOLS = "where equal not_equal less less_equal greater greater_equal maximum minimum".split()
 _BOOL = {name: _WHOLE[name] for name in _WHOLE if name in _ON_BOOLS or name.startswith("logical")}

@@ -95,6 +95,8 @@ class Recording(TensorScope):
         return Lifted(t, same_kind(new(first, traced(t._spec)), t), first, is_bare)
 
     def argument(self, t: RawTensor) -> RawTensor:
+        if t._spec.is_recorded:
+            raise escaped()
         self.arguments.append(lifted := self._lifting(t, False))
         return lifted.proxy
 
