@@ -1,5 +1,6 @@
 """The examples' language models against transformers, and their ops against PyTorch's."""
 
+import operator
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def _minilm():
     for batch, length in ((8, 128), (32, 18)):
         tokens = text[: batch * length].reshape((batch, length))
         is_token = rawt.arange(length) < length - rawt.arange(batch)[:, None] % 8
-        ours = partial(model.encode, tokens, is_token)
+        ours = partial(rawt.jit(model.encode), tokens, is_token)
         theirs = partial(_pooled, peer, to_torch(tokens), to_torch(is_token))
         yield Race(f"MiniLM, {batch} x {length} tokens", "transformers", ours, theirs)
 
@@ -54,6 +55,10 @@ def _smollm():
         inferring(lambda: peer.generate(short, **options)[0, len(prompt) :].tolist()),
         0,
     )
+    if rawt.empty(0).backend != "jax":
+        narrow = chat.Llama(weights="bfloat16")
+        sides = (lambda one=one: list(one.generate(prompt, most=32)) for one in (narrow, model))
+        yield Race("SmolLM2, 32 tokens with bfloat16 weights", "float32 weights", *sides, 0)
     yield Race(
         "SmolLM2, a prompt of 512 tokens",
         "transformers",
@@ -62,8 +67,20 @@ def _smollm():
     )
 
 
+def _matrix_product():
+    """On a CPU where this is not near 1, it moves the other rows more than rawt can."""
+    x, weight = _signed(1024, 384), _signed(1536, 384)
+    ours = partial(operator.matmul, x.unwrap(), weight.unwrap().T)
+    yield Race(
+        "The bare library's product of MiniLM's sizes",
+        "torch",
+        ours,
+        partial(F.linear, to_torch(x), to_torch(weight)),
+    )
+
+
 def models(backend, rounds):
-    for races in (_minilm, _smollm):
+    for races in (_matrix_product, _minilm, _smollm):
         for race in races():
             yield run(race, rounds)
 

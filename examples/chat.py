@@ -2,7 +2,8 @@
 
     python examples/chat.py "Why is the sky blue?" --backend torch
 
-The weights are downloaded from Hugging Face on first use (270 MB), and run in float32.
+The weights are downloaded from Hugging Face on first use (270 MB), and run in float32. With
+`--weights bfloat16` they stay as they are stored, in half the memory, and tokens come sooner.
 """
 
 import argparse
@@ -41,13 +42,13 @@ def rotated(x, cos, sin):
 class Llama:
     """A decoder of the Llama family, on the default backend."""
 
-    def __init__(self, name=MODEL):
+    def __init__(self, name=MODEL, weights="float32"):
         self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_bytes())
         self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
         arrays = load_file(hf_hub_download(name, "model.safetensors"))
 
         def weight(key):
-            return rawt.asarray(arrays[f"model.{key}.weight"], like=rawt.empty(0, dtype="float32"))
+            return rawt.asarray(arrays[f"model.{key}.weight"], like=rawt.empty(0, dtype=weights))
 
         self.embeddings, self.last_norm = weight("embed_tokens"), weight("norm")
         self.layers = [
@@ -81,7 +82,7 @@ class Llama:
         return heads.swapaxes(0, 1).reshape(x.shape).linear(layer["o"])
 
     def _embed(self, tokens):
-        return self.embeddings[tokens]
+        return self.embeddings[tokens].astype(rawt.float32, copy=False)
 
     def _block(self, x, layer, cache, start):
         positions = start + rawt.arange(len(x))
@@ -130,6 +131,7 @@ def main():
     parser.add_argument("prompt")
     parser.add_argument("--backend", default="numpy", help="numpy, torch, jax or cupy")
     parser.add_argument("--device", help="such as cuda")
+    parser.add_argument("--weights", default="float32", choices=["float32", "bfloat16"])
     parser.add_argument("--max-tokens", type=int, default=200)
     parser.add_argument("--temperature", type=float, default=0.6, help="0 is greedy")
     parser.add_argument("--top-k", type=int, default=50)
@@ -145,7 +147,7 @@ def main():
         rawt.set_defaults(backend=args.backend, device=args.device)
     except rawt.BackendError as error:
         parser.error(str(error))
-    model = Llama()
+    model = Llama(weights=args.weights)
     prompt = model.tokenizer.encode(TEMPLATE.format(args.prompt)).ids
     if len(prompt) >= (context := model.config["max_position_embeddings"]):
         parser.error(f"the prompt has {len(prompt)} tokens; the model takes fewer than {context}")

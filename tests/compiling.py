@@ -29,8 +29,7 @@ def always(monkeypatch):
         return run(plan, *arguments)
 
     monkeypatch.setattr(executable._Plan, "run", counted)
-    for name in ("LEAST_HELD", "LEAST_UNHELD", "LEAST_RUN"):
-        monkeypatch.setattr(replaying, name, 0)
+    monkeypatch.setattr(replaying, "LEAST_TIMES", dict.fromkeys(replaying.LEAST_TIMES, 0))
     forget()
     yield launched
     forget()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,7 @@ complex128 = DType("complex128", "c", 16)
 SIGNED = {dtype.itemsize: dtype for dtype in (int8, int16, int32, int64)}
 UNSIGNED = {dtype.itemsize: dtype for dtype in (uint8, uint16, uint32, uint64)}
 STANDARD = (bool_, *SIGNED.values(), *UNSIGNED.values(), float32, float64, complex64, complex128)
+HAS_BFLOAT16 = find_spec("ml_dtypes") is not None  # in NumPy
 HALVES = frozenset({float16, bfloat16})
 BY_NAME = {dtype.name: dtype for dtype in (*STANDARD, float16, bfloat16)}
 STAND_INS = {int64: int32, uint64: uint32, float64: float32, complex128: complex64}

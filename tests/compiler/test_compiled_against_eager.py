@@ -131,7 +131,7 @@ def totalled(rng, x, pool):
         case 0:
             return small(x).cumulative_sum(axis=axes[0])
         case 1:
-            y = small(like(rng, x, pool).broadcast_to(x.shape))
+            y = small(like(rng, x, pool).broadcast_to(x.shape).astype(x.dtype))
             return small(x) @ (y.mT[..., : rng.choice(SIZES[:13])] if y.ndim > 1 else y)
     name = rng.choice(TOTALS)
     axis = axes[0] if name.startswith("arg") else axes

@@ -1,6 +1,7 @@
 """How many kernels an op launches on CuPy, and that it does not wait for them."""
 
 from contextlib import contextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -141,6 +142,36 @@ def test_a_run_in_a_program_is_one_launch(backend, at_most):
         result = run(x, row, -2.0)
     wanted = np.where(values > 0, values * np.exp(values[0]), np.tanh(values) + 2)
     np.testing.assert_allclose(result.to_numpy(), wanted)
+
+
+@pytest.mark.parametrize(
+    ("function", "launches"),
+    [
+        (lambda xp, x, y: xp.sum(xp.exp(x / 9) * y, axis=1), 1),
+        (lambda xp, x, y: xp.sum((x[:, None] - x) ** 2, axis=(0, 2), keepdims=True), 2),
+        (lambda xp, x, y: xp.max(xp.abs(x - y) - 99), 1),
+        (lambda xp, x, y: xp.min(xp.where(x > 9, np.nan, x * y), axis=1), 1),
+        (lambda xp, x, y: xp.any(x * y > 30, axis=0), 1),
+        (lambda xp, x, y: xp.all(x > y, axis=1), 1),
+        (lambda xp, x, y: xp.sum(xp.astype(x, "int8") * 10, axis=0), 2),
+        (lambda xp, x, y: xp.max(xp.astype(x, "int64") - 2**62), 1),
+        (lambda xp, x, y: xp.mean((x - y) ** 2), 2),
+    ],
+)
+def test_a_reduction_is_fused_with_the_ops_before_it(function, launches, backend, at_most):
+    """A second launch only casts or divides the totals. Nothing of the input's size is stored."""
+    import cupy
+
+    given = np.arange(6000, dtype="float32").reshape(30, 200) % 13, np.arange(200, dtype="float32")
+    given = given[0] * (np.arange(30)[:, None] > 0).astype("float32"), given[1] % 5
+    tensors, run = list(map(backend.tensor, given)), rawt.jit(partial(function, rawt))
+    with at_most(99):
+        run(*tensors)
+    pool = cupy.cuda.MemoryPool()
+    with at_most(launches), cupy.cuda.using_allocator(pool.malloc):
+        result = run(*tensors)
+    assert pool.total_bytes() < given[0].nbytes / 4
+    np.testing.assert_allclose(result.to_numpy(), function(np, *given), 1e-5, strict=True)
 
 
 def filtered(matrix, table, picks):

@@ -21,6 +21,7 @@ class Block:
     def __init__(self, owned: Iterable[Buffer] = ()) -> None:
         self.items: list[Any] = []
         self.owned = set(owned)  # the buffers that it may overwrite
+        self.changes_layout = False  # from the row-major one that an eager op would give
         self.live: dict[int, Field] = {}  # by slot, the values that later nodes will use
 
     def add(self, field: F) -> F:

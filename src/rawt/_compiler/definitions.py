@@ -101,9 +101,6 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "linalg.solve": partial(_solve, "solve"),
     "linalg.inv": _inverse,
     "linalg.cholesky": _cholesky,
-    # The definition needs to read values to keep its bound, or NumPy's kernel is quicker.
-    **dict.fromkeys(
-        "rawt.attended rawt.attended_backward map_windows rawt.convolve rawt.convolve_backward rawt.max_pool_backward".split(),
-        _declined,
-    ),
+    "rawt.attended": _declined,  # see `attention.py`
+    "rawt.attended_backward": _declined,
 }

@@ -122,7 +122,7 @@ class Executable:
         self._plans: dict[tuple[Shape, ...], _Plan] = {}
         self._latest: _Plan | None = None
 
-    def __call__(self, *inputs: Array, results: Sequence[Array] = ()) -> list[Array]:
+    def run(self, *inputs: Array, results: Sequence[Array] = ()) -> list[Array]:
         """`results` are row-major arrays to fill, for a program that gives such."""
         plan = self._latest
         outputs = plan and plan.run(inputs, results)

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from importlib.util import find_spec
 from math import prod
+from typing import Any
 
 from rawt._compiler.definitions import DEFINITIONS, Declined
 from rawt._compiler.llvm import engine
 from rawt._compiler.llvm.operations import OPERATIONS
 from rawt._compiler.lowering import has_rule
 from rawt._core.primitives import ELEMENTWISE
-from rawt._dtypes import float16
+from rawt._dtypes import HAS_BFLOAT16, bfloat16, float16
 from rawt._errors import TraceError
-from rawt._program.form import Node, Operation, Program, Type
+from rawt._program.form import Node, Operation, Primitive, Program, Type
+from rawt._program.primitives import STANDARD
 from rawt._program.rewriting import Step
 from rawt._program.running.inlining import rewritten
 from rawt._program.tracing.recording import Recording
 
+HAS_LLVM = find_spec("llvmlite") is not None
 MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
 _SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
 _THIN = 4  # rows or columns; with so few, a product only has to read its other operand
 _MOST_GROWTH, _SMALL_BYTES = 4, 2**20  # of a definition's temporaries, over the node's own arrays
+
+_POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
+_PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
 Types = tuple[Type, ...]
 
@@ -31,9 +38,14 @@ def heeds_errors(errstate: Iterable[tuple[str, str]] | None) -> bool:
     return any(action not in ("ignore", "warn") for _, action in errstate or ())
 
 
+def is_allowed(operation: Operation) -> bool:
+    return dict(operation.settings)["native_kernels"] and not heeds_errors(operation.errstate)
+
+
 def _is_plain(kind: Type) -> bool:
     spec = kind.spec
     has_code = spec.dtype is not float16 or engine.has_feature("f16c") or engine.has_feature("neon")
+    has_code &= spec.dtype is not bfloat16 or HAS_BFLOAT16
     is_on_cpu = spec.memory.is_lazy or spec.backend.device_type(spec.device) == "cpu"
     return 0 < kind.size < 2**62 and spec.dtype.kind != "c" and is_on_cpu and has_code
 
@@ -50,21 +62,45 @@ def _suits_product(left: Type, right: Type) -> bool:
 def _suits_rule(name: str, operands: Types) -> bool:
     if name == "matmul":
         return _suits_product(*operands)
+    if name.startswith("rawt.convolve"):  # PyTorch has its own
+        spec = operands[0].spec
+        return spec.dtype.kind == "f" and not spec.tracing.takes_gradients
     return name not in ELEMENTWISE or name in OPERATIONS[operands[-1].spec.dtype.kind]
 
 
-@lru_cache(maxsize=1024)
-def _definition(operation: Operation, operands: Types, types: Types) -> Program | None:
-    define = DEFINITIONS.get(operation.primitive.name, operation.primitive.define)
+def recorded_as(
+    define: Callable[..., Any] | None, operation: Operation, operands: Types, types: Types
+) -> Program | None:
+    """The node by that definition; None if there is none."""
     if define is None:
         return None
     try:
         with Recording("jit", is_kept=True) as recording, recording.entered():
-            program = Step(operation, list(map(recording.input, operands)), types).definition(
-                define
-            )
+            return Step(operation, list(map(recording.input, operands)), types).definition(define)
     except (Declined, TraceError):
         return None
+
+
+def _contracted(program: Program) -> Program:
+    """Each multiplication may be fused with the addition that takes it."""
+    nodes = [
+        node._replace(operation=node.operation._replace(primitive=_PRODUCT))
+        if node.operation.primitive is STANDARD["multiply"]
+        else node
+        for node in program.nodes
+    ]
+    return Program(program.types, program.inputs, tuple(nodes), program.outputs)
+
+
+@lru_cache(maxsize=1024)
+def _definition(operation: Operation, operands: Types, types: Types) -> Program | None:
+    name = operation.primitive.name
+    program = recorded_as(
+        DEFINITIONS.get(name, operation.primitive.define), operation, operands, types
+    )
+    if program is None:
+        return None
+    program = _contracted(program) if name.removeprefix("rawt.") in _POLYNOMIALS else program
     room = max(_MOST_GROWTH * sum(kind.size for kind in (*operands, *types)), _SMALL_BYTES)
     return program if all(kind.size <= room for kind in program.types) else None
 
@@ -72,8 +108,7 @@ def _definition(operation: Operation, operands: Types, types: Types) -> Program 
 @lru_cache(maxsize=4096)
 def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
     name = operation.primitive.name
-    is_allowed = dict(operation.settings)["native_kernels"] and not heeds_errors(operation.errstate)
-    if not is_allowed or not all(map(_is_plain, (*operands, *types))):
+    if not is_allowed(operation) or not all(map(_is_plain, (*operands, *types))):
         return None
     if not has_rule(name):
         definition = _definition(operation, operands, types)

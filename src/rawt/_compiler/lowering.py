@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
+from rawt._compiler import windows  # noqa: F401 (importing adds its rules)
 from rawt._compiler.block import Block
 from rawt._compiler.elements import Buffer
-from rawt._compiler.fields import Field, Stored, constant, dense, dense_strides
+from rawt._compiler.fields import Field, Stored, constant, dense, dense_strides, relaid
 from rawt._compiler.rules import RULES, Call, any_true, at_key
 from rawt._compiler.statements import Branch, Check, Leave, Loop, Store
 from rawt._dtypes import int64
@@ -40,7 +41,8 @@ class Lowered:
         self.outputs: list[int] = []  # the place of each one's array
         spare = [inputs[place] for place in donated if not inputs[place].buffer.is_swapped]
         for value in values:
-            x = block.stored(value)
+            is_turned = block.changes_layout and value.strides != dense_strides(value.shape)
+            x = block.stored(block.add(relaid(value)) if is_turned else value)
             if same := [own for own in spare if own.is_same(x)]:
                 spare.remove(x := same[0])
             else:

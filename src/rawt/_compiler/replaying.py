@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cache
-from importlib.util import find_spec
 
 import numpy as np
 
+from rawt._compiler.attention import attempted
 from rawt._compiler.elements import cost_of
-from rawt._compiler.executable import executable
-from rawt._compiler.expanding import heeds_errors, takes, weight_of
+from rawt._compiler.executable import Executable, executable
+from rawt._compiler.expanding import (
+    HAS_LLVM,
+    heeds_errors,
+    is_allowed,
+    recorded_as,
+    takes,
+    weight_of,
+)
 from rawt._compiler.rules import is_large_write
 from rawt._program.arguments import Placing, filled, same_spec
-from rawt._program.form import VIEWS, Node, Program, Storage
+from rawt._program.form import VIEWS, Node, Program, Storage, Type
 from rawt._program.primitives import COMPILED, CONSTANT, COPY, FROM_HOST, SCAN, WHILE, WRITE
 from rawt._program.running.buffers import Buffers
 from rawt._program.running.fusing import Fusion, fused
@@ -23,14 +30,16 @@ from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array
 
-HAS_LLVM = find_spec("llvmlite") is not None
-
 # In nanoseconds of replaying. They depend on shapes alone, so each call takes the same way.
-LEAST_HELD = 15_000  # of a jitted function, for it to be compiled
-LEAST_UNHELD = 5_000_000  # of any other program, which may well run only once
-LEAST_RUN = 4_000  # of a run, to pay for a call of machine code
+LEAST_TIMES = {
+    "held": 15_000,  # of a jitted function, for it to be compiled
+    "chunk": 200_000,  # of one of Dask's tasks
+    "once": 5_000_000,  # of any other program, which may well never run again
+    "run": 4_000,  # of a run of nodes, to pay for a call of machine code
+}
 _HEAVY_NODE = 100_000  # on average; a run of such nodes is compiled however long the program is
 _MOST_NODES = 3000  # basic ones of the other runs of a program, which take about two seconds
+_MOST_RUN = 250  # nodes
 _WHILE_STEPS = 50  # a guess
 _SOURCES = ("arange", "empty", "full", "zeros")
 
@@ -54,7 +63,7 @@ def _nanoseconds(program: Program, node: Node) -> float:
 def _compilable_time(program: Program) -> float:
     total = 0.0
     for node in program.nodes:
-        if takes(program, node):
+        if takes(program, node) or node.operation.primitive.name == "rawt.attended":
             total += _nanoseconds(program, node)
         else:
             steps = (
@@ -67,10 +76,10 @@ def _compilable_time(program: Program) -> float:
 
 
 class _Regions(Fusion):
-    primitive, most = COMPILED, 250
+    primitive = COMPILED
 
-    def __init__(self, program: Program, weights: dict[Program, int]) -> None:
-        self.program, self.weights = program, weights
+    def __init__(self, program: Program, weights: dict[Program, int], least_work: int) -> None:
+        self.program, self.weights, self.least_work = program, weights, least_work
         self.given = set(range(program.inputs))  # and what writes to those give
 
     def is_repeated(self, node: Node) -> bool:
@@ -98,13 +107,18 @@ class _Regions(Fusion):
         )
         return None if is_apart or is_number or not takes(self.program, node) else True
 
+    def is_complete(self, run: list[Node]) -> bool:
+        return len(run) >= _MOST_RUN
+
     def pays(self, body: Program) -> bool:
         """A lone copy may prove needless."""
         work = [
             node for node in body.nodes if node.operands and node.operation.storage not in VIEWS
         ]
         time, weight = sum(_nanoseconds(body, node) for node in body.nodes), weight_of(body)
-        if time < LEAST_RUN or all(node.operation.primitive is COPY for node in work):
+        if time < LEAST_TIMES["run"] or all(node.operation.primitive is COPY for node in work):
+            return False
+        if len(work) < self.least_work and not any(node.operation.programs for node in work):
             return False
         if body not in self.weights and time < _HEAVY_NODE * len(body.nodes):
             if weight is None or sum(self.weights.values()) + weight > _MOST_NODES:
@@ -116,23 +130,20 @@ class _Regions(Fusion):
 class Compiling(Replay):
     """For a library whose arrays are, or can be lent as, NumPy's."""
 
+    least_work = 1  # nodes of a run. For fewer, the library's own threads and vectors do as well
     weights: dict[Program, int] | None = None  # of the runs so far; None if nothing is compiled
 
     @classmethod
     def compiled(
-        cls,
-        program: Program,
-        paired: Paired = (),
-        is_held: bool = False,
-        placing: Placing = same_spec,
+        cls, program: Program, paired: Paired, use: str, placing: Placing = same_spec
     ) -> Compiled:
-        """`function`, with machine code if the program is long enough to be worth that."""
+        """`function`, with machine code if the program is long enough to be worth it for that use."""
 
         @cache
         def replayed() -> Compiled:
             return cls(placing).function(program, paired)
 
-        least = LEAST_HELD if is_held else LEAST_UNHELD
+        least = LEAST_TIMES[use]
         if not HAS_LLVM or _most_time(program) < least or _compilable_time(program) < least:
             return replayed()
         writer = cls(placing)
@@ -150,14 +161,37 @@ class Compiling(Replay):
 
     def in_runs(self, program: Program) -> Program:
         if self.weights is not None:
-            program = fused(_Regions(program, self.weights))
+            program = fused(_Regions(program, self.weights, self.least_work))
         return super().in_runs(program)
+
+    def taken_back(self, x: Ref) -> Ref:
+        """From a NumPy array."""
+        return x
 
     def on_compiled(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
         donated = [x for x in Buffers(body).written_inputs if task.spent[x] and task.apart[x]]
-        function = self.source.name(executable(body, tuple(donated)))
-        return self.results(f"{function}({', '.join(map(self.lent, task.operands))})", task.types)
+        return self._launched(executable(body, tuple(donated)), task.operands, task.types)
+
+    def node(self, task: Task) -> list[Ref]:
+        program = self._attempt(task) if self.weights is not None and self.least_work == 1 else None
+        if program is None:
+            return super().node(task)
+        result, is_sound = self._launched(executable(program), task.operands, program.output_types)
+        with self.source.under(f"if not {is_sound.code}"):
+            self.source.add(f"{result.code} = {self.call(task)[0].code}")
+        return [result]
+
+    def _attempt(self, task: Task) -> Program | None:
+        operation, (kind, *_) = task.operation, task.types or [None]
+        if operation.primitive.name != "rawt.attended" or not is_allowed(operation):
+            return None
+        types = kind, Type((), kind.spec.mask)
+        return recorded_as(attempted, operation, tuple([x.type for x in task.operands]), types)
+
+    def _launched(self, code: Executable, operands: list[Ref], types: list[Type]) -> list[Ref]:
+        call = f"{self.source.name(code.run)}({', '.join(map(self.lent, operands))})"
+        return list(map(self.taken_back, self.results(call, types)))
 
 
 def _most_time(program: Program) -> float:

@@ -61,16 +61,16 @@ def rule(names: str) -> Callable[[Rule], Rule]:
     return add
 
 
-def _widened(block: Block, x: Field) -> Field:
+def widened(block: Block, x: Field) -> Field:
     return block.cast(x, float32) if x.dtype in HALVES else x
 
 
-@rule(" ".join(name for name in ELEMENTWISE if name not in ("conj", "real", "imag")))
+@rule(" ".join(name for name in (*ELEMENTWISE, "product") if name not in ("conj", "real", "imag")))
 def _elementwise(call: Call) -> Field:
     block, name, operands = call.block, call.name, call.operands
     if name in ("where", "nextafter"):  # which work on the bits of halves
         return block.applied(name, call.dtype, *operands)
-    operands = [_widened(block, x) for x in operands]
+    operands = [widened(block, x) for x in operands]
     dtype, (x, *others) = float32 if call.dtype in HALVES else call.dtype, operands
     number: Any = others[0].number if others and dtype.kind == "f" else None
     if name == "divide" and number and abs(frexp(number)[0]) == 0.5 and 1e-30 < abs(number) < 1e30:
@@ -242,7 +242,7 @@ def total(block: Block, combine: str, x: Field, axes: Shape) -> Field:
 
 def _reduction(combine: str, call: Call) -> Field:
     block = call.block
-    x = _widened(block, block.cast(call.operands[0], call.dtype))
+    x = widened(block, block.cast(call.operands[0], call.dtype))
     if call.name.startswith("cumulative"):  # which may take one element at a time
         result = block.reduced(
             combine, x if _is_plain_read(x) else block.stored(x), call.axes, True

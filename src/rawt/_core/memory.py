@@ -50,7 +50,7 @@ class Memory:
         return np.from_dlpack(array.to_device(self.backend.default_device()))
 
     def lent_to_host(self, array: Array, dtype: DType) -> HostArray:
-        """`to_host` for one computation, of a readable array that has cells and is not bfloat16."""
+        """`to_host` for one computation, of a readable array that has cells."""
         return self.to_host(array)
 
     def item(self, array: Array) -> Any:

@@ -19,6 +19,7 @@ WHOLE = "whole"  # as CuPy's CArray, to be indexed
 TARGET = "target"
 WHOLE_TARGET = "whole target"
 
+_OPTIONS = ("--fmad=false",)  # each step rounds, as it would in a kernel of its own
 # Its `code` has `{0}`, `{1}` and so on for the operands.
 _EXPRESSION = Primitive("cuda", is_elementwise=True)
 # Each file defines the C++ namespace of its name, and goes into the kernels that use that.
@@ -36,32 +37,63 @@ def _filled(code: str, slots: tuple[int, ...]) -> str:
     return code.format(*(f"v{slot}" for slot in slots))
 
 
+def _steps(program: Program) -> str:
+    lines = []
+    for operation, operands, (slot,) in program.nodes:
+        kind, text = _c_type(program, slot), _filled(operation.option("code"), operands)
+        lines.append(f"const {kind} v{slot} = ({kind})({text});\n")
+    return "".join(lines)
+
+
+def _c_type(program: Program, slot: int) -> str:
+    return C_TYPES[program.types[slot].spec.dtype.name]
+
+
+def _preamble(program: Program, body: str) -> str:
+    halves = sorted({"float16", "bfloat16"} & {kind.spec.dtype.name for kind in program.types})
+    includes = "".join(f'#include "cupy/{name}.cuh"\n' for name in halves)
+    return includes + "".join(text for name, text in _HEADERS.items() if f"{name}::" in body)
+
+
 @lru_cache(maxsize=4096)
 def generated(program: Program, ways: tuple[str, ...], statement: str) -> tuple[Any, list[int]]:
     """A kernel that ends with a statement about the outputs, and the order of its inputs.
 
     `ways` says how it takes each input.
     """
-    dtypes = [kind.spec.dtype.name for kind in program.types]
     read: dict[int, str] = {}
     written: dict[int, str] = {}
     for slot, way in enumerate(ways):
         declared = written if "target" in way else read
-        declared[slot] = f"{'raw ' * ('whole' in way)}{dtypes[slot]} v{slot}"
-    lines = []
-    for operation, operands, (slot,) in program.nodes:
-        kind, text = C_TYPES[dtypes[slot]], _filled(operation.option("code"), operands)
-        lines.append(f"const {kind} v{slot} = ({kind})({text});")
-    body = "\n".join([*lines, _filled(statement, program.outputs)])
-    halves = sorted({"float16", "bfloat16"}.intersection(dtypes))
-    includes = "".join(f'#include "cupy/{name}.cuh"\n' for name in halves)
+        declared[slot] = f"{'raw ' * ('whole' in way)}{program.types[slot].spec.dtype} v{slot}"
+    body = _steps(program) + _filled(statement, program.outputs)
     kernel = cupy.ElementwiseKernel(
         ", ".join(read.values()),
         ", ".join(written.values()),
         body,
         "rawt_fused",
         reduce_dims="_ind" not in body,  # coordinates need every axis
-        preamble=includes + "".join(text for name, text in _HEADERS.items() if f"{name}::" in body),
-        options=("--fmad=false",),  # each step rounds, as it would in a kernel of its own
+        preamble=_preamble(program, body),
+        options=_OPTIONS,
     )
     return kernel, [*read, *written]
+
+
+@lru_cache(maxsize=1024)
+def generated_reduction(program: Program, combine: str, start: str) -> Any:
+    """A kernel that reduces the one output. `combine` is an expression in `a` and `b`."""
+    (output,), inputs = program.outputs, range(program.inputs)
+    kind, parameters = _c_type(program, output), (f"{_c_type(program, k)} v{k}" for k in inputs)
+    term = f"__device__ {kind} term({', '.join(parameters)}) {{{_steps(program)}return v{output};}}"
+    return cupy.ReductionKernel(
+        ", ".join(f"{program.types[slot].spec.dtype} v{slot}" for slot in inputs),
+        f"{program.types[output].spec.dtype} total",
+        f"term({', '.join(f'v{slot}' for slot in inputs)})",
+        f"({kind})({combine})",
+        "total = a",
+        f"({kind})({start})",
+        "rawt_reduced",
+        kind,
+        preamble=_preamble(program, term + combine) + term,
+        options=_OPTIONS,
+    )

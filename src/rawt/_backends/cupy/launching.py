@@ -13,7 +13,7 @@ import numpy as np
 from rawt._backends.cupy.generating import CELL, TARGET, expression_in, generated
 from rawt._core.libraries import spec_named
 from rawt._dtypes import BY_NAME, DType, bool_
-from rawt._program.form import Operation, Type
+from rawt._program.form import Operation, Program, Type
 from rawt._program.graph import Call, Value, program_of, reached
 from rawt._typing import Shape
 
@@ -90,7 +90,7 @@ def _launch(statement: str, operands: Sequence[Operand], shape: Shape) -> None:
     if 0 in shape:
         return
     calls, inputs = reached(operands, ())
-    while not _fits(inputs, len(shape)):
+    while not fits(inputs, len(shape)):
         steps = [x for call in calls for x in call.operands if x.operands]
         steps += [x for x in operands if x.operands]
         if len(steps) < 2:  # nothing is left to do beforehand
@@ -102,16 +102,22 @@ def _launch(statement: str, operands: Sequence[Operand], shape: Shape) -> None:
         kernel(*arguments)
 
 
+def program_for(
+    outputs: Sequence[Operand], calls: list[Call[Operand]], inputs: list[Operand]
+) -> Program:
+    return program_of(inputs, calls, outputs, [Type((), x.type.spec) for x in inputs])
+
+
 def kernel_for(
     statement: str, operands: Sequence[Operand], calls: list[Call[Operand]], inputs: list[Operand]
 ) -> tuple[Any, list[Any]]:
     """The kernel, and its arguments: what the inputs hold."""
-    program = program_of(inputs, calls, operands, [Type((), x.type.spec) for x in inputs])
+    program = program_for(operands, calls, inputs)
     kernel, places = generated(program, tuple([x.code for x in inputs]), statement)
     return kernel, [inputs[place].held for place in places]
 
 
-def _fits(inputs: Sequence[Operand], rank: int) -> bool:
+def fits(inputs: Sequence[Operand], rank: int) -> bool:
     """Whether one kernel can take them. An array is passed with its shape and strides."""
     ranks = [getattr(x.held, "ndim", 0) for x in inputs if not isinstance(x.held, np.generic)]
     return 16 * (len(inputs) + sum(max(own, rank) for own in ranks)) <= _PARAMETER_BYTES
@@ -159,7 +165,7 @@ def prepared(values: Sequence[Operand], rank: int) -> Callable[[Shape, list[Any]
     gpu, count, dtypes = values[0].gpu, len(values), [x.element.dtype for x in values]
     targets = [Operand(TARGET, x.element, (), gpu, (), k - count) for k, x in enumerate(values)]
     calls, inputs = reached([*targets, *values], ())
-    if not _fits(inputs, rank):
+    if not fits(inputs, rank):
         return None
     kernel, parameters = kernel_for(_assignments(count), [*targets, *values], calls, inputs)
     open_places = [(slot, x) for slot, x in enumerate(parameters) if type(x) is int]

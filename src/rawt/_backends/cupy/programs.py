@@ -6,7 +6,8 @@ the program has since reused.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -14,13 +15,16 @@ from rawt._backends.cupy import doubts
 from rawt._backends.cupy.arrays import GPUArray, over, stand_in, where
 from rawt._backends.cupy.launching import evaluate, prepared
 from rawt._config import overridden
-from rawt._program.form import Program, Type
+from rawt._program.form import Node, Program, Type
 from rawt._program.primitives import NATIVE
+from rawt._program.running.fusing import Fusion, fused
 from rawt._program.running.journal import Paired
 from rawt._program.running.refs import SMALL_BYTES, Ref, Task
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array, Shape
+
+_REDUCTIONS = "all any max min sum rawt.arithmetic_means rawt.count_true".split()
 
 
 def _stored(*arrays: Array) -> Sequence[Array]:
@@ -67,9 +71,35 @@ def _is_on_gpu(kind: Type) -> bool:
     return kind.spec.scheduler.generates_kernels
 
 
+class _Launches(Fusion):
+    """A run may have results of several shapes, and may end with a reduction."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program, _is_on_gpu)
+        uses = Counter(
+            [*program.outputs, *(x for node in program.nodes for x in set(node.operands))]
+        )
+        self.terms = {  # those that need not be stored for anything but a reduction
+            node.results[0]
+            for node in program.nodes
+            if node.operation.primitive.is_elementwise and uses[node.results[0]] == 1
+        }
+
+    def key(self, node: Node) -> Hashable:
+        operation = node.operation
+        is_total = operation.primitive.name in _REDUCTIONS and node.operands[0] in self.terms
+        if not is_total and super().key(node) is None:
+            return None
+        kind = self.program.types[node.results[0]]
+        return (kind.spec.mask, operation.settings) if _is_on_gpu(kind) else None
+
+    def is_complete(self, run: list[Node]) -> bool:
+        return not run[-1].operation.primitive.is_elementwise
+
+
 class CuPyReplay(Replay):
-    def is_fused(self, kind: Type) -> bool:
-        return _is_on_gpu(kind)
+    def in_runs(self, program: Program) -> Program:
+        return fused(_Launches(program))
 
     def filling(self, program: Program) -> Callable[..., None]:
         """Left to themselves, the nodes and the write become one launch."""
@@ -79,7 +109,8 @@ class CuPyReplay(Replay):
         body = task.operation.option("body")
         with overridden(dict(task.operation.settings)):
             function = Replay().function(body)
-            run = None if body.has_effects else _in_prepared_launches(body, function)
+            reduces = not body.nodes[-1].operation.primitive.is_elementwise
+            run = None if body.has_effects or reduces else _in_prepared_launches(body, function)
         return self.called(run or (lambda *arrays: _stored(*function(*arrays))), task)
 
     def call(self, task: Task) -> list[Ref]:

@@ -13,7 +13,7 @@ import cupyx
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.cupy import doubts, positions
+from rawt._backends.cupy import doubts, positions, reducing
 from rawt._backends.cupy.arrays import (
     GPUArray,
     applied,
@@ -113,9 +113,25 @@ def _total(name: str) -> Callable[..., GPUArray]:
         result = kept = x.element if dtype is None else _element(dtype)
         if result.kind in "fc" and terms(x.shape, axes_of(axis, x.ndim)) > SAFE_RUN:
             kept = _dtypes.complex128 if result.kind == "c" else _dtypes.float64
+        if (
+            name == "sum"
+            and (fused := reducing.reduced(name, x, kept, axis, **options)) is not None
+        ):
+            return cast(fused, result)
         return cast(function(x, axis=axis, dtype=kept.dtype, **options), result)
 
     return total
+
+
+def _reduction(name: str) -> Callable[..., GPUArray]:
+    function = _on_stored(getattr(array_api_compat.cupy, name))
+
+    def reduction(x: GPUArray, *, axis: Any = None, keepdims: bool = False) -> GPUArray:
+        dtype = x.element if name in ("max", "min") else _dtypes.bool_
+        fused = reducing.reduced(name, x, dtype, axis, keepdims)
+        return function(x, axis=axis, keepdims=keepdims) if fused is None else fused
+
+    return reduction
 
 
 def _position(name: str) -> Callable[..., GPUArray]:
@@ -210,6 +226,7 @@ def repaired(library: Any) -> Primitives:
         argmin=_position("argmin"),
         argsort=_ordering("argsort"),
         sort=_ordering("sort"),
+        **{name: _reduction(name) for name in ("all", "any", "max", "min")},
         sum=_total("sum"),
         cumulative_sum=_total("cumulative_sum"),
     )

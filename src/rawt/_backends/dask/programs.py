@@ -38,7 +38,7 @@ def _on_host(spec: Spec) -> Spec:
 
 @lru_cache(maxsize=256)
 def _function(program: Program, settings: object) -> Compiled:
-    return NumPyReplay(_on_host).function(program)
+    return NumPyReplay.compiled(program, (), "chunk", _on_host)
 
 
 def _task(program: Program, spec: Spec, *arrays: Array) -> Any:

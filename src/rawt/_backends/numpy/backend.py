@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 from rawt import _dtypes
@@ -18,8 +17,6 @@ from rawt._core.tracing import Tracing
 from rawt._dtypes import DType
 from rawt._typing import Array, Device
 
-_HAS_BFLOAT16 = find_spec("ml_dtypes") is not None
-
 
 class NumPyLikeBackend(Backend):
     """A library with NumPy's dtypes and, unless it says otherwise, one device: the CPU."""
@@ -28,7 +25,7 @@ class NumPyLikeBackend(Backend):
         return dtype.dtype
 
     def supports(self, dtype: DType, device: Device) -> bool:
-        return dtype is not _dtypes.bfloat16 or _HAS_BFLOAT16
+        return dtype is not _dtypes.bfloat16 or _dtypes.HAS_BFLOAT16
 
     def device_of(self, array: Array) -> Device:
         return "cpu"

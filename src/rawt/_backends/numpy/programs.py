@@ -193,4 +193,4 @@ class NumPyReplay(Compiling):
 
 
 def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
-    return NumPyReplay.compiled(program, paired, is_held)
+    return NumPyReplay.compiled(program, paired, "held" if is_held else "once")

@@ -27,6 +27,13 @@ from rawt._typing import Array, Scalar
 _shared: WeakValueDictionary[int, Array] = WeakValueDictionary()  # by id
 
 
+def taken_back(host: HostArray) -> Array:
+    """A tensor over a NumPy array that `is_shareable`."""
+    if host.dtype.kind in "biufc":
+        return torch.from_numpy(host)
+    return torch.from_numpy(host.view(np.int16)).view(torch.bfloat16)
+
+
 class TorchMemory(Memory):
     array_type = torch.Tensor
     may_change = True
@@ -57,8 +64,10 @@ class TorchMemory(Memory):
         return host
 
     def lent_to_host(self, array: Array, dtype: DType) -> HostArray:
-        host: HostArray = borrowed(self.exportable(array), dtype)
-        return host
+        host: HostArray = borrowed(
+            array if self.is_in_memory(array) else self.exportable(array), dtype
+        )
+        return host.view(dtype.dtype) if dtype is _dtypes.bfloat16 else host
 
     def item(self, array: Array) -> Any:
         return array.item()
@@ -66,9 +75,7 @@ class TorchMemory(Memory):
     def from_host(self, host: HostArray, spec: Spec) -> Array:
         if host.dtype != spec.dtype.dtype or not is_shareable(host):
             host = np.array(host, spec.dtype.dtype, order="C")
-        bits = host.view(np.int16 if spec.dtype is _dtypes.bfloat16 else spec.dtype.dtype)
-        array = torch.from_numpy(bits)
-        return (array if array.dtype == spec.native else array.view(spec.native)).to(spec.device)
+        return taken_back(host.view(spec.dtype.dtype)).to(spec.device)
 
     def exportable(self, array: Array) -> Array:
         return array.detach().resolve_conj().resolve_neg()

@@ -1,4 +1,7 @@
-"""How PyTorch runs a program: op by op, so that autograd and its transforms see each one."""
+"""How PyTorch runs a program: op by op, so that autograd and its transforms see each one.
+
+If neither is looking on, parts of it may run as machine code.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,14 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from rawt._backends.torch import loop_ops, masking, opaque, private
 from rawt._backends.torch.checks import is_exporting
-from rawt._backends.torch.reading import is_traced, is_transformed
+from rawt._backends.torch.memory import taken_back
+from rawt._backends.torch.reading import has_memory, is_traced, is_transformed
+from rawt._compiler.replaying import Compiling
 from rawt._core.spec import Spec
 from rawt._program.form import Program
 from rawt._program.primitives import COND, NATIVE
@@ -24,7 +30,19 @@ from rawt._typing import Array
 _HAS_LOOP_OPS = torch.__version__ >= "2.13"  # with gradients, as far back as was tried
 
 
-class _Eager(Replay):
+class _Eager(Compiling):
+    least_work = 2
+
+    def lent(self, x: Ref) -> str:
+        spec, name = x.type.spec, self.source.name
+        lend = np.asarray if spec.backend.name == "numpy" else spec.memory.lent_to_host
+        return f"{name(lend)}({self.array(x)}, {name(spec.dtype)})"
+
+    def taken_back(self, x: Ref) -> Ref:
+        if x.type.spec.backend.name == "torch":
+            self.source.add(f"{x.code} = {self.source.name(taken_back)}({x.code})")
+        return x
+
     def keeps_constants(self, spec: Spec) -> bool:
         return True  # a function is kept for one mode, and never runs under a trace
 
@@ -104,6 +122,10 @@ def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
         writer: Replay = replay(reuses_memory=reuses_memory)
         return writer.function(undifferentiated(program) if reuses_memory else program, paired)
 
+    @cache
+    def with_machine_code() -> Compiled:
+        return _Eager.compiled(undifferentiated(program), paired, "held" if is_held else "once")
+
     tracks = any(type(mode) is tuple and mode[0] for mode in program.modes)
     calls_user = NATIVE in program.primitives  # which may bring in a gradient
 
@@ -111,6 +133,10 @@ def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
         is_tracked = tracks and any(getattr(x, "requires_grad", False) for x in arrays)
         if private.may_have_modes() or is_traced() or is_transformed():
             return written(_under_a_trace(program, is_tracked), False)(*arrays)
-        return written(_Eager, not (is_tracked or calls_user))(*arrays)
+        if is_tracked or calls_user:
+            return written(_Eager, False)(*arrays)
+        if all(map(has_memory, arrays)):
+            return with_machine_code()(*arrays)
+        return written(_Eager, True)(*arrays)
 
     return run

@@ -56,24 +56,29 @@ def unless_rare(is_rare: Value, usual: Value, name: str, *operands: Value) -> Va
 
 
 def _reduced(x: Value, unit: Fraction, count: int) -> tuple[Value, Value]:
-    """The number of units that is nearest to `x`, as an integer, and what is left of `x`."""
+    """The number of units that is nearest to `x`, as the low bits of an integer, and the rest."""
     magic = 1.5 * 2.0 ** _format(x)[0]  # beside it a float has no fraction
     shifted = x.fused(float(1 / unit), magic)
     for part in _parts(unit, x, count):
         x = (shifted - magic).fma(-part, x)
-    return shifted.bits - x.like(magic).bits, x
+    return shifted.bits, x
 
 
 def _power_of_two(exponent: Value, like: Value) -> Value:
-    fraction, bias = _format(like)
-    return ((exponent + bias) << fraction).viewed(like.dtype)
+    return ((exponent << _format(like)[0]) + like.like(1).bits).viewed(like.dtype)
+
+
+def _scales(exponent: Value, like: Value) -> Pair:
+    """Two factors of a power of two, which itself may not be a float."""
+    fraction, one = _format(like)[0], like.like(1).bits
+    whole = exponent << fraction
+    half = whole >> 1 & -(2**fraction)
+    return (half + one).viewed(like.dtype), (whole - half + one).viewed(like.dtype)
 
 
 def _scaled(x: Value, exponent: Value) -> Value:
-    """In two steps, as the power itself may not be a float."""
-    half = exponent.viewed(_dtypes.UNSIGNED[x.dtype.itemsize]) + 4096 >> 1
-    half = half.viewed(exponent.dtype) - 2048
-    return x * _power_of_two(half, x) * _power_of_two(exponent - half, x)
+    first, second = _scales(exponent, x)
+    return x * first * second
 
 
 def _exp_parts(x: Value, digits: int = 0) -> tuple[Value, Value]:
@@ -90,15 +95,14 @@ def _within_exp(x: Value) -> Value:
 
 def exp(x: Value, halvings: int = 0) -> Value:
     exponent, rest = _exp_parts(_within_exp(x))
-    return _scaled(rest + 1, exponent - halvings if halvings else exponent)
+    first, second = _scales(exponent - halvings if halvings else exponent, x)
+    return rest.fused(first, first) * second
 
 
 def expm1(x: Value) -> Value:
     exponent, rest = _exp_parts(x.at_least(-40).at_most((_format(x)[1] + 1.4) * log(2)))
     half = _power_of_two(exponent - 1, x)
-    return (
-        exponent.equals(0).choose(rest, half.fused(rest, half - 0.5) * 2).intrinsic("copysign", x)
-    )
+    return half.equals(0.5).choose(rest, half.fused(rest, half - 0.5) * 2).intrinsic("copysign", x)
 
 
 def tanh(x: Value) -> Value:

@@ -39,9 +39,7 @@ def _identity(code: Code, put: Put, is_running: bool) -> Value:
 
 
 def _combined(put: Put, total: Value, term: Value) -> Value:
-    if put.combine == "add" and term.dtype.kind == "f":
-        return term.code.binary("fadd contract", total, cast(term, total.dtype))
-    return OPERATIONS[term.dtype.kind][put.combine or ""](total, term)
+    return OPERATIONS[term.dtype.kind][put.combine or ""](total, cast(term, total.dtype))
 
 
 def _across_lanes(put: Put, total: Value) -> Value:

@@ -194,7 +194,9 @@ _REAL = _ANY | {
     "abs": abs,
     "divide": operator.truediv,
     "reciprocal": lambda x: 1 / x,
+    # LLVM fuses the two only where both allow it, so never after a plain "multiply".
     "product": lambda x, y: x.code.binary("fmul contract", x, y),
+    "add": lambda x, y: x.code.binary("fadd contract", x, y),
     "isnan": lambda x: x.is_nan,
     "isinf": lambda x: abs(x).equals(inf),
     "isfinite": lambda x: abs(x) < inf,

@@ -15,7 +15,6 @@ class Fusion:
     """Which nodes of a program go together. This class takes elementwise nodes of one shape."""
 
     primitive = FUSED  # of the nodes that it makes
-    most = 2**30  # nodes of one run
 
     def __init__(self, program: Program, is_wanted: Callable[[Type], bool]) -> None:
         self.program, self.is_wanted = program, is_wanted
@@ -37,6 +36,9 @@ class Fusion:
     def is_repeated(self, node: Node) -> bool:
         """Whether it makes no array, so that each run that needs it can have its own."""
         return node.operation.primitive is CONSTANT
+
+    def is_complete(self, run: list[Node]) -> bool:
+        return False
 
     def pays(self, body: Program) -> bool:
         """A lone copy may prove needless, and a lone primitive makes no temporary."""
@@ -139,7 +141,7 @@ class _Pass:
             else:
                 self.runs.setdefault(key, []).append(node)
                 self.run_of.update(dict.fromkeys(node.results, key))
-                if len(self.runs[key]) >= self.fusion.most:
+                if self.fusion.is_complete(self.runs[key]):
                     self._finish(key)
         for key in list(self.runs):
             self._finish(key)

@@ -15,9 +15,13 @@ from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
-from rawt.ops._shared.factors import factors
+from rawt.ops._shared.factors import factors, is_autocast
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
 from rawt.shapes._basic import broadcast, reduced, replaced
+from rawt.shapes._sizes import exceeds
+
+_NARROW = {*_dtypes.HALVES, _dtypes.int8, _dtypes.uint8}
+_LEAST_NARROW = 2**15  # elements of a matrix. A smaller one is simply widened
 
 
 @Kernel
@@ -25,6 +29,32 @@ def widened_product(spec: Spec, left: Array, right: Array) -> Array:
     """Of halves or bools, whose totals are kept in float32."""
     working = spec.to(_dtypes.float32)
     return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
+
+
+@Kernel
+def narrow_product(spec: Spec, left: Array, right: Array) -> Array:
+    """In the plain floats of `spec` and `left`, with a matrix of halves or of 8-bit integers."""
+    return spec.xp.matmul(left, spec.cast(right))
+
+
+def _by_narrow_matrix(op: str, x: Any, matrix: Any, bias: Any = None) -> RawTensor | None:
+    """A product with a large matrix that the other operands would widen. None for any other."""
+    if not (is_ready(x) and is_ready(matrix) and matrix.dtype in _NARROW and matrix.ndim == 2):
+        return None
+    is_large = exceeds(prod(matrix.shape), _LEAST_NARROW) and x.shape[-1:] == matrix.shape[:1]
+    if not is_large or x.dtype.kind != "f" or x._spec.memory.is_lazy or is_autocast(x._spec):
+        return None
+    result, spec, (left, _, *offsets) = factors(
+        op, x, matrix[:0], *([] if bias is None else [bias])
+    )
+    if spec.dtype.kind != "f" or (spec is matrix._spec and spec.tracing.takes_gradients):
+        return None  # such a library has products of halves
+    working = spec.working
+    working.require_room(op, (*x.shape[:-1], matrix.shape[1]))
+    rows = working.cast(left if left.ndim > 1 else left[None, :])
+    array = narrow_product(working, rows, matrix._array)
+    array = array if bias is None else working.xp.add(array, working.cast(offsets[0]))
+    return new(result.cast(array if left.ndim > 1 else array[0, :]), result)
 
 
 def product(spec: Spec, left: Array, right: Array) -> Array:
@@ -60,6 +90,8 @@ def matmul(x1: TensorLike, x2: TensorLike, /) -> RawTensor:
     """The matrix product. Leading axes broadcast, and a vector acts as a row or a column."""
     if is_ready(x1) and is_ready(x2) and (spec := x1._spec) is x2._spec and spec.is_plain:
         result, left, right = spec, x1._array, x2._array
+    elif (found := _by_narrow_matrix("matmul", x1, x2)) is not None:
+        return found
     else:
         result, spec, (left, right) = factors("matmul", x1, x2)
     backend = spec.backend
@@ -111,6 +143,11 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     [121, 2, 1]
     """
     op = "linear"
+    if is_ready(weight) and weight._spec.dtype in _NARROW and weight.ndim == 2:
+        fits = bias is None or getattr(bias, "shape", None) == weight.shape[:1]
+        turned = new(weight._spec.xp.matrix_transpose(weight._array), weight._spec)
+        if fits and (found := _by_narrow_matrix(op, x, turned, bias)) is not None:
+            return found
     if (
         is_ready(x)
         and is_ready(weight)

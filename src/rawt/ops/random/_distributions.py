@@ -6,10 +6,11 @@ Seeds must mean the same in every release: docs/stored-data.md specifies all of 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rawt import _dtypes
+from rawt._core.kernel import Kernel
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scaling import with_gradient_of
@@ -17,6 +18,7 @@ from rawt.ops.random._threefry import Key, random_words
 from rawt.shapes._sizes import is_symbolic
 
 Keys = tuple[Key, Key]
+Convert = Callable[..., Sequence[Array]]  # from a spec and words, to one or two values a block
 
 
 def _top_bits(floats: Spec, word: Array, count: int) -> Array:
@@ -29,27 +31,40 @@ def _double(floats: Spec, first: Array, second: Array) -> Array:
     return _top_bits(floats, first, 27) + _top_bits(floats, second, 26) * 2.0**-27
 
 
-def _in_pairs(spec: Spec, start: int, stop: int, pairs: Callable[[int, int], list[Array]]) -> Array:
+def interleaved(spec: Spec, values: Sequence[Array]) -> Array:
+    if len(values) == 1:
+        return values[0]
+    both = spec.xp.stack(list(values), axis=1)
+    return spec.xp.reshape(both, (2 * both.shape[0],))
+
+
+@Kernel
+def block_values(
+    spec: Spec, convert: Convert, keys: tuple[Key, ...], start: int, stop: int
+) -> Array:
+    """What `convert` makes of the words of each block, in order."""
+    words = [word for key in keys for word in random_words(spec, key, start, stop)]
+    return interleaved(spec.working, convert(spec, *words))
+
+
+def _in_pairs(spec: Spec, convert: Convert, keys: tuple[Key, ...], start: int, stop: int) -> Array:
     """Positions 2i and 2i + 1 take the two values of block i."""
-    both = spec.xp.stack(pairs(start // 2, (stop + 1) // 2), axis=1)
-    values = spec.xp.reshape(both, (2 * both.shape[0],))
+    values = block_values(spec, convert, keys, start // 2, (stop + 1) // 2)
     if is_symbolic(stop):  # a compiler cannot tell that the slice would fit
         return spec.xp.take(values, spec.indices.arange(stop), axis=0)
     return values[start % 2 : start % 2 + stop - start]
 
 
+def _fractions(spec: Spec, *words: Array) -> list[Array]:
+    if spec.dtype is _dtypes.float64:
+        return [_double(spec, *words)]
+    return [_top_bits(spec.working, word, _dtypes.FLOAT_FORMATS[spec.dtype][0]) for word in words]
+
+
 def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: int) -> Array:
     """`low` and `high` are values of the dtype."""
-    floats, digits = spec.working, _dtypes.FLOAT_FORMATS[spec.dtype][0]
-    if spec.dtype is _dtypes.float64:
-        unit = _double(floats, *random_words(spec, keys[0], start, stop))
-    else:
-
-        def pairs(*blocks: int) -> list[Array]:
-            words = random_words(spec, keys[0], *blocks)
-            return [_top_bits(floats, word, digits) for word in words]
-
-        unit = _in_pairs(spec, start, stop, pairs)
+    draw = block_values if spec.dtype is _dtypes.float64 else _in_pairs
+    unit = draw(spec, _fractions, keys[:1], start, stop)
     return spec.cast(unit) if (low, high) == (0, 1) else between(spec, unit, low, high)
 
 
@@ -68,27 +83,29 @@ def between(spec: Spec, unit: Array, low: Any, high: Any) -> Array:
         return with_gradient_of(spec, values, held)  # also where a value was held below `high`
 
 
-def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
-    """The Box-Muller transform."""
+def _box_muller(spec: Spec, first: Array, second: Array, *others: Array) -> list[Array]:
     xp, floats = spec.xp, spec.working
+    if spec.dtype is _dtypes.float64:
+        size, turn = 1 - _double(floats, first, second), _double(floats, *others)
+    else:
+        size, turn = _positive_unit(floats, first), _top_bits(floats, second, 24)
+    radius, angle = xp.sqrt(xp.log(size) * -2), turn * math.tau
+    return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
-    def pairs(*blocks: int) -> list[Array]:
-        first, second = random_words(spec, keys[0], *blocks)
-        if spec.dtype is _dtypes.float64:
-            size = 1 - _double(floats, first, second)
-            turn = _double(floats, *random_words(spec, keys[1], *blocks))
-        else:
-            size, turn = _positive_unit(floats, first), _top_bits(floats, second, 24)
-        radius, angle = xp.sqrt(xp.log(size) * -2), turn * math.tau
-        return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
-    values = _in_pairs(spec, start, stop, pairs)
+def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
+    used = keys if spec.dtype is _dtypes.float64 else keys[:1]
+    values = _in_pairs(spec, _box_muller, used, start, stop)
     with spec.quiet():
         return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
 
 
+def _both_words(spec: Spec, *words: Array) -> Sequence[Array]:
+    return words
+
+
 def paired_words(key: Key, spec: Spec, start: int, stop: int) -> Array:
-    return _in_pairs(spec, start, stop, lambda *blocks: list(random_words(spec, key, *blocks)))
+    return _in_pairs(spec, _both_words, (key,), start, stop)
 
 
 def _positive_unit(floats: Spec, word: Array) -> Array:

@@ -60,7 +60,11 @@ def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Arr
 def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array]:
     """The two words of each block from `start` to `stop`; a block's counter is its number."""
     words = spec.to(_dtypes.uint32)
-    xp, offset = words.xp, words.constant(start % _WORD)
-    low = xp.add(words.cast(spec.to(_dtypes.int32).arange(stop - start)), offset)
-    high = xp.add(words.cast(xp.less(low, offset)), words.constant(start // _WORD))
-    return threefry(words, key, low, high)
+    return words_from(words, key, *map(words.constant, divmod(start, _WORD)), stop - start)
+
+
+def words_from(words: Spec, key: Key, high: Array, low: Array, count: int) -> tuple[Array, Array]:
+    """Of so many blocks, given the two words of the first one's number."""
+    xp = words.xp
+    lows = xp.add(words.cast(words.to(_dtypes.int32).arange(count)), low)
+    return threefry(words, key, lows, xp.add(words.cast(xp.less(lows, low)), high))

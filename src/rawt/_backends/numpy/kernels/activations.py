@@ -1,4 +1,7 @@
-"""NumPy's kernels for activations and special functions: many passes over a block in cache."""
+"""NumPy's kernels for activations and special functions.
+
+A large array goes to machine code if it can. Otherwise they make many passes over a block in cache.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._backends.numpy.products import is_moderate
+from rawt._compiler import eager
 from rawt._core.elementwise import Elementwise
 from rawt._core.kernel import Pointwise
 from rawt._core.spec import Spec
@@ -43,6 +47,8 @@ def _in_blocks(
     def register(fill: Fill) -> Fill:
         @np.errstate(all="ignore")
         def native(spec: Spec, *operands: Any) -> Array | None:
+            if (result := eager.pointwise(op, spec, *operands)) is not None:
+                return result
             arrays, numbers, x = operands[:count], operands[count:], operands[count - 1]
             if not x.ndim or not x.size or any(type(number) is not float for number in numbers):
                 return None

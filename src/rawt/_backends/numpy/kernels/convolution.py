@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._compiler import eager
 from rawt._core.scheduling.tiling import Key, WindowJob
 from rawt._core.spec import Spec
 from rawt._typing import Array
@@ -19,6 +21,7 @@ from rawt.shapes._basic import blocks
 from rawt.shapes._windows import Window
 
 _TILE_BYTES = 12 * 2**20
+_LEAST_COMPILED = 2**22  # multiplications of a depthwise convolution, which compiles for its shape
 _WIDE_PLANE = 600  # from this many positions, one sample makes an efficient product
 
 
@@ -125,12 +128,22 @@ def _unfolded_tiles(job: WindowJob, x: Array) -> Iterator[tuple[slice, slice, Ke
             yield part, own, key, unfolder.unfold(piece).reshape(part.stop - part.start, depth, -1)
 
 
+def _depthwise(spec: Spec, x: Array, kernel: Array, bias: Any, job: WindowJob, groups: int) -> Any:
+    """The job comes without its options, so that it can be hashed."""
+    return convolve(spec, job._replace(options={"groups": groups}), x, kernel, bias)
+
+
 @convolve.register(NumPyBackend)
 def _convolve(
     spec: Spec, job: WindowJob, x: Array, kernel: Array, bias: Array | None = None
 ) -> list[Array] | None:
     if not x.size or x.dtype != spec.native or spec.working is not spec:
         return None
+    if kernel.shape[1] == 1 and len(kernel) == job.options["groups"] and spec.is_plain:
+        is_large = prod(job.result_shape(x.shape)) * kernel[0].size >= _LEAST_COMPILED
+        given = [x, kernel, bias], job._replace(options=()), job.options["groups"]
+        if is_large and (results := eager.called(_depthwise, spec, *given)) is not None:
+            return results
     if _is_long_filter(job, kernel):
         return [_filtered(spec, job, x, kernel, bias)]
     if not spec.is_plain:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._compiler import eager
 from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
 from rawt._core.summing import squares_of_rows, terms
@@ -57,12 +58,25 @@ def _keys(x: Array, axes: Shape) -> Iterator[tuple[slice, ...]]:
         yield (*outer, *(slice(None),) * len(axes))
 
 
+def _compiled(spec: Spec, x: Array, factors: list[Any], axes: Shape, *options: Any) -> Array | None:
+    """Each row has the axes that are normalised, and any others that the factors vary along."""
+    rank = max([len(axes), *(one.ndim for one in factors if one is not None)])
+    if x.size < eager.LEAST_ELEMENTS or not x.flags.c_contiguous or rank > x.ndim:
+        return None
+    rows = x.reshape(-1, *x.shape[x.ndim - rank :])
+    own = tuple(range(rows.ndim - len(axes), rows.ndim))
+    result = eager.by_rows(norms.normalised, spec, [rows], factors, own, *options)
+    return None if result is None else result.reshape(x.shape)
+
+
 @norms.normalised.register(NumPyBackend)
 def _normalised(
     spec: Spec, x: Array, weight: Any, bias: Any, axes: Shape, eps: float, is_centred: bool
 ) -> Array | None:
     if axes[0] + len(axes) != x.ndim:
         return None
+    if (result := _compiled(spec, x, [weight, bias], axes, eps, is_centred)) is not None:
+        return result
     length, result = terms(x.shape, axes), np.empty(x.shape, spec.native)
 
     def fill(part: Array, out: Array, weight: Any, bias: Any) -> None:

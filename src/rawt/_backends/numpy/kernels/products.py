@@ -5,9 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._compiler import eager
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.linalg.products import affine_map, dots, widened_product
+from rawt.ops.linalg.products import affine_map, dots, narrow_product, widened_product
+from rawt.shapes._basic import blocks
+
+FEW_ROWS = 4
+WIDENED_ELEMENTS = 2**18
 
 
 @widened_product.register(NumPyBackend)
@@ -17,6 +22,24 @@ def _bool_product(spec: Spec, left: Array, right: Array) -> Array | None:
         return None
     share = np.count_nonzero(left) / left.size * np.count_nonzero(right) / right.size
     return np.matmul(left, right) if share > 0.1 else None
+
+
+@narrow_product.register(NumPyBackend)
+def _narrow_product(spec: Spec, left: Array, right: Array) -> Array | None:
+    """Machine code widens as it reads. For BLAS, a few columns at a time are widened."""
+    rows, (depth, width) = left.reshape(-1, len(right)), right.shape
+    results = 0 < len(rows) <= FEW_ROWS and eager.called(narrow_product, spec, [rows, right])
+    if results:
+        return results[0].reshape(*left.shape[:-1], width)
+    result = np.empty((len(rows), width), spec.native)
+    for (part,) in blocks((width,), max(WIDENED_ELEMENTS // depth, 1)):
+        columns = eager.pointwise(_cast, spec, right[:, part])
+        np.matmul(rows, spec.cast(right[:, part]) if columns is None else columns, result[:, part])
+    return result.reshape(*left.shape[:-1], width)
+
+
+def _cast(spec: Spec, x: Array) -> Array:
+    return spec.cast(x)
 
 
 @affine_map.register(NumPyBackend)

@@ -9,13 +9,16 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
+from rawt._backends.numpy.kernels.products import FEW_ROWS, WIDENED_ELEMENTS
+from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
-from rawt._backends.torch.reading import can_read
+from rawt._backends.torch.reading import can_read, is_untracked
+from rawt._compiler.expanding import HAS_LLVM
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
 from rawt.ops._shared.factors import is_autocast
-from rawt.ops.linalg.products import affine_map, dots, widened_product
+from rawt.ops.linalg.products import affine_map, dots, narrow_product, widened_product
 
 
 @cache
@@ -42,6 +45,20 @@ def _half_product(spec: Spec, left: Array, right: Array) -> Array | None:
         left.stride(-1) == right.stride(-min(right.ndim, 2)) == 1
     )
     return spec.xp.matmul(left, right) if are_dots or _has_fast_product(spec.dtype) else None
+
+
+@narrow_product.register(TorchBackend)
+def _narrow_product(spec: Spec, left: Array, right: Array) -> Array | None:
+    if not is_untracked(left, right) or not left.numel():
+        return None
+    if (
+        left.numel() <= FEW_ROWS * len(right)
+        and HAS_LLVM
+        and (right.dtype != torch.bfloat16 or _dtypes.HAS_BFLOAT16)
+    ):
+        return on_numpy(narrow_product)(spec, left, right)
+    strips = right.split(max(WIDENED_ELEMENTS // len(right), 1), 1)
+    return torch.cat([spec.xp.matmul(left, spec.cast(strip)) for strip in strips], -1)
 
 
 @dots.register(TorchBackend)

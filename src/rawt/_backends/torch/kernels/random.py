@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 
-from rawt._backends.numpy.kernels.random import words_on_host
+from rawt._backends.numpy.kernels.random import values_on_host, words_on_host
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._core.spec import Spec
 from rawt._typing import Array
+from rawt.ops.random._distributions import Convert, block_values
 from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_words, threefry
 
 
@@ -16,6 +19,13 @@ from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_wo
 def _random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
     words = words_on_host(spec, key, start, stop) if can_read(spec.empty((0,))) else None
     return None if words is None else (torch.from_numpy(words[0]), torch.from_numpy(words[1]))
+
+
+@block_values.register(TorchBackend)
+def _block_values(spec: Spec, convert: Convert, keys: Any, start: int, stop: int) -> Array | None:
+    is_lent = spec.dtype.itemsize > 2 and can_read(spec.empty((0,)))
+    values = values_on_host(spec, convert, keys, start, stop) if is_lent else None
+    return None if values is None else torch.from_numpy(values)
 
 
 def _computed_once(x: Array) -> Array:
