@@ -11,11 +11,19 @@ from rawt._program.rewriting import scanned
 from rawt._program.tracing.tracer import indexed
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
-from rawt.ops.networks.attending import part_of, weighed_values
+from rawt.ops.networks.attending import part_of, unscaled_weights
 
 _CACHED_SCORES = 2**16  # of one tile, which is a head, or some rows of one
 _MOST_KEYS = 2**20  # elements of a head's keys. Beyond it they leave the cache, and BLAS is quicker
 _CAUSAL_PARTS, _LEAST_ROWS = 4, 64
+
+
+def _mixed(
+    spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
+) -> Array:
+    query = query * (query.shape[-1] ** -0.5 if scale is None else scale)
+    weights, totals, _ = unscaled_weights(spec, query, key, mask, lead)
+    return spec.xp.matmul(weights, value) / totals
 
 
 def _in_parts(spec: Spec, arrays: list[Any], lead: int | None, scale: float | None) -> Array:
@@ -29,7 +37,7 @@ def _in_parts(spec: Spec, arrays: list[Any], lead: int | None, scale: float | No
         seen = slice(None if lead is None else max(start + size + lead, 1))
         allowed = part_of(part_of(mask, rows, own), rows + 1, seen)
         given = along(query, rows, own), along(key, rows, seen), along(value, rows, seen), allowed
-        parts.append(weighed_values(spec, *given, None if lead is None else lead + start, scale))
+        parts.append(_mixed(spec, *given, None if lead is None else lead + start, scale))
     return parts[0] if len(parts) == 1 else spec.xp.concat(parts, axis=rows)
 
 

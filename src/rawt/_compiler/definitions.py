@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any
 
 from rawt._core.linalg_errors import singular
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
@@ -94,6 +96,25 @@ def _cholesky(spec: Spec, a: Array) -> Array:
     return spec.tracing.guard(lower, is_bad, singular("cholesky", a.shape))
 
 
+def _max_pool_backward(spec: Spec, job: WindowJob, x: Array, y: Array, g: Array) -> Array:
+    """For windows that tile the input. The first maximum of each, or its first NaN, gets all."""
+    if not all(
+        a.dilation == 1 and a.kernel == a.stride and not a.before and a.reach == a.size
+        for a in job.window
+    ):
+        raise Declined
+    xp, indices, rank = spec.xp, spec.indices, len(job.window)
+    sizes = [size for axis in job.window for size in (axis.windows, axis.kernel)]
+    windows = xp.reshape(x, (*x.shape[:2], *sizes))
+    peaks, shares = (one[(..., *(slice(None), None) * rank)] for one in (y, g))
+    taps = [size for axis in job.window for size in (1, axis.kernel)]
+    places = xp.reshape(indices.arange(prod(taps)), tuple(taps))
+    first = xp.where((windows == peaks) | (windows != windows), places, indices.count(prod(taps)))
+    for axis in range(3, windows.ndim, 2):
+        first = xp.min(first, axis=axis, keepdims=True)
+    return xp.reshape(xp.where(places == first, shares, spec.constant(0)), x.shape)
+
+
 DEFINITIONS: dict[str, Callable[..., Any]] = {
     "position": lambda _, *arguments: checked_positions.generic(*arguments),
     "argmax": partial(_position, "max"),
@@ -101,6 +122,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "linalg.solve": partial(_solve, "solve"),
     "linalg.inv": _inverse,
     "linalg.cholesky": _cholesky,
+    "rawt.max_pool_backward": _max_pool_backward,
     "rawt.attended": _declined,  # see `attention.py`
     "rawt.attended_backward": _declined,
 }

@@ -16,7 +16,6 @@ from rawt._compiler.llvm import engine, runtime
 from rawt._compiler.llvm.entry import Entry
 from rawt._compiler.llvm.pool import pool
 from rawt._compiler.lowering import Lowered
-from rawt._compiler.scheduling import scheduled
 from rawt._compiler.statements import Group, Loop, walk
 from rawt._compiler.storage import LINE, Storage
 from rawt._core.scheduling.threads import thread_limit
@@ -60,7 +59,7 @@ class _Plan:
         self, program: Program, strides: Sequence[Shape], donated: Collection[int]
     ) -> None:
         lowered = Lowered(expanded(program), strides, donated)
-        block = scheduled(lowered.items)
+        block = lowered.statements
         grouping.group(block, engine.machine())
         storage = Storage(block)
         entry = Entry(block, storage, len(lowered.arrays))
@@ -85,8 +84,8 @@ class _Plan:
     def run(self, inputs: Sequence[Array], results: Sequence[Array] = ()) -> list[Array] | None:
         """None if an array is not as it expects."""
         threads = 1 if self.threads == 1 else min(self.threads, thread_limit())
-        if threads > 1 + len(pool.helpers):
-            pool.grow(threads)
+        if threads > 1:
+            pool.prepare(threads)
         size = self.shared_bytes + threads * self.private_bytes
         memory = np.empty(size + LINE, np.uint8) if size else _NO_MEMORY
         arrays = (*inputs, *self.constants, *(results or [make() for make in self.makers]), memory)

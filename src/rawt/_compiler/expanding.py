@@ -18,7 +18,7 @@ from rawt._errors import TraceError
 from rawt._program.form import Node, Operation, Primitive, Program, Type
 from rawt._program.primitives import STANDARD
 from rawt._program.rewriting import Step
-from rawt._program.running.inlining import rewritten
+from rawt._program.running.inlining import Types, rewritten
 from rawt._program.tracing.recording import Recording
 
 HAS_LLVM = find_spec("llvmlite") is not None
@@ -29,8 +29,6 @@ _MOST_GROWTH, _SMALL_BYTES = 4, 2**20  # of a definition's temporaries, over the
 
 _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
-
-Types = tuple[Type, ...]
 
 
 def heeds_errors(errstate: Iterable[tuple[str, str]] | None) -> bool:

@@ -1,4 +1,4 @@
-"""From a program of basic nodes to fields and statements."""
+"""From a program of basic nodes to statements."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from rawt._compiler import windows  # noqa: F401 (importing adds its rules)
 from rawt._compiler.block import Block
 from rawt._compiler.elements import Buffer
 from rawt._compiler.fields import Field, Stored, constant, dense, dense_strides, relaid
+from rawt._compiler.reusing import reused
 from rawt._compiler.rules import RULES, Call, any_true, at_key
+from rawt._compiler.scheduling import scheduled
 from rawt._compiler.statements import Branch, Check, Leave, Loop, Store
 from rawt._dtypes import int64
 from rawt._program.form import Line, Program, Type
@@ -22,6 +24,10 @@ class Failure(NamedTuple):
     kind: type[Exception]
     message: str
     line: Line | None
+
+
+def _is_own(x: Stored) -> bool:
+    return x.is_whole and not x.buffer.is_swapped and x.buffer.place is None
 
 
 class Lowered:
@@ -37,23 +43,23 @@ class Lowered:
         inputs = list(map(self._array, program.input_types, strides))
         block = Block(inputs[place].buffer for place in donated)
         values = self._run(block, program, inputs)
-        self.results: list[Stored] = []
-        self.outputs: list[int] = []  # the place of each one's array
         spare = [inputs[place] for place in donated if not inputs[place].buffer.is_swapped]
+        results: list[Stored] = []
         for value in values:
             is_turned = block.changes_layout and value.strides != dense_strides(value.shape)
             x = block.stored(block.add(relaid(value)) if is_turned else value)
             if same := [own for own in spare if own.is_same(x)]:
                 spare.remove(x := same[0])
-            else:
-                if not x.is_whole or x.buffer.is_swapped or x.buffer.place is not None:
-                    x = block.copied(x)
-                x.buffer.place = len(self.arrays)
-                self.arrays.append(x)
-                self.results.append(x)
-            assert x.buffer.place is not None
-            self.outputs.append(x.buffer.place)
-        self.items = block.items
+            elif not _is_own(x) or any(x.buffer is other.buffer for other in results):
+                x = block.copied(x)
+            results.append(x)
+        self.statements = scheduled(block.items)
+        moved = reused(self.statements, [x for x in results if x.buffer.place is None], spare)
+        self.results = [x for x in results if x.buffer.place is None and x not in moved]
+        for x in self.results:
+            x.buffer.place = len(self.arrays)
+            self.arrays.append(x)
+        self.outputs = [moved.get(x, x).buffer.place or 0 for x in results]  # among the arrays
 
     def _array(self, kind: Type, strides: Shape) -> Stored:
         x = Stored(Buffer(kind.spec.dtype, kind.size, len(self.arrays)), kind.shape, strides)

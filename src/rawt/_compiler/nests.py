@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -24,8 +25,10 @@ MOST_INTERLEAVED = 8  # up to this stride, a vector is shuffled out of whole loa
 _MOST_WRITTEN_OUT = 600  # instructions
 _PART = 2**14  # terms of one part of a long total
 _LEAST_PART_ROWS = 32
+_LONG_ROW = 256
 _LIGHT = 12  # a cheaper step waits for the total so far, so several totals are kept
-_NANOSECONDS = 0.25  # of one instruction
+_NANOSECONDS = 0.3  # of one instruction
+_BYTES_A_NANOSECOND = 60
 
 
 class Machine(NamedTuple):
@@ -41,7 +44,9 @@ def _substituted(nest: Nest, index: Index, sizes: list[int], reduced: list[bool]
         return expr if expr.at is None else expr._replace(at=expr.at.of(index))
 
     puts = [put._replace(place=changed(put.place)) for put in nest.puts]
-    return Nest(sizes, reduced, list(map(changed, nest.exprs)), puts, nest.is_running)
+    return Nest(
+        sizes, reduced, list(map(changed, nest.exprs)), puts, nest.is_running, nest.is_product
+    )
 
 
 def in_order(nest: Nest, order: list[int]) -> Nest:
@@ -76,14 +81,22 @@ def _reach(nest: Nest, at: Affine | None) -> int:
     return prod(size for number, size in enumerate(nest.sizes) if at and at.step(number))
 
 
+def _crosses_rows(nest: Nest, cut: int) -> bool:
+    """Whether the totals go down the columns of a large array."""
+    at = max((load.at for load in nest.loads), key=partial(_reach, nest), default=None)
+    if at is None or SHORT * _reach(nest, at) < nest.steps:
+        return False
+    order = sorted((k for k, step in enumerate(at.steps) if step), key=lambda k: abs(at.step(k)))
+    return order[-1] == cut and not nest.reduced[order[0]]
+
+
 def _part_length(nest: Nest) -> int | None:
     """Of the parts of its outermost total, if that has few lanes or goes across long rows."""
     if not any(nest.reduced) or _keeps_order(nest) or nest.steps < 2 * _PART:
         return None
     cut = nest.reduced.index(True)
     length = max(_PART * nest.sizes[cut] // nest.steps, 1)
-    largest = max((_reach(nest, load.at) for load in nest.loads), default=0)
-    if cut == 0 and not nest.reduced[-1] and SHORT * largest >= nest.steps:
+    if _crosses_rows(nest, cut):
         length = max(length, _LEAST_PART_ROWS)
     elif prod(nest.sizes[number] for number in nest.counters(False)) >= 8:
         return None
@@ -192,6 +205,8 @@ def _choose_vector(nest: Nest, machine: Machine) -> None:
 
 def _even_copies(size: int, most: int) -> int:
     """Nearly `most`, with few steps repeated at the end."""
+    if size <= most:
+        return size
     return min(range(most, max(most // 2, 1), -1), key=lambda n: -(-size // n) * (n + 1), default=1)
 
 
@@ -208,13 +223,15 @@ def _block_product(nest: Nest, machine: Machine) -> None:
         and any(not at.step(number) for at in streams)
     ]
     rows = nest.sizes[sharing[0]] if sharing else 1
-    if nest.reduced[vector] and sharing:
+    if nest.reduced[vector]:
+        largest = max(streams, key=partial(_reach, nest), default=ZERO)
+        if nest.sizes[vector] >= _LONG_ROW and nest.steps <= SHORT * _reach(nest, largest):
+            sharing = [k for k in sharing if not largest.step(k)]  # one stream is fetched best
         for number in sorted(sharing[:2], key=nest.sizes.__getitem__):
-            size = nest.sizes[number]
-            nest.copies[number] = (
-                size if size <= min(room, SHORT) else _even_copies(size, min(room, 4))
-            )
+            nest.copies[number] = _even_copies(nest.sizes[number], min(room, SHORT))
             room //= nest.copies[number]
+        spare = max(SHORT // prod(nest.copies.values()), 1)
+        nest.lanes *= _widths(nest, min(spare, nest.sizes[vector] // nest.lanes or 1))[0]
         return
     widths = _widths(nest, min(room // min(rows, 6), 4 if rows > 1 else 8))
     size = nest.sizes[vector]
@@ -222,7 +239,7 @@ def _block_product(nest: Nest, machine: Machine) -> None:
     nest.lanes *= width
     if sharing:
         most = min((machine.registers - 2 - width) // width, 14)
-        nest.copies[sharing[0]] = rows if rows <= most else _even_copies(rows, most)
+        nest.copies[sharing[0]] = _even_copies(rows, most)
 
 
 def _write_out(nest: Nest) -> None:
@@ -260,6 +277,8 @@ def _arranged(nest: Nest, machine: Machine) -> Nest:
         most = (4 if len(nest.puts) == 1 else 2) if cost < _LIGHT else 1
         nest.lanes *= _widths(nest, min(most, nest.sizes[nest.vector] // (2 * nest.lanes) or 1))[0]
     _write_out(nest)
+    moved = sum(_reach(nest, x.at) * x.dtype.itemsize for x in nest.accesses)
+    nest.nanoseconds = max(nest.nanoseconds, moved / _BYTES_A_NANOSECOND)
     loops = [k for k in nest.counters(False) if nest.copies.get(k, 1) < nest.sizes[k]]
     nest.tile = loops[0] if loops else None
     return nest

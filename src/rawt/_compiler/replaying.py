@@ -20,12 +20,13 @@ from rawt._compiler.expanding import (
 )
 from rawt._compiler.rules import is_large_write
 from rawt._program.arguments import Placing, filled, same_spec
-from rawt._program.form import VIEWS, Node, Program, Storage, Type
+from rawt._program.form import VIEWS, Node, Operation, Program, Storage, Type
 from rawt._program.primitives import COMPILED, CONSTANT, COPY, FROM_HOST, SCAN, WHILE, WRITE
 from rawt._program.running.buffers import Buffers
 from rawt._program.running.fusing import Fusion, fused
+from rawt._program.running.inlining import Types, rewritten
 from rawt._program.running.journal import Paired
-from rawt._program.running.refs import Ref, Task
+from rawt._program.running.refs import SMALL_BYTES, Ref, Task
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array
@@ -148,12 +149,17 @@ class Compiling(Replay):
             return replayed()
         writer = cls(placing)
         writer.weights = {}
-        function = writer.function(program, paired)
+        function = writer.function(rewritten(program, cls.taken_apart), paired)
 
         def run(*arrays: Array) -> Sequence[Array]:
             return (replayed() if heeds_errors(np.geterr().items()) else function)(*arrays)
 
         return run
+
+    @classmethod
+    def taken_apart(cls, operation: Operation, operands: Types, types: Types) -> Program | None:
+        """What to run in the place of a node, so that a part of it can be fused."""
+        return None
 
     def lent(self, x: Ref) -> str:
         """The value as a NumPy array."""
@@ -170,7 +176,9 @@ class Compiling(Replay):
 
     def on_compiled(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
-        donated = [x for x in Buffers(body).written_inputs if task.spent[x] and task.apart[x]]
+        wanted = {*Buffers(body).written_inputs}
+        wanted |= {x for x, kind in enumerate(body.input_types) if kind.nbytes > SMALL_BYTES}
+        donated = [x for x in sorted(wanted) if task.spent[x] and task.apart[x]]
         return self._launched(executable(body, tuple(donated)), task.operands, task.types)
 
     def node(self, task: Task) -> list[Ref]:

@@ -187,6 +187,13 @@ def _written(call: Call) -> Field:
     return target
 
 
+@rule("rawt.pad_constant")
+def _padded(call: Call) -> Field:
+    block, (x, fill) = call.block, call.operands
+    starts = [before for before, _ in call.argument(1)]
+    return block.add(fields.overlaid(block.broadcast(fill, call.shape), x, starts))
+
+
 def _is_plain_read(x: Field) -> bool:
     return not x.reads or (x.cost <= 1 and len(x.reads) == 1 and not x.reads[0].field.reads)
 

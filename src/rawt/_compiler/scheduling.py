@@ -60,7 +60,10 @@ class _Draft:
             for x in reversed(self.stores)
         ]
         reduced = [axis in self.axes for axis in range(len(self.shape))]
-        whole = Nest(list(self.shape), reduced, body.exprs, puts, self.stores[0].is_running)
+        first = self.stores[0]
+        whole = Nest(
+            list(self.shape), reduced, body.exprs, puts, first.is_running, first.is_product
+        )
         return in_order(whole, self.order)
 
 
@@ -138,7 +141,7 @@ class _Schedule:
     def _draft_for(self, store: Store, uses: dict[tuple[_Draft, Index], None]) -> _Draft:
         """A later nest can take the store, if nothing needs its elements sooner."""
         shape, own = store.field.shape, identity(store.field.shape)
-        is_alone = store.is_running or store.combine == "multiply" or store.field.is_terms
+        is_alone = store.is_running or store.combine == "multiply" or store.is_product
         draft = (
             None if is_alone else next((x for x in self.open[shape][::-1] if x.takes(store)), None)
         )

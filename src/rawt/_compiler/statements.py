@@ -27,6 +27,10 @@ class Store(NamedTuple):
     def is_running(self) -> bool:
         return bool(self.axes) and self.target.shape == self.field.shape
 
+    @property
+    def is_product(self) -> bool:
+        return bool(self.axes) and self.field.is_terms
+
 
 class Fence:
     """Memory is overwritten after it, so no work may be put off until then."""
@@ -85,6 +89,7 @@ class Nest:
     exprs: list[Expr]
     puts: list[Put]
     is_running: bool = False
+    is_product: bool = False
     limits: dict[int, Affine] = field(default_factory=dict)  # at which some counters stop early
     vector: int | None = None  # the counter that the lanes of a vector go along
     lanes: int = 1
@@ -103,10 +108,6 @@ class Nest:
     @property
     def accesses(self) -> list[Expr]:
         return self.loads + [put.place for put in self.puts]
-
-    @property
-    def is_product(self) -> bool:
-        return self.exprs[self.puts[0].value].op == "product"
 
     def width(self, counter: int | None) -> int:
         """The steps of a counter that one pass through its loop takes."""

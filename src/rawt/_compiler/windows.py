@@ -148,7 +148,7 @@ def _kernel_gradient(call: Call) -> Field:
         space.joined("groups", "panels", "outputs"),
         *space.each("windows"),
     )
-    shares = block.stored(g).view(space.shape, index)
+    shares = space.packed(block, g, index, "samples windows groups panels outputs")
     result = "groups panels taps inputs outputs"
     totals = space.total(block, _windows(block, x, space, job.window), shares, result)
     return block.cast(

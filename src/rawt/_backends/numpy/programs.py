@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.quiet import ignoring
+from rawt._compiler.expanding import recorded_as
 from rawt._compiler.replaying import Compiling
 from rawt._program.arguments import has_holes
 from rawt._program.form import QUIET, Operation, Program, Storage
+from rawt._program.running.inlining import Types
 from rawt._program.running.journal import Paired
 from rawt._program.running.refs import OPERATORS, Ref, Task
 from rawt._program.running.writer import Compiled
@@ -39,6 +41,15 @@ _SMALL_PRODUCT = 2**12
 
 class NumPyReplay(Compiling):
     least_blocks = 8  # below that, it is quicker to reuse whole arrays with `out=`
+
+    @classmethod
+    def taken_apart(cls, operation: Operation, operands: Types, types: Types) -> Program | None:
+        has_bias = operation.primitive.name == "rawt.affine_map" and len(operands) == 3
+        return (
+            recorded_as(operation.primitive.define, operation, operands, types)
+            if has_bias
+            else None
+        )
 
     def may_warn(self, operation: Operation) -> bool:
         return super().may_warn(operation) and not self._is_silenced(operation)

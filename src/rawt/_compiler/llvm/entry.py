@@ -15,7 +15,7 @@ from rawt._compiler.statements import Branch, Check, Group, Leave, Loop, Nest, S
 from rawt._compiler.storage import LINE, Storage
 from rawt._dtypes import int64, uint8
 
-_SHARED_NANOSECONDS = 6000  # of a group's work, for each thread that it is worth
+_SHARED_NANOSECONDS = 3000  # of a group's work, for each thread that it is worth
 
 
 def _threads_for(group: Group) -> int:

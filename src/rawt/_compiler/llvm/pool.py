@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import ctypes
 import os
+import sys
 from contextlib import suppress
 from threading import Thread
 
@@ -17,6 +18,7 @@ _new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes
 _take_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
+_present_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
 
 
 class _Pool:
@@ -24,6 +26,7 @@ class _Pool:
         self._words = np.zeros((1 + runtime.MOST_THREADS, runtime.ROW), np.int64)
         self.address = self._words.ctypes.data
         self.helpers: list[Thread] = []
+        self._avoided: int | None = None  # the core that the helpers keep off
 
     def _function(self, name: str) -> ctypes._FuncPointer:
         return _Function(engine.shared_code().address(name))
@@ -31,7 +34,17 @@ class _Pool:
     def _serve(self, function: ctypes._FuncPointer, thread: int) -> None:
         function(self.address, thread)
 
-    def grow(self, threads: int) -> None:
+    def prepare(self, threads: int) -> None:
+        """While BLAS's threads spin, Linux would wake a helper on the caller's own core."""
+        if threads > 1 + len(self.helpers):
+            self._grow(threads)
+        if _present_core and (core := _present_core()) != self._avoided:
+            self._avoided, cores = core, os.sched_getaffinity(0)
+            with suppress(OSError):  # it is only a hint
+                for helper in self.helpers.copy():
+                    os.sched_setaffinity(helper.native_id or 0, cores - {core} or cores)
+
+    def _grow(self, threads: int) -> None:
         """A helper that cannot be started is not missed, as the others take its share."""
         with engine.lock, suppress(RuntimeError):
             for thread in range(len(self.helpers) + 1, threads):
@@ -43,6 +56,7 @@ class _Pool:
                 helper = Thread(target=self._serve, args=arguments, name="rawt-jit", daemon=True)
                 helper.start()
                 self.helpers.append(helper)
+                self._avoided = None
 
     def stop(self) -> None:
         with engine.lock:

@@ -6,6 +6,7 @@ It reads NumPy's arrays as the macros of NumPy's C API do, and calls only Python
 from __future__ import annotations
 
 import os
+import platform
 from collections.abc import Callable
 
 from rawt._compiler.llvm.code import POINTER, Code, Module, Value, Variable
@@ -23,7 +24,9 @@ _NEXT, _END, _IS_ASLEEP, LOCK = range(4)
 
 _THREADS, _PYTHON, _FUEL, _POOL, _STATE_WORDS = range(5)  # the state of one call
 _POLL_NANOSECONDS = 20_000_000  # of estimated work, between two looks at Python's signals
-_SPINS = 400  # times that an idle thread offers its core to others before it sleeps
+# Times that an idle helper looks for a job before it sleeps. It does not yield meanwhile, or Linux
+# would put it behind BLAS's idle threads when the next job comes.
+_SPINS = 3000
 _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
 
 _WORD = 8
@@ -201,7 +204,8 @@ def _serve(code: Code, pool: Value, thread: Value) -> None:
                     _take_tiles(pool, thread, lambda: None)
                     spins.set(0)
             _changed(pool.moved(_HELPING), "sub", 1)
-        _call(_YIELD, "i32", code)
+        if platform.machine() in ("x86_64", "AMD64"):
+            _call("llvm.x86.sse2.pause", "void", code)
         spins.set(spins.get() + 1)
         with code.when(spins.get() > _SPINS):
             spins.set(0)

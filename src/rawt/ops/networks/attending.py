@@ -51,7 +51,7 @@ def unscaled_weights(
     return weights, xp.where(is_blind, spec.constant(1), totals), is_blind
 
 
-def weighed_values(
+def _weighed_values(
     spec: Spec, query: Array, key: Array, value: Array, mask: Any, lead: Any, scale: Any
 ) -> Array:
     xp = spec.xp
@@ -60,7 +60,7 @@ def weighed_values(
     return xp.where(is_blind, spec.constant(0), xp.matmul(weights / totals, value))
 
 
-attended_at_once = partial(shielded, weighed_values)
+attended_at_once = partial(shielded, _weighed_values)
 
 
 def scores_per_block(spec: Spec) -> int:
