@@ -239,6 +239,21 @@ def test_real_functions_as_machine_code(name, way, backend, machine_code, monkey
     assert len(machine_code) >= 4
 
 
+@pytest.mark.rawt_backends("numpy")
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "square", "abs", "exp"])
+def test_complex_functions_as_machine_code(name, backend, machine_code, thorough):
+    for dtype in ("complex64", "complex128"):
+        inputs, truth = problem(name, dtype, 6000 if thorough else 500)
+        got = rawt.jit(op_named(name))(*inputs)
+        assert_within(16, got, truth, dtype, inputs, flushed(backend, dtype, name))
+        if len(inputs) == 1 and name != "square":
+            ends = [0.0, -0.0, 1, -1, np.inf, -np.inf, np.nan]
+            z = np.array([complex(a, b) for a in ends for b in ends], dtype)
+            got, wanted = rawt.jit(op_named(name))(z), getattr(np, name)(z)
+            np.testing.assert_allclose(got.view(got.real.dtype), wanted.view(got.real.dtype), 1e-6)
+    assert len(machine_code) >= 2
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_logarithms_and_powers_are_exact_as_machine_code(dtype, machine_code):
     info, count = info_of(dtype), 11 if dtype == "float32" else 23

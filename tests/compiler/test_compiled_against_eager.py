@@ -144,7 +144,19 @@ def step(rng, pool):
     x = rng.choice(pool[-4:] if rng.random() < 0.7 else pool)
     kind = rng.randrange(10)
     if x.dtype.kind == "c":
-        return rng.choice([x.real, x + x, -x])
+        return rng.choice(
+            [
+                x.real,
+                x.imag,
+                x + x,
+                -x,
+                x.conj(),
+                x == x.conj(),
+                x.isnan(),
+                x[None].T if x.ndim == 1 else x,
+                x.astype("complex64"),
+            ]
+        )
     if kind < 5 and x.ndim:
         return (moved if kind < 3 else totalled)(rng, x, pool)
     if kind == 5:

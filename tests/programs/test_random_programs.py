@@ -199,6 +199,15 @@ def test_tensors_that_are_run_in_blocks(backend, thorough, monkeypatch):
         check(backend, rawt.jit, 2 * 10**6 + seed, 9)
 
 
+@pytest.mark.rawt_backends("numpy", "torch")
+@pytest.mark.parametrize("size", [4, 19, 150])
+def test_machine_code(backend, size, machine_code, thorough):
+    """Arrays of these sizes lie in registers, in one tile, and in several."""
+    for seed in range((25 if backend.name == "numpy" else 4) * (20 if thorough else 1)):
+        check(backend, rawt.jit, size * 10**6 + seed, size)
+    assert machine_code
+
+
 @pytest.mark.rawt_backends("dask")
 def test_carries_that_are_persisted(backend, thorough):
     with dask.config.set({"array.chunk-size": "400B"}):

@@ -60,6 +60,16 @@ def test_jit(case, backend, thorough):
         assert_as_eager(case, backend, dtype, results, arguments)
 
 
+@pytest.mark.rawt_backends("numpy", "torch")
+@pytest.mark.sampled(numpy=1, torch=8)
+@each_case(is_static)
+def test_machine_code(case, backend, machine_code, thorough):
+    for dtype in dtypes(case, backend, thorough)[:: 1 if thorough else 4]:
+        arguments = case.arguments(dtype)
+        results = rawt.jit(as_function(case, arguments))(*tensors_of(backend, arguments))
+        assert_as_eager(case, backend, dtype, results, arguments)
+
+
 @pytest.mark.sampled(dask=3, jax=3, strict=3)
 @each_case(lambda case: is_static(case) and leaves((case.args, case.options), float))
 def test_floats_as_inputs(case, backend):

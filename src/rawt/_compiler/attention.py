@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-from rawt._compiler.definitions import Declined
 from rawt._core.spec import Spec
 from rawt._program.rewriting import scanned
 from rawt._program.tracing.tracer import indexed
@@ -63,10 +62,10 @@ def _row(x: Array, place: Array) -> Array:
     return indexed(x, (place, *[slice(None)] * (x.ndim - 1)), x.shape[1:])
 
 
-def attempted(spec: Spec, *arguments: Any) -> tuple[Array, Array]:
+def attempted(spec: Spec, *arguments: Any) -> tuple[Array, Array] | None:
     """The result of `attended`, unless the flag that comes with it is false."""
     *arrays, lead, scale = arguments
     if prod(arrays[1].shape[-2:]) > _MOST_KEYS:
-        raise Declined
+        return None
     result = _by_heads(spec, arrays, lead, scale)
     return result, spec.xp.all(spec.xp.isfinite(result))

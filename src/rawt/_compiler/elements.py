@@ -74,6 +74,7 @@ class Expr(NamedTuple):
     - "constant", whose `data` is the number's `repr`.
     - "index", the value of `at`.
     - "inside", whether `at` is from 0 to `data - 1`.
+    - "complex", from its real and imaginary parts.
     - "product", a multiplication that may be fused with the sum that takes it.
     - "load", of the element `at` in the buffer `data`, moved on by each operand but the first. The
       first is a flag. Where it is false nothing is read, and the value means nothing.
@@ -116,7 +117,7 @@ class Body:
 
 
 _COSTS = {
-    **dict.fromkeys(("constant",), 0),
+    **dict.fromkeys(("constant", "complex", "real", "imag"), 0),
     **dict.fromkeys(("divide", "reciprocal", "sqrt"), 5),
     **dict.fromkeys("exp expm1 log log1p log2 tanh cosh hypot remainder".split(), 18),
     **dict.fromkeys("sin cos tan asin acos atan atan2 sinh asinh acosh atanh".split(), 28),

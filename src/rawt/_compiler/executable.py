@@ -16,7 +16,6 @@ from rawt._compiler.llvm import engine, runtime
 from rawt._compiler.llvm.entry import Entry
 from rawt._compiler.llvm.pool import pool
 from rawt._compiler.lowering import Lowered
-from rawt._compiler.statements import Group, Loop, walk
 from rawt._compiler.storage import LINE, Storage
 from rawt._core.scheduling.threads import thread_limit
 from rawt._program.form import Program, Type
@@ -72,10 +71,7 @@ class _Plan:
         self.makers = list(map(_maker, lowered.results))
         self.threads = min(entry.threads, runtime.MOST_THREADS)
         self.shared_bytes, self.private_bytes = storage.shared_bytes, storage.private_bytes
-        statements = list(walk(block))
-        is_long = Loop in map(type, statements) or _LONG_NANOSECONDS < sum(
-            x.nanoseconds for x in statements if type(x) is Group
-        )
+        is_long = entry.nanoseconds > _LONG_NANOSECONDS
         head = [self.code.address("run"), len(lowered.arrays), is_long, pool.address]
         arrays = [number for x in lowered.arrays for number in _described(x)]
         self._table = np.array([*head, *arrays, *entry.numbers], np.int64)

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from math import prod
 from typing import Any
 
-from rawt._compiler.definitions import DEFINITIONS, Declined
+from rawt._compiler.complexes import FORMULAS
+from rawt._compiler.definitions import DEFINITIONS
 from rawt._compiler.llvm import engine
 from rawt._compiler.llvm.operations import OPERATIONS
 from rawt._compiler.lowering import has_rule
@@ -45,25 +46,34 @@ def _is_plain(kind: Type) -> bool:
     has_code = spec.dtype is not float16 or engine.has_feature("f16c") or engine.has_feature("neon")
     has_code &= spec.dtype is not bfloat16 or HAS_BFLOAT16
     is_on_cpu = spec.memory.is_lazy or spec.backend.device_type(spec.device) == "cpu"
-    return 0 < kind.size < 2**62 and spec.dtype.kind != "c" and is_on_cpu and has_code
+    return 0 < kind.size < 2**62 and is_on_cpu and has_code
 
 
 def _suits_product(left: Type, right: Type) -> bool:
     rows, columns = prod(left.shape[-2:-1]), prod(right.shape[1:][-1:])
-    if left.spec.dtype.kind != "f":  # which BLAS does not take
-        return left.spec.dtype.kind != "b"
+    if left.spec.dtype.kind != "f":
+        return left.spec.dtype.kind in "iu"  # which BLAS does not take
     if len(right.shape) < 3:
         rows = prod(left.shape[:-1])
     return min(rows, columns) <= _THIN or rows * left.shape[-1] * columns <= _SMALL_PRODUCT
 
 
-def _suits_rule(name: str, operands: Types) -> bool:
+def _suits_rule(name: str, operands: Types, types: Types) -> bool:
+    kind = (
+        "c"
+        if any(x.spec.dtype.kind == "c" for x in (*operands, *types))
+        else operands[-1].spec.dtype.kind
+        if operands
+        else ""
+    )
     if name == "matmul":
         return _suits_product(*operands)
     if name.startswith("rawt.convolve"):  # PyTorch has its own
         spec = operands[0].spec
         return spec.dtype.kind == "f" and not spec.tracing.takes_gradients
-    return name not in ELEMENTWISE or name in OPERATIONS[operands[-1].spec.dtype.kind]
+    if name in ("prod", "cumulative_prod"):
+        return kind != "c"
+    return name not in ELEMENTWISE or name in (OPERATIONS.get(kind) or (*FORMULAS, "where"))
 
 
 def recorded_as(
@@ -74,9 +84,12 @@ def recorded_as(
         return None
     try:
         with Recording("jit", is_kept=True) as recording, recording.entered():
-            return Step(operation, list(map(recording.input, operands)), types).definition(define)
-    except (Declined, TraceError):
+            program = Step(operation, list(map(recording.input, operands)), types).definition(
+                define
+            )
+    except TraceError:
         return None
+    return program if program.outputs else None
 
 
 def _contracted(program: Program) -> Program:
@@ -112,7 +125,7 @@ def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
         definition = _definition(operation, operands, types)
         return definition and weight_of(definition)
     weights = list(map(weight_of, operation.programs))
-    return None if None in weights or not _suits_rule(name, operands) else 1 + sum(weights)  # type: ignore[arg-type]
+    return None if None in weights or not _suits_rule(name, operands, types) else 1 + sum(weights)  # type: ignore[arg-type]
 
 
 def _signature(program: Program, node: Node) -> tuple[Operation, Types, Types]:

@@ -16,7 +16,7 @@ from rawt._compiler.nests import Machine, shaped
 from rawt._compiler.statements import Group, Nest, blocks_of, buffers_of, walk
 
 _FEW_STEPS = 256  # a nest of up to so many is written where it runs, and is not cut
-_TILE_NANOSECONDS = 3000
+_TILE_NANOSECONDS, _LEAST_TILE_NANOSECONDS = 3000, 500
 _ENOUGH_TILES = 8  # to keep a few threads busy
 _MOST_TILE_BYTES = 2**17  # that a tile is made to store, for its vectors to be full
 
@@ -98,7 +98,9 @@ def _sized(group: Group) -> Group | Nest:
         unit = (
             wider if (unit == 1 and nest.is_product) or wider * stored <= _MOST_TILE_BYTES else unit
         )
-    units = _TILE_NANOSECONDS * group.tiles / max(group.nanoseconds, 1) / unit
+    share = group.nanoseconds / _ENOUGH_TILES
+    wanted = share if _LEAST_TILE_NANOSECONDS < share < _TILE_NANOSECONDS else _TILE_NANOSECONDS
+    units = wanted * group.tiles / max(group.nanoseconds, 1) / unit
     return _scaled(group, unit * 2 ** (max(int(units), 1).bit_length() - 1))
 
 

@@ -19,13 +19,16 @@ from rawt._compiler.elements import (
 )
 from rawt._compiler.fields import dense_strides
 from rawt._compiler.statements import Nest, Put
+from rawt._dtypes import real_twin
 
 SHORT = 4  # a loop of up to so many steps is written out
-MOST_INTERLEAVED = 8  # up to this stride, a vector is shuffled out of whole loads
+MOST_INTERLEAVED = 9  # up to this stride, a vector is shuffled out of whole loads
 _MOST_WRITTEN_OUT = 600  # instructions
 _PART = 2**14  # terms of one part of a long total
 _LEAST_PART_ROWS = 32
 _LONG_ROW = 256
+_SQUARE = 8
+_UNCACHED = 2**20  # elements
 _LIGHT = 12  # a cheaper step waits for the total so far, so several totals are kept
 _NANOSECONDS = 0.3  # of one instruction
 _BYTES_A_NANOSECOND = 60
@@ -88,6 +91,15 @@ def _crosses_rows(nest: Nest, cut: int) -> bool:
         return False
     order = sorted((k for k, step in enumerate(at.steps) if step), key=lambda k: abs(at.step(k)))
     return order[-1] == cut and not nest.reduced[order[0]]
+
+
+def crosses_far_rows(nest: Nest, at: Affine) -> bool:
+    """Whether a load goes down so many long rows that the processor cannot fetch ahead by itself."""
+    vector = nest.vector
+    is_long = (
+        vector is not None and not nest.reduced[vector] and nest.sizes[vector] >= 8 * nest.lanes
+    )
+    return is_long and any(map(at.step, nest.counters(True))) and _reach(nest, at) >= _UNCACHED
 
 
 def _part_length(nest: Nest) -> int | None:
@@ -156,7 +168,7 @@ def _widths(nest: Nest, most: int) -> list[int]:
 
 
 def _natural_lanes(nest: Nest, machine: Machine) -> int:
-    floats = [max(x.dtype.itemsize, 4) for x in nest.exprs if x.dtype.kind == "f"]
+    floats = [max(real_twin(x.dtype).itemsize, 4) for x in nest.exprs if x.dtype.kind in "fc"]
     widest = max(x.dtype.itemsize for x in nest.accesses)
     return machine.vector_bytes // (min(floats) if floats else widest)
 
@@ -242,6 +254,19 @@ def _block_product(nest: Nest, machine: Machine) -> None:
         nest.copies[sharing[0]] = _even_copies(rows, most)
 
 
+def _block_transpose(nest: Nest) -> None:
+    """Take a square at a time, if a load goes across the rows of the stores. It is then turned."""
+    far = [x.at for x in nest.loads if x.at and abs(x.at.step(nest.vector)) > MOST_INTERLEAVED]
+    along = [
+        k
+        for k, size in enumerate(nest.sizes)
+        if size >= _SQUARE and any(at.step(k) == 1 for at in far)
+    ]
+    is_light = sum(cost_of(expr.op) for expr in nest.exprs) <= 2 * _LIGHT
+    if along and is_light and nest.lanes >= _SQUARE:
+        nest.copies[along[0]], nest.turned, nest.lanes = _SQUARE, along[0], _SQUARE
+
+
 def _write_out(nest: Nest) -> None:
     cost, vector = sum(cost_of(expr.op) for expr in nest.exprs) + len(nest.puts), nest.vector
     for number, size in reversed(list(enumerate(nest.sizes))):
@@ -276,6 +301,8 @@ def _arranged(nest: Nest, machine: Machine) -> Nest:
         cost = _step_cost(nest, nest.vector, nest.lanes) / len(nest.puts)
         most = (4 if len(nest.puts) == 1 else 2) if cost < _LIGHT else 1
         nest.lanes *= _widths(nest, min(most, nest.sizes[nest.vector] // (2 * nest.lanes) or 1))[0]
+    elif nest.vector is not None:
+        _block_transpose(nest)
     _write_out(nest)
     moved = sum(_reach(nest, x.at) * x.dtype.itemsize for x in nest.accesses)
     nest.nanoseconds = max(nest.nanoseconds, moved / _BYTES_A_NANOSECOND)

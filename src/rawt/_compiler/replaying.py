@@ -38,9 +38,9 @@ LEAST_TIMES = {
     "once": 5_000_000,  # of any other program, which may well never run again
     "run": 4_000,  # of a run of nodes, to pay for a call of machine code
 }
-_HEAVY_NODE = 100_000  # on average; a run of such nodes is compiled however long the program is
-_MOST_NODES = 3000  # basic ones of the other runs of a program, which take about two seconds
-_MOST_RUN = 250  # nodes
+_HEAVY_NODE = 300_000  # on average; a run of such nodes is compiled however long the program is
+_MOST_NODES = 2000  # basic ones of the other runs of a program, which take about two seconds
+_LONG_RUN = 200  # nodes
 _WHILE_STEPS = 50  # a guess
 _SOURCES = ("arange", "empty", "full", "zeros")
 
@@ -79,8 +79,9 @@ def _compilable_time(program: Program) -> float:
 class _Regions(Fusion):
     primitive = COMPILED
 
-    def __init__(self, program: Program, weights: dict[Program, int], least_work: int) -> None:
-        self.program, self.weights, self.least_work = program, weights, least_work
+    def __init__(self, program: Program, weights: dict[Program, int], is_numpy: bool) -> None:
+        self.program, self.weights, self.is_numpy = program, weights, is_numpy
+        self.ending: list[Operation] = []  # of the last run that was cut for its length
         self.given = set(range(program.inputs))  # and what writes to those give
 
     def is_repeated(self, node: Node) -> bool:
@@ -109,7 +110,24 @@ class _Regions(Fusion):
         return None if is_apart or is_number or not takes(self.program, node) else True
 
     def is_complete(self, run: list[Node]) -> bool:
-        return len(run) >= _MOST_RUN
+        """The steps of a Python loop are cut at the same place, so that their runs are equal."""
+        ending = [node.operation for node in run[-4:]]
+        if len(run) >= _LONG_RUN and (self.ending in ([], ending) or len(run) >= 2 * _LONG_RUN):
+            self.ending = ending
+            return True
+        return False
+
+    def pays_alone(self, body: Program, node: Node) -> bool:
+        name, kind = (
+            node.operation.primitive.name,
+            body.types[node.results[0]] if node.results else None,
+        )
+        is_for_blas = (
+            name == "matmul" and kind is not None and kind.is_float and len(kind.shape) < 3
+        )
+        return bool(node.operation.programs) or (
+            self.is_numpy and not is_for_blas and not name.startswith("arg")
+        )
 
     def pays(self, body: Program) -> bool:
         """A lone copy may prove needless."""
@@ -119,7 +137,7 @@ class _Regions(Fusion):
         time, weight = sum(_nanoseconds(body, node) for node in body.nodes), weight_of(body)
         if time < LEAST_TIMES["run"] or all(node.operation.primitive is COPY for node in work):
             return False
-        if len(work) < self.least_work and not any(node.operation.programs for node in work):
+        if len(work) == 1 and not self.pays_alone(body, work[0]):
             return False
         if body not in self.weights and time < _HEAVY_NODE * len(body.nodes):
             if weight is None or sum(self.weights.values()) + weight > _MOST_NODES:
@@ -131,7 +149,7 @@ class _Regions(Fusion):
 class Compiling(Replay):
     """For a library whose arrays are, or can be lent as, NumPy's."""
 
-    least_work = 1  # nodes of a run. For fewer, the library's own threads and vectors do as well
+    is_numpy = True  # any other library has threads, and fused kernels of its own
     weights: dict[Program, int] | None = None  # of the runs so far; None if nothing is compiled
 
     @classmethod
@@ -167,7 +185,7 @@ class Compiling(Replay):
 
     def in_runs(self, program: Program) -> Program:
         if self.weights is not None:
-            program = fused(_Regions(program, self.weights, self.least_work))
+            program = fused(_Regions(program, self.weights, self.is_numpy))
         return super().in_runs(program)
 
     def taken_back(self, x: Ref) -> Ref:
@@ -182,7 +200,7 @@ class Compiling(Replay):
         return self._launched(executable(body, tuple(donated)), task.operands, task.types)
 
     def node(self, task: Task) -> list[Ref]:
-        program = self._attempt(task) if self.weights is not None and self.least_work == 1 else None
+        program = self._attempt(task) if self.weights is not None and self.is_numpy else None
         if program is None:
             return super().node(task)
         result, is_sound = self._launched(executable(program), task.operands, program.output_types)

@@ -7,14 +7,14 @@ from functools import partial
 from math import frexp, prod
 from typing import Any
 
-from rawt._compiler import fields
+from rawt._compiler import complexes, fields
 from rawt._compiler.block import Block
 from rawt._compiler.elements import ZERO, Affine, Index, counter, identity
 from rawt._compiler.fields import Field, Pick, Read, Stored, constant, dense
 from rawt._compiler.statements import Fence, Store
 from rawt._core.primitives import ELEMENTWISE
 from rawt._core.summing import axes_of
-from rawt._dtypes import HALVES, bool_, float32
+from rawt._dtypes import HALVES, DType, bool_, float32
 from rawt._program.arguments import filled
 from rawt._program.form import Operation, Type
 from rawt._typing import Shape
@@ -61,15 +61,22 @@ def rule(names: str) -> Callable[[Rule], Rule]:
     return add
 
 
+def _cast(block: Block, x: Field, dtype: DType) -> Field:
+    is_complex = "c" in (x.dtype.kind, dtype.kind) and x.dtype is not dtype
+    return complexes.cast(block, x, dtype) if is_complex else block.cast(x, dtype)
+
+
 def widened(block: Block, x: Field) -> Field:
     return block.cast(x, float32) if x.dtype in HALVES else x
 
 
-@rule(" ".join(name for name in (*ELEMENTWISE, "product") if name not in ("conj", "real", "imag")))
+@rule(" ".join([*ELEMENTWISE, "product"]))
 def _elementwise(call: Call) -> Field:
     block, name, operands = call.block, call.name, call.operands
     if name in ("where", "nextafter"):  # which work on the bits of halves
         return block.applied(name, call.dtype, *operands)
+    if operands[0].dtype.kind == "c":
+        return complexes.applied(block, name, operands)
     operands = [widened(block, x) for x in operands]
     dtype, (x, *others) = float32 if call.dtype in HALVES else call.dtype, operands
     number: Any = others[0].number if others and dtype.kind == "f" else None
@@ -90,12 +97,13 @@ def _whole_power(block: Block, x: Field, exponent: int) -> Field:
 
 
 RULES |= {
-    "astype": lambda call: call.block.cast(call.operands[0], call.dtype),
+    "astype": lambda call: _cast(call.block, call.operands[0], call.dtype),
+    "rawt.from_parts": lambda call: complexes.composed(call.block, *call.operands),
     "constant": lambda call: constant(call.argument(0), call.dtype),
     "full": lambda call: constant(call.argument(1), call.dtype, call.shape),
     "zeros": lambda call: constant(0, call.dtype, call.shape),
     "empty": lambda call: constant(0, call.dtype, call.shape),
-    "arange": lambda call: call.block.cast(fields.positions(*call.shape), call.dtype),
+    "arange": lambda call: _cast(call.block, fields.positions(*call.shape), call.dtype),
     "revalued": lambda call: call.operands[1],
     "row_major_copy": lambda call: call.block.add(fields.relaid(call.operands[0])),
     "reshape": lambda call: call.block.reshaped(call.operands[0], call.shape),
@@ -195,7 +203,7 @@ def _padded(call: Call) -> Field:
 
 
 def _is_plain_read(x: Field) -> bool:
-    return not x.reads or (x.cost <= 1 and len(x.reads) == 1 and not x.reads[0].field.reads)
+    return not (x.reads and x.cost) or (len(x.reads) == x.cost == 1 and not x.reads[0].field.reads)
 
 
 @rule("concat stack")
@@ -249,14 +257,16 @@ def total(block: Block, combine: str, x: Field, axes: Shape) -> Field:
 
 def _reduction(combine: str, call: Call) -> Field:
     block = call.block
-    x = widened(block, block.cast(call.operands[0], call.dtype))
-    if call.name.startswith("cumulative"):  # which may take one element at a time
-        result = block.reduced(
-            combine, x if _is_plain_read(x) else block.stored(x), call.axes, True
-        )
-    else:
-        result = total(block, combine, x, call.axes)
-    return block.cast(block.reshaped(result, call.shape), call.dtype)
+
+    def of_reals(x: Field) -> Field:
+        if call.name.startswith("cumulative"):
+            return block.reduced(combine, x, call.axes, is_running=True)
+        return block.reshaped(total(block, combine, x, call.axes), call.shape)
+
+    x = widened(block, _cast(block, call.operands[0], call.dtype))
+    if x.dtype.kind == "c":
+        return complexes.composed(block, *map(of_reals, complexes.parts(block, x)))
+    return block.cast(of_reals(x), call.dtype)
 
 
 _COMBINES = {

@@ -27,6 +27,7 @@ class _Draft:
     def __init__(self, store: Store, rank: int) -> None:
         self.shape, self.order = store.field.shape, _order(store)
         self.rank = rank  # a higher one runs sooner
+        self.is_serial = store.is_running or store.combine == "multiply"
         self.stores: list[Store] = []
         self.inlined: list[tuple[Field, Index]] = []  # each before those that it reads
         self.axes: tuple[int, ...] = ()
@@ -127,6 +128,9 @@ class _Schedule:
     def _is_worth_storing(self, field: Field, uses: dict[tuple[_Draft, Index], None]) -> bool:
         repeats = sum(draft.evaluations(index) for draft, index in uses) / field.size - 1
         price = _STORE_COSTS[field.size * field.dtype.itemsize > _CACHED_BYTES]
+        if any(draft.is_serial for draft, _ in uses):  # which may take one element at a time
+            repeats += 1
+            price = _STORE_COSTS[1]
         return bool(field.cost) and (repeats * self.costs[field] > price or len(uses) > _MOST_USES)
 
     def _place(self, field: Field) -> None:

@@ -94,6 +94,7 @@ class Nest:
     vector: int | None = None  # the counter that the lanes of a vector go along
     lanes: int = 1
     copies: dict[int, int] = field(default_factory=dict)  # the steps that are written out together
+    turned: int | None = None  # the counter along which a square is read, and then transposed
     tile: int | None = None  # the counter along which the work may be cut
     nanoseconds: float = 0.0  # an estimate
 

@@ -110,7 +110,6 @@ def _convolved(call: Call) -> Field:
             "groups panels taps inputs outputs",
             "samples windows groups panels outputs",
         )
-        block.changes_layout = True
     elif x.strides[1] == 1:
         loops = "samples windows panels outputs groups taps inputs"
         weights, result = (
@@ -123,7 +122,7 @@ def _convolved(call: Call) -> Field:
             "groups panels outputs inputs taps",
             "samples groups panels outputs windows",
         )
-    space = _Space(loops, sizes)
+    space, block.changes_layout = _Space(loops, sizes), True
     index = (
         space.joined("groups", "panels", "outputs"),
         space.joined("inputs"),

@@ -31,7 +31,7 @@ _HAS_LOOP_OPS = torch.__version__ >= "2.13"  # with gradients, as far back as wa
 
 
 class _Eager(Compiling):
-    least_work = 2
+    is_numpy = False
 
     def lent(self, x: Ref) -> str:
         spec, name = x.type.spec, self.source.name

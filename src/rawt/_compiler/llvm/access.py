@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rawt._compiler.llvm.code import Value, Variable, suffix_of, type_of
 from rawt._compiler.llvm.engine import machine
 from rawt._compiler.llvm.operations import cast, in_memory
 from rawt._compiler.nests import MOST_INTERLEAVED
-from rawt._dtypes import DType, bool_, int32, int64, uint8
+from rawt._compiler.storage import LINE
+from rawt._dtypes import DType, bool_, int32, int64, real_twin, uint8
 
 
 class Place(NamedTuple):
@@ -115,8 +116,50 @@ def _read(place: Place, dtype: DType) -> Value:
     return first.shuffled([n + lead * (n >= half) for n in cells[::stride]], second)
 
 
-def load(place: Place) -> Value:
+def load(place: Place) -> Any:
+    """A pair of values for a complex dtype, as everywhere."""
+    if place.dtype.kind == "c":
+        return tuple(map(load, _parts(place)))
     return cast(_read(place, in_memory(place.dtype)), place.dtype)
+
+
+def load_square(place: Place) -> list[Value]:
+    """The vectors at the place and just after it, from whole loads along their other direction."""
+    count, dtype = place.lanes, in_memory(place.dtype)
+    rows = [place.pointer(n * place.stride).load(dtype, count) for n in range(count)]
+    gap = 1
+    while gap < count:  # exchange ever larger blocks across the diagonal
+        lower = [n + (count - gap) * bool(n & gap) for n in range(count)]
+        for n in (n for n in range(count) if not n & gap):
+            pair = rows[n], rows[n + gap]
+            rows[n], rows[n + gap] = (
+                pair[0].shuffled([k + more for k in lower], pair[1]) for more in (0, gap)
+            )
+        gap *= 2
+    return [cast(row, place.dtype) for row in rows]
+
+
+def prefetch(place: Place) -> None:
+    """What the next step but one along the vector's counter will load."""
+    code, size = place.base.code, place.dtype.itemsize
+    for start in range(0, place.lanes, max(LINE // size, 1)):
+        hints = (
+            code.number(hint, int32) for hint in (0, 2, 1)
+        )  # to be read, from the second cache
+        code.hint(
+            code.calling("llvm.prefetch.p0", "void", place.pointer(2 * place.lanes + start), *hints)
+        )
+
+
+def _parts(place: Place) -> list[Place]:
+    """Of complex elements."""
+    first = place._replace(
+        dtype=real_twin(place.dtype),
+        start=place.start * 2,
+        offset=2 * place.offset,
+        stride=2 * place.stride,
+    )
+    return [first, first._replace(offset=first.offset + 1)]
 
 
 def _write(place: Place, value: Value) -> None:
@@ -138,9 +181,12 @@ def _interleaved(values: list[Value]) -> Value:
     return values[0].shuffled([n % count * lanes + n // count for n in range(lanes * count)])
 
 
-def store(pairs: list[tuple[Place, Value]]) -> None:
+def store(pairs: list[tuple[Place, Any]]) -> None:
     """Vectors whose lanes fill each other's gaps are stored as one."""
     alike: dict[object, dict[int, tuple[Place, Value]]] = defaultdict(dict)
+    pairs = [
+        one for x in pairs for one in (zip(_parts(x[0]), x[1]) if x[0].dtype.kind == "c" else [x])
+    ]
     for place, value in pairs:
         value = cast(value, in_memory(place.dtype)).spread(place.lanes)
         alike[place.base.name, place.start.name, place.stride][place.offset] = place, value

@@ -9,6 +9,7 @@ import struct
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any
 
@@ -19,6 +20,7 @@ POINTER = DType("ptr", "p", 8)
 _ELEMENTS = {"bool": "i1", "float32": "float", "float64": "double", "ptr": "ptr"}
 
 
+@cache
 def type_of(dtype: DType, lanes: int = 1) -> str:
     """Halves are kept as their bits."""
     element = _ELEMENTS.get(dtype.name) or f"i{8 * dtype.itemsize}"
@@ -40,6 +42,11 @@ def _literal(number: Any, dtype: DType) -> str:
     return str(_dtypes.wrapped(int(number), _dtypes.SIGNED[dtype.itemsize]))
 
 
+@lru_cache(maxsize=256)
+def _vector(numbers: tuple[int, ...], dtype: DType) -> str:
+    return f"<{', '.join(f'{type_of(dtype)} {_literal(number, dtype)}' for number in numbers)}>"
+
+
 def _operator(on_floats: str, on_signed: str, on_unsigned: str = "") -> Callable[..., Value]:
     def apply(x: Value, y: Value | float) -> Value:
         kind = x.dtype.kind
@@ -56,14 +63,11 @@ def _reflected(apply: Callable[..., Value]) -> Callable[..., Value]:
 class Value:
     """A scalar, or a vector of so many lanes. A scalar or a number beside a vector is repeated."""
 
-    __slots__ = ("code", "dtype", "lanes", "name")
+    __slots__ = ("code", "dtype", "lanes", "name", "type")
 
     def __init__(self, code: Code, name: str, dtype: DType, lanes: int = 1) -> None:
         self.code, self.name, self.dtype, self.lanes = code, name, dtype, lanes
-
-    @property
-    def type(self) -> str:
-        return type_of(self.dtype, self.lanes)
+        self.type = type_of(dtype, lanes)
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -225,6 +229,9 @@ class Code:
         self._lines.append(instruction)
         self._changes += 1
 
+    def hint(self, instruction: str) -> None:
+        self._lines.append(instruction)
+
     def effect(self, instruction: str, dtype: DType = int64) -> Value:
         self.add(f"{(name := f'%v{next(self._numbers)}')} = {instruction}")
         return Value(self, name, dtype)
@@ -247,9 +254,8 @@ class Code:
     def number(self, number: Any, dtype: DType = int64, lanes: int = 1) -> Value:
         return Value(self, _literal(number, dtype), dtype).spread(lanes)
 
-    def numbers(self, numbers: Sequence[Any], dtype: DType) -> Value:
-        items = ", ".join(f"{type_of(dtype)} {_literal(number, dtype)}" for number in numbers)
-        return Value(self, f"<{items}>", dtype, len(numbers))
+    def numbers(self, numbers: Sequence[int], dtype: DType) -> Value:
+        return Value(self, _vector(tuple(numbers), dtype), dtype, len(numbers))
 
     def index(self, number: Value | int) -> Value:
         return number if type(number) is Value else self.number(number)

@@ -5,17 +5,29 @@ Sizes that the code need not know are read from a table, so that it can serve ot
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
 from rawt._compiler.elements import Buffer
 from rawt._compiler.llvm import runtime
 from rawt._compiler.llvm.code import POINTER, Code, Module, Value, Variable
 from rawt._compiler.llvm.loops import NestWriter
-from rawt._compiler.statements import Branch, Check, Group, Leave, Loop, Nest, Swap, buffers_of
+from rawt._compiler.statements import (
+    Branch,
+    Check,
+    Group,
+    Leave,
+    Loop,
+    Nest,
+    Swap,
+    buffers_of,
+    walk,
+)
 from rawt._compiler.storage import LINE, Storage
 from rawt._dtypes import int64, uint8
 
-_SHARED_NANOSECONDS = 3000  # of a group's work, for each thread that it is worth
+_SHARED_NANOSECONDS = 2500  # of a group's work, for each thread that it is worth
+_WAKING_NANOSECONDS = 25_000  # of a program's work, to pay for waking any
 
 
 def _threads_for(group: Group) -> int:
@@ -36,6 +48,10 @@ class Entry:
         self._pointers = {x: Variable(self._first_pointer(x, arrays)) for x in storage.buffers}
         self._block(block)
         code.add("ret i64 0")
+        statements = list(walk(block))
+        work = sum(x.nanoseconds for x in statements if type(x) is Group)
+        self.nanoseconds = inf if Loop in map(type, statements) else work
+        self.threads = self.threads if self.nanoseconds > _WAKING_NANOSECONDS else 1
         self.module.defined["run"] = code.text("run", "i64", "")
 
     def _first_pointer(self, buffer: Buffer, arrays: Value) -> Value:

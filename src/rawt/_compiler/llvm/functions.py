@@ -46,12 +46,15 @@ def from_c(name: str, *operands: Value) -> Value:
 def unless_rare(is_rare: Value, usual: Value, name: str, *operands: Value) -> Value:
     """`usual`, but in the rare lanes the C library's function."""
     code, result = usual.code, Variable(usual)
-    with code.when(is_rare.any(), is_rare=True), code.loop(0, usual.lanes) as lane:
-        with code.when(is_rare.lane(lane)):
-            own = from_c(name, *[x.lane(lane) for x in operands])
-            result.set(
-                code.pure(f"insertelement {result.get()}, {own}, {lane}", own.dtype, usual.lanes)
-            )
+    with (
+        code.when(is_rare.any(), is_rare=True),
+        code.loop(0, usual.lanes) as lane,
+        code.when(is_rare.lane(lane)),
+    ):
+        own = from_c(name, *[x.lane(lane) for x in operands])
+        result.set(
+            code.pure(f"insertelement {result.get()}, {own}, {lane}", own.dtype, usual.lanes)
+        )
     return result.get()
 
 

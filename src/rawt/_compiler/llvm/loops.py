@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rawt import _dtypes
-from rawt._compiler.elements import Affine, Buffer, Expr, cost_of
+from rawt._compiler.elements import ZERO, Affine, Buffer, Expr, cost_of
 from rawt._compiler.llvm import access
 from rawt._compiler.llvm.code import Code, Value, Variable
-from rawt._compiler.llvm.operations import OPERATIONS, cast, constant
+from rawt._compiler.llvm.operations import ON_PAIRS, OPERATIONS, cast, constant
+from rawt._compiler.nests import crosses_far_rows
 from rawt._compiler.statements import Nest, Put
 from rawt._dtypes import float64, int32, int64, uint32, uint64
 
@@ -59,6 +60,7 @@ class NestWriter:
     ) -> None:
         """A `span` is the part of the `tile` counter to go through: at most so many `rows`."""
         self.code, self.nest, self.pointers, self.span, self.rows = code, nest, pointers, span, rows
+        self._is_square = False  # the steps being written make one
         self.totals = [put for put in nest.puts if put.combine]
 
     def write(self) -> None:
@@ -95,8 +97,16 @@ class NestWriter:
         size, width = nest.sizes[counter], nest.width(counter)
         rows = self.rows if self.span and counter == nest.tile else size
         is_even = not (size % width or rows % width or counter in nest.limits)
-        if counter != nest.vector and width == size and type(stop) is int:
+        if counter not in (nest.vector, nest.turned) and width == size and type(stop) is int:
             inner(steps.times(counter, [(None, n) for n in range(size)]))
+        elif counter == nest.turned:
+            end = stop if is_even else stop - (stop - start & width - 1)
+            for self._is_square, first, last in [(True, start, end), (False, end, stop)][
+                : 2 - is_even
+            ]:
+                count = width if self._is_square else 1
+                with code.loop(first, last, count) as now:
+                    inner(steps.times(counter, [(now, n) for n in range(count)]))
         elif counter != nest.vector:
             with code.loop(start, stop, width) as now:
                 # Steps beyond the end repeat the last one.
@@ -188,7 +198,7 @@ class NestWriter:
                     total.set(mask.choose(value, total.get()) if mask and is_across else value)
                 if nest.is_running or not put.combine:
                     place = self._place(put.place, point, values, mask, nest.lanes)
-                    stores.append((place, cast(value, put.place.dtype)))
+                    stores.append((place, cast(value, put.place.dtype) if put.combine else value))
         access.store(stores)
 
     def _values(self, point: Point, mask: Value | None) -> list[Value]:
@@ -198,7 +208,7 @@ class NestWriter:
             if expr.op == "constant":
                 value = constant(code, expr.data, expr.dtype)
             elif expr.op == "load":
-                value = access.load(self._place(expr, point, values, mask, self.nest.lanes))
+                value = self._load(expr, point, values, mask)
             elif expr.at is not None:
                 value = self._counted(expr, expr.at, point)
             elif expr.op == "pick":
@@ -206,10 +216,29 @@ class NestWriter:
                 value = value.viewed(int64) * expr.data[1]
             elif expr.op == "astype":
                 value = cast(operands[0], expr.dtype)
+            elif expr.dtype.kind == "c" or expr.op in ("real", "imag"):
+                value = ON_PAIRS[expr.op](*operands)
             else:
                 value = OPERATIONS[operands[-1].dtype.kind][expr.op](*operands)
             values.append(value)
         return values
+
+    def _load(self, expr: Expr, point: Point, values: list[Value], mask: Value | None) -> Any:
+        nest = self.nest
+        place, at = self._place(expr, point, values, mask, nest.lanes), expr.at or ZERO
+        is_plain = place.mask is None and place.start.lanes == 1 and expr.dtype.kind != "c"
+        if (
+            is_plain
+            and self._is_square
+            and at.step(nest.turned) == 1
+            and abs(place.stride) > 1
+            and len(expr.operands) == 1
+        ):
+            row = point[nest.turned or 0][1]
+            return access.load_square(place._replace(offset=place.offset - row))[row]
+        if is_plain and place.stride == 1 and crosses_far_rows(nest, at):
+            access.prefetch(place)
+        return access.load(place)
 
     def _value(self, at: Affine, point: Point) -> tuple[Value, int]:
         """In the first lane, as a value plus a number."""

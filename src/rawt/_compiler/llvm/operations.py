@@ -25,8 +25,11 @@ from rawt._dtypes import HALVES, DType, bfloat16, float16, float32, float64, uin
 Operation = Callable[..., Value]
 
 
-def constant(code: Code, text: str, dtype: DType) -> Value:
+def constant(code: Code, text: str, dtype: DType) -> Any:
     """From the `repr` of a Python number."""
+    if dtype.kind == "c":
+        z = complex({"True": "1", "False": "0"}.get(text, text))
+        return tuple([code.number(part, _dtypes.real_twin(dtype)) for part in (z.real, z.imag)])
     number: Any = {"True": 1, "False": 0}.get(text)
     if number is None:
         number = int(text) if text.lstrip("-").isdigit() else float(text)
@@ -214,6 +217,14 @@ _BOOL |= {f"bitwise_{name}": _WHOLE[f"bitwise_{name}"] for name in ("and", "or",
 _BOOL |= {"add": operator.or_, "multiply": operator.and_, "product": operator.and_}
 
 OPERATIONS = {"b": _BOOL, "i": _WHOLE, "u": _WHOLE, "f": _REAL}  # by the kind of the last operand
+
+
+ON_PAIRS: dict[str, Callable[..., Any]] = {  # a complex value is a pair
+    "complex": lambda real, imag: (real, imag),
+    "real": operator.itemgetter(0),
+    "imag": operator.itemgetter(1),
+    "where": lambda flag, z, w: tuple(map(flag.choose, z, w)),
+}
 
 
 def in_memory(dtype: DType) -> DType:

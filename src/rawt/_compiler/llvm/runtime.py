@@ -145,9 +145,9 @@ def _take_tiles(pool: Value, thread: Value, after_each: Callable[[], None]) -> N
 def _wake(code: Code, pool: Value, count: Value) -> None:
     with code.loop(1, count) as thread:
         row = _row(pool, thread)
-        with code.when(_read(row.moved(_IS_ASLEEP)).differs(0)):
-            with code.when(_changed(row.moved(_IS_ASLEEP), "xchg", 0).differs(0)):
-                _call("PyThread_release_lock", "void", code, row.moved(LOCK).load(POINTER))
+        is_asleep = row.moved(_IS_ASLEEP)
+        with code.when(_read(is_asleep) > 0), code.when(_changed(is_asleep, "xchg", 0) > 0):
+            _call("PyThread_release_lock", "void", code, row.moved(LOCK).load(POINTER))
     code.add("ret i64 0")
 
 

@@ -11,6 +11,7 @@ from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
+from rawt._core.operands import in_one_place, tensor
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError, explaining
@@ -37,23 +38,27 @@ def narrow_product(spec: Spec, left: Array, right: Array) -> Array:
     return spec.xp.matmul(left, spec.cast(right))
 
 
-def _by_narrow_matrix(op: str, x: Any, matrix: Any, bias: Any = None) -> RawTensor | None:
-    """A product with a large matrix that the other operands would widen. None for any other."""
-    if not (is_ready(x) and is_ready(matrix) and matrix.dtype in _NARROW and matrix.ndim == 2):
+def _by_narrow_matrix(op: str, *operands: Any) -> RawTensor | None:
+    """`matmul` or `linear` with a large matrix that would be widened. None for any other."""
+    x, matrix, *bias = (tensor(op, value) for value in in_one_place(op, operands))
+    if (
+        matrix.dtype not in _NARROW
+        or matrix.ndim != 2
+        or not exceeds(prod(matrix.shape), _LEAST_NARROW)
+    ):
         return None
-    is_large = exceeds(prod(matrix.shape), _LEAST_NARROW) and x.shape[-1:] == matrix.shape[:1]
-    if not is_large or x.dtype.kind != "f" or x._spec.memory.is_lazy or is_autocast(x._spec):
+    own = matrix._spec
+    right = own.xp.matrix_transpose(matrix._array) if op == "linear" else matrix._array
+    fits = x.shape[-1:] == right.shape[:1] and all(t.shape == right.shape[1:] for t in bias)
+    if not fits or own.memory.is_lazy or is_autocast(x._spec.floating):
         return None
-    result, spec, (left, _, *offsets) = factors(
-        op, x, matrix[:0], *([] if bias is None else [bias])
-    )
-    if spec.dtype.kind != "f" or (spec is matrix._spec and spec.tracing.takes_gradients):
+    result, spec, (left, _, *offsets) = factors(op, x, new(right[:0, :], own), *bias)
+    if spec.dtype.kind != "f" or (spec is own and spec.tracing.takes_gradients):
         return None  # such a library has products of halves
     working = spec.working
-    working.require_room(op, (*x.shape[:-1], matrix.shape[1]))
-    rows = working.cast(left if left.ndim > 1 else left[None, :])
-    array = narrow_product(working, rows, matrix._array)
-    array = array if bias is None else working.xp.add(array, working.cast(offsets[0]))
+    working.require_room(op, (*x.shape[:-1], right.shape[1]))
+    array = narrow_product(working, working.cast(left if left.ndim > 1 else left[None, :]), right)
+    array = working.xp.add(array, working.cast(offsets[0])) if bias else array
     return new(result.cast(array if left.ndim > 1 else array[0, :]), result)
 
 
@@ -143,22 +148,21 @@ def linear(x: TensorLike, /, weight: TensorLike, bias: TensorLike | None = None)
     [121, 2, 1]
     """
     op = "linear"
-    if is_ready(weight) and weight._spec.dtype in _NARROW and weight.ndim == 2:
-        fits = bias is None or getattr(bias, "shape", None) == weight.shape[:1]
-        turned = new(weight._spec.xp.matrix_transpose(weight._array), weight._spec)
-        if fits and (found := _by_narrow_matrix(op, x, turned, bias)) is not None:
-            return found
     if (
         is_ready(x)
         and is_ready(weight)
         and (spec := x._spec) is weight._spec
         and (bias is None or (is_ready(bias) and bias._spec is spec))
+        and spec.is_plain
         and spec.backend.autocast_spec(spec) is spec
     ):
         result, rows, matrix = spec, x._array, weight._array
         offsets = None if bias is None else bias._array
     else:
-        result, spec, arrays = factors(op, x, weight, *([] if bias is None else [bias]))
+        operands = x, weight, *([] if bias is None else [bias])
+        if (found := _by_narrow_matrix(op, *operands)) is not None:
+            return found
+        result, spec, arrays = factors(op, *operands)
         rows, matrix, offsets = arrays[0], arrays[1], None if bias is None else arrays[2]
     shape, sizes = tuple(rows.shape), tuple(matrix.shape)
     if not shape or len(sizes) != 2 or shape[-1] != sizes[1]:

@@ -1,0 +1,130 @@
+"""Factorisations of small matrices in basic nodes, so that a loop that has them can be compiled.
+
+As in NumPy, they work in float64. A step takes a whole matrix, whose other rows it leaves alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import inf, prod
+
+from rawt._core.linalg_errors import singular
+from rawt._core.spec import Spec
+from rawt._program.rewriting import scanned
+from rawt._program.tracing.tracer import indexed
+from rawt._typing import Array
+from rawt.ops._shared.axes import stretched
+from rawt.shapes._basic import broadcast, replaced
+
+_MOST_ROWS = 24  # beyond it LAPACK's call takes less time than its work
+_WRITTEN_OUT = 4  # rows, up to which the steps are not a loop
+
+Step = Callable[[Spec, Array, list[Array]], list[Array]]
+
+
+def _is_small(shape: tuple[int, ...]) -> bool:
+    """A large batch would leave the cache between two steps of a loop."""
+    size = shape[-1]
+    return size <= _WRITTEN_OUT or (size <= _MOST_ROWS and prod(shape) <= 2**12)
+
+
+def _stepped(step: Step, spec: Spec, state: list[Array], is_turned: bool = False) -> list[Array]:
+    size = state[0].shape[-2]
+    if size > _WRITTEN_OUT:
+        return scanned(lambda k, x, *_: step(spec, k, x), state, [], [], size, is_turned)
+    for k in range(size)[:: -1 if is_turned else 1]:
+        state = step(spec, k, state)
+    return state
+
+
+def _line(m: Array, axis: int, k: Array) -> Array:
+    """A row or a column, as a matrix."""
+    key = replaced((slice(None),) * m.ndim, m.ndim + axis, k)  # type: ignore[arg-type]
+    return indexed(
+        m, (*key[: m.ndim + axis], None, *key[m.ndim + axis :]), replaced(m.shape, m.ndim + axis, 1)
+    )
+
+
+def _rows(spec: Spec, m: Array) -> Array:
+    return spec.indices.arange(m.shape[-2])[:, None]
+
+
+def _eliminate(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
+    """With partial pivoting. The sign changes with each exchange of rows."""
+    (m, sign), xp = state, spec.xp
+    rows, axis = _rows(spec, m), m.ndim - 2
+    sizes = xp.where(rows >= k, xp.abs(_line(m, -1, k)), spec.constant(-1))
+    pivot = xp.argmax(sizes, axis=axis)[..., None]
+    top = xp.max(xp.where(rows == pivot, m, spec.constant(-inf)), axis=axis, keepdims=True)
+    m = xp.where(rows == pivot, _line(m, -2, k), m)
+    peak = _line(top, -1, k)
+    factors = xp.where(peak == 0, spec.constant(0), _line(m, -1, k) / peak)
+    m = xp.where(rows > k, m - factors * top, xp.where(rows == k, top, m))
+    return [m, xp.where(pivot == k, sign, -sign)]
+
+
+def _triangle(spec: Spec, m: Array) -> tuple[Array, Array, Array]:
+    """What lies below the diagonal means nothing. With the pivots, and the sign of the rows' order."""
+    wide = spec.widest
+    m, sign = _stepped(_eliminate, wide, [wide.cast(m), wide.full((*m.shape[:-2], 1, 1), 1)])
+    return m, spec.xp.linalg.diagonal(m, offset=0), sign[..., 0, 0]
+
+
+def _substitute(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
+    (x, upper), xp = state, spec.xp
+    rows, column = _rows(spec, x), _line(upper, -1, k)
+    known = _line(x, -2, k) / _line(column, -2, k)
+    return [xp.where(rows < k, x - column * known, xp.where(rows == k, known, x)), upper]
+
+
+def solve(spec: Spec, a: Array, b: Array, op: str = "solve") -> Array | None:
+    size, batch = a.shape[-1], a.shape[:-2]
+    if broadcast(op, batch, b.shape[:-2]) != batch or b.shape[-1] > 2 * _MOST_ROWS:
+        return None
+    both = spec.xp.concat([a, stretched(spec, b, (*batch, *b.shape[-2:]))], axis=a.ndim - 1)
+    m, pivots, _ = _triangle(spec, both)
+    x, _ = _stepped(_substitute, spec.widest, [m[..., size:], m[..., :size]], True)
+    return spec.tracing.guard(spec.cast(x), pivots == 0, singular(op, a.shape))
+
+
+def inv(spec: Spec, a: Array) -> Array | None:
+    return solve(spec, a, spec.cast(_rows(spec, a) == _rows(spec, a)[:, 0]), "inv")
+
+
+def slogdet(spec: Spec, a: Array) -> tuple[Array, Array]:
+    (_, pivots, sign), xp, last = _triangle(spec, a), spec.widest.xp, a.ndim - 2
+    return sign * xp.prod(xp.sign(pivots), axis=last) + 0.0, xp.sum(
+        xp.log(xp.abs(pivots)), axis=last
+    )
+
+
+def det(spec: Spec, a: Array) -> Array:
+    _, pivots, sign = _triangle(spec, a)
+    return sign * spec.widest.xp.prod(pivots, axis=a.ndim - 2) + 0.0
+
+
+def _take_root(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
+    (m,), xp = state, spec.xp
+    rows, column = _rows(spec, m), _line(m, -1, k)
+    pivot = _line(column, -2, k)
+    root = xp.where(pivot <= 0, spec.constant(0), xp.sqrt(pivot))
+    column = xp.where(rows > k, column / root, xp.where(rows == k, root, spec.constant(0)))
+    rest = xp.where(rows[:, 0] > k, m - column * xp.matrix_transpose(column), m)
+    return [xp.where(rows[:, 0] == k, column, rest)]
+
+
+def cholesky(spec: Spec, a: Array) -> Array:
+    """It reads the lower triangle. A pivot that is not positive leaves 0 on the diagonal."""
+    (lower,) = _stepped(_take_root, spec.widest, [spec.widest.cast(a)])
+    is_bad = spec.xp.linalg.diagonal(lower, offset=0) == 0
+    return spec.tracing.guard(spec.cast(lower), is_bad, singular("cholesky", a.shape))
+
+
+def _if_small(function: Callable[..., Array], spec: Spec, a: Array, *others: Array) -> Array:
+    return function(spec, a, *others) if spec.is_plain and _is_small(a.shape) else None
+
+
+SOLVERS = {
+    f"linalg.{f.__name__}": partial(_if_small, f) for f in (solve, inv, slogdet, det, cholesky)
+}
