@@ -55,12 +55,16 @@ def kernel_calls(n):
     def slope(function, t):
         return lambda: rawt.grad(lambda t: function(t).square().sum())(t)
 
+    tall = x.tile((256 // n + 1, 256 // n + 1))
+    small_weights = (tall * 50).astype("int8")
     wide = x.reshape((-1, 64))[: 4 * n]
     heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
     scale, holed = x[0, :channels], rawt.where(at % 10 == 0, rawt.nan, x)
     triangle = x / n + rawt.eye(n)
 
     return {
+        "block_values": lambda: rawt.random.uniform(max(n * n, 2**16), seed=0),
+        "narrow_product": lambda: tall[:1].linear(small_weights),
         "affine_map": lambda: x[:, :64].linear(wide, wide[:, 0].clone()),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
         "attended": lambda: heads.attention(heads, heads, causal=True),

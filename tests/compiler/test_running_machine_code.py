@@ -98,7 +98,7 @@ def run(*arguments, own=_Plan.run):
 own_run, _Plan.run = _Plan.run, run
 forever = lambda x: rawt.while_loop(lambda x: x.max() < 9, lambda x: x.sin(), x)
 pairs = lambda x: (x[:, None] - x).exp().sum(axis=1)
-for function, size in [(forever, 2), (forever, 10**5), (pairs, 3 * 10**6)]:
+for function, size in [(forever, 2), (forever, 10**5), (pairs, 4 * 10**5)]:
     x = np.ones(size, np.float32)
     try:
         rawt.jit(function)(x)
@@ -114,7 +114,8 @@ def test_without_llvmlite_programs_are_replayed():
     text = """
 x = np.arange(10**5, dtype=np.float32) / 10**5
 assert (rawt.jit(lambda x: x.exp() * 2)(x) == np.exp(x) * 2).all()
-print(rawt.gelu(x).size, rawt.random.normal(10**5, seed=0).size, rawt.linear(x[:400], np.ones((400, 400), "int8")).size)
+print(rawt.gelu(x).size, rawt.random.normal(10**5, seed=0).size)
+print(rawt.linear(x[:400], np.ones((400, 400), "int8")).size)
 """
     command = "import sys; sys.modules['llvmlite'] = None\nimport numpy as np, rawt\n" + text
     done = subprocess.run([sys.executable, "-c", command], capture_output=True, text=True)

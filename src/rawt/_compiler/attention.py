@@ -1,4 +1,4 @@
-"""Attention as machine code, a few heads at a time. The kernel mends a result that is not finite."""
+"""Attention as machine code, a few heads at a time. The kernel redoes it if that is not finite."""
 
 from __future__ import annotations
 

@@ -60,7 +60,7 @@ def called(
     """`function(spec, *arrays, *options)`, compiled for these shapes. An array may be None."""
     kinds = tuple([None if x is None else (x.shape, x.dtype) for x in arrays])
     code = _executable(function, spec, kinds, options, of_kernels()) if HAS_LLVM else None
-    return code and code.run(*[x for x in arrays if x is not None], results=results)
+    return code.run(*[x for x in arrays if x is not None], results=results) if code else None
 
 
 def by_rows(

@@ -26,12 +26,13 @@ class Affine(NamedTuple):
 
     def of(self, index: Index) -> Affine:
         """With an expression in the place of each counter."""
-        offset, steps = self.offset, ()  # type: ignore[var-annotated]
+        offset = self.offset
+        steps: list[int] = []
         for factor, inner in zip(self.steps, index):
             if factor:
                 offset += factor * inner.offset
                 pairs = zip_longest(steps, inner.steps, fillvalue=0)
-                steps = [own + factor * other for own, other in pairs]  # type: ignore[assignment]
+                steps = [own + factor * other for own, other in pairs]
         return affine(offset, steps)
 
 

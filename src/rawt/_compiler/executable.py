@@ -1,4 +1,4 @@
-"""Executable: a program that runs as machine code on NumPy's arrays, made for each layout of them."""
+"""Executable: a program as machine code for NumPy's arrays, made for each layout of them."""
 
 from __future__ import annotations
 
@@ -120,7 +120,7 @@ class Executable:
     def run(self, *inputs: Array, results: Sequence[Array] = ()) -> list[Array]:
         """`results` are row-major arrays to fill, for a program that gives such."""
         plan = self._latest
-        outputs = plan and plan.run(inputs, results)
+        outputs = plan.run(inputs, results) if plan else None
         if outputs is not None:
             return outputs
         arrays = list(map(_plain, inputs, self._program.types))

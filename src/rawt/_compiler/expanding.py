@@ -1,4 +1,4 @@
-"""Which nodes the compiler takes, and a program of those in the basic nodes that it has rules for."""
+"""Which nodes the compiler takes, and those nodes as the basic ones that it has rules for."""
 
 from __future__ import annotations
 
@@ -32,8 +32,8 @@ _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward"
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
 
-def heeds_errors(errstate: Iterable[tuple[str, str]] | None) -> bool:
-    """Whether NumPy is asked to do more than warn. Machine code reports no floating-point errors."""
+def heeds_errors(errstate: Iterable[tuple[str, object]] | None) -> bool:
+    """Whether NumPy is to do more than warn of floating-point errors, as machine code cannot."""
     return any(action not in ("ignore", "warn") for _, action in errstate or ())
 
 
@@ -123,7 +123,7 @@ def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
         return None
     if not has_rule(name):
         definition = _definition(operation, operands, types)
-        return definition and weight_of(definition)
+        return None if definition is None else weight_of(definition)
     weights = list(map(weight_of, operation.programs))
     return None if None in weights or not _suits_rule(name, operands, types) else 1 + sum(weights)  # type: ignore[arg-type]
 

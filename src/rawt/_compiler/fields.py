@@ -30,7 +30,7 @@ Build = Callable[[Body, Index, list[int]], int]  # from the elements that it rea
 
 class Read(NamedTuple):
     field: Field
-    index: Index  # in the axes of the field that reads
+    at: Index  # in the axes of the field that reads
 
 
 class Field:
@@ -175,7 +175,7 @@ def applied(op: str, dtype: DType, shape: Shape, reads: Sequence[Read]) -> Field
     def build(body: Body, index: Index, operands: list[int]) -> int:
         return body.add(Expr(op, dtype, tuple(operands)))
 
-    layouts = (_along(affine(0, x.field.strides).of(x.index), shape) for x in reads)
+    layouts = (_along(affine(0, x.field.strides).of(x.at), shape) for x in reads)
     like = next((strides for strides in layouts if not repeats(shape, strides)), None)
     return Field(shape, dtype, dense_strides(shape, like), reads, build, cost_of(op))
 

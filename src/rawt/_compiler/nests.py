@@ -94,7 +94,7 @@ def _crosses_rows(nest: Nest, cut: int) -> bool:
 
 
 def crosses_far_rows(nest: Nest, at: Affine) -> bool:
-    """Whether a load goes down so many long rows that the processor cannot fetch ahead by itself."""
+    """Whether a load goes down more long rows than the processor can fetch ahead in."""
     vector = nest.vector
     is_long = (
         vector is not None and not nest.reduced[vector] and nest.sizes[vector] >= 8 * nest.lanes

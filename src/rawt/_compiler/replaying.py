@@ -41,6 +41,7 @@ LEAST_TIMES = {
 _HEAVY_NODE = 300_000  # on average; a run of such nodes is compiled however long the program is
 _MOST_NODES = 2000  # basic ones of the other runs of a program, which take about two seconds
 _LONG_RUN = 200  # nodes
+_LEAST_BETWEEN = 4  # nodes of a run that comes between calls of a library with threads
 _WHILE_STEPS = 50  # a guess
 _SOURCES = ("arange", "empty", "full", "zeros")
 
@@ -51,7 +52,7 @@ def _nanoseconds(program: Program, node: Node) -> float:
     if operation.programs:
         steps = operation.option("length") if primitive is SCAN else 1
         steps = operation.option("max_steps") or _WHILE_STEPS if primitive is WHILE else steps
-        return steps * (200 + sum(_nanoseconds(x, y) for x in operation.programs for y in x.nodes))  # type: ignore[no-any-return]
+        return steps * (200 + sum(_nanoseconds(x, y) for x in operation.programs for y in x.nodes))
     if operation.storage in VIEWS or not node.operands:
         return 200 * bool(node.operands)
     slots = node.operands[1:] if primitive is WRITE else (*node.operands, *node.results)
@@ -81,6 +82,7 @@ class _Regions(Fusion):
 
     def __init__(self, program: Program, weights: dict[Program, int], is_numpy: bool) -> None:
         self.program, self.weights, self.is_numpy = program, weights, is_numpy
+        self.takes_all = all(takes(program, node) for node in program.nodes)
         self.ending: list[Operation] = []  # of the last run that was cut for its length
         self.given = set(range(program.inputs))  # and what writes to those give
 
@@ -117,27 +119,22 @@ class _Regions(Fusion):
             return True
         return False
 
-    def pays_alone(self, body: Program, node: Node) -> bool:
-        name, kind = (
-            node.operation.primitive.name,
-            body.types[node.results[0]] if node.results else None,
-        )
-        is_for_blas = (
-            name == "matmul" and kind is not None and kind.is_float and len(kind.shape) < 3
-        )
-        return bool(node.operation.programs) or (
-            self.is_numpy and not is_for_blas and not name.startswith("arg")
-        )
+    def _beats_the_library(self, body: Program, work: list[Node]) -> bool:
+        """A lone copy may prove needless. Another library's threads spin between its own calls."""
+        if any(node.operation.programs for node in work):
+            return True
+        if all(node.operation.primitive is COPY for node in work):
+            return False
+        if not self.is_numpy:
+            return len(work) >= (2 if self.takes_all else _LEAST_BETWEEN)
+        name, kind = work[0].operation.primitive.name, body.types[work[0].results[0]]
+        is_for_blas = name == "matmul" and kind.is_float and len(kind.shape) < 3
+        return len(work) > 1 or not (is_for_blas or name.startswith("arg"))
 
     def pays(self, body: Program) -> bool:
-        """A lone copy may prove needless."""
-        work = [
-            node for node in body.nodes if node.operands and node.operation.storage not in VIEWS
-        ]
-        time, weight = sum(_nanoseconds(body, node) for node in body.nodes), weight_of(body)
-        if time < LEAST_TIMES["run"] or all(node.operation.primitive is COPY for node in work):
-            return False
-        if len(work) == 1 and not self.pays_alone(body, work[0]):
+        work = [x for x in body.nodes if x.operands and x.operation.storage not in VIEWS]
+        time, weight = _most_time(body), weight_of(body)
+        if time < LEAST_TIMES["run"] or not self._beats_the_library(body, work):
             return False
         if body not in self.weights and time < _HEAVY_NODE * len(body.nodes):
             if weight is None or sum(self.weights.values()) + weight > _MOST_NODES:
@@ -156,7 +153,7 @@ class Compiling(Replay):
     def compiled(
         cls, program: Program, paired: Paired, use: str, placing: Placing = same_spec
     ) -> Compiled:
-        """`function`, with machine code if the program is long enough to be worth it for that use."""
+        """`function`, with machine code if the program is long enough for that use."""
 
         @cache
         def replayed() -> Compiled:
@@ -209,10 +206,10 @@ class Compiling(Replay):
         return [result]
 
     def _attempt(self, task: Task) -> Program | None:
-        operation, (kind, *_) = task.operation, task.types or [None]
+        operation = task.operation
         if operation.primitive.name != "rawt.attended" or not is_allowed(operation):
             return None
-        types = kind, Type((), kind.spec.mask)
+        types = task.types[0], Type((), task.types[0].spec.mask)
         return recorded_as(attempted, operation, tuple([x.type for x in task.operands]), types)
 
     def _launched(self, code: Executable, operands: list[Ref], types: list[Type]) -> list[Ref]:

@@ -42,7 +42,8 @@ def reused(
     statements: list[Any], results: Sequence[Stored], spare: list[Stored]
 ) -> dict[Stored, Stored]:
     """For some of the results, the input that now stands in its place."""
-    found, own = {}, {x.buffer for x in results}
+    found: dict[Stored, Stored] = {}
+    own = {x.buffer for x in results}
     for result in (x for x in results if x.buffer.nbytes > SMALL_BYTES):
         users = [{x for inner in walk([one]) for x in buffers_of(inner)} for one in statements]
         inputs = {

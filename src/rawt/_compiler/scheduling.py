@@ -45,12 +45,13 @@ class _Draft:
         )
 
     def nest(self) -> Nest:
-        body, numbers = Body(self.shape), {}  # type: ignore[var-annotated]
+        body = Body(self.shape)
+        numbers: dict[tuple[Field, Index], int] = {}
 
         def element(field: Field, index: Index) -> int:
             if (field, index) not in numbers:
                 numbers[field, index] = (field.home or field).build(body, index, [])
-            return numbers[field, index]  # type: ignore[no-any-return]
+            return numbers[field, index]
 
         for field, index in reversed(self.inlined):
             operands = [element(*read) for read in _reads(field, index)]

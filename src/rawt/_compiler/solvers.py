@@ -40,10 +40,8 @@ def _stepped(step: Step, spec: Spec, state: list[Array], is_turned: bool = False
 
 def _line(m: Array, axis: int, k: Array) -> Array:
     """A row or a column, as a matrix."""
-    key = replaced((slice(None),) * m.ndim, m.ndim + axis, k)  # type: ignore[arg-type]
-    return indexed(
-        m, (*key[: m.ndim + axis], None, *key[m.ndim + axis :]), replaced(m.shape, m.ndim + axis, 1)
-    )
+    key = [*[slice(None)] * (m.ndim + axis), None, k, *[slice(None)] * (-1 - axis)]
+    return indexed(m, tuple(key), replaced(m.shape, m.ndim + axis, 1))
 
 
 def _rows(spec: Spec, m: Array) -> Array:
@@ -65,7 +63,7 @@ def _eliminate(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
 
 
 def _triangle(spec: Spec, m: Array) -> tuple[Array, Array, Array]:
-    """What lies below the diagonal means nothing. With the pivots, and the sign of the rows' order."""
+    """With its pivots, and the sign of the rows' order. Below the diagonal it means nothing."""
     wide = spec.widest
     m, sign = _stepped(_eliminate, wide, [wide.cast(m), wide.full((*m.shape[:-2], 1, 1), 1)])
     return m, spec.xp.linalg.diagonal(m, offset=0), sign[..., 0, 0]

@@ -10,6 +10,7 @@ from rawt._compiler.elements import Affine, Index, affine, counter
 from rawt._compiler.fields import Field, Stored, constant, dense_strides
 from rawt._compiler.rules import Call, permuted, rule, widened
 from rawt._compiler.statements import Store
+from rawt._core.scheduling.tiling import WindowJob
 from rawt._typing import Shape
 from rawt.shapes._windows import Window
 
@@ -18,7 +19,7 @@ _MANY_OUTPUTS = 8  # of a group; from here the vectors go along the channels
 
 
 class _Space:
-    """Named axes, outermost first. A name that ends in "*" stands for one along each window axis."""
+    """Named axes, outermost first. "windows" and "taps" stand for one along each spatial axis."""
 
     def __init__(self, names: str, sizes: dict[str, Shape]) -> None:
         self.shape = tuple([size for name in names.split() for size in sizes[name]])
@@ -72,9 +73,8 @@ def _padded(block: Block, x: Field, window: Window) -> Stored:
     return block.stored(x)
 
 
-def _sizes(
-    window: Window, groups: int, samples: int, inputs: int, outputs: int
-) -> dict[str, Shape]:
+def _sizes(job: WindowJob, x: Field, outputs: int) -> dict[str, Shape]:
+    window, groups, (samples, inputs, *_) = job.window, job.options["groups"], x.shape
     panel = _PANEL if outputs // groups % _PANEL == 0 else outputs // groups
     return {
         "samples": (samples,),
@@ -103,7 +103,7 @@ def _convolved(call: Call) -> Field:
     """Many output channels come out last in memory, where the next convolution also wants them."""
     block, job, (x, kernel, *bias) = call.block, call.argument(0), call.operands
     x, kernel, *bias = (widened(block, one) for one in (x, kernel, *bias))
-    sizes = _sizes(job.window, job.options["groups"], *x.shape[:2], kernel.shape[0])
+    sizes = _sizes(job, x, kernel.shape[0])
     if prod(sizes["panels"] + sizes["outputs"]) >= _MANY_OUTPUTS:
         loops = "groups panels samples windows outputs taps inputs"
         weights, result = (
@@ -140,7 +140,7 @@ def _convolved(call: Call) -> Field:
 def _kernel_gradient(call: Call) -> Field:
     block, job = call.block, call.argument(0)
     x, g = (widened(block, one) for one in call.operands)
-    sizes = _sizes(job.window, job.options["groups"], *x.shape[:2], g.shape[1])
+    sizes = _sizes(job, x, g.shape[1])
     space = _Space("groups panels taps inputs outputs samples windows", sizes)
     index = (
         space.joined("samples"),

@@ -45,6 +45,10 @@ def _masked(name: str, dtype: DType, pointer: Value, mask: Value, value: Value |
     code, lanes = pointer.code, mask.lanes
     name = f"llvm.masked.{name}.{suffix_of(dtype, lanes)}.{suffix_of(pointer.dtype, pointer.lanes)}"
     alignment = code.number(1, int32)
+    if pointer.lanes == 1:
+        # For AVX2, LLVM 22 can turn a load whose mask is a constant into one that reads too far. It
+        # cannot know that this flag is never set.
+        mask = mask | code.parameters[0].converted("ptrtoint", int64).equals(0)
     if value:
         code.add(code.calling(name, "void", value, pointer, alignment, mask))
         return value

@@ -18,6 +18,8 @@ from rawt._compiler.llvm import runtime
 from rawt._compiler.nests import Machine
 
 _RECENT = 256  # modules that are kept although no program holds them
+# The code is already in vectors, so it needs few of LLVM's passes.
+_PASSES = "always_inliner global_dead_code_eliminate sroa sccp simplify_cfg loop_rotate".split()
 
 lock = threading.RLock()
 _alive: weakref.WeakValueDictionary[bytes, MachineCode] = weakref.WeakValueDictionary()
@@ -74,7 +76,7 @@ class MachineCode:
             llvm.create_pass_builder(target, options) as builder,
             llvm.ModulePassManager() as passes,
         ):
-            for name in "always_inliner global_dead_code_eliminate sroa sccp simplify_cfg loop_rotate".split():
+            for name in _PASSES:
                 getattr(passes, f"add_{name}_pass")()
             passes.run(module, builder)
         self._engine = llvm.create_mcjit_compiler(module, target)

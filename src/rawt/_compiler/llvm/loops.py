@@ -122,8 +122,7 @@ class NestWriter:
                     inner(steps.times(counter, [(now, 0)]))
             if not is_even:
                 with code.when((code.index(end) < stop) & (code.index(start) < stop)):
-                    count = cast(code.index(stop - end), int32)
-                    mask = code.numbers(range(width), int32) < count
+                    mask = code.numbers(range(width), int32) < cast(code.index(stop - end), int32)
                     inner(steps.times(counter, [(code.index(end), 0)])._replace(mask=mask))
 
     def _totalled(self, steps: _Steps) -> None:
@@ -252,6 +251,7 @@ class NestWriter:
 
     def _counted(self, expr: Expr, at: Affine, point: Point) -> Value:
         start, offset = self._value(at, point)
+        value: Value
         value, step = start + offset, at.step(self.nest.vector)
         reach = max(map(abs, at.bounds(self.nest.sizes))) + abs(step) * self.nest.lanes
         if step:

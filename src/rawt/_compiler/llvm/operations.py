@@ -175,7 +175,7 @@ _ANY: dict[str, Operation] = {
     "logical_and": _logical(operator.and_), "logical_or": _logical(operator.or_),
     "logical_xor": _logical(operator.xor), "logical_not": _logical(operator.invert),
 }  # fmt: skip
-_WHOLE = _ANY | {
+_WHOLE: dict[str, Operation] = _ANY | {
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
@@ -190,7 +190,7 @@ _WHOLE = _ANY | {
     "remainder": lambda x, y: _whole_division(x, y)[1],
     "pow": lambda x, y: outlined(f"pow.{x.dtype.kind}", _whole_power, x, y),
 }
-_REAL = _ANY | {
+_REAL: dict[str, Operation] = _ANY | {
     **{name: partial(elementary, name) for name in FUNCTIONS},
     **{name: _intrinsic(name) for name in ("sqrt", "ceil", "floor", "trunc", "copysign")},
     "round": _intrinsic("rint"),

@@ -98,13 +98,10 @@ def _launch(code: Code, table: Value, arrays: Value, threads: Value) -> None:
     memory = arrays.moved(count + _ITEMS).load(POINTER)  # the last array is the code's own
     pointers.moved(count).store(memory.moved(_DATA).load(POINTER))
     state, is_long = code.room(f"[{_STATE_WORDS} x i64]"), table.moved(IS_LONG).load().differs(0)
-    for word, value in {
-        _THREADS: threads,
-        _PYTHON: 0,
-        _FUEL: _POLL_NANOSECONDS,
-        _POOL: table.moved(POOL).load(),
-    }.items():
-        state.moved(word).store(value)
+    state.moved(_THREADS).store(threads)
+    state.moved(_PYTHON).store(0)
+    state.moved(_FUEL).store(_POLL_NANOSECONDS)
+    state.moved(_POOL).store(table.moved(POOL).load())
     with code.when(is_long):
         state.moved(_PYTHON).store(_call("PyEval_SaveThread", "ptr", code))
     function = table.moved(FUNCTION).load(POINTER)

@@ -60,7 +60,8 @@ def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Arr
 def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array]:
     """The two words of each block from `start` to `stop`; a block's counter is its number."""
     words = spec.to(_dtypes.uint32)
-    return words_from(words, key, *map(words.constant, divmod(start, _WORD)), stop - start)
+    high, low = map(words.constant, divmod(start, _WORD))
+    return words_from(words, key, high, low, stop - start)
 
 
 def words_from(words: Spec, key: Key, high: Array, low: Array, count: int) -> tuple[Array, Array]:

@@ -128,9 +128,10 @@ def _unfolded_tiles(job: WindowJob, x: Array) -> Iterator[tuple[slice, slice, Ke
             yield part, own, key, unfolder.unfold(piece).reshape(part.stop - part.start, depth, -1)
 
 
-def _depthwise(spec: Spec, x: Array, kernel: Array, bias: Any, job: WindowJob, groups: int) -> Any:
-    """The job comes without its options, so that it can be hashed."""
-    return convolve(spec, job._replace(options={"groups": groups}), x, kernel, bias)
+def _depthwise(spec: Spec, x: Array, kernel: Array, bias: Any, window: Window) -> Any:
+    groups = kernel.shape[0]
+    job = WindowJob("conv", convolve, window, (spec.dtype,), {"groups": groups}, groups)
+    return convolve(spec, job, x, kernel, bias)
 
 
 @convolve.register(NumPyBackend)
@@ -141,7 +142,7 @@ def _convolve(
         return None
     if kernel.shape[1] == 1 and len(kernel) == job.options["groups"] and spec.is_plain:
         is_large = prod(job.result_shape(x.shape)) * kernel[0].size >= _LEAST_COMPILED
-        given = [x, kernel, bias], job._replace(options=()), job.options["groups"]
+        given = [x, kernel, bias], job.window
         if is_large and (results := eager.called(_depthwise, spec, *given)) is not None:
             return results
     if _is_long_filter(job, kernel):
