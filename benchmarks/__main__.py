@@ -39,6 +39,7 @@ GROUPS = {
     "resnet": networks.resnet,
     "windows": networks.windows,
     "programs": programs.programs,
+    "growth": programs.growth,
     "gradients": gradients.gradients,
     "jit-calls": programs.calls,
     "compiled": compilers.compiled,
@@ -50,11 +51,23 @@ GROUPS = {
 def draw_chart(rows, path):
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 1), layout="constrained")
-    labels = [f"{row.name} / {row.peer_name}".replace("`", "") for row in rows]
-    axes.barh(labels, [row.ratio for row in rows], color="#4878a8")
+    rows = [row for row in rows if row.seconds]
+    names = list(dict.fromkeys(row.name for row in rows))
+    figure, axes = plt.subplots(figsize=(8, 0.3 * len(names) + 1.2), layout="constrained")
+    for peer, marker in (("numpy", "o"), ("jax.jit", "x")):
+        own = [row for row in rows if row.peer_name == peer]
+        axes.scatter(
+            [row.ratio for row in own],
+            [names.index(row.name) for row in own],
+            marker=marker,
+            label=f"over {peer}",
+        )
     axes.axvline(1, color="grey", linewidth=0.8)
-    axes.set(xlabel="rawt's time over the peer's (lower is faster)", ylim=(len(rows) - 0.4, -0.6))
+    axes.set(xscale="log", xlabel="Time under rawt.jit (further left is faster)")
+    axes.set_yticks(range(len(names)), names)
+    axes.invert_yaxis()
+    axes.grid(alpha=0.3)
+    axes.legend()
     figure.savefig(path)
 
 
@@ -71,10 +84,10 @@ def main():
         "--only", nargs="+", default=[*GROUPS, "memory"], choices=[*GROUPS, "memory"]
     )
     parser.add_argument("--rounds", type=int, default=7, help="turns for each side, at least 2")
-    parser.add_argument("--chart", metavar="FILE", help="draw the first backend's main rows")
+    parser.add_argument("--chart", metavar="FILE", help="draw the first backend's whole programs")
     args = parser.parse_args()
     versions = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "torch", "array-api-compat")
+        f"{name} {version(name)}" for name in ("numpy", "llvmlite", "torch", "jax")
     )
     print(f"Python {platform.python_version()}, {versions}; {os.cpu_count()} cores")
     if held := [name for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE") if name in os.environ]:
@@ -86,10 +99,7 @@ def main():
             for group in [name for name in GROUPS if name in args.only]:
                 for row in GROUPS[group](backend, max(args.rounds, 2)):
                     print(row, flush=True)
-                    is_main = (
-                        group in ("programs", "models", "additions", "resnet", "windows")
-                        or "geometric" in row.name
-                    )
+                    is_main = group == "programs" and row.peer_name in ("numpy", "jax.jit")
                     charted += [row] if is_main and backend == args.backend[0] else []
             if backend == "numpy" and "memory" in args.only:
                 print("", *memory.table(), sep="\n")

@@ -70,6 +70,7 @@ def _training_steps(loss):
 
 def _on_numpy(loss, function, given):
     import autograd
+    import jax
 
     plain = rawt.value_and_grad(function)
     theirs = _flat(autograd.value_and_grad(partial(loss.function, losses.of_autograd())), *given)
@@ -80,6 +81,9 @@ def _on_numpy(loss, function, given):
     alone = partial(rawt.portable(function), *given)
     yield "`value_and_grad`", "the function alone", _flat(plain, *given), alone, None
     yield "`jit(value_and_grad)`", "autograd", _flat(rawt.jit(plain), *given), in_float32, 1e-3
+    in_jax = jax.jit(jax.value_and_grad(partial(loss.function, losses.of_jax())))
+    theirs_jitted = _flat(in_jax, *_arguments(loss, "jax"))
+    yield "`jit(value_and_grad)`", "jax.jit", _flat(rawt.jit(plain), *given), theirs_jitted, 1e-3
     if loss.is_network:
         yield "A training step under `jit`", "eager PyTorch", *_training_steps(loss), 1e-3
 

@@ -37,7 +37,7 @@ class Row:
 
     def __str__(self):
         low, _, high = statistics.quantiles(self.ratios, n=4)
-        cells = [self.name, self.peer_name, f"{self.ratio:.2f}", f"{low:.2f} to {high:.2f}"]
+        cells = [self.name, self.peer_name, figure(self.ratio), f"{figure(low)} to {figure(high)}"]
         return "| " + " | ".join([*cells, duration(self.seconds)]) + " |"
 
 
@@ -50,6 +50,10 @@ def summary(name, rows, worst=5):
     yield Row(f"{name}, geometric mean", rows[0].peer_name, means)
     for row in sorted(rows, key=lambda row: -row.ratio)[:worst]:
         yield replace(row, name=f"Among the worst: {row.name}")
+
+
+def figure(ratio):
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:#.2g}"
 
 
 def duration(seconds):
@@ -102,18 +106,18 @@ def seconds_per_call(function, calls):
 def run(race, rounds):
     if race.tolerance is not None:
         require_same(race.ours(), race.peer(), race.tolerance)
-    once = min(seconds_per_call(race.ours, 1) for _ in range(2))
-    calls, turns = max(round(SAMPLE / once), 1), rounds
+    once = {f: min(seconds_per_call(f, 1) for _ in range(2)) for f in (race.ours, race.peer)}
+    calls, turns = {f: max(round(SAMPLE / seconds), 1) for f, seconds in once.items()}, rounds
     if race.same_library:
-        slower = max(once, min(seconds_per_call(race.peer, 1) for _ in range(2)))
-        calls, turns = (2000, 4 * rounds) if slower < 1e-4 else (1, 8 * rounds)
+        count, turns = (2000, 4 * rounds) if max(once.values()) < 1e-4 else (1, 8 * rounds)
+        calls = dict.fromkeys(calls, count)
     times = {race.ours: [], race.peer: []}
     for turn in range(turns):
         for function in list(times)[:: 1 if turn % 2 else -1]:
             if not race.same_library:
                 time.sleep(PAUSE)
                 wait_for(function())  # wakes the threads and fills the caches
-            times[function].append(seconds_per_call(function, calls))
+            times[function].append(seconds_per_call(function, calls[function]))
     ratios = [ours / peer for ours, peer in zip(*times.values())]
     return Row(race.name, race.peer_name, ratios, statistics.median(times[race.ours]))
 

@@ -37,7 +37,7 @@ def _minilm():
         is_token = rawt.arange(length) < length - rawt.arange(batch)[:, None] % 8
         ours = partial(rawt.jit(model.encode), tokens, is_token)
         theirs = partial(_pooled, peer, to_torch(tokens), to_torch(is_token))
-        yield Race(f"MiniLM, {batch} x {length} tokens", "transformers", ours, theirs)
+        yield Race(f"MiniLM under `jit`, {batch} x {length} tokens", "transformers", ours, theirs)
 
 
 def _smollm():

@@ -50,6 +50,8 @@ def resnet(backend, rounds):
     ours = partial(example.resnet18, x, layers)
     plain = {name: tuple(map(to_torch, pair)) for name, pair in layers.items()}
     peer = partial(plain_resnet18, to_torch(x), plain)
+    jitted = partial(rawt.jit(example.resnet18), x, layers)
+    yield run(Race("ResNet-18 under `jit`, batch 8", "torch", jitted, peer), 2 * rounds)
     yield run(Race("ResNet-18, batch 8", "torch", ours, peer), 2 * rounds)
     generic = with_settings(ours, native_kernels=False)
     yield run(Race("ResNet-18, native kernels off", "torch", generic, peer), rounds)

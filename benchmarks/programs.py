@@ -1,6 +1,8 @@
-"""`jit` on whole programs, against bare NumPy and hand-written JAX; and what a call costs."""
+"""`jit` on whole programs, against bare NumPy and other compilers; and what a call costs."""
 
 import time
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from timeit import timeit
 
@@ -8,33 +10,86 @@ import numpy as np
 
 import rawt
 
-from .harness import Race, Row, run, summary
+from .harness import Race, Row, run, summary, wait_for
+from .memory import MIB, working_memory
+
+
+def arrays_for(program, growth=1):
+    """The first axis of each grows."""
+    draw = np.random.default_rng(0).standard_normal
+    return program.arguments(lambda first, *rest: draw((first * growth, *rest), np.float32))
+
+
+def peers(program, backend, arrays):
+    import jax  # slow to import, as are the others
+
+    if backend != "jax":
+        yield "numpy", partial(program.on_numpy, *arrays)
+    yield "jax.jit", partial(jax.jit(program.on_jax), *map(jax.numpy.asarray, arrays))
+    if backend == "numpy":
+        import torch
+
+        from .by_hand import IN_NUMBA, IN_TORCH
+
+        key = program.name.split()[0].rstrip(",")
+        if key in IN_NUMBA:
+            yield "Numba by hand", partial(IN_NUMBA[key], *arrays)
+        if key in IN_TORCH:
+            compiled = torch.compile(IN_TORCH[key], dynamic=False)
+            yield "torch.compile", partial(compiled, *map(torch.from_numpy, arrays))
 
 
 def races(backend):
-    import jax  # slow to import
-
+    """Each with its program."""
     from .whole_programs import PROGRAMS
 
     for program in PROGRAMS:
-        draw = np.random.default_rng(0).standard_normal
-        arrays = program.arguments(lambda *shape, draw=draw: draw(shape, np.float32))
+        arrays = arrays_for(program)
         given = [rawt.wrap(x).to_backend(backend).unwrap() for x in arrays]
         ours = partial(rawt.jit(program.on_rawt), *given)
-        if backend == "jax":
-            peer_name, peer = "jax.jit", partial(jax.jit(program.on_jax), *given)
-        else:
-            peer_name, peer = "numpy", partial(program.on_numpy, *arrays)
-        yield Race(program.name, peer_name, ours, peer, program.tolerance, same_library=True)
+        for name, peer in peers(program, backend, arrays):
+            yield program, Race(program.name, name, ours, peer, program.tolerance, backend == "jax")
+
+
+def _first_call(function):
+    began = time.perf_counter()
+    wait_for(function())
+    return time.perf_counter() - began
 
 
 def programs(backend, rounds):
-    if backend in ("numpy", "jax"):
-        rows = []
-        for race in races(backend):
-            rows.append(run(race, rounds))
-            yield rows[-1]
-        yield from summary(f"{len(rows)} programs", rows, worst=0)
+    if backend not in ("numpy", "torch", "jax"):
+        return
+    tables, firsts = defaultdict(list), defaultdict(dict)
+    for program, race in races(backend):
+        for name, function in (("rawt", race.ours), (race.peer_name, race.peer)):
+            firsts[name].setdefault(program.name, _first_call(function))
+        kind = "Loops of small steps" if program.has_small_steps else "Large arrays"
+        tables[kind, race.peer_name].append(run(race, rounds))
+    for (kind, _), rows in tables.items():
+        yield from rows
+        yield from summary(f"{kind}, {len(rows)} programs", rows, worst=0)
+    for name, seconds in firsts.items():
+        if name != "numpy":
+            times = [*seconds.values()]
+            note = f"Seconds to the first result: the most is {max(times):.2f}"
+            yield Row(note, name, times)
+
+
+def growth(backend, rounds):
+    """Ten times the input against ten calls: 1.0 is linear. Then memory, in the same way."""
+    from .whole_programs import PROGRAMS
+
+    for program in PROGRAMS if backend == "numpy" else ():
+        if program.name.startswith(("Heat", "Black", "Sinkhorn", "Kepler", "GARCH", "Tridiagonal")):
+            function = rawt.jit(program.on_rawt)
+            large, small = (partial(function, *arrays_for(program, n)) for n in (10, 1))
+            row = run(
+                Race(f"{program.name}, 10 times over", "10 calls", large, small, None), rounds
+            )
+            yield replace(row, ratios=[ratio / 10 for ratio in row.ratios])
+            peaks = [working_memory(call) + call().nbytes / MIB for call in (large, small)]
+            yield Row("Its peak memory", "10 calls", [peaks[0] / peaks[1] / 10] * 2)
 
 
 def _added_time(name, function, arguments, rounds):

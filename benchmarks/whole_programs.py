@@ -17,6 +17,8 @@ from jax import lax
 
 import rawt
 
+_ON_LARGE_ARRAYS = "Heat", "Forces", "Kernel", "Black", "Haversine", "Layer", "Sinkhorn", "Kepler"
+
 
 class Program(NamedTuple):
     name: str
@@ -25,6 +27,11 @@ class Program(NamedTuple):
     on_numpy: Callable
     on_jax: Callable
     tolerance: float = 1e-4
+
+    @property
+    def has_small_steps(self):
+        """Whether it is a loop whose steps take NumPy some microseconds each."""
+        return not self.name.startswith(_ON_LARGE_ARRAYS)
 
 
 def _scan(step, carry, xs):

@@ -118,6 +118,13 @@ def additions(backend, rounds):
             None,
         ),
         Race(
+            "8M seeded normal values",
+            "`default_rng`",
+            lambda: rawt.random.normal(2**23, seed=0),
+            lambda: rng.standard_normal(2**23, np.float32),
+            None,
+        ),
+        Race(
             "Fused chain of 7 ops, 16M",
             "numpy",
             lambda: fused(*tensors),

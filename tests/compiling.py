@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from rawt._compiler import executable, expanding, replaying
+from rawt._compiler import eager, executable, expanding, replaying
 from rawt._compiler.llvm import engine
 from rawt._program.running import engines
 
@@ -15,8 +15,9 @@ PROCESSORS = {
 
 
 def forget():
-    for function in (executable.executable, expanding._weight):
-        function.cache_clear()
+    expanding._defined_weight.cache_clear()
+    eager._executable.cache_clear()
+    executable._alive.clear()
     engines._alive.clear()
     engines._recent.clear()
 

@@ -96,7 +96,7 @@ def part(rng, shape):
 def moved(rng, x, pool):
     axis = rng.randrange(x.ndim)
     size = x.shape[axis]
-    match rng.randrange(12):
+    match rng.randrange(14):
         case 0:
             return x.permute_dims(tuple(rng.sample(range(x.ndim), x.ndim)))
         case 1 | 2:
@@ -122,6 +122,15 @@ def moved(rng, x, pool):
             y, key = x.clone(), part(rng, x.shape)
             y[key] = like(rng, y[key], [*pool, x[key]]).astype(x.dtype)
             return y
+        case 11:
+            y, at = x.clone(), rawt.arange(rng.choice(SIZES[:11])) * 7 % size
+            key = (*[slice(None)] * axis, at)
+            y[key] = like(rng, y[key], [*pool, x[key]]).astype(x.dtype)
+            return y
+        case 12:
+            at = like(rng, x, pool).broadcast_to(x.shape).astype("int64") % size
+            reduce = rng.choice([None, "add", "max"])
+            return small(x).scatter_into(at, small(x).flip(axis=axis), axis=axis, reduce=reduce) + 0
     return x[..., None] - like(rng, x, pool).reshape((-1,))[: rng.choice([2, 3, 9, 40])]
 
 

@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import dask.array as da
@@ -13,7 +14,7 @@ import torch
 from peaks import MIB, numpy_peak
 
 import rawt
-from rawt._compiler import executable, grouping
+from rawt._compiler import grouping
 from rawt._compiler.llvm import engine
 from rawt._compiler.statements import Group, Loop, Nest, walk
 
@@ -92,6 +93,7 @@ other.join()
 def test_ctrl_c_stops_endless_work_and_the_gil_is_free():
     text = """
 from rawt._compiler.executable import _Plan
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 def run(*arguments, own=_Plan.run):
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     return own(*arguments)
@@ -191,9 +193,23 @@ def test_compiled_code_is_freed(machine_code, monkeypatch):
     for n in range(12):
         assert rawt.jit(lambda x, n=n: x * n + 1)(np.ones(9)).tolist() == [n + 1] * 9
     machine_code.clear()
-    executable.executable.cache_clear()
     gc.collect()
     assert len(engine._alive) == before + 3
+
+
+def test_a_programs_data_is_not_kept():
+    def branch(x):
+        return rawt.cond(x[0] > 0, lambda: x * rawt.asarray([2.0] * len(x)), lambda: x)
+
+    x = np.ones(10**6)
+    rawt.jit(branch)(x[:50_000])
+    tracemalloc.start()
+    try:
+        assert rawt.jit(branch)(x)[-1] == 2
+        gc.collect()
+        assert tracemalloc.get_traced_memory()[0] < MIB
+    finally:
+        tracemalloc.stop()
 
 
 def test_other_sizes_share_the_code(machine_code):

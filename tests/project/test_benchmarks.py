@@ -4,7 +4,15 @@ import pytest
 from cases import CASES
 
 import rawt
-from benchmarks import gpu_calls, gradients, harness, large_calls, programs, small_calls
+from benchmarks import (
+    gpu_calls,
+    gradients,
+    harness,
+    large_calls,
+    programs,
+    small_calls,
+    whole_programs,
+)
 from benchmarks.large_cases import large_cases
 
 
@@ -38,13 +46,13 @@ def test_the_peers_for_a_gpu_agree_on_the_cpu(library):
             harness.require_same(race.ours(), race.peer(), race.tolerance)
 
 
-@pytest.mark.thorough(library="jax")
-@pytest.mark.parametrize("library", ["numpy", "jax"])
-def test_whole_programs_agree_with_their_peers(library):
-    races = list(programs.races(library))
-    assert len(races) >= 12
-    for race in races:
-        harness.require_same(race.ours(), race.peer(), race.tolerance)
+@pytest.mark.thorough(peer="jax.jit")
+@pytest.mark.parametrize("peer", ["numpy", "jax.jit"])
+def test_whole_programs_agree_with_their_peers(peer):
+    for program in whole_programs.PROGRAMS:
+        arrays = programs.arrays_for(program)
+        theirs = next(f for name, f in programs.peers(program, "numpy", arrays) if name == peer)
+        harness.require_same(rawt.jit(program.on_rawt)(*arrays), theirs(), program.tolerance)
 
 
 @pytest.mark.thorough(library=("torch", "jax"))

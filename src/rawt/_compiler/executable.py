@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Collection, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -134,7 +135,9 @@ class Executable:
         return outputs
 
 
-@lru_cache(maxsize=256)
+_alive: WeakValueDictionary[object, Executable] = WeakValueDictionary()
+
+
 def executable(program: Program, donated: tuple[int, ...] = ()) -> Executable:
     """The layers of a network, or the steps of a Python loop, share one."""
-    return Executable(program, donated)
+    return _alive.setdefault((program, donated), Executable(program, donated))

@@ -16,7 +16,7 @@ from rawt._compiler.lowering import has_rule
 from rawt._core.primitives import ELEMENTWISE
 from rawt._dtypes import HAS_BFLOAT16, bfloat16, float16
 from rawt._errors import TraceError
-from rawt._program.form import Node, Operation, Primitive, Program, Type
+from rawt._program.form import Node, Operation, Primitive, Program, Storage, Type
 from rawt._program.primitives import STANDARD
 from rawt._program.rewriting import Step
 from rawt._program.running.inlining import Types, rewritten
@@ -26,8 +26,12 @@ HAS_LLVM = find_spec("llvmlite") is not None
 MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
 _SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
 _THIN = 4  # rows or columns; with so few, a product only has to read its other operand
-_MOST_GROWTH, _SMALL_BYTES = 4, 2**20  # of a definition's temporaries, over the node's own arrays
+_MOST_GROWTH, _SMALL_TEMPORARY = (
+    4,
+    2**20,
+)  # of a definition's temporaries, over the node's own arrays
 
+_FEW = 256  # elements
 _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
@@ -71,9 +75,13 @@ def _suits_rule(name: str, operands: Types, types: Types) -> bool:
     if name.startswith("rawt.convolve"):  # PyTorch has its own
         spec = operands[0].spec
         return spec.dtype.kind == "f" and not spec.tracing.takes_gradients
-    if name in ("prod", "cumulative_prod"):
+    if name in ("prod", "cumulative_prod", "rawt.scatter_lanes"):
         return kind != "c"
     return name not in ELEMENTWISE or name in (OPERATIONS.get(kind) or (*FORMULAS, "where"))
+
+
+def _define(operation: Operation) -> Callable[..., Any] | None:
+    return DEFINITIONS.get(operation.primitive.name, operation.primitive.define)
 
 
 def recorded_as(
@@ -106,24 +114,32 @@ def _contracted(program: Program) -> Program:
 @lru_cache(maxsize=1024)
 def _definition(operation: Operation, operands: Types, types: Types) -> Program | None:
     name = operation.primitive.name
-    program = recorded_as(
-        DEFINITIONS.get(name, operation.primitive.define), operation, operands, types
-    )
+    program = recorded_as(_define(operation), operation, operands, types)
     if program is None:
         return None
     program = _contracted(program) if name.removeprefix("rawt.") in _POLYNOMIALS else program
-    room = max(_MOST_GROWTH * sum(kind.size for kind in (*operands, *types)), _SMALL_BYTES)
+    sizes = [kind.size for kind in (*operands, *types)]
+    if operation.storage is Storage.OVERWRITES and sizes[0] > _MOST_GROWTH * max(
+        [*sizes[1:-1], _FEW]
+    ):
+        return None  # its definition may go through all that it writes a few elements of
+    room = max(_MOST_GROWTH * sum(sizes), _SMALL_TEMPORARY)
     return program if all(kind.size <= room for kind in program.types) else None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
+def _defined_weight(operation: Operation, operands: Types, types: Types) -> int | None:
+    """Only this is cached, as other nodes may hold the user's data or functions."""
+    definition = _definition(operation, operands, types)
+    return None if definition is None else weight_of(definition)
+
+
 def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
     name = operation.primitive.name
     if not is_allowed(operation) or not all(map(_is_plain, (*operands, *types))):
         return None
     if not has_rule(name):
-        definition = _definition(operation, operands, types)
-        return None if definition is None else weight_of(definition)
+        return _defined_weight(operation, operands, types) if _define(operation) else None
     weights = list(map(weight_of, operation.programs))
     return None if None in weights or not _suits_rule(name, operands, types) else 1 + sum(weights)  # type: ignore[arg-type]
 

@@ -200,11 +200,15 @@ def overlaid(under: Field, over: Field, starts: Sequence[int]) -> Field:
     return Field(shape, under.dtype, dense_strides(shape, like), reads, build, 2)
 
 
+def picked(x: Stored, axis: int, shape: Shape, position: Field) -> tuple[Stored, Pick]:
+    """The first element along the axis, repeated to the shape; and how to move on from there."""
+    others = [ZERO if k == axis else at for k, at in enumerate(identity(shape))]
+    return x.view(shape, tuple(others)), Pick(position, x.shape[axis], x.strides[axis])
+
+
 def gathered(x: Stored, axis: int, shape: Shape, where: Read) -> Field:
     """The elements of `x` at the positions that `where` reads, along one axis."""
-    pick = Pick(where.field, x.shape[axis], x.strides[axis])
-    others = [ZERO if k == axis else at for k, at in enumerate(identity(shape))]
-    first = x.view(shape, tuple(others))
+    first, pick = picked(x, axis, shape, where.field)
 
     def build(body: Body, index: Index, operands: list[int]) -> int:
         return body.add(first.access(body, index, [moved(body, pick, operands[0])]))

@@ -273,7 +273,9 @@ def _write_out(nest: Nest) -> None:
         copies = size * prod(nest.copies.values())
         if number in (vector, *nest.copies, *nest.limits) or _sets_limit(nest, number):
             continue
-        if vector is None:
+        if nest.reduced[number] and not nest.puts[-1].combine and nest.is_running:
+            fits = False  # a step of a scatter may load what the last one stored
+        elif vector is None:
             fits = size < 2 * SHORT and copies * cost <= _MOST_WRITTEN_OUT
         else:
             own, along = _varying(nest, number), _varying(nest, vector)

@@ -18,6 +18,7 @@ from rawt._dtypes import HALVES, DType, bool_, float32
 from rawt._program.arguments import filled
 from rawt._program.form import Operation, Type
 from rawt._typing import Shape
+from rawt.ops._shared.scatter import FOLDS
 from rawt.shapes._basic import replaced
 
 _SHORT = 4  # up to so many terms of a total are written out as elementwise steps
@@ -236,6 +237,17 @@ def _taken(call: Call) -> Field:
     index = identity(call.shape)
     where = Read(positions, index[axis : axis + 1] if call.name == "take" else index)
     return call.block.add(fields.gathered(call.block.stored(x), axis, call.shape, where))
+
+
+@rule("rawt.scatter_lanes")
+def _scattered(call: Call) -> Field:
+    block, axis, combine = call.block, call.argument(0), FOLDS.get(call.argument(4))
+    target = block.claimed(call.operands, 0)
+    _, positions, values = call.operands
+    first, pick = fields.picked(target, axis, positions.shape, positions)
+    values = block.broadcast(_cast(block, values, call.dtype), positions.shape)
+    block.items += [Fence(), Store(first, values, combine, (axis,), pick)]
+    return target
 
 
 def total(block: Block, combine: str, x: Field, axes: Shape) -> Field:

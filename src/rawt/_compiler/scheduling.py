@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from math import prod
 from typing import Any
 
-from rawt._compiler.elements import Body, Buffer, Index, identity
-from rawt._compiler.fields import Field, axis_order, dense
+from rawt._compiler.elements import Body, Buffer, Expr, Index, identity
+from rawt._compiler.fields import Field, axis_order, dense, moved
 from rawt._compiler.nests import SHORT, in_order
 from rawt._compiler.statements import Fence, Nest, Put, Store, blocks_of
 
@@ -56,11 +56,20 @@ class _Draft:
         for field, index in reversed(self.inlined):
             operands = [element(*read) for read in _reads(field, index)]
             numbers[field, index] = field.build(body, index, operands)
-        own = identity(self.shape)
-        puts = [
-            Put(x.target.access(body, identity(x.target.shape)), element(x.field, own), x.combine)
-            for x in reversed(self.stores)
-        ]
+
+        def put(store: Store) -> Put:
+            (target, field, combine, _, pick), own = store, identity(self.shape)
+            if pick is None:
+                return Put(
+                    target.access(body, identity(target.shape)), element(field, own), combine
+                )
+            place = target.access(body, own, [moved(body, pick, element(pick.position, own))])
+            value = element(field, own)
+            if combine:
+                value = body.add(Expr(combine, field.dtype, (body.add(place), value)))
+            return Put(place, value, None)
+
+        puts = list(map(put, reversed(self.stores)))
         reduced = [axis in self.axes for axis in range(len(self.shape))]
         first = self.stores[0]
         whole = Nest(
@@ -105,7 +114,8 @@ class _Schedule:
                 self._place(item)
             elif type(item) is Store:
                 draft = self._draft_for(item, {})
-                self._use(draft, item.field, identity(draft.shape))
+                for field in (item.field, *([item.pick.position] if item.pick else [])):
+                    self._use(draft, field, identity(draft.shape))
             else:
                 self.open.clear()
                 self.backwards += [] if type(item) is Fence else [item]

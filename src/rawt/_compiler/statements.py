@@ -8,7 +8,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from rawt._compiler.elements import Affine, Buffer, Expr
-from rawt._compiler.fields import Field, Stored
+from rawt._compiler.fields import Field, Pick, Stored
 from rawt._typing import Shape
 
 
@@ -22,6 +22,7 @@ class Store(NamedTuple):
     field: Field
     combine: str | None = None  # the primitive that makes a total
     axes: Shape = ()
+    pick: Pick | None = None  # if given, each element goes where this says, in order along the axis
 
     @property
     def is_running(self) -> bool:

@@ -167,7 +167,9 @@ def _parts(place: Place) -> list[Place]:
 
 
 def _write(place: Place, value: Value) -> None:
-    if value.lanes == 1 or (place.stride == 1 and place.mask is None):
+    if place.start.lanes > 1:
+        _masked("scatter", value.dtype, place.pointers, place.flags, value)
+    elif value.lanes == 1 or (place.stride == 1 and place.mask is None):
         place.pointer().store(value)
     elif place.mask and value.dtype.itemsize < machine().least_masked:
         _by_lanes(place, value.dtype, value)

@@ -64,7 +64,8 @@ class NestWriter:
         self.totals = [put for put in nest.puts if put.combine]
 
     def write(self) -> None:
-        nest, outer = self.nest, self.nest.counters(False)
+        nest = self.nest
+        outer = nest.counters(False) if self.totals else list(range(len(nest.sizes)))
         if nest.is_product and nest.vector in outer:  # a strip of the right operand stays in cache
             assert nest.vector is not None
             streams = [load.at for load in nest.loads if load.at and load.at.step(nest.vector)]
@@ -261,7 +262,7 @@ class NestWriter:
             )
         if expr.op == "index":
             return cast(value, int64)
-        return value.viewed(uint32 if value.dtype is int32 else uint64) < expr.data
+        return value.viewed(uint32 if value.dtype is int32 else uint64) < int(expr.data)
 
     def _place(
         self, expr: Expr, point: Point, values: list[Value], mask: Value | None, lanes: int

@@ -19,6 +19,7 @@ from rawt.ops.networks._norm_backward import normalised_backward, summed_to
 from rawt.shapes._basic import block_of, blocks
 
 _BLOCK_CELLS = 2**17
+_LONG_ROW, _HUGE = 2**13, 2**21
 
 
 def _squares(rows: Array) -> Array:
@@ -64,6 +65,8 @@ def _compiled(spec: Spec, x: Array, factors: list[Any], axes: Shape, *options: A
     if x.size < eager.LEAST_ELEMENTS or not x.flags.c_contiguous or rank > x.ndim:
         return None
     rows = x.reshape(-1, *x.shape[x.ndim - rank :])
+    if rows[0].size > _LONG_ROW and x.size < _HUGE:  # each shape of row is compiled for
+        return None
     own = tuple(range(rows.ndim - len(axes), rows.ndim))
     result = eager.by_rows(norms.normalised, spec, [rows], factors, own, *options)
     return None if result is None else result.reshape(x.shape)
