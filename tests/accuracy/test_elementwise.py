@@ -207,7 +207,8 @@ def compiled(op, way, *inputs):
 
 
 @pytest.mark.rawt_backends("numpy")
-@pytest.mark.thorough(way=("avx2", "sse2"))
+@pytest.mark.thorough(way="avx2")
+@pytest.mark.thorough(way="sse2")
 @pytest.mark.parametrize("way", ["own", "scalars", "avx2", "sse2"])
 @pytest.mark.parametrize("name", REAL_NAMES)
 def test_real_functions_as_machine_code(name, way, backend, machine_code, monkeypatch, thorough):

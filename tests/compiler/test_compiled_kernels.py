@@ -94,7 +94,7 @@ def test_small_factorisations(shape, machine_code):
     got = rawt.jit(lambda *x: all_of(rawt.linalg, *x))(a, b, definite)
     for one, wanted in zip(got, all_of(np.linalg, a, b, definite)):
         np.testing.assert_allclose(one, wanted, 1e-9, 1e-12)
-    assert len(machine_code) == 1
+    assert len(machine_code) == 1 if len(shape) == 2 else machine_code
     for name, arguments in [("solve", (b,)), ("inv", ()), ("cholesky", ())]:
         definite[..., -1, :] = definite[..., -1] = 0
         with pytest.raises(rawt.LinAlgError, match=f"{name}: a matrix"):

@@ -148,18 +148,18 @@ def test_a_run_in_a_program_is_one_launch(backend, at_most):
     ("function", "launches"),
     [
         (lambda xp, x, y: xp.sum(xp.exp(x / 9) * y, axis=1), 1),
-        (lambda xp, x, y: xp.sum((x[:, None] - x) ** 2, axis=(0, 2), keepdims=True), 2),
+        (lambda xp, x, y: xp.sum((x[:, None] - x) ** 2, axis=(0, 2), keepdims=True), 1),
         (lambda xp, x, y: xp.max(xp.abs(x - y) - 99), 1),
         (lambda xp, x, y: xp.min(xp.where(x > 9, np.nan, x * y), axis=1), 1),
         (lambda xp, x, y: xp.any(x * y > 30, axis=0), 1),
         (lambda xp, x, y: xp.all(x > y, axis=1), 1),
-        (lambda xp, x, y: xp.sum(xp.astype(x, "int8") * 10, axis=0), 2),
+        (lambda xp, x, y: xp.sum(xp.astype(x, "int8") * 10, axis=0), 1),
         (lambda xp, x, y: xp.max(xp.astype(x, "int64") - 2**62), 1),
         (lambda xp, x, y: xp.mean((x - y) ** 2), 2),
     ],
 )
 def test_a_reduction_is_fused_with_the_ops_before_it(function, launches, backend, at_most):
-    """A second launch only casts or divides the totals. Nothing of the input's size is stored."""
+    """A mean's second launch divides the totals. Nothing of the input's size is stored."""
     import cupy
 
     given = np.arange(6000, dtype="float32").reshape(30, 200) % 13, np.arange(200, dtype="float32")

@@ -55,7 +55,8 @@ def test_whole_programs_agree_with_their_peers(peer):
         harness.require_same(rawt.jit(program.on_rawt)(*arrays), theirs(), program.tolerance)
 
 
-@pytest.mark.thorough(library=("torch", "jax"))
+@pytest.mark.thorough(library="torch")
+@pytest.mark.thorough(library="jax")
 @pytest.mark.parametrize("library", ["numpy", "torch", "jax"])
 def test_gradients_agree_with_their_peers(library):
     races = [race for _, race in gradients.races(library) if race.tolerance]

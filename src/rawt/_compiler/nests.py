@@ -22,7 +22,7 @@ from rawt._compiler.statements import Nest, Put
 from rawt._dtypes import real_twin
 
 SHORT = 4  # a loop of up to so many steps is written out
-MOST_INTERLEAVED = 9  # up to this stride, a vector is shuffled out of whole loads
+MOST_INTERLEAVED = 4  # up to this stride, a vector is shuffled out of whole loads
 _MOST_WRITTEN_OUT = 600  # instructions
 _PART = 2**14  # terms of one part of a long total
 _LEAST_PART_ROWS = 32

@@ -120,6 +120,10 @@ def cholesky(spec: Spec, a: Array) -> Array:
 
 
 def _if_small(function: Callable[..., Array], spec: Spec, a: Array, *others: Array) -> Array:
+    if (
+        function in (det, slogdet) and a.ndim > 2
+    ):  # which ops take twice, if they cannot read values
+        return None
     return function(spec, a, *others) if spec.is_plain and _is_small(a.shape) else None
 
 

@@ -80,17 +80,19 @@ def generated(program: Program, ways: tuple[str, ...], statement: str) -> tuple[
 
 
 @lru_cache(maxsize=1024)
-def generated_reduction(program: Program, combine: str, start: str) -> Any:
-    """A kernel that reduces the one output. `combine` is an expression in `a` and `b`."""
+def generated_reduction(program: Program, combine: str, start: str, result: str) -> Any:
+    """A kernel that reduces the one output, and gives the dtype `result`.
+
+    `combine` is an expression in `a` and `b`."""
     (output,), inputs = program.outputs, range(program.inputs)
     kind, parameters = _c_type(program, output), (f"{_c_type(program, k)} v{k}" for k in inputs)
     term = f"__device__ {kind} term({', '.join(parameters)}) {{{_steps(program)}return v{output};}}"
     return cupy.ReductionKernel(
         ", ".join(f"{program.types[slot].spec.dtype} v{slot}" for slot in inputs),
-        f"{program.types[output].spec.dtype} total",
+        f"{result} total",
         f"term({', '.join(f'v{slot}' for slot in inputs)})",
         f"({kind})({combine})",
-        "total = a",
+        f"total = ({C_TYPES[result]})a",
         f"({kind})({start})",
         "rawt_reduced",
         kind,

@@ -32,16 +32,11 @@ def _start(name: str, dtype: DType) -> str:
     return f"{_dtypes.limits(dtype)[name == 'min'] % 2**64:d}ULL"
 
 
-def kernel_for(name: str, x: GPUArray, calls: list[Any], inputs: list[Any]) -> Any:
-    combine = formula(_COMBINES[name], x.element)[0].format("a", "b")
-    return generated_reduction(program_for([x], calls, inputs), combine, _start(name, x.element))
-
-
 def reduced(
-    name: str, x: GPUArray, dtype: DType, axis: Any, keepdims: bool = False
+    name: str, x: GPUArray, dtype: DType, result: DType, axis: Any, keepdims: bool = False
 ) -> GPUArray | None:
-    """In `dtype`. None if `x` is better stored, or depends on the coordinates of its elements."""
-    if x.held is not None or 0 in x.shape or dtype.kind == "c" or dtype in _dtypes.HALVES:
+    """Totalled in `dtype`. None if `x` is better stored, or reads its elements' coordinates."""
+    if x.held is not None or 0 in x.shape or dtype.kind == "c" or result in _dtypes.HALVES:
         return None
     terms = cast(cast(x, dtype), wrapping(dtype) if name == "sum" else dtype)
     calls, inputs = reached([terms], ())
@@ -53,6 +48,8 @@ def reduced(
         return None
     arguments = [one.held for one in inputs]
     arguments[arrays[0]] = cupy.broadcast_to(arguments[arrays[0]], x.shape)
+    combine = formula(_COMBINES[name], terms.element)[0].format("a", "b")
+    program, start = program_for([terms], calls, inputs), _start(name, terms.element)
     with on_gpu(x.gpu):
-        kernel = kernel_for(name, terms, calls, inputs)
-        return cast(over(kernel(*arguments, axis=axis, keepdims=keepdims)), dtype)
+        kernel = generated_reduction(program, combine, start, result.name)
+        return over(kernel(*arguments, axis=axis, keepdims=keepdims))

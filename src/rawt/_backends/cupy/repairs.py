@@ -115,9 +115,9 @@ def _total(name: str) -> Callable[..., GPUArray]:
             kept = _dtypes.complex128 if result.kind == "c" else _dtypes.float64
         if (
             name == "sum"
-            and (fused := reducing.reduced(name, x, kept, axis, **options)) is not None
+            and (fused := reducing.reduced(name, x, kept, result, axis, **options)) is not None
         ):
-            return cast(fused, result)
+            return fused
         return cast(function(x, axis=axis, dtype=kept.dtype, **options), result)
 
     return total
@@ -128,7 +128,7 @@ def _reduction(name: str) -> Callable[..., GPUArray]:
 
     def reduction(x: GPUArray, *, axis: Any = None, keepdims: bool = False) -> GPUArray:
         dtype = x.element if name in ("max", "min") else _dtypes.bool_
-        fused = reducing.reduced(name, x, dtype, axis, keepdims)
+        fused = reducing.reduced(name, x, dtype, dtype, axis, keepdims)
         return function(x, axis=axis, keepdims=keepdims) if fused is None else fused
 
     return reduction

@@ -24,7 +24,7 @@ _PASSES = "always_inliner global_dead_code_eliminate sroa sccp simplify_cfg loop
 lock = threading.RLock()
 _alive: weakref.WeakValueDictionary[bytes, MachineCode] = weakref.WeakValueDictionary()
 _recent: OrderedDict[bytes, MachineCode] = OrderedDict()
-_unused: list[tuple[Any, Any]] = []  # what the garbage collector has left to be freed
+_unused: list[Any] = []  # what the garbage collector has left to be freed
 
 
 @cache
@@ -59,17 +59,15 @@ def machine() -> Machine:
     return Machine(16, 16 if has_feature("sse2") else 32, 16)
 
 
-class MachineCode:
-    """Each module has a context of its own, so that all its memory is freed with it."""
+@cache
+def _target(name: str, features: str) -> Any:
+    return _llvm().Target.from_default_triple().create_target_machine(name, features, jit=True)
 
-    def __init__(self, text: str) -> None:
-        llvm = _llvm()
-        while _unused:
-            for resource in _unused.pop():
-                resource.close()
-        context = llvm.create_context()
-        module = llvm.parse_assembly(text, context)
-        target = llvm.Target.from_default_triple().create_target_machine(*processor(), jit=True)
+
+def _object_code(text: str) -> bytes:
+    """The module has a context of its own, so that LLVM keeps nothing of it."""
+    llvm, target = _llvm(), _target(*processor())
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(target.target_data)
         with (
             llvm.PipelineTuningOptions(1) as options,
@@ -79,9 +77,21 @@ class MachineCode:
             for name in _PASSES:
                 getattr(passes, f"add_{name}_pass")()
             passes.run(module, builder)
-        self._engine = llvm.create_mcjit_compiler(module, target)
+        return bytes(target.emit_object(module))
+
+
+class MachineCode:
+    """An engine that only loads the code, and frees it when it is closed."""
+
+    def __init__(self, text: str) -> None:
+        llvm = _llvm()
+        while _unused:
+            _unused.pop().close()
+        code, loader = _object_code(text), _target.__wrapped__("", "")  # which the engine will own
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), loader)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
-        weakref.finalize(self, _unused.append, (self._engine, context)).atexit = False
+        weakref.finalize(self, _unused.append, self._engine).atexit = False
 
     def address(self, name: str) -> int:
         with lock:
