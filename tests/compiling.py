@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from rawt._compiler import eager, executable, expanding, replaying
+from rawt._compiler import eager, executable, expanding, regions
 from rawt._compiler.llvm import engine
 from rawt._program.running import engines
 
@@ -30,7 +30,7 @@ def always(monkeypatch):
         return run(plan, *arguments)
 
     monkeypatch.setattr(executable._Plan, "run", counted)
-    monkeypatch.setattr(replaying, "LEAST_TIMES", dict.fromkeys(replaying.LEAST_TIMES, 0))
+    monkeypatch.setattr(regions, "LEAST_TIMES", dict.fromkeys(regions.LEAST_TIMES, 0))
     forget()
     yield launched
     forget()

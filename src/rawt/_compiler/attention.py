@@ -5,13 +5,17 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
+from rawt._compiler.expanding import is_allowed, recorded_as
 from rawt._core.spec import Spec
+from rawt._program.form import Program, Type
+from rawt._program.primitives import kernel_step
 from rawt._program.rewriting import scanned
 from rawt._program.tracing.tracer import indexed
 from rawt._typing import Array
 from rawt.ops._shared.axes import along
-from rawt.ops.networks.attending import part_of, unscaled_weights
+from rawt.ops.networks.attending import attended, part_of, unscaled_weights
 
+ATTENDED = kernel_step(attended)
 _CACHED_SCORES = 2**16  # of one tile, which is a head, or some rows of one
 _MOST_KEYS = 2**20  # elements of a head's keys. Beyond it they leave the cache, and BLAS is quicker
 _CAUSAL_PARTS, _LEAST_ROWS = 4, 64
@@ -62,10 +66,15 @@ def _row(x: Array, place: Array) -> Array:
     return indexed(x, (place, *[slice(None)] * (x.ndim - 1)), x.shape[1:])
 
 
-def attempted(spec: Spec, *arguments: Any) -> tuple[Array, Array] | None:
-    """The result of `attended`, unless the flag that comes with it is false."""
+def _with_flag(spec: Spec, *arguments: Any) -> tuple[Array, Array]:
     *arrays, lead, scale = arguments
-    if prod(arrays[1].shape[-2:]) > _MOST_KEYS:
-        return None
     result = _by_heads(spec, arrays, lead, scale)
     return result, spec.xp.all(spec.xp.isfinite(result))
+
+
+def attempt(alone: Program) -> Program | None:
+    """For one node of attention: a program that also says whether its result can be trusted."""
+    operation, operands, (kind,) = alone.nodes[0].operation, alone.input_types, alone.output_types
+    if not is_allowed(operation, alone.types) or prod(operands[1].shape[-2:]) > _MOST_KEYS:
+        return None
+    return recorded_as(_with_flag, operation, operands, (kind, Type((), kind.spec.mask)))

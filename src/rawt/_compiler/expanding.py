@@ -23,15 +23,11 @@ from rawt._program.running.inlining import Types, rewritten
 from rawt._program.tracing.recording import Recording
 
 HAS_LLVM = find_spec("llvmlite") is not None
-MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
+_MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
 _SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
 _THIN = 4  # rows or columns; with so few, a product only has to read its other operand
-_MOST_GROWTH, _SMALL_TEMPORARY = (
-    4,
-    2**20,
-)  # of a definition's temporaries, over the node's own arrays
-
-_FEW = 256  # elements
+_MOST_GROWTH = 4  # of a definition's temporaries, over the node's own arrays
+_SMALL_TEMPORARY, _SMALL_TARGET = 2**20, 2**10  # elements, of which any growth does no harm
 _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
@@ -41,16 +37,18 @@ def heeds_errors(errstate: Iterable[tuple[str, object]] | None) -> bool:
     return any(action not in ("ignore", "warn") for _, action in errstate or ())
 
 
-def is_allowed(operation: Operation) -> bool:
-    return dict(operation.settings)["native_kernels"] and not heeds_errors(operation.errstate)
-
-
 def _is_plain(kind: Type) -> bool:
     spec = kind.spec
     has_code = spec.dtype is not float16 or engine.has_feature("f16c") or engine.has_feature("neon")
     has_code &= spec.dtype is not bfloat16 or HAS_BFLOAT16
     is_on_cpu = spec.memory.is_lazy or spec.backend.device_type(spec.device) == "cpu"
     return 0 < kind.size < 2**62 and is_on_cpu and has_code
+
+
+def is_allowed(operation: Operation, types: Types) -> bool:
+    """By the settings that it was recorded under, and by the types of its arrays."""
+    is_wanted = dict(operation.settings)["native_kernels"] and not heeds_errors(operation.errstate)
+    return is_wanted and all(map(_is_plain, types))
 
 
 def _suits_product(left: Type, right: Type) -> bool:
@@ -63,13 +61,8 @@ def _suits_product(left: Type, right: Type) -> bool:
 
 
 def _suits_rule(name: str, operands: Types, types: Types) -> bool:
-    kind = (
-        "c"
-        if any(x.spec.dtype.kind == "c" for x in (*operands, *types))
-        else operands[-1].spec.dtype.kind
-        if operands
-        else ""
-    )
+    kinds = [x.spec.dtype.kind for x in (*types, *operands)]
+    kind = "c" if "c" in kinds else "".join(kinds[-1:])
     if name == "matmul":
         return _suits_product(*operands)
     if name.startswith("rawt.convolve"):  # PyTorch has its own
@@ -92,9 +85,8 @@ def recorded_as(
         return None
     try:
         with Recording("jit", is_kept=True) as recording, recording.entered():
-            program = Step(operation, list(map(recording.input, operands)), types).definition(
-                define
-            )
+            step = Step(operation, list(map(recording.input, operands)), types)
+            program = step.definition(define)
     except TraceError:
         return None
     return program if program.outputs else None
@@ -119,9 +111,8 @@ def _definition(operation: Operation, operands: Types, types: Types) -> Program 
         return None
     program = _contracted(program) if name.removeprefix("rawt.") in _POLYNOMIALS else program
     sizes = [kind.size for kind in (*operands, *types)]
-    if operation.storage is Storage.OVERWRITES and sizes[0] > _MOST_GROWTH * max(
-        [*sizes[1:-1], _FEW]
-    ):
+    most_written = max(_MOST_GROWTH * max(sizes[1:-1], default=0), _SMALL_TARGET)
+    if operation.storage is Storage.OVERWRITES and sizes[0] > most_written:
         return None  # its definition may go through all that it writes a few elements of
     room = max(_MOST_GROWTH * sum(sizes), _SMALL_TEMPORARY)
     return program if all(kind.size <= room for kind in program.types) else None
@@ -134,31 +125,28 @@ def _defined_weight(operation: Operation, operands: Types, types: Types) -> int 
     return None if definition is None else weight_of(definition)
 
 
-def _weight(operation: Operation, operands: Types, types: Types) -> int | None:
-    name = operation.primitive.name
-    if not is_allowed(operation) or not all(map(_is_plain, (*operands, *types))):
+def weight(program: Program, node: Node) -> int | None:
+    """The number of basic nodes that it comes to. None if it cannot be compiled."""
+    operation, name = node.operation, node.operation.primitive.name
+    operands, types = (tuple([program.types[slot] for slot in x]) for x in node[1:])
+    if not is_allowed(operation, (*operands, *types)):
         return None
     if not has_rule(name):
         return _defined_weight(operation, operands, types) if _define(operation) else None
-    weights = list(map(weight_of, operation.programs))
-    return None if None in weights or not _suits_rule(name, operands, types) else 1 + sum(weights)  # type: ignore[arg-type]
-
-
-def _signature(program: Program, node: Node) -> tuple[Operation, Types, Types]:
-    operands, types = (tuple([program.types[slot] for slot in x]) for x in node[1:])
-    return node.operation, operands, types
+    weights = [inner for inner in map(weight_of, operation.programs) if inner is not None]
+    is_whole = len(weights) == len(operation.programs) and _suits_rule(name, operands, types)
+    return 1 + sum(weights) if is_whole else None
 
 
 def takes(program: Program, node: Node) -> bool:
-    return _weight(*_signature(program, node)) is not None
+    return weight(program, node) is not None
 
 
 def weight_of(program: Program) -> int | None:
-    """The number of basic nodes that it comes to. None if it cannot be compiled."""
     total = 0
     for node in program.nodes:
-        weight = _weight(*_signature(program, node))
-        if weight is None or (total := total + weight) > MOST_NODES:
+        own = weight(program, node)
+        if own is None or (total := total + own) > _MOST_NODES:
             return None
     return total
 

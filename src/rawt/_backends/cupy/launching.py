@@ -103,7 +103,7 @@ def _launch(statement: str, operands: Sequence[Operand], shape: Shape) -> None:
 
 
 def program_for(
-    outputs: Sequence[Operand], calls: list[Call[Operand]], inputs: list[Operand]
+    outputs: Sequence[Operand], calls: list[Call[Any]], inputs: Sequence[Operand]
 ) -> Program:
     return program_of(inputs, calls, outputs, [Type((), x.type.spec) for x in inputs])
 

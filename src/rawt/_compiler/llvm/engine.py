@@ -64,6 +64,15 @@ def _target(name: str, features: str) -> Any:
     return _llvm().Target.from_default_triple().create_target_machine(name, features, jit=True)
 
 
+@cache
+def _passes() -> Any:
+    """One serves all modules, as llvmlite never frees it."""
+    passes = _llvm().ModulePassManager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    return passes
+
+
 def _object_code(text: str) -> bytes:
     """The module has a context of its own, so that LLVM keeps nothing of it."""
     llvm, target = _llvm(), _target(*processor())
@@ -72,11 +81,8 @@ def _object_code(text: str) -> bytes:
         with (
             llvm.PipelineTuningOptions(1) as options,
             llvm.create_pass_builder(target, options) as builder,
-            llvm.ModulePassManager() as passes,
         ):
-            for name in _PASSES:
-                getattr(passes, f"add_{name}_pass")()
-            passes.run(module, builder)
+            _passes().run(module, builder)
         return bytes(target.emit_object(module))
 
 

@@ -17,7 +17,7 @@ from rawt.ops.random._threefry import ROTATIONS, Key, injections, is_known, rand
 
 _WORD = 2**32
 _FEW_BLOCKS = 128
-_LEAST_COMPILED = 2**15  # blocks
+_LEAST_COMPILED = 2**14  # blocks. A large draw is cut into parts of at least so many
 
 
 def _side_by_side(key: Key, start: int, stop: int) -> tuple[Array, Array]:
