@@ -5,11 +5,14 @@ from __future__ import annotations
 import platform
 import sys
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 
 import array_api_compat
 
 import rawt
+from rawt._compiler.expanding import HAS_LLVM
+from rawt._compiler.llvm.engine import processor
 from rawt._core.libraries import KNOWN, backend_named
 
 
@@ -27,6 +30,19 @@ def _self_check() -> None:
     for name, (result, expected) in checks.items():
         if result.tolist() != expected:
             raise AssertionError(f"{name} gave {result.tolist()}, not {expected}")
+
+
+def _report_compiler() -> bool:
+    if not HAS_LLVM:
+        print("compiler: not installed; the extra rawt[jit] has it")
+        return True
+    with rawt.config(backend="numpy"):
+        total = rawt.jit(lambda x: (x * x).sum())(rawt.arange(10**5)).item()
+    is_right = total == sum(n * n for n in range(10**5))
+    print(
+        f"compiler: llvmlite {version('llvmlite')} for {processor()[0]}: {'ok' if is_right else 'FAILED'}"
+    )
+    return is_right
 
 
 def _report(name: str) -> bool:
@@ -53,7 +69,7 @@ def main() -> int:
     print(f"rawt {rawt.__version__}, array-api-compat {array_api_compat.__version__}")
     print(f"Python {platform.python_version()} on {platform.platform()}")
     failures = [name for name in KNOWN if not _report(name)]
-    return 1 if failures else 0
+    return 0 if _report_compiler() and not failures else 1
 
 
 if __name__ == "__main__":

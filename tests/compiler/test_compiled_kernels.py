@@ -134,6 +134,14 @@ def test_convolutions_and_their_gradients(shape, kernel, options, channels_last,
     assert y.flags.c_contiguous and machine_code
 
 
+def test_long_sums_of_products_keep_their_digits():
+    x, kernel = np.full((40, 1, 300, 300), 0.1, np.float32), np.ones((8, 1, 1, 2), np.float32)
+    slopes = rawt.jit(rawt.grad(lambda kernel, x: x.conv2d(kernel).sum()))(kernel, x)
+    np.testing.assert_allclose(slopes, 40 * 300 * 299 * 0.1, 1e-4)
+    rows = x.reshape(9, -1)
+    np.testing.assert_allclose(rawt.jit(lambda x: x @ x[0] + 1)(rows), 4001, 1e-4)
+
+
 def test_the_first_maximum_of_a_window_gets_its_gradient():
     x = normal(2, 3, 8, 18).round()
     x[0, 0, 1, 1] = np.nan

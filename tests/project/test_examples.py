@@ -274,7 +274,7 @@ def test_fine_tune_says_what_is_wrong_with_a_file(
 
 def test_the_report_for_bug_reports():
     done = run("-m", "rawt")
-    for name in ("numpy", "torch", "jax", "dask"):
+    for name in ("numpy", "torch", "jax", "dask", "compiler"):
         assert any(
             line.startswith(name) and line.endswith(": ok") for line in done.stdout.splitlines()
         )

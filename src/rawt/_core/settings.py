@@ -27,7 +27,7 @@ def set_defaults(
             resets the device.
         default_float: the dtype of Python floats and of integers that become floats. At first it
             is unset, and precision follows the data. "auto" unsets it again.
-        native_kernels: False runs only the ops' generic definitions.
+        native_kernels: False runs only the ops' generic definitions, and no machine code.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
             usable cores. It is 1 inside a Dask task.
@@ -59,7 +59,7 @@ def config(
             resets the device.
         default_float: the dtype of Python floats and of integers that become floats. At first it
             is unset, and precision follows the data. "auto" unsets it again.
-        native_kernels: False runs only the ops' generic definitions.
+        native_kernels: False runs only the ops' generic definitions, and no machine code.
         check_values: False skips the checks that read data, such as for indices out of range.
         threads: the most that rawt itself computes on; at first `OMP_NUM_THREADS`, or else the
             usable cores. It is 1 inside a Dask task.

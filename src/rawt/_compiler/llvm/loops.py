@@ -18,7 +18,7 @@ from rawt._dtypes import float64, int32, int64, uint32, uint64
 
 Number = Value | int
 Point = dict[int, tuple[Value | None, int]]  # each counter, as a value plus a number
-_RUN = 32  # so many terms are added in their own dtype, and such totals in float64
+_RUN, _PRODUCT_RUN = 32, 2560  # terms that are added in their own dtype, before one in float64
 _MOST_INLINED = 8  # calls of elementary functions in one step
 
 
@@ -27,6 +27,7 @@ class _Steps(NamedTuple):
 
     points: list[Point]
     mask: Value | None = None  # of the lanes that are within the loop's range
+    is_square: bool = False  # whether they go along both sides of a square to be turned
 
     def times(self, counter: int, places: Sequence[tuple[Value | None, int]]) -> _Steps:
         return self._replace(points=[x | {counter: y} for x, y in product(self.points, places)])
@@ -37,6 +38,10 @@ def _identity(code: Code, put: Put, is_running: bool) -> Value:
     if name in ("maximum", "minimum"):
         return code.number(_dtypes.extremes(dtype)[name == "minimum"], dtype)
     return code.number(name in ("multiply", "logical_and") or (-0.0 if is_running else 0), dtype)
+
+
+def _is_sum(put: Put) -> bool:
+    return put.combine == "add" and put.place.dtype.kind == "f"
 
 
 def _combined(put: Put, total: Value, term: Value) -> Value:
@@ -60,7 +65,7 @@ class NestWriter:
     ) -> None:
         """A `span` is the part of the `tile` counter to go through: at most so many `rows`."""
         self.code, self.nest, self.pointers, self.span, self.rows = code, nest, pointers, span, rows
-        self._is_square = False  # the steps being written make one
+        self._is_across = nest.vector is not None and nest.reduced[nest.vector]
         self.totals = [put for put in nest.puts if put.combine]
 
     def write(self) -> None:
@@ -98,16 +103,14 @@ class NestWriter:
         size, width = nest.sizes[counter], nest.width(counter)
         rows = self.rows if self.span and counter == nest.tile else size
         is_even = not (size % width or rows % width or counter in nest.limits)
-        if counter not in (nest.vector, nest.turned) and width == size and type(stop) is int:
-            inner(steps.times(counter, [(None, n) for n in range(size)]))
-        elif counter == nest.turned:
-            end = stop if is_even else stop - (stop - start & width - 1)
-            for self._is_square, first, last in [(True, start, end), (False, end, stop)][
-                : 2 - is_even
-            ]:
-                count = width if self._is_square else 1
+        end = stop if is_even else stop - (stop - start & width - 1)  # for a power of two
+        if counter == nest.turned:
+            for first, last, count in [(start, end, width), *[(end, stop, 1)] * (not is_even)]:
                 with code.loop(first, last, count) as now:
-                    inner(steps.times(counter, [(now, n) for n in range(count)]))
+                    row = steps.times(counter, [(now, n) for n in range(count)])
+                    inner(row._replace(is_square=count > 1))
+        elif counter != nest.vector and width == size and type(stop) is int:
+            inner(steps.times(counter, [(None, n) for n in range(size)]))
         elif counter != nest.vector:
             with code.loop(start, stop, width) as now:
                 # Steps beyond the end repeat the last one.
@@ -117,7 +120,6 @@ class NestWriter:
                 ]
                 inner(steps.times(counter, [(now, 0), *later]))
         else:
-            end = stop if is_even else stop - (stop - start & width - 1)
             if min(size, rows) >= width:
                 with code.loop(start, end, width) as now:
                     inner(steps.times(counter, [(now, 0)]))
@@ -126,30 +128,36 @@ class NestWriter:
                     mask = code.numbers(range(width), int32) < cast(code.index(stop - end), int32)
                     inner(steps.times(counter, [(code.index(end), 0)])._replace(mask=mask))
 
+    def _terms(self, counters: list[int]) -> int:
+        """That go into one lane of a total, from these loops."""
+        nest = self.nest
+        return prod(-(-nest.sizes[k] // (nest.lanes if k == nest.vector else 1)) for k in counters)
+
     def _totalled(self, steps: _Steps) -> None:
         """Long sums of floats are taken in short runs, whose totals are added in float64."""
         code, nest = self.code, self.nest
-        counters = nest.counters(True)
-        terms = prod(-(-nest.sizes[k] // (nest.lanes if k == nest.vector else 1)) for k in counters)
-        is_long = terms > 2 * _RUN and not nest.is_product and not nest.is_running
+        counters, run = nest.counters(True), _PRODUCT_RUN if nest.is_product else _RUN
+        long = [
+            at
+            for at, k in enumerate(counters)
+            if self._terms(counters[at:]) > 2 * run and k not in nest.copies and not nest.is_running
+        ]
         keys = list(product(range(len(steps.points)), self.totals))
 
         def variable(put: Put, is_wide: bool) -> Variable:
             first = _identity(code, put, nest.is_running).spread(nest.lanes)
             return Variable(cast(first, float64) if is_wide else first)
 
-        def is_sum(put: Put) -> bool:
-            return put.combine == "add" and put.place.dtype.kind == "f"
-
-        running = {(k, put): variable(put, nest.is_running and is_sum(put)) for k, put in keys}
-        wide = {(k, put): variable(put, True) for k, put in keys if is_long and is_sum(put)}
+        running = {(k, put): variable(put, nest.is_running and _is_sum(put)) for k, put in keys}
+        wide = {(k, put): variable(put, True) for k, put in keys if long and _is_sum(put)}
 
         def step(inner: _Steps) -> None:
             self._step(inner, running, len(inner.points) // len(steps.points))
 
         def in_runs(outer: _Steps) -> None:
-            start, stop = self._range(counter := looped[-1], outer)
-            length = _RUN * (nest.lanes if counter == nest.vector else 1)
+            counter, *rest = counters[long[-1] :]
+            start, stop = self._range(counter, outer)
+            length = max(run // self._terms(rest), 1) * nest.width(counter)
             with code.loop(start, stop, length) as first:
                 last = (first + length).at_most(stop)
                 self._loop(counter, first, last, outer, lambda x: self._loops(rest, x, step))
@@ -157,22 +165,12 @@ class NestWriter:
                     total.set(_combined(key[1], total.get(), running[key].get()))
                     running[key].set(0)
 
-        looped = [k for k in counters if nest.copies.get(k, 1) < nest.sizes[k]]
-        if wide and looped:
-            rest = counters[counters.index(looped[-1]) + 1 :]
-            self._loops(counters[: counters.index(looped[-1])], steps, in_runs)
-        else:
-            wide = {}
-            self._loops(counters, steps, step)
+        self._loops(counters[: long[-1]] if wide else counters, steps, in_runs if wide else step)
         results = []
         for (k, put), total in () if nest.is_running else (running | wide).items():
-            is_across = nest.vector is not None and nest.reduced[nest.vector]
-            value = cast(
-                _across_lanes(put, total.get()) if is_across else total.get(), put.place.dtype
-            )
-            results.append(
-                (self._place(put.place, steps.points[k], [], steps.mask, value.lanes), value)
-            )
+            value = _across_lanes(put, total.get()) if self._is_across else total.get()
+            place = self._place(put.place, steps.points[k], [], steps.mask, value.lanes)
+            results.append((place, cast(value, put.place.dtype)))
         access.store(results)
 
     def _step(
@@ -185,9 +183,8 @@ class NestWriter:
         code, nest, mask = self.code, self.nest, steps.mask
         calls = sum(cost_of(expr.op) > 5 for expr in nest.exprs) * len(steps.points)
         code.inlines = mask is None and calls <= _MOST_INLINED and nest.steps > 256
-        is_across = nest.vector is not None and nest.reduced[nest.vector]
         stores = []
-        found = [self._values(point, mask) for point in steps.points]
+        found = [self._values(point, steps) for point in steps.points]
         for number, (point, values) in enumerate(zip(steps.points, found)):
             for put in nest.puts:
                 value = values[put.value]
@@ -195,20 +192,22 @@ class NestWriter:
                     assert totals is not None
                     total = totals[number // terms, put]
                     value = _combined(put, total.get(), value)
-                    total.set(mask.choose(value, total.get()) if mask and is_across else value)
+                    total.set(
+                        mask.choose(value, total.get()) if mask and self._is_across else value
+                    )
                 if nest.is_running or not put.combine:
                     place = self._place(put.place, point, values, mask, nest.lanes)
                     stores.append((place, cast(value, put.place.dtype) if put.combine else value))
         access.store(stores)
 
-    def _values(self, point: Point, mask: Value | None) -> list[Value]:
-        code, values = self.code, []  # type: ignore[var-annotated]
+    def _values(self, point: Point, steps: _Steps) -> list[Value]:
+        values: list[Value] = []
         for expr in self.nest.exprs:
             operands = [values[number] for number in expr.operands]
             if expr.op == "constant":
-                value = constant(code, expr.data, expr.dtype)
+                value = constant(self.code, expr.data, expr.dtype)
             elif expr.op == "load":
-                value = self._load(expr, point, values, mask)
+                value = self._load(expr, point, values, steps)
             elif expr.at is not None:
                 value = self._counted(expr, expr.at, point)
             elif expr.op == "pick":
@@ -223,21 +222,16 @@ class NestWriter:
             values.append(value)
         return values
 
-    def _load(self, expr: Expr, point: Point, values: list[Value], mask: Value | None) -> Any:
-        nest = self.nest
-        place, at = self._place(expr, point, values, mask, nest.lanes), expr.at or ZERO
-        is_plain = place.mask is None and place.start.lanes == 1 and expr.dtype.kind != "c"
-        if (
-            is_plain
-            and self._is_square
-            and at.step(nest.turned) == 1
-            and abs(place.stride) > 1
-            and len(expr.operands) == 1
-        ):
-            row = point[nest.turned or 0][1]
-            return access.load_square(place._replace(offset=place.offset - row))[row]
-        if is_plain and place.stride == 1 and crosses_far_rows(nest, at):
-            access.prefetch(place)
+    def _load(self, expr: Expr, point: Point, values: list[Value], steps: _Steps) -> Any:
+        nest, at = self.nest, expr.at or ZERO
+        place = self._place(expr, point, values, steps.mask, nest.lanes)
+        if place.mask is None and place.start.lanes == 1 and expr.dtype.kind != "c":
+            is_turned = steps.is_square and at.step(nest.turned) == 1 and len(expr.operands) == 1
+            if is_turned and abs(place.stride) > 1:
+                row = point[nest.turned or 0][1]
+                return access.load_square(place._replace(offset=place.offset - row))[row]
+            if place.stride == 1 and crosses_far_rows(nest, at):
+                access.prefetch(place)
         return access.load(place)
 
     def _value(self, at: Affine, point: Point) -> tuple[Value, int]:
