@@ -38,10 +38,9 @@ def _report_compiler() -> bool:
         return True
     with rawt.config(backend="numpy"):
         total = rawt.jit(lambda x: (x * x).sum())(rawt.arange(10**5)).item()
-    is_right = total == sum(n * n for n in range(10**5))
-    print(
-        f"compiler: llvmlite {version('llvmlite')} for {processor()[0]}: {'ok' if is_right else 'FAILED'}"
-    )
+    is_right: bool = total == sum(n * n for n in range(10**5))
+    label = f"compiler: llvmlite {version('llvmlite')} for {processor()[0]}"
+    print(f"{label}: {'ok' if is_right else 'FAILED'}")
     return is_right
 
 

@@ -94,12 +94,34 @@ def test_small_factorisations(shape, machine_code):
     got = rawt.jit(lambda *x: all_of(rawt.linalg, *x))(a, b, definite)
     for one, wanted in zip(got, all_of(np.linalg, a, b, definite)):
         np.testing.assert_allclose(one, wanted, 1e-9, 1e-12)
-    assert len(machine_code) == 1 if len(shape) == 2 else machine_code
+    assert machine_code
     for name, arguments in [("solve", (b,)), ("inv", ()), ("cholesky", ())]:
         definite[..., -1, :] = definite[..., -1] = 0
         with pytest.raises(rawt.LinAlgError, match=f"{name}: a matrix"):
             rawt.jit(getattr(rawt.linalg, name))(definite, *arguments)
     assert not rawt.jit(rawt.linalg.det)(definite).any()
+
+
+@pytest.mark.rawt_backends("numpy", "torch")
+def test_the_library_judges_a_matrix_that_is_nearly_singular(backend, machine_code):
+    def outcome(function, a):
+        try:
+            return function(a).to_numpy()
+        except rawt.LinAlgError as error:
+            return str(error)
+
+    rows = np.random.default_rng(0).integers(1, 9, (25, 2, 3)).astype(float)
+    singular = [np.arange(1.0, 10).reshape(3, 3), *(np.stack([a, b, a + b]) for a, b in rows)]
+    for op in (rawt.linalg.inv, rawt.linalg.det, lambda a: rawt.linalg.cholesky(a @ a.T)):
+        jitted = rawt.jit(function := lambda a, op=op: op(a + 0) * 2)
+        for a in map(backend.tensor, singular):
+            np.testing.assert_equal(outcome(jitted, a), outcome(function, a))
+    assert machine_code
+
+
+def test_a_complex_exponential_whose_modulus_alone_overflows():
+    z = np.full(9, 89 + 0.8j, np.complex64)
+    np.testing.assert_allclose(rawt.jit(rawt.exp)(z), np.exp(z.astype(complex)), 1e-6)
 
 
 CONVOLUTIONS = [

@@ -168,6 +168,8 @@ def test_errors_that_numpy_is_told_to_raise_are_raised(machine_code):
         run(np.zeros(9))
     with pytest.raises(FloatingPointError):
         rawt.jit(inside)(np.zeros(9))
+    with pytest.raises(FloatingPointError), np.errstate(all="raise"):
+        rawt.linear(np.full(300, 1e37, "f4"), np.full((300, 300), 6e4, "f2"))
 
 
 def test_any_layout_is_taken_and_few_are_compiled(machine_code):

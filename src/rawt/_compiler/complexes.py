@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from math import inf
 
 from rawt._compiler.block import Block
 from rawt._compiler.fields import Field, constant
@@ -70,16 +69,11 @@ def _divide(on: Real, z: Parts, w: Parts) -> Parts:
 def _exp(on: Real, z: Parts) -> Parts:
     """Where the angle is not finite, only a real part of -inf or inf gives anything but NaN."""
     rise, angle = z
-    size, is_lost = on("exp", rise), on("logical_not", on("isfinite", angle))
-    is_gone = on("logical_and", is_lost, on("equal", rise, -inf))
-    real = on(
-        "where",
-        on("logical_and", is_lost, on("isinf", rise)),
-        size,
-        on("multiply", size, on("cos", angle)),
-    )
-    imag = on("where", is_gone, size, on("multiply", size, on("sin", angle)))
-    return real, on("where", on("equal", angle, 0), angle, imag)
+    root = on("exp", on("multiply", rise, 0.5))  # the modulus may overflow although no part does
+    real, imag = (on("multiply", on("multiply", root, on(x, angle)), root) for x in ("cos", "sin"))
+    is_lost = on("logical_and", on("isinf", rise), on("logical_not", on("isfinite", angle)))
+    imag = on("where", on("logical_and", is_lost, on("less", rise, 0)), root, imag)
+    return on("where", is_lost, root, real), on("where", on("equal", angle, 0), angle, imag)
 
 
 def _each(name: str, on: Real, *operands: Parts) -> Parts:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rawt._compiler.executable import Executable
-from rawt._compiler.expanding import HAS_LLVM, weight_of
+from rawt._compiler.expanding import HAS_LLVM, heeds_errors, weight_of
 from rawt._config import of_kernels
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
@@ -59,7 +59,9 @@ def called(
 ) -> list[Array] | None:
     """`function(spec, *arrays, *options)`, compiled for these shapes. An array may be None."""
     kinds = tuple([None if x is None else (x.shape, x.dtype) for x in arrays])
-    code = _executable(function, spec, kinds, options, of_kernels()) if HAS_LLVM else None
+    if not HAS_LLVM or heeds_errors(np.geterr().items()):
+        return None
+    code = _executable(function, spec, kinds, options, of_kernels())
     return code.run(*[x for x in arrays if x is not None], results=results) if code else None
 
 

@@ -17,6 +17,7 @@ from rawt._compiler.llvm import engine, runtime
 from rawt._compiler.llvm.entry import Entry
 from rawt._compiler.llvm.pool import pool
 from rawt._compiler.lowering import Lowered
+from rawt._compiler.solvers import Doubt
 from rawt._compiler.storage import LINE, Storage
 from rawt._core.scheduling.threads import thread_limit
 from rawt._program.form import Program, Type
@@ -133,6 +134,12 @@ class Executable:
         outputs = plan.run(arrays, results)
         assert outputs is not None, "an array does not have the shape that was recorded"
         return outputs
+
+    def attempt(self, *inputs: Array) -> list[Array] | None:
+        try:
+            return self.run(*inputs)
+        except Doubt:
+            return None
 
 
 _alive: WeakValueDictionary[object, Executable] = WeakValueDictionary()

@@ -13,11 +13,14 @@ from rawt._compiler.definitions import DEFINITIONS
 from rawt._compiler.llvm import engine
 from rawt._compiler.llvm.operations import OPERATIONS
 from rawt._compiler.lowering import has_rule
+from rawt._compiler.nests import SHORT
+from rawt._compiler.solvers import Doubt
 from rawt._core.primitives import ELEMENTWISE
 from rawt._dtypes import HAS_BFLOAT16, bfloat16, float16
 from rawt._errors import TraceError
+from rawt._program.arguments import fixed_value
 from rawt._program.form import Node, Operation, Primitive, Program, Storage, Type
-from rawt._program.primitives import STANDARD
+from rawt._program.primitives import GUARD, STANDARD
 from rawt._program.rewriting import Step
 from rawt._program.running.inlining import Types, rewritten
 from rawt._program.tracing.recording import Recording
@@ -125,6 +128,13 @@ def _defined_weight(operation: Operation, operands: Types, types: Types) -> int 
     return None if definition is None else weight_of(definition)
 
 
+def _copies(types: Types) -> int:
+    """A node on a batch of tiny arrays takes more code, as their axes are written out."""
+    shape = max((kind.shape for kind in types), key=prod, default=())
+    short = prod(size for size in shape if size <= SHORT)
+    return min(short, SHORT) if prod(shape) > SHORT * short else 1
+
+
 def weight(program: Program, node: Node) -> int | None:
     """The number of basic nodes that it comes to. None if it cannot be compiled."""
     operation, name = node.operation, node.operation.primitive.name
@@ -135,7 +145,7 @@ def weight(program: Program, node: Node) -> int | None:
         return _defined_weight(operation, operands, types) if _define(operation) else None
     weights = [inner for inner in map(weight_of, operation.programs) if inner is not None]
     is_whole = len(weights) == len(operation.programs) and _suits_rule(name, operands, types)
-    return 1 + sum(weights) if is_whole else None
+    return _copies((*operands, *types)) + sum(weights) if is_whole else None
 
 
 def takes(program: Program, node: Node) -> bool:
@@ -149,6 +159,13 @@ def weight_of(program: Program) -> int | None:
         if own is None or (total := total + own) > _MOST_NODES:
             return None
     return total
+
+
+def may_doubt(program: Program) -> bool:
+    """Whether its machine code may give up."""
+    nodes = (node for inner in expanded(program).walk() for node in inner.nodes)
+    checks = (node.operation for node in nodes if node.operation.primitive is GUARD)
+    return any(fixed_value(operation.positional[2]) is Doubt for operation in checks)
 
 
 def _in_its_place(operation: Operation, operands: Types, types: Types) -> Program | None:

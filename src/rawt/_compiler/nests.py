@@ -207,7 +207,7 @@ def _choose_vector(nest: Nest, machine: Machine) -> None:
     if best * nest.steps > _MOST_WRITTEN_OUT or max(nest.sizes, default=0) >= 2 * SHORT:
         for number, size in reversed(list(enumerate(nest.sizes))):
             is_serial = (nest.reduced[number] and _keeps_order(nest)) or _sets_limit(nest, number)
-            if size > SHORT and not is_serial:
+            if size > 2 and not is_serial:
                 lanes = _fitted(natural, size)
                 cost = _step_cost(nest, number, lanes) * -(-size // lanes) / size
                 if cost < best:

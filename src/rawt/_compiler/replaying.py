@@ -9,9 +9,7 @@ import numpy as np
 
 from rawt._compiler.attention import ATTENDED, attempt
 from rawt._compiler.executable import Executable, executable
-from rawt._compiler.expanding import (
-    heeds_errors,
-)
+from rawt._compiler.expanding import heeds_errors, may_doubt
 from rawt._compiler.regions import Regions, is_worth_compiling
 from rawt._program.arguments import Placing, same_spec
 from rawt._program.form import Operation, Program, Type
@@ -72,10 +70,24 @@ class Compiling(Replay):
 
     def on_compiled(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
+        if may_doubt(body):
+            return self._attempted(body, task)
         wanted = {*Buffers(body).written_inputs}
         wanted |= {x for x, kind in enumerate(body.input_types) if kind.nbytes > SMALL_BYTES}
         donated = [x for x in sorted(wanted) if task.spent[x] and task.apart[x]]
         return self._launched(executable(body, tuple(donated)), task.operands, task.types)
+
+    def _attempted(self, body: Program, task: Task) -> list[Ref]:
+        """No operand is overwritten, so that the run can still be replayed."""
+        source, operands = self.source, ", ".join(map(self.lent, task.operands))
+        found = source.assigned(f"{source.name(executable(body).attempt)}({operands})")
+        with source.under(f"if {found} is None"):
+            replayed = self.called(self.another().function(body), task)
+        with source.under("else"):
+            source.add(f"[{', '.join(x.code for x in replayed)}] = {found}")
+            made = list(map(self.taken_back, replayed))
+        source.add(f"{found} = None")
+        return made
 
     def node(self, task: Task) -> list[Ref]:
         is_tried = (

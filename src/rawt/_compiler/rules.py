@@ -11,6 +11,7 @@ from rawt._compiler import complexes, fields
 from rawt._compiler.block import Block
 from rawt._compiler.elements import ZERO, Affine, Index, counter, identity
 from rawt._compiler.fields import Field, Pick, Read, Stored, constant, dense
+from rawt._compiler.nests import SHORT
 from rawt._compiler.statements import Fence, Store
 from rawt._core.primitives import ELEMENTWISE
 from rawt._core.summing import axes_of
@@ -21,7 +22,6 @@ from rawt._typing import Shape
 from rawt.ops._shared.scatter import FOLDS
 from rawt.shapes._basic import replaced
 
-_SHORT = 4  # up to so many terms of a total are written out as elementwise steps
 _MOST_OVERLAID = 3  # pieces of a concatenation that its reader may choose between
 _PACKED_ROWS = 48  # from here a product gains by a row-major copy of its right operand
 
@@ -253,7 +253,7 @@ def _scattered(call: Call) -> Field:
 def total(block: Block, combine: str, x: Field, axes: Shape) -> Field:
     """The axes are kept. A few terms are added where they are needed, so that they can be fused."""
     long = [axis for axis in axes if x.shape[axis] > 1]
-    if len(long) != 1 or x.shape[long[0]] > _SHORT:
+    if len(long) != 1 or x.shape[long[0]] > SHORT:
         return block.reduced(combine, x, axes)
     shape = replaced(x.shape, long[0], 1)
 
@@ -298,7 +298,7 @@ def _product(call: Call) -> Field:
     block, (left, right) = call.block, call.operands
     left = left if len(left.shape) > 1 else at_key(block, left, (None,))
     right = right if len(right.shape) > 1 else at_key(block, right, (slice(None), None))
-    if left.shape[-2] >= _PACKED_ROWS and right.shape[-1] > _SHORT and right.strides[-1] != 1:
+    if left.shape[-2] >= _PACKED_ROWS and right.shape[-1] > SHORT and right.strides[-1] != 1:
         right = block.stored(block.add(fields.relaid(right)))
     # The axes are (..., rows, depth, columns).
     left = at_key(block, left, (*[slice(None)] * len(left.shape), None))

@@ -1,6 +1,7 @@
 """Factorisations of small matrices in basic nodes, so that a loop that has them can be compiled.
 
 As in NumPy, they work in float64. A step takes a whole matrix, whose other rows it leaves alone.
+Whether a matrix counts as singular can depend on rounding, so LAPACK judges any that is nearly so.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 from math import inf, prod
 
-from rawt._core.linalg_errors import singular
 from rawt._core.spec import Spec
 from rawt._program.rewriting import scanned
 from rawt._program.tracing.tracer import indexed
@@ -19,8 +19,18 @@ from rawt.shapes._basic import broadcast, replaced
 
 _MOST_ROWS = 24  # beyond it LAPACK's call takes less time than its work
 _WRITTEN_OUT = 4  # rows, up to which the steps are not a loop
+_NOISE = 2.0**-40  # of a pivot over its column, which rounding could have left in place of 0
 
 Step = Callable[[Spec, Array, list[Array]], list[Array]]
+
+
+class Doubt(Exception):
+    """A check whose failure has the library's own functions run in place of the machine code."""
+
+
+def _if_clear(spec: Spec, x: Array, pivots: Array, sizes: Array) -> Array:
+    is_clear = (spec.xp.abs(pivots) > sizes * _NOISE) & spec.xp.isfinite(pivots)
+    return spec.tracing.guard(x, ~is_clear, Doubt())
 
 
 def _is_small(shape: tuple[int, ...]) -> bool:
@@ -56,17 +66,19 @@ def _eliminate(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
     pivot = xp.argmax(sizes, axis=axis)[..., None]
     top = xp.max(xp.where(rows == pivot, m, spec.constant(-inf)), axis=axis, keepdims=True)
     m = xp.where(rows == pivot, _line(m, -2, k), m)
-    peak = _line(top, -1, k)
-    factors = xp.where(peak == 0, spec.constant(0), _line(m, -1, k) / peak)
+    factors = _line(m, -1, k) / _line(top, -1, k)
     m = xp.where(rows > k, m - factors * top, xp.where(rows == k, top, m))
     return [m, xp.where(pivot == k, sign, -sign)]
 
 
 def _triangle(spec: Spec, m: Array) -> tuple[Array, Array, Array]:
     """With its pivots, and the sign of the rows' order. Below the diagonal it means nothing."""
-    wide = spec.widest
-    m, sign = _stepped(_eliminate, wide, [wide.cast(m), wide.full((*m.shape[:-2], 1, 1), 1)])
-    return m, spec.xp.linalg.diagonal(m, offset=0), sign[..., 0, 0]
+    wide, size = spec.widest, m.shape[-2]
+    xp, given = wide.xp, wide.cast(m)
+    m, sign = _stepped(_eliminate, wide, [given, wide.full((*m.shape[:-2], 1, 1), 1)])
+    pivots = xp.linalg.diagonal(m, offset=0)
+    sizes = xp.max(xp.abs(given[..., :size]), axis=m.ndim - 2)
+    return m, _if_clear(wide, pivots, pivots, sizes), sign[..., 0, 0]
 
 
 def _substitute(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
@@ -76,47 +88,44 @@ def _substitute(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
     return [xp.where(rows < k, x - column * known, xp.where(rows == k, known, x)), upper]
 
 
-def solve(spec: Spec, a: Array, b: Array, op: str = "solve") -> Array | None:
+def solve(spec: Spec, a: Array, b: Array) -> Array | None:
     size, batch = a.shape[-1], a.shape[:-2]
-    if broadcast(op, batch, b.shape[:-2]) != batch or b.shape[-1] > 2 * _MOST_ROWS:
+    if broadcast("solve", batch, b.shape[:-2]) != batch or b.shape[-1] > 2 * _MOST_ROWS:
         return None
     both = spec.xp.concat([a, stretched(spec, b, (*batch, *b.shape[-2:]))], axis=a.ndim - 1)
-    m, pivots, _ = _triangle(spec, both)
+    m, _, _ = _triangle(spec, both)
     x, _ = _stepped(_substitute, spec.widest, [m[..., size:], m[..., :size]], True)
-    return spec.tracing.guard(spec.cast(x), pivots == 0, singular(op, a.shape))
+    return spec.cast(x)
 
 
 def inv(spec: Spec, a: Array) -> Array | None:
-    return solve(spec, a, spec.cast(_rows(spec, a) == _rows(spec, a)[:, 0]), "inv")
+    return solve(spec, a, spec.cast(_rows(spec, a) == _rows(spec, a)[:, 0]))
 
 
 def slogdet(spec: Spec, a: Array) -> tuple[Array, Array]:
     (_, pivots, sign), xp, last = _triangle(spec, a), spec.widest.xp, a.ndim - 2
-    return sign * xp.prod(xp.sign(pivots), axis=last) + 0.0, xp.sum(
-        xp.log(xp.abs(pivots)), axis=last
-    )
+    return sign * xp.prod(xp.sign(pivots), axis=last), xp.sum(xp.log(xp.abs(pivots)), axis=last)
 
 
 def det(spec: Spec, a: Array) -> Array:
     _, pivots, sign = _triangle(spec, a)
-    return sign * spec.widest.xp.prod(pivots, axis=a.ndim - 2) + 0.0
+    return sign * spec.widest.xp.prod(pivots, axis=a.ndim - 2)
 
 
 def _take_root(spec: Spec, k: Array, state: list[Array]) -> list[Array]:
     (m,), xp = state, spec.xp
     rows, column = _rows(spec, m), _line(m, -1, k)
-    pivot = _line(column, -2, k)
-    root = xp.where(pivot <= 0, spec.constant(0), xp.sqrt(pivot))
+    root = xp.sqrt(_line(column, -2, k))
     column = xp.where(rows > k, column / root, xp.where(rows == k, root, spec.constant(0)))
     rest = xp.where(rows[:, 0] > k, m - column * xp.matrix_transpose(column), m)
     return [xp.where(rows[:, 0] == k, column, rest)]
 
 
 def cholesky(spec: Spec, a: Array) -> Array:
-    """It reads the lower triangle. A pivot that is not positive leaves 0 on the diagonal."""
-    (lower,) = _stepped(_take_root, spec.widest, [spec.widest.cast(a)])
-    is_bad = spec.xp.linalg.diagonal(lower, offset=0) == 0
-    return spec.tracing.guard(spec.cast(lower), is_bad, singular("cholesky", a.shape))
+    """It reads the lower triangle."""
+    (lower,) = _stepped(_take_root, spec.widest, [a := spec.widest.cast(a)])
+    roots, sizes = (spec.xp.linalg.diagonal(x, offset=0) for x in (lower, a))
+    return _if_clear(spec.widest, spec.cast(lower), roots * roots, sizes)
 
 
 def _if_small(function: Callable[..., Array], spec: Spec, a: Array, *others: Array) -> Array:
