@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ MOST_INTERLEAVED = 4  # up to this stride, a vector is shuffled out of whole loa
 _MOST_WRITTEN_OUT = 600  # instructions
 _PART = 2**14  # terms of one part of a long total
 _LEAST_PART_ROWS = 32
+_FEW_STEPS = 128
 _LONG_ROW = 256
 _SQUARE = 8
 _UNCACHED = 2**20  # elements
@@ -100,6 +102,26 @@ def crosses_far_rows(nest: Nest, at: Affine) -> bool:
         vector is not None and not nest.reduced[vector] and nest.sizes[vector] >= 8 * nest.lanes
     )
     return is_long and any(map(at.step, nest.counters(True))) and _reach(nest, at) >= _UNCACHED
+
+
+def interior(nest: Nest) -> tuple[range, dict[Expr, bool]] | None:
+    """The longest stretch of the vector's counter that meets no edge of a pad, a shift or a join.
+
+    With the flags that are then the same all along it.
+    """
+    vector = nest.vector or 0
+    size, stretches = nest.sizes[vector], {}
+    for expr in nest.exprs:
+        if expr.op == "inside" and expr.at and expr.at.steps == counter(vector).steps:
+            stretches[expr] = range(-expr.at.offset, expr.data - expr.at.offset)
+    cuts = sorted(
+        {0, size, *(x for own in stretches.values() for x in (own.start, own.stop) if 0 < x < size)}
+    )
+    start, stop = max(pairwise(cuts), key=lambda pair: pair[1] - pair[0])
+    start = -(-start // nest.lanes) * nest.lanes
+    if not stretches or stop - start < nest.lanes:
+        return None
+    return range(start, stop), {expr: start in own for expr, own in stretches.items()}
 
 
 def _part_length(nest: Nest) -> int | None:
@@ -207,7 +229,7 @@ def _choose_vector(nest: Nest, machine: Machine) -> None:
     if best * nest.steps > _MOST_WRITTEN_OUT or max(nest.sizes, default=0) >= 2 * SHORT:
         for number, size in reversed(list(enumerate(nest.sizes))):
             is_serial = (nest.reduced[number] and _keeps_order(nest)) or _sets_limit(nest, number)
-            if size > 2 and not is_serial:
+            if size > (2 if nest.steps > _FEW_STEPS else SHORT) and not is_serial:
                 lanes = _fitted(natural, size)
                 cost = _step_cost(nest, number, lanes) * -(-size // lanes) / size
                 if cost < best:
@@ -267,6 +289,14 @@ def _block_transpose(nest: Nest) -> None:
         nest.copies[along[0]], nest.turned, nest.lanes = _SQUARE, along[0], _SQUARE
 
 
+def _interleave(nest: Nest) -> None:
+    """An elementary function is a long chain of steps, so two vectors go through it together."""
+    calls = sum(cost_of(expr.op) > _LIGHT for expr in nest.exprs)
+    is_long = nest.vector is not None and nest.sizes[nest.vector] >= 8 * nest.lanes
+    if calls and is_long and not nest.copies:
+        nest.lanes *= _widths(nest, 2)[0]
+
+
 def _write_out(nest: Nest) -> None:
     cost, vector = sum(cost_of(expr.op) for expr in nest.exprs) + len(nest.puts), nest.vector
     for number, size in reversed(list(enumerate(nest.sizes))):
@@ -305,6 +335,7 @@ def _arranged(nest: Nest, machine: Machine) -> Nest:
         nest.lanes *= _widths(nest, min(most, nest.sizes[nest.vector] // (2 * nest.lanes) or 1))[0]
     elif nest.vector is not None:
         _block_transpose(nest)
+    _interleave(nest)
     _write_out(nest)
     moved = sum(_reach(nest, x.at) * x.dtype.itemsize for x in nest.accesses)
     nest.nanoseconds = max(nest.nanoseconds, moved / _BYTES_A_NANOSECOND)

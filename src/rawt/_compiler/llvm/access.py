@@ -65,6 +65,8 @@ def _contiguous(place: Place, dtype: DType) -> Value:
     pointer, lanes = place.pointer(), place.lanes
     if place.mask is None:
         return pointer.load(dtype, lanes)
+    if place.mask.lanes == 1:
+        return place.mask.choose(pointer, pointer.code.zeros()).load(dtype, lanes)
     if dtype.itemsize >= machine().least_masked:
         return _masked("load", dtype, pointer, place.flags, None)
     code, is_cut = pointer.code, (~place.flags).any()  # then it takes a lane at a time

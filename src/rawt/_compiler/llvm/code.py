@@ -251,6 +251,11 @@ class Code:
         self._rooms.append(f"{(name := f'%v{next(self._numbers)}')} = alloca {kind}")
         return Value(self, name, POINTER)
 
+    def zeros(self) -> Value:
+        """A pointer to as many as the longest vector has."""
+        self.module.declared["zeros"] = "@zeros = private constant [1024 x i8] zeroinitializer"
+        return Value(self, "@zeros", POINTER)
+
     def number(self, number: Any, dtype: DType = int64, lanes: int = 1) -> Value:
         return Value(self, _literal(number, dtype), dtype).spread(lanes)
 

@@ -12,9 +12,9 @@ from rawt._compiler.elements import ZERO, Affine, Buffer, Expr, cost_of
 from rawt._compiler.llvm import access
 from rawt._compiler.llvm.code import Code, Value, Variable
 from rawt._compiler.llvm.operations import ON_PAIRS, OPERATIONS, cast, constant
-from rawt._compiler.nests import crosses_far_rows
+from rawt._compiler.nests import crosses_far_rows, interior
 from rawt._compiler.statements import Nest, Put
-from rawt._dtypes import float64, int32, int64, uint32, uint64
+from rawt._dtypes import bool_, float64, int32, int64, uint32, uint64
 
 Number = Value | int
 Point = dict[int, tuple[Value | None, int]]  # each counter, as a value plus a number
@@ -27,6 +27,7 @@ class _Steps(NamedTuple):
 
     points: list[Point]
     mask: Value | None = None  # of the lanes that are within the loop's range
+    flags: Mapping[Expr, bool] = {}  # those whose values are known
     is_square: bool = False  # whether they go along both sides of a square to be turned
 
     def times(self, counter: int, places: Sequence[tuple[Value | None, int]]) -> _Steps:
@@ -119,14 +120,41 @@ class NestWriter:
                     for n in range(1, width)
                 ]
                 inner(steps.times(counter, [(now, 0), *later]))
+        elif found := interior(nest):
+            self._around_interior(code.index(start), code.index(stop), steps, inner, *found)
         else:
             if min(size, rows) >= width:
                 with code.loop(start, end, width) as now:
                     inner(steps.times(counter, [(now, 0)]))
             if not is_even:
                 with code.when((code.index(end) < stop) & (code.index(start) < stop)):
-                    mask = code.numbers(range(width), int32) < cast(code.index(stop - end), int32)
-                    inner(steps.times(counter, [(code.index(end), 0)])._replace(mask=mask))
+                    inner(self._cut_short(steps, code.index(end), stop))
+
+    def _cut_short(self, steps: _Steps, now: Value, stop: Number) -> _Steps:
+        lanes = self.nest.lanes
+        count = cast((stop - now).at_most(lanes), int32)
+        mask = self.code.numbers(range(lanes), int32) < count
+        return steps.times(self.nest.vector or 0, [(now, 0)])._replace(mask=mask)
+
+    def _around_interior(
+        self,
+        start: Value,
+        stop: Value,
+        steps: _Steps,
+        inner: Callable[[_Steps], None],
+        stretch: range,
+        flags: dict[Expr, bool],
+    ) -> None:
+        """The interior needs no masks. One more loop takes what lies before it and after it."""
+        code, lanes = self.code, self.nest.lanes
+        first = start.at_least(stretch.start).at_most(stop)
+        end = first + ((stop.at_most(stretch.stop) - first).at_least(0) & -lanes)
+        with code.loop(first, end, lanes) as now:
+            inner(steps.times(self.nest.vector or 0, [(now, 0)])._replace(flags=flags))
+        with code.loop(0, 2) as side:
+            low, high = side.equals(0).choose(start, end), side.equals(0).choose(first, stop)
+            with code.loop(low, high, lanes) as now:
+                inner(self._cut_short(steps, now, high))
 
     def _terms(self, counters: list[int]) -> int:
         """That go into one lane of a total, from these loops."""
@@ -208,6 +236,8 @@ class NestWriter:
                 value = constant(self.code, expr.data, expr.dtype)
             elif expr.op == "load":
                 value = self._load(expr, point, values, steps)
+            elif expr in steps.flags:
+                value = self.code.number(steps.flags[expr], bool_)
             elif expr.at is not None:
                 value = self._counted(expr, expr.at, point)
             elif expr.op == "pick":
