@@ -31,7 +31,8 @@ def heat(u):
 
 @parallel
 def forces(places, masses):
-    result, (xs, ys, zs) = np.empty_like(places), places.T.copy()
+    result = np.empty_like(places)
+    xs, ys, zs = places[:, 0].copy(), places[:, 1].copy(), places[:, 2].copy()
     for i in numba.prange(len(places)):
         along_x = along_y = along_z = f32(0)
         for j in range(len(places)):

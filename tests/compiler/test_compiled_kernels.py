@@ -1,5 +1,7 @@
 """What the compiler has its own way for: sums, products, solvers, convolutions and attention."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -55,6 +57,23 @@ def test_offsets_and_scales_spoil_no_statistic(dtype):
     np.testing.assert_allclose(spread * scales[:, 0], tame.std(1).astype(float), 1e-5)
     wanted = (tame - tame.mean(1, keepdims=True)) / tame.std(1, keepdims=True)
     np.testing.assert_allclose(normed, wanted.astype(float), atol=1e-5)
+
+
+def test_temporaries_in_several_pieces_of_memory(machine_code):
+    def function(xp, x):
+        first, second, third = (xp.cumulative_sum(x * n, axis=0) for n in (1, 2, 3))
+        return first[::-1] * second + third[::-1]
+
+    x = (np.arange(3_000_000) % 3 - 1).reshape(3, -1)
+    np.testing.assert_array_equal(rawt.jit(partial(function, rawt))(x), function(np, x))
+    assert len(machine_code[0].pieces) > 1
+
+
+def test_a_large_eager_batch_norm(machine_code):
+    x, mean, var = normal(3, 5, 400, 400), normal(5), np.arange(1, 6, dtype=np.float32)
+    wanted = F.batch_norm(*map(torch.tensor, (x, mean, var)))
+    np.testing.assert_allclose(rawt.batch_norm(x, mean, var).to_numpy(), wanted, atol=1e-5)
+    assert machine_code
 
 
 def test_a_product_of_floats_is_taken_in_order():
@@ -203,7 +222,7 @@ def test_attention_holds_few_scores():
 
 @pytest.mark.rawt_backends("numpy", "torch")
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "int8"])
-@pytest.mark.parametrize("rows", [(), (3,), (2, 20)])
+@pytest.mark.parametrize("rows", [(), (3,), (2, 20), (70,)])
 def test_narrow_weights_are_not_widened_whole(backend, dtype, rows):
     weight = (normal(3000, 1000) * 20).astype(numpy_dtype(dtype))
     x, bias = normal(*rows, 1000), normal(3000)

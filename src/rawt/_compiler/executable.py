@@ -72,7 +72,7 @@ class _Plan:
         )
         self.makers = list(map(_maker, lowered.results))
         self.threads = min(entry.threads, runtime.MOST_THREADS)
-        self.shared_bytes, self.private_bytes = storage.shared_bytes, storage.private_bytes
+        self.pieces, self.private_bytes = storage.pieces, storage.private_bytes
         is_long = entry.nanoseconds > _LONG_NANOSECONDS
         head = [self.code.address("run"), len(lowered.arrays), is_long, pool.address]
         arrays = [number for x in lowered.arrays for number in _described(x)]
@@ -84,9 +84,9 @@ class _Plan:
         threads = 1 if self.threads == 1 else min(self.threads, thread_limit())
         if threads > 1:
             pool.prepare(threads)
-        size = self.shared_bytes + threads * self.private_bytes
-        memory = np.empty(size + LINE, np.uint8) if size else _NO_MEMORY
-        arrays = (*inputs, *self.constants, *(results or [make() for make in self.makers]), memory)
+        sizes = *self.pieces, threads * self.private_bytes
+        memory = [np.empty(size + LINE, np.uint8) if size else _NO_MEMORY for size in sizes]
+        arrays = (*inputs, *self.constants, *(results or [make() for make in self.makers]), *memory)
         status = self._launch(self._address, arrays, threads)
         if status == 0:
             return [arrays[place] for place in self.outputs]

@@ -29,6 +29,7 @@ HAS_LLVM = find_spec("llvmlite") is not None
 _MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
 _SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
 _THIN = 4  # rows or columns; with so few, a product only has to read its other operand
+_NARROW_ROWS = 64
 _MOST_GROWTH = 4  # of a definition's temporaries, over the node's own arrays
 _SMALL_TEMPORARY, _SMALL_TARGET = 2**20, 2**10  # elements, of which any growth does no harm
 _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
@@ -68,6 +69,8 @@ def _suits_rule(name: str, operands: Types, types: Types) -> bool:
     kind = "c" if "c" in kinds else "".join(kinds[-1:])
     if name == "matmul":
         return _suits_product(*operands)
+    if name == "rawt.narrow_product":  # BLAS would first need the weights widened
+        return prod(operands[0].shape[:-1]) <= _NARROW_ROWS
     if name.startswith("rawt.convolve"):  # PyTorch has its own
         spec = operands[0].spec
         return spec.dtype.kind == "f" and not spec.tracing.takes_gradients

@@ -293,12 +293,13 @@ def any_true(block: Block, flags: Field) -> Field:
     return block.reshaped(total(block, "logical_or", block.cast(flags, bool_), every), ())
 
 
-@rule("matmul")
+@rule("matmul rawt.narrow_product")
 def _product(call: Call) -> Field:
     block, (left, right) = call.block, call.operands
     left = left if len(left.shape) > 1 else at_key(block, left, (None,))
     right = right if len(right.shape) > 1 else at_key(block, right, (slice(None), None))
-    if left.shape[-2] >= _PACKED_ROWS and right.shape[-1] > SHORT and right.strides[-1] != 1:
+    is_turned = right.shape[-1] > SHORT and right.strides[-1] != 1 and right.dtype is left.dtype
+    if is_turned and left.shape[-2] >= _PACKED_ROWS:
         right = block.stored(block.add(fields.relaid(right)))
     # The axes are (..., rows, depth, columns).
     left = at_key(block, left, (*[slice(None)] * len(left.shape), None))

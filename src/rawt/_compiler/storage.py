@@ -1,8 +1,9 @@
-"""Laying out the code's own buffers in one piece of memory, which they use in turn."""
+"""Laying out the code's own buffers in a few pieces of memory, which they use in turn."""
 
 from __future__ import annotations
 
-from itertools import count
+from bisect import bisect
+from itertools import count, pairwise
 from typing import Any
 
 from rawt._compiler.block import SMALL_BYTES
@@ -10,6 +11,7 @@ from rawt._compiler.elements import Buffer
 from rawt._compiler.statements import Group, Loop, Swap, blocks_of, buffers_of, walk
 
 LINE = 64  # bytes of a cache line, at which each buffer starts
+_RECYCLED_BYTES = 2**24  # glibc maps a piece of twice this anew each time, which takes long
 Spans = dict[Buffer, tuple[int, int]]  # the first and the last statement that needs each
 
 
@@ -64,8 +66,18 @@ def _packed(spans: Spans, sizes: dict[Buffer, int]) -> tuple[dict[Buffer, int], 
     return offsets, total
 
 
+def _cuts(offsets: dict[Buffer, int], sizes: dict[Buffer, int]) -> list[int]:
+    """Where pieces of the memory start. No buffer lies across two."""
+    starts, end = [0], 0
+    for buffer, offset in sorted(offsets.items(), key=lambda pair: pair[1]):
+        if offset >= end and offset + sizes[buffer] - starts[-1] > _RECYCLED_BYTES and offset:
+            starts.append(offset)
+        end = max(end, offset + sizes[buffer])
+    return starts
+
+
 class Storage:
-    """The shared buffers come first, and then each thread's room for the tile that it works on."""
+    """Each shared buffer has a piece and an offset. Each thread has room for its own tile too."""
 
     def __init__(self, block: list[Any]) -> None:
         self.private: dict[Buffer, int] = {}
@@ -78,4 +90,10 @@ class Storage:
         spans = _spans(block)
         self.buffers = [x for x in spans if x not in self.private]
         sizes = {x: x.nbytes for x in self.buffers if x.place is None and x.nbytes > SMALL_BYTES}
-        self.shared, self.shared_bytes = _packed(spans, sizes)
+        offsets, total = _packed(spans, sizes)
+        starts = _cuts(offsets, sizes)
+        self.pieces = [end - start for start, end in pairwise([*starts, total])]  # their bytes
+        self.shared = {
+            x: (piece := bisect(starts, offset) - 1, offset - starts[piece])
+            for x, offset in offsets.items()
+        }

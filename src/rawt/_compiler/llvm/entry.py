@@ -36,15 +36,17 @@ def _threads_for(group: Group) -> int:
 
 class Entry:
     def __init__(self, block: list[Any], storage: Storage, arena: int) -> None:
-        """`arena` is the place, among the arrays of a call, of the memory for `storage`."""
+        """From `arena` on, a call's arrays are the pieces of `storage`, and the threads' room."""
         self.module, self.storage = Module(), storage
         self.numbers: list[int] = []
         self.threads = 1  # the most that it can use
         self._groups: dict[str, str] = {}
         self._code = code = Code(self.module, *[(POINTER, 1)] * 3)
         self._state, arrays, self._table = code.parameters
-        memory = arrays.moved(arena).load(POINTER)
-        self._memory = memory.moved(-memory.converted("ptrtoint", int64) & LINE - 1, uint8)
+        pieces = [arrays.moved(arena + k).load(POINTER) for k in range(len(storage.pieces) + 1)]
+        *self._pieces, self._rooms = (
+            x.moved(-x.converted("ptrtoint", int64) & LINE - 1, uint8) for x in pieces
+        )
         self._pointers = {x: Variable(self._first_pointer(x, arrays)) for x in storage.buffers}
         self._block(block)
         code.add("ret i64 0")
@@ -58,7 +60,8 @@ class Entry:
         if buffer.place is not None:
             return arrays.moved(buffer.place).load(POINTER)
         if buffer in self.storage.shared:
-            return self._memory.moved(self._number(self.storage.shared[buffer]), uint8)
+            piece, offset = self.storage.shared[buffer]
+            return self._pieces[piece].moved(self._number(offset), uint8)
         return self._code.room(f"[{buffer.nbytes} x i8], align 8")
 
     def _number(self, number: int) -> Value:
@@ -121,7 +124,7 @@ class Entry:
             x: passed(self._pointers[x].get()) for x in group.paces if x not in group.private
         }
         if group.private:
-            room = passed(self._memory.moved(self._number(self.storage.shared_bytes), uint8))
+            room = passed(self._rooms)
             room = room.moved(thread * passed(self._number(self.storage.private_bytes)), uint8)
             for x in group.private:  # so that this tile's elements fall within the thread's room
                 start = room.moved(self.storage.private[x], uint8)

@@ -76,7 +76,8 @@ def shared(state: Value, task: Value, arguments: Value, *counts: Value) -> Value
 
 def _launch(code: Code, table: Value, arrays: Value, threads: Value) -> None:
     count, place = table.moved(ARRAYS).load(), Variable(table.moved(TABLE_HEAD))
-    pointers = code.effect(f"alloca ptr, {count + 1}", POINTER)
+    total = arrays.moved(_HEAD).load()
+    pointers = code.effect(f"alloca ptr, {total}", POINTER)
 
     def expect(value: Value) -> None:
         with code.when(place.get().load().differs(value)):
@@ -95,8 +96,10 @@ def _launch(code: Code, table: Value, arrays: Value, threads: Value) -> None:
             expect(size)
             expect((size > 1).choose(stride, 0))
         pointers.moved(number).store(array.moved(_DATA).load(POINTER))
-    memory = arrays.moved(count + _ITEMS).load(POINTER)  # the last array is the code's own
-    pointers.moved(count).store(memory.moved(_DATA).load(POINTER))
+    with code.loop(count, total) as number:  # the code's own memory
+        pointers.moved(number).store(
+            arrays.moved(number + _ITEMS).load(POINTER).moved(_DATA).load(POINTER)
+        )
     state, is_long = code.room(f"[{_STATE_WORDS} x i64]"), table.moved(IS_LONG).load().differs(0)
     state.moved(_THREADS).store(threads)
     state.moved(_PYTHON).store(0)

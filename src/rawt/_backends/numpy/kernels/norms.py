@@ -132,6 +132,10 @@ def _normalised_backward(
 def _normalised_channels(
     spec: Spec, x: Array, mean: Array, var: Array, weight: Any, bias: Any, eps: float
 ) -> Array:
+    if x.size >= _HUGE:
+        given = [x], [mean, var, weight, bias], eps
+        if (result := eager.by_rows(norms.normalised_channels, spec, *given)) is not None:
+            return result
     mean, scale, bias = norms.channel_terms(spec, x.ndim, mean, var, weight, bias, eps)
     result = x - mean
     result *= scale
