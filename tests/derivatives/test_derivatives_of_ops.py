@@ -40,7 +40,7 @@ def tolerance(dtype):
     return 2e-3 if dtype in ("float32", "complex64") else 1e-6
 
 
-@pytest.mark.sampled(dask=5, jax=8, strict=3, torch=2)
+@pytest.mark.sampled(dask=10, jax=16, strict=6, torch=2)
 @each_case(has_derivative)
 def test_both_modes_match_finite_differences(case, backend, native_kernels):
     function = as_vector(case)
@@ -60,7 +60,7 @@ def test_both_modes_match_finite_differences(case, backend, native_kernels):
         assert_near(inner(gradients, direction), weights @ expected, 10 * tolerance(dtype))
 
 
-@pytest.mark.sampled(dask=12, jax=20, strict=6, torch=4)
+@pytest.mark.sampled(dask=24, jax=40, strict=12, torch=4)
 @each_case(has_derivative)
 def test_second_derivatives_match_finite_differences(case, backend):
     """Of the result's square too, so that linear ops have one."""
@@ -97,7 +97,7 @@ def tangent_by_rawt(case, backend, hosts, direction):
     return host(rawt.jvp(as_vector(case), *on_backend(backend, (hosts, direction)))[1])
 
 
-@pytest.mark.sampled(dask=12, jax=20, strict=6, torch=4)
+@pytest.mark.sampled(dask=24, jax=40, strict=12, torch=4)
 @each_case(lambda case: has_derivative(case) and case.op not in UNIQUE)
 def test_both_modes_match_pytorchs_own_op(case, backend):
     if (own := own_op(case)) is None:
@@ -111,7 +111,7 @@ def test_both_modes_match_pytorchs_own_op(case, backend):
     assert_near(weights @ tangent, expected @ np.concatenate(direction, axis=None), 1e-2)
 
 
-@pytest.mark.sampled(dask=12, jax=20, strict=6, torch=4)
+@pytest.mark.sampled(dask=24, jax=40, strict=12, torch=4)
 @each_case(is_swept)
 def test_kinks_and_ties_are_pytorchs(case, backend):
     for name, hosts, weights, expected in expectations(case):

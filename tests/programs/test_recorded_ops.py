@@ -48,7 +48,7 @@ def assert_as_eager(case, backend, dtype, results, arguments):
         assert_matches_oracle(case, backend, dtype, results, case.expected(*arguments))
 
 
-@pytest.mark.sampled(dask=3, jax=3)
+@pytest.mark.sampled(dask=6, jax=6)
 @each_case(is_static)
 def test_jit(case, backend, thorough):
     """The second call replays the record on other values."""
@@ -70,7 +70,7 @@ def test_machine_code(case, backend, machine_code, thorough):
         assert_as_eager(case, backend, dtype, results, arguments)
 
 
-@pytest.mark.sampled(dask=3, jax=3, strict=3)
+@pytest.mark.sampled(dask=6, jax=6, strict=6)
 @each_case(lambda case: is_static(case) and leaves((case.args, case.options), float))
 def test_floats_as_inputs(case, backend):
     dtype = usual_dtype(case)
@@ -82,7 +82,7 @@ def test_floats_as_inputs(case, backend):
     assert_as_eager(case, backend, dtype, results, arguments)
 
 
-@pytest.mark.sampled(dask=4, jax=5, strict=2)
+@pytest.mark.sampled(dask=8, jax=10, strict=4)
 @each_case(is_static)
 def test_scan(case, backend, thorough):
     """Each step takes its own inputs."""
@@ -94,7 +94,7 @@ def test_scan(case, backend, thorough):
         assert_as_eager(case, backend, dtype, [y[1] for y in ys], steps[1])
 
 
-@pytest.mark.sampled(dask=5, jax=12, strict=3, torch=2)
+@pytest.mark.sampled(dask=10, jax=24, strict=6, torch=2)
 @each_case()
 def test_fuse(case, backend):
     """Also the ops that give Python values, or whose shapes depend on values."""

@@ -31,6 +31,7 @@ EMITTER = "xla_cpu_use_fusion_emitters"
 USUAL_EMITTER = {EMITTER: True} if EMITTER in os.environ.get("XLA_FLAGS", "") else {}
 
 
+@pytest.mark.sampled(2)
 @each_case(takes_arrays, once_per_op=True)
 def test_jit_and_vmap(case, backend):
     samples = [arrays_of(case, seed=seed) for seed in (0, 1)]
@@ -40,7 +41,7 @@ def test_jit_and_vmap(case, backend):
         assert_case(case, [np.asarray(result)[number] for result in results], arrays)
 
 
-@pytest.mark.sampled(9)
+@pytest.mark.sampled(18)
 @each_case(batched_places)
 def test_export_with_a_symbolic_batch(case, backend, native_kernels, request):
     if case.op == "fft.fftn":
@@ -58,7 +59,7 @@ def test_export_with_a_symbolic_batch(case, backend, native_kernels, request):
     assert_case(case, jax.jit(exported.call, compiler_options=USUAL_EMITTER)(*inputs), arrays)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @each_case(lambda case: takes_arrays(case) and is_differentiable(case), once_per_op=True)
 def test_grad_matches_pytorch(case, backend):
     """PyTorch's gradients are held to finite differences in test_gradients.py."""

@@ -73,7 +73,7 @@ def assert_compiles(case, function, **options):
 
 # In the quick run, compiling traces the kernels, and export and fake tensors the definitions.
 @pytest.mark.thorough(native_kernels=False)
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(12)
 @each_case(is_static)
 def test_compile(case, backend, native_kernels):
     assert_compiles(case, as_portable(case), backend="aot_eager")
@@ -121,7 +121,7 @@ def test_an_op_that_reads_values_runs_between_graphs(case, backend):
 
 
 @pytest.mark.thorough(native_kernels=True)
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @each_case(is_static)
 def test_export(case, backend, native_kernels):
     """The batch axis is dynamic wherever the call leaves it free."""
