@@ -156,6 +156,12 @@ def test_a_run_in_a_program_is_one_launch(backend, at_most):
         (lambda xp, x, y: xp.sum(xp.astype(x, "int8") * 10, axis=0), 1),
         (lambda xp, x, y: xp.max(xp.astype(x, "int64") - 2**62), 1),
         (lambda xp, x, y: xp.mean((x - y) ** 2), 2),
+        (lambda xp, x, y: xp.prod(1 + (x - y) / 99, axis=0), 1),
+        (lambda xp, x, y: xp.prod(xp.astype(x, "int64") * -2 + 1, axis=1), 1),
+        (lambda xp, x, y: xp.argmin((x - y) ** 2, axis=1), 1),
+        (lambda xp, x, y: xp.argmax(xp.where(x * y == 12, np.nan, x), axis=1), 1),
+        (lambda xp, x, y: xp.argmax(xp.where(x > 0, -np.inf, x - np.inf), axis=1), 1),
+        (lambda xp, x, y: xp.argmin(x >= y, axis=1), 1),
     ],
 )
 def test_a_reduction_is_fused_with_the_ops_before_it(function, launches, backend, at_most):
@@ -172,6 +178,36 @@ def test_a_reduction_is_fused_with_the_ops_before_it(function, launches, backend
         result = run(*tensors)
     assert pool.total_bytes() < given[0].nbytes / 4
     np.testing.assert_allclose(result.to_numpy(), function(np, *given), 1e-5, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((70001,), None), ((2, 66000), 1), ((66001, 3), 0), ((300, 2, 250), (0, 2))]
+)
+@pytest.mark.parametrize("name", ["sum", "prod", "min", "any"])
+def test_a_few_long_lanes_are_reduced_in_parts(name, shape, axis, backend, monkeypatch):
+    """One block of threads would otherwise go through each."""
+    from rawt._backends.cupy import reducing
+
+    lengths = []
+
+    def generated(*args, own=reducing.generated_reduction):
+        def kernel(*arrays, **options):
+            result = own(*args)(*arrays, **options)
+            lengths.append(max(x.size for x in arrays) // result.size)
+            return result
+
+        return kernel
+
+    def function(xp, x, y):
+        terms = x * 2 + y if name != "any" else x + y < -99
+        return getattr(xp, name)(terms, axis=axis)
+
+    monkeypatch.setattr(reducing, "generated_reduction", generated)
+    x, y = np.random.default_rng(0).integers(-9, 9, shape), np.ones(shape[-1], "int64")
+    x.flat[-1] = -999
+    result = rawt.jit(partial(function, rawt))(backend.tensor(x), backend.tensor(y))
+    np.testing.assert_array_equal(result.to_numpy(), function(np, x, y), strict=True)
+    assert max(lengths) < 2048
 
 
 def filtered(matrix, table, picks):

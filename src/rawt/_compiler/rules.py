@@ -13,7 +13,7 @@ from rawt._compiler.elements import ZERO, Affine, Index, counter, identity
 from rawt._compiler.fields import Field, Pick, Read, Stored, constant, dense
 from rawt._compiler.nests import SHORT
 from rawt._compiler.statements import Fence, Store
-from rawt._core.primitives import ELEMENTWISE
+from rawt._core.primitives import COMBINES, ELEMENTWISE
 from rawt._core.summing import axes_of
 from rawt._dtypes import HALVES, DType, bool_, float32
 from rawt._program.arguments import filled
@@ -281,11 +281,7 @@ def _reduction(combine: str, call: Call) -> Field:
     return block.cast(of_reals(x), call.dtype)
 
 
-_COMBINES = {
-    "sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum", "any": "logical_or",
-    "all": "logical_and", "cumulative_sum": "add", "cumulative_prod": "multiply",
-}  # fmt: skip
-RULES |= {name: partial(_reduction, combine) for name, combine in _COMBINES.items()}
+RULES |= {name: partial(_reduction, combine) for name, combine in COMBINES.items()}
 
 
 def any_true(block: Block, flags: Field) -> Field:

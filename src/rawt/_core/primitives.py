@@ -214,6 +214,11 @@ ELEMENTWISE = [
     for name, annotation in Primitives.__annotations__.items()
     if annotation in ("Unary", "Binary") and name != "matmul"
 ] + ["where"]
+# For each total, the elementwise primitive that joins two of its terms.
+COMBINES = {
+    "sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum", "any": "logical_or",
+    "all": "logical_and", "cumulative_sum": "add", "cumulative_prod": "multiply",
+}  # fmt: skip
 
 
 class _Bound:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cupy
 
@@ -79,23 +79,32 @@ def generated(program: Program, ways: tuple[str, ...], statement: str) -> tuple[
     return kernel, [*read, *written]
 
 
-@lru_cache(maxsize=1024)
-def generated_reduction(program: Program, combine: str, start: str, result: str) -> Any:
-    """A kernel that reduces the one output, and gives the dtype `result`.
+class Fold(NamedTuple):
+    """A reduction, in CUDA C."""
 
-    `combine` is an expression in `a` and `b`."""
+    kind: str  # the type of its totals
+    lifted: str  # the total of one term, which stands for `{}`. `_J` is its place in the lane
+    combined: str  # of the totals `a` and `b`
+    start: str
+    finished: str  # the result, from the total `a`
+    result: str  # the name of its dtype
+
+
+@lru_cache(maxsize=1024)
+def generated_reduction(program: Program, fold: Fold) -> Any:
+    """A kernel that reduces the program's one output."""
     (output,), inputs = program.outputs, range(program.inputs)
     kind, parameters = _c_type(program, output), (f"{_c_type(program, k)} v{k}" for k in inputs)
     term = f"__device__ {kind} term({', '.join(parameters)}) {{{_steps(program)}return v{output};}}"
     return cupy.ReductionKernel(
         ", ".join(f"{program.types[slot].spec.dtype} v{slot}" for slot in inputs),
-        f"{result} total",
-        f"term({', '.join(f'v{slot}' for slot in inputs)})",
-        f"({kind})({combine})",
-        f"total = ({C_TYPES[result]})a",
-        f"({kind})({start})",
+        f"{fold.result} total",
+        fold.lifted.format(f"term({', '.join(f'v{slot}' for slot in inputs)})"),
+        fold.combined,
+        f"total = ({C_TYPES[fold.result]}){fold.finished}",
+        fold.start,
         "rawt_reduced",
-        kind,
-        preamble=_preamble(program, term + combine) + term,
+        fold.kind,
+        preamble=_preamble(program, term + fold.combined) + term,
         options=_OPTIONS,
     )

@@ -24,7 +24,7 @@ from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled
 from rawt._typing import Array, Shape
 
-_REDUCTIONS = "all any max min sum rawt.arithmetic_means rawt.count_true".split()
+_REDUCTIONS = "all any argmax argmin max min prod sum rawt.arithmetic_means rawt.count_true".split()
 
 
 def _stored(*arrays: Array) -> Sequence[Array]:

@@ -32,7 +32,6 @@ from rawt._core.primitives import ELEMENTWISE, Primitives, primitives
 from rawt._core.summing import SAFE_RUN, axes_of, terms
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar, Shape
-from rawt.shapes._basic import replaced
 
 
 def _on_stored(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -104,19 +103,19 @@ def _stack(arrays: list[GPUArray], *, axis: int = 0) -> GPUArray:
 
 
 def _total(name: str) -> Callable[..., GPUArray]:
-    """CuPy may keep a running total, so a long one is kept in 64 bits."""
+    """CuPy may keep a running total, so a long sum is kept in 64 bits."""
     function = _on_stored(getattr(array_api_compat.cupy, name))
 
     def total(x: GPUArray, *, axis: Any = None, dtype: Any = None, **options: Any) -> GPUArray:
         if dtype is None and x.element.kind not in "fc":
             return function(x, axis=axis, **options)  # type: ignore[no-any-return]
         result = kept = x.element if dtype is None else _element(dtype)
-        if result.kind in "fc" and terms(x.shape, axes_of(axis, x.ndim)) > SAFE_RUN:
+        is_long = terms(x.shape, axes_of(axis, x.ndim)) > SAFE_RUN
+        if is_long and result.kind in "fc" and name != "prod":
             kept = _dtypes.complex128 if result.kind == "c" else _dtypes.float64
-        if (
-            name == "sum"
-            and (fused := reducing.reduced(name, x, kept, result, axis, **options)) is not None
-        ):
+        is_running = name == "cumulative_sum"
+        fused = None if is_running else reducing.total(name, x, kept, result, axis, **options)
+        if fused is not None:
             return fused
         return cast(function(x, axis=axis, dtype=kept.dtype, **options), result)
 
@@ -128,26 +127,10 @@ def _reduction(name: str) -> Callable[..., GPUArray]:
 
     def reduction(x: GPUArray, *, axis: Any = None, keepdims: bool = False) -> GPUArray:
         dtype = x.element if name in ("max", "min") else _dtypes.bool_
-        fused = reducing.reduced(name, x, dtype, dtype, axis, keepdims)
+        fused = reducing.total(name, x, dtype, dtype, axis, keepdims)
         return function(x, axis=axis, keepdims=keepdims) if fused is None else fused
 
     return reduction
-
-
-def _position(name: str) -> Callable[..., GPUArray]:
-    """CuPy may point at any NaN; rawt points at the first."""
-    find, first_true = _on_stored(getattr(cupy, name)), _on_stored(cupy.argmax)
-
-    def position(x: GPUArray, *, axis: int) -> GPUArray:
-        found: GPUArray = find(x, axis=axis)
-        if x.element.kind != "f":
-            return found
-        first_nan = first_true(applied("isnan", x), axis=axis)
-        at = positions.reshape(first_nan, replaced(x.shape, axis, 1))
-        cells = positions.reshape(positions.take_along_axis(x, at, axis=axis), found.shape)
-        return where(applied("isnan", cells), first_nan, found)
-
-    return position
 
 
 def _ordering(name: str) -> Callable[..., GPUArray]:
@@ -222,11 +205,10 @@ def repaired(library: Any) -> Primitives:
         stack=_stack,
         take=positions.take,
         take_along_axis=positions.take_along_axis,
-        argmax=_position("argmax"),
-        argmin=_position("argmin"),
+        argmax=partial(reducing.position, "max"),
+        argmin=partial(reducing.position, "min"),
         argsort=_ordering("argsort"),
         sort=_ordering("sort"),
         **{name: _reduction(name) for name in ("all", "any", "max", "min")},
-        sum=_total("sum"),
-        cumulative_sum=_total("cumulative_sum"),
+        **{name: _total(name) for name in ("sum", "prod", "cumulative_sum")},
     )

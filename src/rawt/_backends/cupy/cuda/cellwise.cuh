@@ -14,6 +14,19 @@ template <typename To, typename From> __device__ To reinterpreted(From x) {
     return result;
 }
 
+template <typename T> struct Found {
+    T value;
+    unsigned long long place;
+    __device__ Found() {}
+    __device__ Found(T value, long long place) : value(value), place(place) {}
+};
+
+// The more extreme of the two, where NaN beats any number; in a tie, the earlier.
+template <bool is_max, typename T> __device__ Found<T> first(Found<T> a, Found<T> b) {
+    const auto beats = [](T x, T y) { return (is_max ? x > y : x < y) || (x != x && y == y); };
+    return beats(b.value, a.value) || (!beats(a.value, b.value) && b.place < a.place) ? b : a;
+}
+
 template <typename T> __device__ T whole_quotient(T a, T b) {
     if (b == 0) return 0;
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
