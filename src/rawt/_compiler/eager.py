@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rawt._compiler.executable import Executable
-from rawt._compiler.expanding import HAS_LLVM, heeds_errors, weight_of
+from rawt._compiler.expanding import HAS_LLVM, expanded, heeds_errors, weight_of
 from rawt._config import of_kernels
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
@@ -47,7 +47,7 @@ def _executable(
         np.errstate(all="ignore"),
     ):
         program = recorded(outputs, types)
-    return None if weight_of(program) is None else Executable(program, ())
+    return None if weight_of(program) is None else Executable(expanded(program), ())
 
 
 def called(

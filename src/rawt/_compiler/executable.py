@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from rawt._compiler import grouping
-from rawt._compiler.expanding import expanded
 from rawt._compiler.fields import Stored, axis_order
 from rawt._compiler.llvm import engine, runtime
 from rawt._compiler.llvm.entry import Entry
@@ -59,7 +58,7 @@ class _Plan:
     def __init__(
         self, program: Program, strides: Sequence[Shape], donated: Collection[int]
     ) -> None:
-        lowered = Lowered(expanded(program), strides, donated)
+        lowered = Lowered(program, strides, donated)
         block = lowered.statements
         grouping.group(block, engine.machine())
         storage = Storage(block)
@@ -114,6 +113,8 @@ def _strides_of(arrays: Sequence[Array]) -> tuple[Shape, ...]:
 
 
 class Executable:
+    """Of a program that has been expanded."""
+
     def __init__(self, program: Program, donated: Collection[int]) -> None:
         self._program, self._donated = program, donated
         self._plans: dict[tuple[Shape, ...], _Plan] = {}

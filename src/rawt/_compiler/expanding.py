@@ -28,7 +28,7 @@ from rawt._program.tracing.recording import Recording
 HAS_LLVM = find_spec("llvmlite") is not None
 _MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
 _SMALL_PRODUCT = 2**21  # multiplications, of one matrix of a batch
-_THIN = 4  # rows or columns; with so few, a product only has to read its other operand
+THIN = 4  # rows or columns; with so few, a product only has to read its other operand
 _NARROW_ROWS = 64
 _MOST_GROWTH = 4  # of a definition's temporaries, over the node's own arrays
 _SMALL_TEMPORARY, _SMALL_TARGET = 2**20, 2**10  # elements, of which any growth does no harm
@@ -61,7 +61,7 @@ def _suits_product(left: Type, right: Type) -> bool:
         return left.spec.dtype.kind in "iu"  # which BLAS does not take
     if len(right.shape) < 3:
         rows = prod(left.shape[:-1])
-    return min(rows, columns) <= _THIN or rows * left.shape[-1] * columns <= _SMALL_PRODUCT
+    return min(rows, columns) <= THIN or rows * left.shape[-1] * columns <= _SMALL_PRODUCT
 
 
 def _suits_rule(name: str, operands: Types, types: Types) -> bool:
@@ -151,10 +151,6 @@ def weight(program: Program, node: Node) -> int | None:
     return _copies((*operands, *types)) + sum(weights) if is_whole else None
 
 
-def takes(program: Program, node: Node) -> bool:
-    return weight(program, node) is not None
-
-
 def weight_of(program: Program) -> int | None:
     total = 0
     for node in program.nodes:
@@ -165,8 +161,8 @@ def weight_of(program: Program) -> int | None:
 
 
 def may_doubt(program: Program) -> bool:
-    """Whether its machine code may give up."""
-    nodes = (node for inner in expanded(program).walk() for node in inner.nodes)
+    """Whether the machine code of an expanded program may give up."""
+    nodes = (node for inner in program.walk() for node in inner.nodes)
     checks = (node.operation for node in nodes if node.operation.primitive is GUARD)
     return any(fixed_value(operation.positional[2]) is Doubt for operation in checks)
 

@@ -6,11 +6,7 @@ from collections.abc import Hashable
 
 from rawt._compiler.attention import ATTENDED
 from rawt._compiler.elements import cost_of
-from rawt._compiler.expanding import (
-    HAS_LLVM,
-    takes,
-    weight,
-)
+from rawt._compiler.expanding import HAS_LLVM, weight
 from rawt._compiler.rules import is_large_write
 from rawt._program.arguments import filled
 from rawt._program.form import VIEWS, Node, Operation, Program, Storage
@@ -60,7 +56,7 @@ def _replay_time(program: Program) -> float:
 def _compilable_time(program: Program) -> float:
     return sum(
         _nanoseconds(program, node)
-        if takes(program, node) or node.operation.primitive is ATTENDED
+        if weight(program, node) is not None or node.operation.primitive is ATTENDED
         else _steps(node.operation) * sum(map(_compilable_time, node.operation.programs))
         for node in program.nodes
     )
@@ -78,16 +74,20 @@ class Regions(Fusion):
     def __init__(self, program: Program, weights: dict[Program, int], is_numpy: bool) -> None:
         """`weights` has the runs of the whole function so far, with their basic nodes."""
         self.program, self.weights, self.is_numpy = program, weights, is_numpy
-        self.takes_all = all(takes(program, node) for node in program.nodes)
+        self.own_weights = {id(node): weight(program, node) for node in program.nodes}
+        self.takes_all = None not in self.own_weights.values()
         self.weight = 0  # of the run so far
         self.ending: list[Operation] = []  # of the last run that was cut for its length
         self.given = set(range(program.inputs))  # and what writes to those give
+
+    def _takes(self, node: Node) -> bool:
+        return self.own_weights[id(node)] is not None
 
     def is_repeated(self, node: Node) -> bool:
         operation = node.operation
         is_view = operation.storage in VIEWS and not operation.line
         is_source = operation.primitive is CONSTANT or operation.primitive.name in _SOURCES
-        return (is_view or is_source) and takes(self.program, node)
+        return (is_view or is_source) and self._takes(node)
 
     def _writes_to_an_input(self, node: Node) -> bool:
         """That is left to the Replay, which can do it in place and undo it."""
@@ -105,11 +105,11 @@ class Regions(Fusion):
         gives_numbers = all(self.program.types[slot].size == 1 for slot in node.results)
         is_apart = self._writes_to_an_input(node) or node.operation.primitive is FROM_HOST
         is_apart |= gives_numbers and self.is_on_index(node)
-        return None if is_apart or not takes(self.program, node) else True
+        return None if is_apart or not self._takes(node) else True
 
     def is_complete(self, run: list[Node]) -> bool:
         """The steps of a Python loop are cut at the same place, so that their runs are equal."""
-        self.weight = (self.weight if len(run) > 1 else 0) + (weight(self.program, run[-1]) or 0)
+        self.weight = (self.weight if len(run) > 1 else 0) + (self.own_weights[id(run[-1])] or 0)
         ending = [node.operation for node in run[-4:]]
         if self.weight < _LONG_RUN * (1 if self.ending in ([], ending) else 2):
             return False

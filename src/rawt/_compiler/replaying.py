@@ -9,7 +9,7 @@ import numpy as np
 
 from rawt._compiler.attention import ATTENDED, attempt
 from rawt._compiler.executable import Executable, executable
-from rawt._compiler.expanding import heeds_errors, may_doubt
+from rawt._compiler.expanding import expanded, heeds_errors, may_doubt
 from rawt._compiler.regions import Regions, is_worth_compiling
 from rawt._program.arguments import Placing, same_spec
 from rawt._program.form import Operation, Program, Type
@@ -70,17 +70,17 @@ class Compiling(Replay):
 
     def on_compiled(self, task: Task) -> list[Ref]:
         body = task.operation.option("body")
-        if may_doubt(body):
-            return self._attempted(body, task)
+        if may_doubt(basic := expanded(body)):
+            return self._attempted(executable(basic), body, task)
         wanted = {*Buffers(body).written_inputs}
         wanted |= {x for x, kind in enumerate(body.input_types) if kind.nbytes > SMALL_BYTES}
         donated = [x for x in sorted(wanted) if task.spent[x] and task.apart[x]]
-        return self._launched(executable(body, tuple(donated)), task.operands, task.types)
+        return self._launched(executable(basic, tuple(donated)), task.operands, task.types)
 
-    def _attempted(self, body: Program, task: Task) -> list[Ref]:
+    def _attempted(self, code: Executable, body: Program, task: Task) -> list[Ref]:
         """No operand is overwritten, so that the run can still be replayed."""
         source, operands = self.source, ", ".join(map(self.lent, task.operands))
-        found = source.assigned(f"{source.name(executable(body).attempt)}({operands})")
+        found = source.assigned(f"{source.name(code.attempt)}({operands})")
         with source.under(f"if {found} is None"):
             replayed = self.called(self.another().function(body), task)
         with source.under("else"):
@@ -96,7 +96,9 @@ class Compiling(Replay):
         program = attempt(task.alone()) if is_tried else None
         if program is None:
             return super().node(task)
-        result, is_sound = self._launched(executable(program), task.operands, program.output_types)
+        result, is_sound = self._launched(
+            executable(expanded(program)), task.operands, program.output_types
+        )
         with self.source.under(f"if not {is_sound.code}"):
             self.source.add(f"{result.code} = {self.call(task)[0].code}")
         return [result]

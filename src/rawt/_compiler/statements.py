@@ -113,13 +113,9 @@ class Nest:
 
     def width(self, counter: int | None) -> int:
         """The steps of a counter that one pass through its loop takes."""
-        return (
-            1
-            if counter is None
-            else self.lanes
-            if counter == self.vector
-            else self.copies.get(counter, 1)
-        )
+        if counter is None:
+            return 1
+        return self.lanes if counter == self.vector else self.copies.get(counter, 1)
 
     def counters(self, reduced: bool) -> list[int]:
         return [number for number, flag in enumerate(self.reduced) if flag == reduced]

@@ -6,12 +6,12 @@ import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._compiler import eager
+from rawt._compiler.expanding import THIN
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.linalg.products import affine_map, dots, narrow_product, widened_product
 from rawt.shapes._basic import blocks
 
-FEW_ROWS = 4
 WIDENED_ELEMENTS = 2**18
 
 
@@ -28,7 +28,7 @@ def _bool_product(spec: Spec, left: Array, right: Array) -> Array | None:
 def _narrow_product(spec: Spec, left: Array, right: Array) -> Array | None:
     """Machine code widens as it reads. For BLAS, a few columns at a time are widened."""
     rows, (depth, width) = left.reshape(-1, len(right)), right.shape
-    results = 0 < len(rows) <= FEW_ROWS and eager.called(narrow_product, spec, [rows, right])
+    results = 0 < len(rows) <= THIN and eager.called(narrow_product, spec, [rows, right])
     if results:
         return results[0].reshape(*left.shape[:-1], width)
     result = np.empty((len(rows), width), spec.native)

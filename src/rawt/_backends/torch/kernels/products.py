@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 
 from rawt import _dtypes
-from rawt._backends.numpy.kernels.products import FEW_ROWS, WIDENED_ELEMENTS
+from rawt._backends.numpy.kernels.products import WIDENED_ELEMENTS
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_untracked
-from rawt._compiler.expanding import HAS_LLVM
+from rawt._compiler.expanding import HAS_LLVM, THIN
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
@@ -52,7 +52,7 @@ def _narrow_product(spec: Spec, left: Array, right: Array) -> Array | None:
     if not is_untracked(left, right) or not left.numel():
         return None
     if (
-        left.numel() <= FEW_ROWS * len(right)
+        left.numel() <= THIN * len(right)
         and HAS_LLVM
         and (right.dtype != torch.bfloat16 or _dtypes.HAS_BFLOAT16)
     ):
