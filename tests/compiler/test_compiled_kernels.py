@@ -213,6 +213,53 @@ def test_attention(batch, heads, length, keys, causal, machine_code):
     np.testing.assert_allclose(attend(q, k, v, mask), wanted, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("heads", "length", "keys", "hiding"),
+    [
+        (4, 30, 50, "padding"),
+        (2, 260, 270, "causal"),
+        (2, 140, 70, "causal"),
+        (4, 130, 150, "triangle"),
+        (2, 130, 130, "bias"),
+    ],
+)
+def test_attention_and_its_gradient(heads, length, keys, hiding, machine_code, monkeypatch):
+    from rawt._backends.numpy.kernels import attending
+
+    q, k, v, g = (
+        normal(2, n, size, 8, seed=seed)
+        for seed, (n, size) in enumerate([(heads, length), (2, keys), (2, keys), (heads, length)])
+    )
+    triangle, is_token = np.tri(length, keys, keys - length, bool), np.arange(keys) != 3
+    leaky = triangle.copy()
+    leaky[1, -1] = True
+    masks = (
+        [is_token] if hiding in ("padding", "causal") else [triangle & is_token, leaky & is_token]
+    )
+
+    def loss(arrays, mask):
+        mixed = rawt.attention(*arrays, mask=mask, causal=hiding == "causal")
+        return (mixed * g).sum()
+
+    def assert_right(mask, arrays):
+        tensors = [torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in (q, k, v)]
+        allowed = torch.tensor(mask & (triangle | (hiding != "causal")))
+        total = (F.scaled_dot_product_attention(*tensors, allowed, enable_gqa=True) * g64).sum()
+        given = np.where(mask, 0, -np.inf).astype("float32") if hiding == "bias" else mask
+        value, grads = run(arrays, given)
+        np.testing.assert_allclose(value, total.item(), atol=1e-3)
+        for got, wanted in zip(grads, torch.autograd.grad(total, tensors), strict=True):
+            np.testing.assert_allclose(got, wanted, atol=2e-5)
+
+    run, g64 = rawt.jit(rawt.value_and_grad(loss)), torch.tensor(g)
+    with monkeypatch.context() as patch:
+        patch.delattr(attending, "_weighed_blocks")  # which NumPy's kernels need
+        for mask in masks:
+            assert_right(mask, [q, k, v])
+    spoilt = [np.where(is_token[:, None], x, odd) for x, odd in ((k, np.nan), (v, np.inf))]
+    assert_right(masks[0], [q, *spoilt])
+
+
 def test_attention_holds_few_scores():
     q = normal(2, 4096, 16)
     attend = rawt.jit(rawt.attention)

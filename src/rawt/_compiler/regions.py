@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from rawt._compiler.attention import ATTENDED
+from rawt._compiler.attention import ATTEMPTS
 from rawt._compiler.elements import cost_of
 from rawt._compiler.expanding import HAS_LLVM, weight
 from rawt._compiler.rules import is_large_write
@@ -56,7 +56,7 @@ def _replay_time(program: Program) -> float:
 def _compilable_time(program: Program) -> float:
     return sum(
         _nanoseconds(program, node)
-        if weight(program, node) is not None or node.operation.primitive is ATTENDED
+        if weight(program, node) is not None or node.operation.primitive in ATTEMPTS
         else _steps(node.operation) * sum(map(_compilable_time, node.operation.programs))
         for node in program.nodes
     )

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from rawt._compiler.attention import ATTENDED, attempt
+from rawt._compiler.attention import ATTEMPTS, attempt
 from rawt._compiler.executable import Executable, executable
 from rawt._compiler.expanding import expanded, heeds_errors, may_doubt
 from rawt._compiler.regions import Regions, is_worth_compiling
@@ -91,17 +91,17 @@ class Compiling(Replay):
 
     def node(self, task: Task) -> list[Ref]:
         is_tried = (
-            task.operation.primitive is ATTENDED and self.weights is not None and self.is_numpy
+            task.operation.primitive in ATTEMPTS and self.weights is not None and self.is_numpy
         )
         program = attempt(task.alone()) if is_tried else None
         if program is None:
             return super().node(task)
-        result, is_sound = self._launched(
-            executable(expanded(program)), task.operands, program.output_types
-        )
+        code = executable(expanded(program))
+        *results, is_sound = self._launched(code, task.operands, program.output_types)
         with self.source.under(f"if not {is_sound.code}"):
-            self.source.add(f"{result.code} = {self.call(task)[0].code}")
-        return [result]
+            for result, redone in zip(results, self.call(task)):
+                self.source.add(f"{result.code} = {redone.code}")
+        return results
 
     def _launched(self, code: Executable, operands: list[Ref], types: list[Type]) -> list[Ref]:
         call = f"{self.source.name(code.run)}({', '.join(map(self.lent, operands))})"

@@ -17,7 +17,15 @@ from rawt.shapes._sizes import exceeds
 Cotangents = tuple[Array, ...]  # of the query, the key, the value and, if it `varies`, the mask
 
 
-def backward_at_once(
+def backward_at_once(spec: Spec, g: Array, y: Array, q: Array, *arguments: Any) -> Cotangents:
+    """`plain_backward`, but a weight of 0 never meets a hidden inf or NaN."""
+    (k, v, mask, lead, *options), xp, zero = arguments, spec.xp, spec.constant(0)
+    if mask is not None or lead is not None:
+        k, v = (x if known_finite(spec, x) else xp.where(xp.isfinite(x), x, zero) for x in (k, v))
+    return plain_backward(spec, g, y, q, k, v, mask, lead, *options)
+
+
+def plain_backward(
     spec: Spec,
     g: Array,
     y: Array,
@@ -29,9 +37,7 @@ def backward_at_once(
     scale: float,
     varies: bool = False,
 ) -> Cotangents:
-    xp, zero, last = spec.xp, spec.constant(0), q.ndim - 1
-    if mask is not None or lead is not None:  # a weight of 0 must not meet a hidden inf or NaN
-        k, v = (x if known_finite(spec, x) else xp.where(xp.isfinite(x), x, zero) for x in (k, v))
+    xp, last = spec.xp, q.ndim - 1
     q = q * scale
     weights, totals, _ = unscaled_weights(spec, q, k, mask, lead)
     g = g / totals
