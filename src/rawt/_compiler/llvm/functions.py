@@ -99,7 +99,11 @@ def _within_exp(x: Value) -> Value:
 def exp(x: Value, halvings: int = 0) -> Value:
     exponent, rest = _exp_parts(_within_exp(x))
     first, second = _scales(exponent - halvings if halvings else exponent, x)
-    return rest.fused(first, first) * second
+    # Intel's processors take a hundred cycles over a product that underflows. Beside the least
+    # normal number it rounds just the same, and that number is then taken off as an integer.
+    least = 2.0 ** (1 - _format(x)[1])
+    lift = (x < log(least) - 1e-3).choose(x.like(least), 0)
+    return (rest.fused(first, first).fused(second, lift).bits - lift.bits).viewed(x.dtype)
 
 
 def expm1(x: Value) -> Value:

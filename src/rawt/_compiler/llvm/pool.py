@@ -7,7 +7,7 @@ import ctypes
 import os
 import sys
 from contextlib import suppress
-from threading import Thread
+from threading import Thread, get_native_id
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class _Pool:
         return _Function(engine.shared_code().address(name))
 
     def _serve(self, function: ctypes._FuncPointer, thread: int) -> None:
+        self._words[1 + thread, runtime.THREAD_ID] = get_native_id()
         function(self.address, thread)
 
     def prepare(self, threads: int) -> None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import platform
+import sys
 from collections.abc import Callable
 
 from rawt._compiler.llvm.code import POINTER, Code, Module, Value, Variable
@@ -20,7 +21,7 @@ INTERRUPTED, OTHER_LAYOUT = -1, -2  # statuses. A positive one is that of a valu
 # The pool is rows of words. The first row is the job, and row `1 + n` is that of thread `n`.
 MOST_THREADS, ROW = 256, 16
 _IS_TAKEN, _JOB, _JOBS, _HELPING, _TASK, _ARGUMENTS, _WANTED, IS_STOPPING = range(8)
-_NEXT, _END, _IS_ASLEEP, LOCK = range(4)
+_NEXT, _END, _IS_ASLEEP, LOCK, THREAD_ID, _IS_BUSY, _IS_GUEST = range(7)
 
 _THREADS, _PYTHON, _FUEL, _POOL, _STATE_WORDS = range(5)  # the state of one call
 _POLL_NANOSECONDS = 20_000_000  # of estimated work, between two looks at Python's signals
@@ -28,6 +29,8 @@ _POLL_NANOSECONDS = 20_000_000  # of estimated work, between two looks at Python
 # would put it behind BLAS's idle threads when the next job comes.
 _SPINS = 3000
 _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
+_PATIENCE = 100  # times that the caller yields, beyond a tile's time, before a helper is overdue
+_CORE_WORDS = 16  # of a set of cores. Linux refuses it if the machine has more
 
 _WORD = 8
 _HEAD = object.__basicsize__ // _WORD  # the words that every object begins with
@@ -151,6 +154,41 @@ def _wake(code: Code, pool: Value, count: Value) -> None:
     code.add("ret i64 0")
 
 
+def _lend_core(row: Value) -> None:
+    """A helper that lost its core within a tile, as to BLAS's idle threads, finishes on this one.
+
+    It would otherwise hold up the job for milliseconds.
+    """
+    code, thread = row.code, row.moved(THREAD_ID).load().converted("trunc", int32)
+    size, (own, lent) = code.number(8 * _CORE_WORDS), (code.room(f"[{_CORE_WORDS} x i64]") for _ in "ab")
+    with code.when(_call("sched_getaffinity", "i32", code, thread, size, own).equals(0)):
+        core = _call("sched_getcpu", "i32", code).converted("sext", int64)
+        with code.loop(0, _CORE_WORDS) as word:
+            lent.moved(word).store(word.equals(core >> 6).choose(code.number(1) << (core & 63), 0))
+        _changed(row.moved(_IS_GUEST), "xchg", 1)
+        _call("sched_setaffinity", "i32", code, thread, size, lent)
+        with code.forever():
+            code.leave_unless(_read(row.moved(_IS_BUSY)) > 0)
+            _call(_YIELD, "i32", code)
+        _call("sched_setaffinity", "i32", code, thread, size, own)
+        _changed(row.moved(_IS_GUEST), "xchg", 0)
+
+
+def _wait_for_helpers(pool: Value, count: Value, cost: Value) -> None:
+    code, patience = pool.code, Variable((cost >> 7) + _PATIENCE)
+    with code.forever():
+        code.leave_unless(_read(pool.moved(_HELPING)).differs(0))
+        _call(_YIELD, "i32", code)
+        if sys.platform == "linux":
+            patience.set(patience.get() - 1)
+            with (
+                code.when(patience.get().equals(0), is_rare=True),
+                code.loop(1, count) as thread,
+                code.when(_read(_row(pool, thread).moved(_IS_BUSY)) > 0),
+            ):
+                _lend_core(_row(pool, thread))
+
+
 def _share(
     code: Code, state: Value, task: Value, arguments: Value, tiles: Value, most: Value, cost: Value
 ) -> None:
@@ -180,9 +218,7 @@ def _share(
 
     _take_tiles(pool, zero, drop_the_rest_if_interrupted)
     _changed(pool.moved(_JOB), "xchg", 0)
-    with code.forever():
-        code.leave_unless(_read(pool.moved(_HELPING)).differs(0))
-        _call(_YIELD, "i32", code)
+    _wait_for_helpers(pool, count, cost)
     _changed(pool.moved(_IS_TAKEN), "xchg", 0)
     code.add(f"ret {status.get()}")
 
@@ -201,9 +237,13 @@ def _serve(code: Code, pool: Value, thread: Value) -> None:
             with code.when(is_new(job := _read(pool.moved(_JOB)))):
                 done.set(job)
                 with code.when(thread < pool.moved(_WANTED).load()):
+                    _changed(row.moved(_IS_BUSY), "xchg", 1)
                     _take_tiles(pool, thread, lambda: None)
+                    _changed(row.moved(_IS_BUSY), "xchg", 0)
                     spins.set(0)
             _changed(pool.moved(_HELPING), "sub", 1)
+        with code.when(_read(row.moved(_IS_GUEST)) > 0, is_rare=True):
+            _call(_YIELD, "i32", code)
         if platform.machine() in ("x86_64", "AMD64"):
             _call("llvm.x86.sse2.pause", "void", code)
         spins.set(spins.get() + 1)
