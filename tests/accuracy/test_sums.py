@@ -214,13 +214,15 @@ def test_determinants_that_fit(backend):
         rng.normal(size=(4, 4)) + 3 * np.eye(4),
         np.linalg.qr(rng.normal(size=(200, 200))).Q,
     )
+    band = np.triu(np.tril(base, 1), -1)
     for dtype in filter(backend.supports, ["float32", "float64"][backend.label == "jax-x64" :]):
         top = np.finfo(dtype).maxexp
         # Beyond the range; into the subnormals and back; and a mix.
         for shares in ([0.8, 0.8, -0.8, -0.8], [-0.56, -0.56, 0.56, 0.56], [-0.9, 0.9, 0.3, -0.3]):
             scales = 2.0 ** np.trunc(np.array(shares) * top)
             batch = np.stack([np.diag(scales * 1.1), scales[:, None] * base, base * scales, base])
-            t, expected = backend.tensor(batch, dtype), [1.1**4, *[np.linalg.det(base)] * 3]
+            t = backend.tensor([*batch, band * scales, band * scales[:, None]], dtype)
+            expected = [1.1**4, *[np.linalg.det(base)] * 3, *[np.linalg.det(band)] * 2]
             assert_near(t.det(), expected)
             assert_near(rawt.linalg.slogdet(t).logabsdet, np.log(np.abs(expected)), 1e-4)
         spectrum = 2.0 ** np.repeat([top // 16, -top // 16], 100)

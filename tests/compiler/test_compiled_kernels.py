@@ -121,6 +121,17 @@ def test_small_factorisations(shape, machine_code):
     assert not rawt.jit(rawt.linalg.det)(definite).any()
 
 
+@pytest.mark.parametrize("powers", [(0, 0, 0), (600, 600, -900), (-600, -600, 900), (-1050, 9, 9)])
+def test_a_determinant_whose_pivots_overflow_or_underflow_together(powers, machine_code):
+    a = np.array([[4.0, 2, 0], [2, 5, 2], [0, 2, 5]]) * np.ones((20, 1, 1))
+    a[7] = np.ldexp(a[7], np.array(powers))
+    wanted = np.where(np.arange(20) == 7, sum(powers), 0) + 6
+    det, (sign, size) = rawt.jit(lambda a: (rawt.linalg.det(a), rawt.linalg.slogdet(a)))(a)
+    np.testing.assert_allclose(det, np.ldexp(1.0, wanted), 1e-12)
+    np.testing.assert_allclose(sign * size, wanted * np.log(2), 1e-12)
+    assert machine_code
+
+
 @pytest.mark.rawt_backends("numpy", "torch")
 def test_the_library_judges_a_matrix_that_is_nearly_singular(backend, machine_code):
     def outcome(function, a):

@@ -90,6 +90,21 @@ other.join()
     assert script(text) == ["0"] * 6
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs CPU affinity")
+def test_helpers_that_compete_for_cores_finish_their_tiles_and_go_back():
+    text = """
+cores, x = os.sched_getaffinity(0), np.arange(2.0**20)
+rawt.set_defaults(threads=4 * len(cores))
+total = rawt.jit(lambda x, n: (x % n).sum())
+for n in 2.0 ** (np.arange(200) % 9):
+    assert total(x, float(n)) == x.size * (n - 1) / 2
+helpers = [one.native_id for one in threading.enumerate() if one.name == "rawt-jit"]
+(theirs,) = {frozenset(os.sched_getaffinity(helper)) for helper in helpers}
+print(len(theirs) == max(len(cores) - 1, 1), os.sched_getaffinity(0) == cores)
+"""
+    assert script(text) == ["True"] * 2
+
+
 def test_ctrl_c_stops_endless_work_and_the_gil_is_free():
     text = """
 from rawt._compiler.executable import _Plan
@@ -244,6 +259,7 @@ def test_what_a_reduction_consumes_is_not_stored(function):
         lambda x, i: x[i].add_(x[i - 1]),
         lambda x, i: x[1:][i].fill_(x[i, 0]),
         lambda x, i: x.__setitem__(0, x[i] * 2),
+        lambda x, i: x.__setitem__((rawt.arange(2) * i, [1, 0]), x[i] + 1),
         lambda x, i: rawt.cond(i % 2 == 0, lambda: x.__setitem__(i, 1), lambda: None),
         lambda x, i: rawt.fori_loop(0, 2, lambda j, _: x.__setitem__((i, j), 7), None),
     ],

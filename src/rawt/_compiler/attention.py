@@ -66,7 +66,10 @@ def _cotangents(spec: Spec, lead: int | None, scale: float, arrays: Arrays) -> A
             else x
         )
 
-    found = [plain_backward(spec, *given, own, scale) for given, own in _parts(arrays, lead)]
+    found = [
+        plain_backward(spec, g, y, q, k, v, mask, own, scale)
+        for (g, y, q, k, v, mask), own in _parts(arrays, lead)
+    ]
     of_query, *shared = zip(*found)
     totals = [
         reduce(spec.xp.add, [lengthened(x, whole) for x in parts])

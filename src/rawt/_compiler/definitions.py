@@ -13,8 +13,17 @@ from typing import Any
 from rawt._compiler.solvers import SOLVERS
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
+from rawt._program.form import Primitive, Storage
+from rawt._program.tracing.tracer import like
 from rawt._typing import Array
-from rawt.ops._shared.indices import checked_positions
+from rawt.ops._shared.axes import stretched
+from rawt.ops._shared.indices import checked_indices, checked_positions
+from rawt.ops.indexing.assignment import ASSIGNMENT, for_each_pick, write_cells
+from rawt.ops.indexing.keys import Entries, plan_of
+from rawt.shapes._basic import replaced
+from rawt.shapes._index import picked_shape
+
+WRITE_PICKED = Primitive("write_picked", storage=Storage.OVERWRITES)  # which only machine code runs
 
 
 def _position(name: str, spec: Spec, x: Array, axis: int) -> Array:
@@ -43,11 +52,28 @@ def _max_pool_backward(spec: Spec, job: WindowJob, x: Array, y: Array, g: Array)
     return xp.reshape(xp.where(places == first, shares, spec.constant(0)), x.shape)
 
 
+def _write_cells(spec: Spec, x: Array, entries: Entries, source: Array) -> Array:
+    """Through index arrays it touches only the cells that it writes."""
+    xp, plan = spec.xp, plan_of(ASSIGNMENT, x, entries)
+    if not plan.picks or any(pick.is_mask for pick in plan.picks):
+        return write_cells.generic(spec, x, entries, source)
+    parts = [
+        checked_indices(ASSIGNMENT, spec, y, plan.sliced, axis) for y, _, (axis,) in plan.picks
+    ]
+    shape = picked_shape(ASSIGNMENT, [part.shape for part in parts])
+    if (values := for_each_pick(spec, plan, shape, source)) is None:
+        return None
+    column = replaced((1,) * values.ndim, 0, prod(shape))
+    columns = [xp.reshape(stretched(spec.indices, part, shape), column) for part in parts]
+    return like(WRITE_PICKED, x, plan.key, tuple(plan.picked_axes), *columns, values)
+
+
 DEFINITIONS: dict[str, Callable[..., Any]] = {
     "position": lambda _, *arguments: checked_positions.generic(*arguments),
     "argmax": partial(_position, "max"),
     "argmin": partial(_position, "min"),
     **SOLVERS,
+    "rawt.write_cells": _write_cells,
     "rawt.max_pool_backward": _max_pool_backward,
     # These would hold all of the scores. See `attention.py`.
     **dict.fromkeys(("rawt.attended", "rawt.attended_backward"), lambda *arguments: None),

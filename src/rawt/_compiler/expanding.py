@@ -9,13 +9,13 @@ from math import prod
 from typing import Any
 
 from rawt._compiler.complexes import FORMULAS
-from rawt._compiler.definitions import DEFINITIONS
+from rawt._compiler.definitions import DEFINITIONS, WRITE_PICKED
 from rawt._compiler.llvm import engine
 from rawt._compiler.llvm.operations import OPERATIONS
 from rawt._compiler.lowering import has_rule
 from rawt._compiler.nests import SHORT
 from rawt._compiler.solvers import Doubt
-from rawt._core.primitives import ELEMENTWISE
+from rawt._core.primitives import COMBINES, ELEMENTWISE
 from rawt._dtypes import HAS_BFLOAT16, bfloat16, float16
 from rawt._errors import TraceError
 from rawt._program.arguments import fixed_value
@@ -32,6 +32,8 @@ THIN = 4  # rows or columns; with so few, a product only has to read its other o
 _NARROW_ROWS = 64
 _MOST_GROWTH = 4  # of a definition's temporaries, over the node's own arrays
 _SMALL_TEMPORARY, _SMALL_TARGET = 2**20, 2**10  # elements, of which any growth does no harm
+_STORING = {"write", "write_picked", "rawt.scatter_lanes", "matmul", *COMBINES}
+_NEST_WEIGHT = 8  # basic nodes that take as long to compile as the loops of one of those
 _POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
@@ -118,7 +120,8 @@ def _definition(operation: Operation, operands: Types, types: Types) -> Program 
     program = _contracted(program) if name.removeprefix("rawt.") in _POLYNOMIALS else program
     sizes = [kind.size for kind in (*operands, *types)]
     most_written = max(_MOST_GROWTH * max(sizes[1:-1], default=0), _SMALL_TARGET)
-    if operation.storage is Storage.OVERWRITES and sizes[0] > most_written:
+    may_sweep = operation.storage is Storage.OVERWRITES and WRITE_PICKED not in program.primitives
+    if may_sweep and sizes[0] > most_written:
         return None  # its definition may go through all that it writes a few elements of
     room = max(_MOST_GROWTH * sum(sizes), _SMALL_TEMPORARY)
     return program if all(kind.size <= room for kind in program.types) else None
@@ -131,11 +134,12 @@ def _defined_weight(operation: Operation, operands: Types, types: Types) -> int 
     return None if definition is None else weight_of(definition)
 
 
-def _copies(types: Types) -> int:
+def _own_weight(name: str, types: Types) -> int:
     """A node on a batch of tiny arrays takes more code, as their axes are written out."""
     shape = max((kind.shape for kind in types), key=prod, default=())
     short = prod(size for size in shape if size <= SHORT)
-    return min(short, SHORT) if prod(shape) > SHORT * short else 1
+    copies = min(short, SHORT) if prod(shape) > SHORT * short else 1
+    return copies + _NEST_WEIGHT * (name in _STORING and prod(shape) > _SMALL_TARGET)
 
 
 def weight(program: Program, node: Node) -> int | None:
@@ -148,7 +152,7 @@ def weight(program: Program, node: Node) -> int | None:
         return _defined_weight(operation, operands, types) if _define(operation) else None
     weights = [inner for inner in map(weight_of, operation.programs) if inner is not None]
     is_whole = len(weights) == len(operation.programs) and _suits_rule(name, operands, types)
-    return _copies((*operands, *types)) + sum(weights) if is_whole else None
+    return _own_weight(name, (*operands, *types)) + sum(weights) if is_whole else None
 
 
 def weight_of(program: Program) -> int | None:

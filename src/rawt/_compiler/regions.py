@@ -21,7 +21,7 @@ LEAST_TIMES = {
     "run": 4_000,  # of a run of nodes, to pay for a call of machine code
 }
 _HEAVY_NODE = 300_000  # on average; a run of such nodes is compiled however long the program is
-_MOST_NODES = 2500  # basic ones of the other runs of a program, which take about two seconds
+_MOST_NODES = 2000  # basic ones of the other runs of a program, which take about two seconds
 _LONG_RUN = 400  # basic nodes
 _LEAST_BETWEEN = 4  # nodes of a run that comes between calls of a library with threads
 _WHILE_STEPS = 50  # a guess

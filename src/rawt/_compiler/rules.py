@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from math import frexp, prod
 from typing import Any
 
@@ -222,12 +223,12 @@ def _joined(call: Call) -> Field:
         return result
     target = dense(call.shape, call.dtype, None if is_stack else largest.strides)
     for x in pieces:
-        count = 1 if is_stack else x.shape[axis]
-        key = (*[slice(None)] * axis, start if is_stack else slice(start, start + count))
+        length = 1 if is_stack else x.shape[axis]
+        key = (*[slice(None)] * axis, start if is_stack else slice(start, start + length))
         part = at_key(block, target, key)
         assert type(part) is Stored
         block.items.append(Store(part, x))
-        start += count
+        start += length
     return target
 
 
@@ -246,7 +247,25 @@ def _scattered(call: Call) -> Field:
     _, positions, values = call.operands
     first, pick = fields.picked(target, axis, positions.shape, positions)
     values = block.broadcast(_cast(block, values, call.dtype), positions.shape)
-    block.items += [Fence(), Store(first, values, combine, (axis,), pick)]
+    block.items += [Fence(), Store(first, values, combine, (axis,), (pick,))]
+    return target
+
+
+@rule("write_picked")
+def _written_at_picks(call: Call) -> Field:
+    """The first axis of the values, and of each index array, goes through the picked cells."""
+    block, picked = call.block, call.argument(2)
+    target = block.claimed(call.operands, 0)
+    region, (*positions, values) = at_key(block, target, call.argument(1)), call.operands[1:]
+    assert type(region) is Stored
+    kept = (counter(number) for number in count(1))
+    index = tuple([ZERO if axis in picked else next(kept) for axis in range(len(region.shape))])
+    picks = [
+        Pick(block.broadcast(x, values.shape), region.shape[axis], region.strides[axis])
+        for axis, x in zip(picked, positions)
+    ]
+    store = Store(region.view(values.shape, index), values, None, (0,), tuple(picks))
+    block.items += [Fence(), store]
     return target
 
 

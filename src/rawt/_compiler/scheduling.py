@@ -58,13 +58,13 @@ class _Draft:
             numbers[field, index] = field.build(body, index, operands)
 
         def put(store: Store) -> Put:
-            (target, field, combine, _, pick), own = store, identity(self.shape)
-            if pick is None:
+            (target, field, combine, _, picks), own = store, identity(self.shape)
+            if not picks:
                 return Put(
                     target.access(body, identity(target.shape)), element(field, own), combine
                 )
-            place = target.access(body, own, [moved(body, pick, element(pick.position, own))])
-            value = element(field, own)
+            moves = [moved(body, pick, element(pick.position, own)) for pick in picks]
+            place, value = target.access(body, own, moves), element(field, own)
             if combine:
                 value = body.add(Expr(combine, field.dtype, (body.add(place), value)))
             return Put(place, value, None)
@@ -114,7 +114,7 @@ class _Schedule:
                 self._place(item)
             elif type(item) is Store:
                 draft = self._draft_for(item, {})
-                for field in (item.field, *([item.pick.position] if item.pick else [])):
+                for field in (item.field, *(pick.position for pick in item.picks)):
                     self._use(draft, field, identity(draft.shape))
             else:
                 self.open.clear()

@@ -19,6 +19,7 @@ from rawt.shapes._basic import broadcast, replaced
 
 _MOST_ROWS = 24  # beyond it LAPACK's call takes less time than its work
 _WRITTEN_OUT = 4  # rows, up to which the steps are not a loop
+_MOST_BITS = 960  # of the exponent of a product of pivots
 _NOISE = 2.0**-40  # of a pivot over its column, which rounding could have left in place of 0
 
 Step = Callable[[Spec, Array, list[Array]], list[Array]]
@@ -102,13 +103,20 @@ def inv(spec: Spec, a: Array) -> Array | None:
     return solve(spec, a, spec.cast(_rows(spec, a) == _rows(spec, a)[:, 0]))
 
 
+def _moderate_pivots(spec: Spec, a: Array, factors: int) -> tuple[Array, Array]:
+    """With the sign of the rows' order. No product of so many of them can overflow or underflow."""
+    (_, pivots, sign), bound = _triangle(spec, a), 2.0 ** (_MOST_BITS // factors)
+    sizes = spec.widest.xp.abs(pivots)
+    return spec.tracing.guard(pivots, (sizes > bound) | (sizes < 1 / bound), Doubt()), sign
+
+
 def slogdet(spec: Spec, a: Array) -> tuple[Array, Array]:
-    (_, pivots, sign), xp, last = _triangle(spec, a), spec.widest.xp, a.ndim - 2
+    (pivots, sign), xp, last = _moderate_pivots(spec, a, 1), spec.widest.xp, a.ndim - 2
     return sign * xp.prod(xp.sign(pivots), axis=last), xp.sum(xp.log(xp.abs(pivots)), axis=last)
 
 
 def det(spec: Spec, a: Array) -> Array:
-    _, pivots, sign = _triangle(spec, a)
+    pivots, sign = _moderate_pivots(spec, a, a.shape[-1])
     return sign * spec.widest.xp.prod(pivots, axis=a.ndim - 2)
 
 
@@ -129,13 +137,11 @@ def cholesky(spec: Spec, a: Array) -> Array:
 
 
 def _if_small(function: Callable[..., Array], spec: Spec, a: Array, *others: Array) -> Array:
-    if (
-        function in (det, slogdet) and a.ndim > 2
-    ):  # which ops take twice, if they cannot read values
-        return None
     return function(spec, a, *others) if spec.is_plain and _is_small(a.shape) else None
 
 
 SOLVERS = {
-    f"linalg.{f.__name__}": partial(_if_small, f) for f in (solve, inv, slogdet, det, cholesky)
+    **{f"linalg.{f.__name__}": partial(_if_small, f) for f in (solve, inv, slogdet, det, cholesky)},
+    "rawt.determinant": partial(_if_small, det),
+    "rawt.log_determinant": partial(_if_small, slogdet),
 }

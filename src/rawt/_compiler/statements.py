@@ -22,7 +22,7 @@ class Store(NamedTuple):
     field: Field
     combine: str | None = None  # the primitive that makes a total
     axes: Shape = ()
-    pick: Pick | None = None  # if given, each element goes where this says, in order along the axis
+    picks: tuple[Pick, ...] = ()  # each element goes where these say, in order along the axis
 
     @property
     def is_running(self) -> bool:

@@ -235,7 +235,9 @@ def _wide_log(x: Value) -> Value:
 
 def log10(x: Value) -> Value:
     if x.dtype is float32:
-        return _log_at_ends(x, (_wide_log(x) * (1 / log(10))).converted("fptrunc", float32))
+        (exponent, rise), (unit, excess) = _split(x), _parts(LOG_2 / _LOG_10, x)
+        near = _log_near_one(rise).fma(1 / log(10), exponent * excess)
+        return _log_at_ends(x, exponent.fma(unit, near))
     high, low = _times(_long_log(x), *_parts(1 / _LOG_10, x))
     return _log_at_ends(x, high + low)
 

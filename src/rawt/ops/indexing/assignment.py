@@ -30,7 +30,7 @@ from rawt.ops.indexing.keys import (
 from rawt.shapes._basic import require_broadcast, with_rank
 from rawt.shapes._index import IndexPlan
 
-_OP = "assignment"
+ASSIGNMENT = "assignment"
 _LISTS = (list, tuple)
 
 
@@ -39,7 +39,7 @@ def fitted(value: Array, shape: Shape) -> Array:
     while value.ndim > len(shape) and value.shape[0] == 1:
         value = value[0, ...]
     if value.ndim:
-        require_broadcast(_OP, value.shape, shape)
+        require_broadcast(ASSIGNMENT, value.shape, shape)
     return value
 
 
@@ -49,27 +49,29 @@ def _with_rank(spec: Spec, value: Array, rank: int) -> Array:
 
 def setitem(x: RawTensor, key: Any, value: Operand, /) -> None:
     """Assign as NumPy does. Where an index repeats, the last write wins."""
-    t = require_mutable(_OP, x if type(x) is RawTensor else tensor(_OP, x))
+    t = require_mutable(ASSIGNMENT, x if type(x) is RawTensor else tensor(ASSIGNMENT, x))
     array, spec = t._array, t._spec
     plain = None
     if spec.backend.refusals:
         plain = key if type(key) is int and array.ndim > 1 else view_key(array, key)
-    entries = entries_of(_OP, t, key) if plain is None else ()
-    source = storable(_OP, _listed(_OP, spec, value) if isinstance(value, _LISTS) else value, spec)
+    entries = entries_of(ASSIGNMENT, t, key) if plain is None else ()
+    source = storable(
+        ASSIGNMENT, _listed(ASSIGNMENT, spec, value) if isinstance(value, _LISTS) else value, spec
+    )
     if plain is not None:
         try:
             values = fitted(source, array[plain].shape) if source.ndim else source
             t._array = spec.memory.write(array, plain, values)
             return
         except KEY_ERRORS:  # the plan says what is wrong
-            entries = entries_of(_OP, t, key)
+            entries = entries_of(ASSIGNMENT, t, key)
     store(t, write_cells(spec, array, entries, source))
 
 
 @Overwriting
 def write_cells(spec: Spec, array: Array, entries: Entries, source: Array) -> Array:
     """Store `source`, of the spec's dtype, at any key. Gives the array that holds the result."""
-    plan = plan_of(_OP, array, entries)
+    plan = plan_of(ASSIGNMENT, array, entries)
     if plan.picks:
         source = _with_picks_written(spec, array[(*plan.key, ...)], plan, source)
     else:
@@ -86,6 +88,16 @@ def put(spec: Spec, target: Array, positions: Array, rank: int, values: Array) -
     return False
 
 
+def for_each_pick(spec: Spec, plan: IndexPlan, picked: Shape, source: Array) -> Array | None:
+    """What index arrays of that shape write, with a first axis along them; None if nothing."""
+    xp, shape = spec.xp, plan.result(picked)
+    values = _with_rank(spec, fitted(source, shape), len(shape))
+    values = xp.broadcast_to(flipped(spec, values, plan.flips_after(len(picked))), shape)
+    if 0 in shape:
+        return None
+    return xp.moveaxis(xp.reshape(values, plan.result((prod(picked),))), plan.position, 0)
+
+
 def _with_picks_written(spec: Spec, region: Array, plan: IndexPlan, source: Array) -> Array | None:
     """The sliced region with the picked cells replaced; None if nothing is left to write."""
     xp, first, kept, picked = spec.xp, plan.picks[0], plan.kept_axes, plan.picked_axes
@@ -93,15 +105,10 @@ def _with_picks_written(spec: Spec, region: Array, plan: IndexPlan, source: Arra
         # One value under one mask needs no positions, so it stays lazy and can be traced.
         sizes = tuple(size if axis in picked else 1 for axis, size in enumerate(plan.sliced))
         return xp.where(xp.reshape(first.array._array, sizes), xp.reshape(source, ()), region)
-    positions = picked_positions(_OP, spec, plan)
-    shape = plan.result(tuple(positions.shape))
-    values = _with_rank(spec, fitted(source, shape), len(shape))
-    values = xp.broadcast_to(flipped(spec, values, plan.flips_after(positions.ndim)), shape)
-    if 0 in shape:
+    positions = picked_positions(ASSIGNMENT, spec, plan)
+    if (values := for_each_pick(spec, plan, tuple(positions.shape), source)) is None:
         return None
-    positions = flat(spec, positions)
-    values = xp.moveaxis(xp.reshape(values, plan.result(positions.shape)), plan.position, 0)
-    region = xp.permute_dims(region, (*picked, *kept))
+    positions, region = flat(spec, positions), xp.permute_dims(region, (*picked, *kept))
     if put(spec, region, positions, len(picked), values):
         return None
     cells = xp.reshape(region, (prod(region.shape[: len(picked)]), *values.shape[1:]))

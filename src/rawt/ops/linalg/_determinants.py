@@ -22,18 +22,22 @@ def _balanced(spec: Spec, real: Spec, x: Array) -> tuple[Array, Array]:
     """Matrices whose rows and columns peak near 1, and the power of two that they lost.
 
     Both scales are found before either is applied, as one could flush what the other would raise.
+    The rows go first, or else the columns: whichever leaves the greater determinant.
     """
-    xp, (row_axis, column_axis) = real.xp, (x.ndim - 2, x.ndim - 1)
+    xp, axes = real.xp, (x.ndim - 2, x.ndim - 1)
 
     def peaks(bits: Array, axis: int) -> Array:
         found = xp.max(bits, axis=axis, keepdims=True)
         return xp.where(xp.isfinite(found), found, real.constant(0))
 
+    def scales(first: int, second: int) -> tuple[Array, Array]:
+        parts = (own := peaks(bits, first)), peaks(bits - own, second)
+        return xp.add(*parts), xp.add(*(xp.sum(part, axis=axes) for part in parts))
+
     bits = xp.round(xp.log2(spec.xp.abs(spec.tracing.detach(x))))
-    rows = peaks(bits, column_axis)
-    columns = peaks(bits - rows, row_axis)
-    lost = (xp.sum(part, axis=(row_axis, column_axis)) for part in (rows, columns))
-    return _times_power_of_two(spec, real, x, -(rows + columns)), xp.add(*lost)
+    (one, lost), (other, other_lost) = scales(*axes[::-1]), scales(*axes)
+    powers = xp.where((other_lost < lost)[..., None, None], other, one)
+    return _times_power_of_two(spec, real, x, -powers), xp.minimum(lost, other_lost)
 
 
 def _times_power_of_two(spec: Spec, real: Spec, x: Array, exponent: Array) -> Array:

@@ -9,13 +9,16 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._core.scheduling.threads import run_shared
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.ordering import sorted_order, sorted_values
 from rawt.ops.reductions.sets import is_member
 from rawt.ops.reductions.sorting import best_of_lanes, places_in_order
+from rawt.shapes._basic import blocks
 
 _FEW_CELLS = 2**9
+_SORTED_CELLS = 2**16  # of a block of lanes, which stays in the cache
 
 
 def _has_fast_sort(x: Array, axis: int) -> bool:
@@ -23,18 +26,29 @@ def _has_fast_sort(x: Array, axis: int) -> bool:
     return bool(x.size > _FEW_CELLS and x.shape[axis] > 16 and x.itemsize >= 4)
 
 
+def _sort_lanes(source: Array, lanes: Array, descending: bool) -> None:
+    lanes[...] = source
+    lanes.sort()
+    if descending:
+        lanes[...] = lanes[..., ::-1]
+    if source.dtype.kind not in "iu":  # only zeros and NaNs can tie and yet differ
+        if (zeros := source == 0).any():
+            lanes[lanes == 0] = source[zeros]
+        if np.isnan(lanes[..., 0 if descending else -1]).any():
+            lanes[np.isnan(lanes)] = source[np.isnan(source)]
+
+
 @sorted_values.register(NumPyBackend)
 def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
     if x.size <= _FEW_CELLS or x.itemsize == 1:
         return None
-    result = np.flip(np.sort(x, axis), axis).copy() if descending else np.sort(x, axis)
-    if spec.dtype.kind == "f":
-        # Only zeros and NaNs can tie and yet differ.
-        source, lanes = np.moveaxis(x, axis, -1), np.moveaxis(result, axis, -1)
-        if (zeros := source == 0).any():
-            lanes[lanes == 0] = source[zeros]
-        if np.isnan(lanes[..., :1] if descending else lanes[..., -1:]).any():
-            lanes[np.isnan(lanes)] = source[np.isnan(source)]
+    result = np.empty_like(x)
+    source, lanes = x.swapaxes(axis, -1), result.swapaxes(axis, -1)
+    if x.size <= _SORTED_CELLS:
+        _sort_lanes(source, lanes, descending)
+    else:
+        keys = list(blocks(source.shape[:-1], _SORTED_CELLS // x.shape[axis]))
+        run_shared(lambda key: _sort_lanes(source[key], lanes[key], descending), keys)
     return result
 
 
