@@ -136,12 +136,14 @@ def moved(rng, x, pool):
 
 def totalled(rng, x, pool):
     axes = tuple(rng.sample(range(x.ndim), rng.randint(1, x.ndim)))
-    match rng.randrange(6):
+    match rng.randrange(7):
         case 0:
             return small(x).cumulative_sum(axis=axes[0])
         case 1:
             y = small(like(rng, x, pool).broadcast_to(x.shape).astype(x.dtype))
             return small(x) @ (y.mT[..., : rng.choice(SIZES[:13])] if y.ndim > 1 else y)
+        case 2 if x.size < 50_000:
+            return rng.choice([x.sort, x.argsort])(axis=axes[0], descending=rng.random() < 0.3)
     name = rng.choice(TOTALS)
     axis = axes[0] if name.startswith("arg") else axes
     return getattr(rawt, name)(

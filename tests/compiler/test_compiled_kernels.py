@@ -76,6 +76,32 @@ def test_a_large_eager_batch_norm(machine_code):
     assert machine_code
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda x: x.sin(),
+        lambda x: x.gelu(),
+        lambda x: x.erf(),
+        lambda x: x.reshape((-1, 2)) @ x[:2],
+        lambda x: x[:, None] @ x[:1],
+    ],
+)
+def test_an_element_is_the_same_wherever_it_is_used(made, dtype):
+    """Vectors and scalars take different ways to a function, and a product may skip a rounding."""
+
+    def uses(x):
+        part = made(x)[:12]
+        return part[:, None] + -part, part.argsort()
+
+    run = rawt.jit(uses)
+    for seed in range(10):
+        gaps, order = run(x := normal(5000, dtype=dtype, seed=seed))
+        assert not gaps.diagonal().any()
+        wanted = made(rawt.wrap(x)).to_numpy()[:12].ravel()
+        assert order.tolist() == wanted.argsort().tolist()
+
+
 def test_a_product_of_floats_is_taken_in_order():
     x = np.tile(np.float32([2.0**100, 2.0**-100]), 40_000)
     assert rawt.jit(lambda x: (x * 1).prod())(x) == 1

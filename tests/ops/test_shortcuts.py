@@ -33,8 +33,9 @@ def stable_order(x, axis, descending):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint32", "uint64"])
 @pytest.mark.parametrize("descending", [False, True])
 def test_sorts_keep_ties_in_order(dtype, descending, backend, native_kernels):
-    for shape, axis in [((3000,), 0), ((700, 3), 0), ((5, 400), 1)]:
-        x = hard_to_order(dtype, shape)
+    cases = [(hard_to_order(dtype, shape), 0) for shape in [(3000,), (200,), (700, 3)]]
+    distinct = np.random.default_rng(0).permutation(200).astype(dtype)
+    for x, axis in [*cases, (hard_to_order(dtype, (5, 400)), 1), (distinct, 0)]:
         t, order = rawt.wrap(awkward(backend, x)), stable_order(x, axis, descending)
         np.testing.assert_array_equal(values(t.argsort(axis=axis, descending=descending)), order)
         expected = np.take_along_axis(x, order, axis)

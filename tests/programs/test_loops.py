@@ -8,6 +8,7 @@ import torch
 from support import assert_tensor, assert_values
 
 import rawt
+from rawt._compiler import regions
 
 
 @pytest.fixture(params=[rawt.portable, rawt.jit], ids=["plain", "jit"])
@@ -151,6 +152,7 @@ def test_writing_a_few_elements_copies_no_carry(write, monkeypatch):
     memory, copies = rawt.ones(1)._spec.memory, []
     copy = memory.copy_as_laid_out
     monkeypatch.setattr(memory, "copy_as_laid_out", lambda x: copies.append(x.size) or copy(x))
+    monkeypatch.setattr(regions, "HAS_LLVM", False)  # machine code makes its own copy
 
     def body(i, x):
         write(x, i)

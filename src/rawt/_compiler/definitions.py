@@ -10,6 +10,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
+from rawt._compiler.ordering import ORDERINGS
 from rawt._compiler.solvers import SOLVERS
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._core.spec import Spec
@@ -73,6 +74,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "argmax": partial(_position, "max"),
     "argmin": partial(_position, "min"),
     **SOLVERS,
+    **ORDERINGS,
     "rawt.write_cells": _write_cells,
     "rawt.max_pool_backward": _max_pool_backward,
     # These would hold all of the scores. See `attention.py`.

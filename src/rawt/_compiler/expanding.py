@@ -101,10 +101,12 @@ def recorded_as(
 
 
 def _contracted(program: Program) -> Program:
-    """Each multiplication may be fused with the addition that takes it."""
+    """A multiplication may be fused with the additions that take it, if nothing else does."""
+    others = (node for node in program.nodes if node.operation.primitive is not STANDARD["add"])
+    rounded = {*program.outputs, *(slot for node in others for slot in node.operands)}
     nodes = [
         node._replace(operation=node.operation._replace(primitive=_PRODUCT))
-        if node.operation.primitive is STANDARD["multiply"]
+        if node.operation.primitive is STANDARD["multiply"] and node.results[0] not in rounded
         else node
         for node in program.nodes
     ]

@@ -38,6 +38,8 @@ class Field:
 
     number: Scalar | None = None  # of a constant
     is_terms = False  # of a matrix product
+    op = ""  # that gave its elements
+    is_inexact = False  # its last digit can depend on the code around it
 
     def __init__(
         self,
@@ -59,7 +61,7 @@ class Field:
     def view(self, shape: Shape, index: Index) -> Field:
         strides = _along(affine(0, self.strides).of(index), shape)
         made = Field(shape, self.dtype, strides, [Read(self, index)], _first, 0)
-        made.number = self.number
+        made.number, made.op = self.number, self.op
         return made
 
 
@@ -177,7 +179,10 @@ def applied(op: str, dtype: DType, shape: Shape, reads: Sequence[Read]) -> Field
 
     layouts = (_along(affine(0, x.field.strides).of(x.at), shape) for x in reads)
     like = next((strides for strides in layouts if not repeats(shape, strides)), None)
-    return Field(shape, dtype, dense_strides(shape, like), reads, build, cost_of(op))
+    made = Field(shape, dtype, dense_strides(shape, like), reads, build, cost_of(op))
+    is_fused = any(x.field.op == "product" for x in reads)
+    made.op, made.is_inexact = op, dtype.kind == "f" and (is_fused or made.cost >= cost_of("exp"))
+    return made
 
 
 def relaid(x: Field, like: Shape | None = None) -> Field:

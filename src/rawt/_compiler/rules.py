@@ -320,7 +320,8 @@ def _product(call: Call) -> Field:
     left = at_key(block, left, (*[slice(None)] * len(left.shape), None))
     right = at_key(block, right, (*[slice(None)] * (len(right.shape) - 2), None))
     dtype = float32 if call.dtype in HALVES else call.dtype
-    terms = block.applied("product", dtype, block.cast(left, dtype), block.cast(right, dtype))
+    name = "product" if left.shape[-2] > 1 else "multiply"  # which a later sum must not fuse with
+    terms = block.applied(name, dtype, block.cast(left, dtype), block.cast(right, dtype))
     terms.strides, terms.is_terms = fields.dense_strides(terms.shape), True
     totals = total(block, "add", terms, (len(terms.shape) - 2,))
     return block.cast(block.reshaped(totals, call.shape), call.dtype)

@@ -7,6 +7,7 @@ reached. A field is then either worked out wherever it is used, or stored once.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -102,6 +103,14 @@ def _costs(items: list[Any]) -> dict[Field, float]:
     return costs
 
 
+def _may_meet(uses: dict[tuple[_Draft, Index], None]) -> bool:
+    """Whether two of them may ask for the same element."""
+    boxes = [[at.bounds(draft.shape) for at in index] for draft, index in uses]
+    return any(
+        all(a[0] <= b[1] and b[0] <= a[1] for a, b in zip(*pair)) for pair in combinations(boxes, 2)
+    )
+
+
 class _Schedule:
     def __init__(self, items: list[Any]) -> None:
         self.costs = _costs(items)
@@ -137,6 +146,8 @@ class _Schedule:
             self._use(draft, *read)
 
     def _is_worth_storing(self, field: Field, uses: dict[tuple[_Draft, Index], None]) -> bool:
+        if field.is_inexact and _may_meet(uses):
+            return True  # or an element might not equal itself
         repeats = sum(draft.evaluations(index) for draft, index in uses) / field.size - 1
         price = _STORE_COSTS[field.size * field.dtype.itemsize > _CACHED_BYTES]
         if any(draft.is_serial for draft, _ in uses):  # which may take one element at a time

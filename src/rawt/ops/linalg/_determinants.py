@@ -6,7 +6,7 @@ from math import inf, log, sqrt
 
 from rawt._core.base import new
 from rawt._core.kernel import Kernel
-from rawt._core.shortcuts import may_hold_true
+from rawt._core.shortcuts import known_between, may_hold_true
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.scaling import float_range, with_gradient_of
@@ -65,6 +65,12 @@ def _repaired(spec: Spec, x: Array, plain: Array) -> Array:
     """`plain`, redone where its product of pivots may have overflowed or underflowed."""
     real = spec.real
     xp, size, (digits, top) = real.xp, x.shape[-1], float_range(spec)
+    if spec.dtype.kind == "f" and known_between(
+        spec, xp.abs(plain), 2.0 ** (digits - top / 2), inf
+    ):
+        bound = 2.0 ** (top / 2 / size) / sqrt(size)  # for a `rise` of half the range at most
+        if bound > 1 and known_between(spec, x, -bound, bound):
+            return plain
     # Later pivots cannot raise a product by more than this, so one that ends above it times
     # the least normal float never underflowed.
     peak = xp.max(spec.xp.abs(x), axis=(x.ndim - 2, x.ndim - 1))

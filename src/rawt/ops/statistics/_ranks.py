@@ -89,7 +89,7 @@ def _around(
     return whole.xp.concat([below, whole.xp.minimum(below + 1, last)], axis=1), share
 
 
-def _at_ranks(spec: Spec, ordered: Array, ranks: Array) -> Array:
+def at_ranks(spec: Spec, ordered: Array, ranks: Array) -> Array:
     ranks = stretched(spec.indices, ranks, (ordered.shape[0], ranks.shape[1]))
     return spec.xp.take_along_axis(ordered, ranks, axis=1)
 
@@ -97,7 +97,7 @@ def _at_ranks(spec: Spec, ordered: Array, ranks: Array) -> Array:
 @Kernel
 def ranked_cells(spec: Spec, lanes: Array, ranks: Array) -> Array:
     """What each lane would have at `ranks` if it were sorted, with NaN last."""
-    return _at_ranks(spec, sorted_values(spec, lanes, 1, False), ranks)
+    return at_ranks(spec, sorted_values(spec, lanes, 1, False), ranks)
 
 
 def _count_below(spec: Spec, ordered: Array, levels: Array) -> Array:
@@ -127,4 +127,4 @@ def weighed_cells(
         parts + parts * wide.xp.minimum(slack, (1 - parts) * 0.5), wide.constant(1)
     )
     ranks = _count_below(shares, shares.cast(parts), levels)
-    return _at_ranks(spec, lanes, _at_ranks(spec.indices, order, ranks)), totals == 0
+    return at_ranks(spec, lanes, at_ranks(spec.indices, order, ranks)), totals == 0

@@ -18,6 +18,7 @@ from rawt.ops.reductions.sorting import best_of_lanes, places_in_order
 from rawt.shapes._basic import blocks
 
 _FEW_CELLS = 2**9
+_UNPACKED_LENGTHS = range(65, 2**12)  # of a vector for which packing keys costs more than sorting
 _SORTED_CELLS = 2**16  # of a block of lanes, which stays in the cache
 
 
@@ -32,15 +33,15 @@ def _sort_lanes(source: Array, lanes: Array, descending: bool) -> None:
     if descending:
         lanes[...] = lanes[..., ::-1]
     if source.dtype.kind not in "iu":  # only zeros and NaNs can tie and yet differ
-        if (zeros := source == 0).any():
+        if np.count_nonzero(zeros := source == 0):
             lanes[lanes == 0] = source[zeros]
-        if np.isnan(lanes[..., 0 if descending else -1]).any():
+        if np.count_nonzero(np.isnan(lanes[..., 0 if descending else -1])):
             lanes[np.isnan(lanes)] = source[np.isnan(source)]
 
 
 @sorted_values.register(NumPyBackend)
 def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
-    if x.size <= _FEW_CELLS or x.itemsize == 1:
+    if x.size <= _FEW_CELLS // 4 or x.itemsize == 1:
         return None
     result = np.empty_like(x)
     source, lanes = x.swapaxes(axis, -1), result.swapaxes(axis, -1)
@@ -67,6 +68,10 @@ def _ranks(x: Array) -> Array:
 
 @sorted_order.register(NumPyBackend)
 def _sorted_order(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
+    if x.ndim == 1 and x.size in _UNPACKED_LENGTHS and x.dtype.kind == "f" and x.itemsize >= 4:
+        ordered = x[order := x.argsort()]
+        if np.count_nonzero(ordered[1:] > ordered[:-1]) == x.size - 1:  # nothing ties
+            return order[::-1].copy() if descending else order
     if not _has_fast_sort(x, axis):
         return None
     lanes = np.moveaxis(x, axis, -1)
