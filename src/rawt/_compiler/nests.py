@@ -289,12 +289,12 @@ def _block_transpose(nest: Nest) -> None:
         nest.copies[along[0]], nest.turned, nest.lanes = _SQUARE, along[0], _SQUARE
 
 
-def _interleave(nest: Nest) -> None:
-    """An elementary function is a long chain of steps, so two vectors go through it together."""
-    calls = sum(cost_of(expr.op) > _LIGHT for expr in nest.exprs)
+def _interleave(nest: Nest, machine: Machine) -> None:
+    """An elementary function is a long chain of steps, so a few vectors go through it at once."""
+    calls = [expr.op for expr in nest.exprs if cost_of(expr.op) > _LIGHT]
     is_long = nest.vector is not None and nest.sizes[nest.vector] >= 8 * nest.lanes
     if calls and is_long and not nest.copies:
-        nest.lanes *= _widths(nest, 2)[0]
+        nest.lanes *= _widths(nest, machine.registers // 8 if calls == ["pow"] else 2)[0]
 
 
 def _write_out(nest: Nest) -> None:
@@ -335,7 +335,7 @@ def _arranged(nest: Nest, machine: Machine) -> Nest:
         nest.lanes *= _widths(nest, min(most, nest.sizes[nest.vector] // (2 * nest.lanes) or 1))[0]
     elif nest.vector is not None:
         _block_transpose(nest)
-    _interleave(nest)
+    _interleave(nest, machine)
     _write_out(nest)
     moved = sum(_reach(nest, x.at) * x.dtype.itemsize for x in nest.accesses)
     nest.nanoseconds = max(nest.nanoseconds, moved / _BYTES_A_NANOSECOND)

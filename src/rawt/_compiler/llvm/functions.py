@@ -249,13 +249,16 @@ def pow(x: Value, y: Value) -> Value:
         result = ((rest + 1) * _power_of_two(exponent, rest)).converted("fptrunc", float32)
     else:
         result = _long_exp(_times(_long_log(size), y, 0))
-    result = size.equals(0).choose((y > 0).choose(size, (y < 0).choose(y.like(inf), 1)), result)
-    is_whole, half = y.intrinsic("trunc").equals(y), y * 0.5
-    is_odd = is_whole & half.intrinsic("trunc").differs(half)
-    result = is_odd.choose(
-        result.intrinsic("copysign", x), ((x < 0) & ~is_whole).choose(nan, result)
-    )
-    return unless_rare(~((size < inf) & (abs(y) < 2.0**60)), result, "pow", x, y)
+    is_rare, chosen = ~((size < inf) & (abs(y) < 2.0**60)), Variable(result)
+    with x.code.when((is_rare | ~(x > 0)).any()):
+        result = size.equals(0).choose((y > 0).choose(size, (y < 0).choose(y.like(inf), 1)), result)
+        is_whole, half = y.intrinsic("trunc").equals(y), y * 0.5
+        is_odd = is_whole & half.intrinsic("trunc").differs(half)
+        result = is_odd.choose(
+            result.intrinsic("copysign", x), ((x < 0) & ~is_whole).choose(nan, result)
+        )
+        chosen.set(unless_rare(is_rare, result, "pow", x, y))
+    return chosen.get()
 
 
 def _circular(name: str, x: Value) -> Value:
