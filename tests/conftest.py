@@ -80,3 +80,4 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=list(slow))
         items[:] = [item for item in items if item not in slow]
     gc.freeze()  # or each full collection walks every test and all that the libraries imported
+    gc.set_threshold(20_000)  # tracing and compiling make many small objects

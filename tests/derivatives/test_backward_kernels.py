@@ -140,6 +140,8 @@ def test_xla_is_never_given_negative_padding(padding):
         (7, {}),
     ],
 )
+@pytest.mark.thorough(on="jax", size=3)
+@pytest.mark.thorough(on="jax", size=(2, 3))
 def test_max_pooling_gives_a_tie_to_the_first(backend, native_kernels, size, options):
     check(
         backend,
@@ -182,6 +184,7 @@ def test_gelu_over_its_whole_range(backend, native_kernels, form):
 
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("count", [3, 40, 900])
+@pytest.mark.thorough(on="jax", count=900)
 def test_a_table_gets_the_sum_for_each_slice(backend, native_kernels, count, axis):
     rows = RNG.integers(-50, 50, count)
     check(
