@@ -246,7 +246,7 @@ def _even_copies(size: int, most: int) -> int:
 
 def _block_product(nest: Nest, machine: Machine) -> None:
     """Keep many totals in registers, so that each load serves several."""
-    vector, room = nest.vector, machine.registers * 3 // 4
+    vector, room = nest.vector, machine.registers * 3 // 4  # with more totals, LLVM spills some
     assert vector is not None
     streams = [load.at for load in nest.loads if load.at and load.at.step(vector)]
     sharing = [
@@ -272,8 +272,7 @@ def _block_product(nest: Nest, machine: Machine) -> None:
     width = min(widths, key=lambda n: -(-size // (n * nest.lanes)) * (n + 0.5))
     nest.lanes *= width
     if sharing:
-        most = min((machine.registers - 2 - width) // width, 14)
-        nest.copies[sharing[0]] = _even_copies(rows, most)
+        nest.copies[sharing[0]] = _even_copies(rows, min(room // width, 14))
 
 
 def _block_transpose(nest: Nest) -> None:
