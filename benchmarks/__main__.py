@@ -14,6 +14,7 @@ from . import (
     harness,
     kernels,
     large_calls,
+    library_calls,
     memory,
     models,
     networks,
@@ -42,6 +43,7 @@ GROUPS = {
     "growth": programs.growth,
     "gradients": gradients.gradients,
     "jit-calls": programs.calls,
+    "library-calls": library_calls.library_calls,
     "compiled": compilers.compiled,
     "kernels": kernels.kernels,
     "scaling": memory.scaling,
@@ -67,7 +69,7 @@ def draw_chart(rows, path):
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="lower left")
     figure.savefig(path)
 
 

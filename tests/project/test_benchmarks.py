@@ -9,6 +9,7 @@ from benchmarks import (
     gradients,
     harness,
     large_calls,
+    library_calls,
     programs,
     small_calls,
     whole_programs,
@@ -53,6 +54,11 @@ def test_whole_programs_agree_with_their_peers(peer):
         arrays = programs.arrays_for(program)
         theirs = next(f for name, f in programs.peers(program, "numpy", arrays) if name == peer)
         harness.require_same(rawt.jit(program.on_rawt)(*arrays), theirs(), program.tolerance)
+
+
+def test_programs_of_library_calls_agree_with_numpy():
+    for race in library_calls.races():
+        harness.require_same(race.ours(), race.peer(), race.tolerance)
 
 
 @pytest.mark.thorough(library="torch")
