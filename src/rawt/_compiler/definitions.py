@@ -17,7 +17,7 @@ from rawt._core.spec import Spec
 from rawt._program.form import Primitive, Storage
 from rawt._program.tracing.tracer import like
 from rawt._typing import Array
-from rawt.ops._shared.axes import stretched
+from rawt.ops._shared.axes import places_along, stretched
 from rawt.ops._shared.indices import checked_indices, checked_positions
 from rawt.ops.indexing.assignment import ASSIGNMENT, for_each_pick, write_cells
 from rawt.ops.indexing.keys import Entries, plan_of
@@ -30,7 +30,7 @@ WRITE_PICKED = Primitive("write_picked", storage=Storage.OVERWRITES)  # which on
 def _position(name: str, spec: Spec, x: Array, axis: int) -> Array:
     xp, indices, size = spec.xp, spec.indices, x.shape[axis]
     best = getattr(xp, name)(x, axis=axis, keepdims=True)
-    places = xp.reshape(indices.arange(size), (size, *(1,) * (x.ndim - 1 - axis % x.ndim)))
+    places = places_along(spec, x.ndim, axis % x.ndim, size)
     return xp.min(xp.where((x == best) | (x != x), places, indices.count(size)), axis=axis)
 
 

@@ -101,7 +101,7 @@ def recorded_as(
 
 
 def _contracted(program: Program) -> Program:
-    """A multiplication may be fused with the additions that take it, if nothing else does."""
+    """A multiplication that only additions take may be fused with them."""
     others = (node for node in program.nodes if node.operation.primitive is not STANDARD["add"])
     rounded = {*program.outputs, *(slot for node in others for slot in node.operands)}
     nodes = [

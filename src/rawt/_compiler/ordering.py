@@ -8,11 +8,10 @@ from typing import Any
 
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops._shared.axes import flat, stretched
+from rawt.ops._shared.axes import flat, places_along, stretched
 from rawt.ops._shared.ordering import leading_count
 from rawt.ops._shared.scatter import scatter_lanes
 from rawt.ops.statistics._ranks import at_ranks
-from rawt.shapes._basic import replaced
 
 _SHORT_LANE = 12
 _MOST_PAIRS = 2**12  # of longer lanes. Beyond it NumPy's sort is quicker
@@ -41,18 +40,13 @@ def _few_places(spec: Spec, ordered: Array, values: Array, side: str = "left") -
     return _places(spec, ordered, values, side) if prod(values.shape) <= _FEW_SOUGHT else None
 
 
-def _positions(spec: Spec, x: Array, axis: int) -> Array:
-    size = x.shape[axis]
-    return spec.xp.reshape(spec.indices.arange(size), replaced((1,) * x.ndim, axis, size))
-
-
 def _ranks(spec: Spec, x: Array, axis: int, descending: bool, most: int) -> Array | None:
     """Where a stable sort sends each element, by counting those that come before it."""
     if x.shape[axis] > _SHORT_LANE and prod(x.shape) * x.shape[axis] > most:
         return None
     other, own = ((*[slice(None)] * (axis + k), None) for k in (1, 0))
     a, b = (x[own], x[other]) if descending else (x[other], x[own])
-    at = _positions(spec, x, axis)
+    at = places_along(spec, x.ndim, axis, x.shape[axis])
     is_before = _is_less(a, b) | ((at[other] < at[own]) & ~_is_less(b, a))
     return spec.xp.sum(spec.indices.cast(is_before), axis=axis)
 
@@ -66,7 +60,7 @@ def _sorted(
 
 def _order(spec: Spec, x: Array, axis: int, descending: bool) -> Array | None:
     ranks, whole = _ranks(spec, x, axis, descending, _MOST_PAIRS), spec.indices
-    at = stretched(whole, _positions(spec, x, axis), x.shape)
+    at = stretched(whole, places_along(spec, x.ndim, axis, x.shape[axis]), x.shape)
     return None if ranks is None else scatter_lanes(whole, axis, ranks, ranks, at, None)
 
 

@@ -146,6 +146,8 @@ class _Schedule:
             self._use(draft, *read)
 
     def _is_worth_storing(self, field: Field, uses: dict[tuple[_Draft, Index], None]) -> bool:
+        if field.cost and len(uses) > _MOST_USES:
+            return True
         if field.is_inexact and _may_meet(uses):
             return True  # or an element might not equal itself
         repeats = sum(draft.evaluations(index) for draft, index in uses) / field.size - 1
@@ -153,7 +155,7 @@ class _Schedule:
         if any(draft.is_serial for draft, _ in uses):  # which may take one element at a time
             repeats += 1
             price = _STORE_COSTS[1]
-        return bool(field.cost) and (repeats * self.costs[field] > price or len(uses) > _MOST_USES)
+        return bool(field.cost) and repeats * self.costs[field] > price
 
     def _place(self, field: Field) -> None:
         uses = self.uses.pop(field, {})

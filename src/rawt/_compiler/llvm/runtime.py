@@ -160,10 +160,8 @@ def _lend_core(row: Value) -> None:
     It would otherwise hold up the job for milliseconds.
     """
     code, thread = row.code, row.moved(THREAD_ID).load().converted("trunc", int32)
-    size, (own, lent) = (
-        code.number(8 * _CORE_WORDS),
-        (code.room(f"[{_CORE_WORDS} x i64]") for _ in "ab"),
-    )
+    size, cores = code.number(_WORD * _CORE_WORDS), f"[{_CORE_WORDS} x i64]"
+    own, lent = code.room(cores), code.room(cores)
     with code.when(_call("sched_getaffinity", "i32", code, thread, size, own).equals(0)):
         core = _call("sched_getcpu", "i32", code).converted("sext", int64)
         with code.loop(0, _CORE_WORDS) as word:

@@ -1,4 +1,4 @@
-"""Views of bare arrays."""
+"""Views of bare arrays, and the places along their axes."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from math import prod
 
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
+from rawt.shapes._basic import replaced
 
 
 def flat(spec: Spec, array: Array) -> Array:
@@ -15,6 +16,11 @@ def flat(spec: Spec, array: Array) -> Array:
 def along(array: Array, axis: int, part: int | slice) -> Array:
     """`array` indexed on one axis. The trailing `...` keeps a 0-d result a view."""
     return array[(*(slice(None),) * axis, part, ...)]
+
+
+def places_along(spec: Spec, rank: int, axis: int, count: int) -> Array:
+    """The indices from 0 to `count - 1` along one axis. The other axes have size 1."""
+    return spec.xp.reshape(spec.indices.arange(count), replaced((1,) * rank, axis, count))
 
 
 def stretched(spec: Spec, array: Array, shape: Shape) -> Array:

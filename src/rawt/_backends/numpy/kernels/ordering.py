@@ -9,7 +9,6 @@ import numpy as np
 
 from rawt import _dtypes
 from rawt._backends.numpy.backend import NumPyBackend
-from rawt._core.scheduling.threads import run_shared
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops._shared.ordering import sorted_order, sorted_values
@@ -49,7 +48,7 @@ def _sorted_values(spec: Spec, x: Array, axis: int, descending: bool) -> Array |
         _sort_lanes(source, lanes, descending)
     else:
         keys = list(blocks(source.shape[:-1], _SORTED_CELLS // x.shape[axis]))
-        run_shared(lambda key: _sort_lanes(source[key], lanes[key], descending), keys)
+        spec.scheduler.run_all(lambda key: _sort_lanes(source[key], lanes[key], descending), keys)
     return result
 
 

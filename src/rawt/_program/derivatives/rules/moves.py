@@ -13,12 +13,11 @@ from rawt._program.tracing.backend import xp
 from rawt._program.tracing.indexing import written
 from rawt._program.tracing.tracer import copied, indexed
 from rawt._typing import Array, Shape
-from rawt.ops._shared.axes import along
+from rawt.ops._shared.axes import along, places_along
 from rawt.ops._shared.borders import pad_constant
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops._shared.scatter import scattered, slices_added
 from rawt.ops.creation.grids import diagonal_offsets
-from rawt.shapes._basic import replaced
 
 
 def inverse_order(axes: Shape) -> Shape:
@@ -118,7 +117,7 @@ def _scattered(
     if reduce:
         return g, None, taken
     whole, count = spec_of(g).indices, indices.shape[axis]
-    turns = xp.reshape(whole.arange(count), replaced((1,) * g.ndim, axis, count))
+    turns = places_along(whole, g.ndim, axis, count)
     turns = xp.broadcast_to(turns, indices.shape)
     last = scattered(whole, whole.full(base.shape, -1), indices, turns, axis, None)
     return (

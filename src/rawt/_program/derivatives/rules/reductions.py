@@ -15,11 +15,12 @@ from rawt._program.derivatives.rules.table import Flow, rule, rules
 from rawt._program.rewriting import spec_of
 from rawt._program.tracing.backend import xp
 from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import places_along
 from rawt.ops._shared.offsets import less_offset
 from rawt.ops.reductions import _backward
 from rawt.ops.reductions.softmax import softmax_lanes
 from rawt.ops.statistics.moments import arithmetic_means
-from rawt.shapes._basic import reduced, replaced
+from rawt.shapes._basic import reduced
 
 
 def _axes(x: Array, axis: Any) -> Shape:
@@ -124,5 +125,5 @@ def _log_softmax(g: Array, y: Array, x: Array, axis: int) -> Array:
 @rule("rawt.label_losses", Flow.LANES)
 def _label_losses(g: Array, y: Array, logits: Array, labels: Array, axis: int) -> Array:
     spec, count = spec_of(logits), logits.shape[axis]
-    classes = xp.reshape(spec.indices.arange(count), replaced((1,) * logits.ndim, axis, count))
+    classes = places_along(spec, logits.ndim, axis, count)
     return (softmax_lanes(spec, logits, axis) - spec.cast(classes == labels)) * g
