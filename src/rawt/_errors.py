@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+import numpy as np
+
 
 class RawtError(Exception):
     """The base of every error that rawt defines."""
@@ -37,7 +39,7 @@ class ImmutableError(RawtError, ValueError):
     __module__ = "rawt"
 
 
-class LinAlgError(RawtError, ValueError):
+class LinAlgError(RawtError, np.linalg.LinAlgError, ValueError):
     """A matrix that cannot be factorised."""
 
     __module__ = "rawt"

@@ -134,6 +134,14 @@ class Memory:
         """The axes, outermost in memory first: the order in which to cut it into blocks."""
         return list(range(array.ndim))
 
+    def is_row_major(self, array: Array) -> bool:
+        """False also where the library does not tell."""
+        return bool(getattr(getattr(self.released(array), "flags", None), "c_contiguous", False))
+
+    def windows(self, array: Array, size: int, axis: int) -> Array | None:
+        """A view of each run of `size` elements, on a new last axis; None if it cannot be one."""
+        return None
+
     def is_writable(self, array: Array) -> bool:
         return bool(array_api_compat.is_writeable_array(array))
 

@@ -11,14 +11,17 @@ from rawt import _dtypes
 from rawt._core import host
 from rawt._core.base import FROZEN, RawTensor, new, renewed
 from rawt._core.libraries import backend_of
-from rawt._core.recording import RECORDINGS, recorder
+from rawt._core.recording import RECORDINGS, known, recorder
 from rawt._core.spec import Spec
 from rawt._core.views import OutdatedView
 from rawt._core.weak import WeakTensor, weakened
 from rawt._errors import BackendError
 from rawt._typing import Array, Scalar
-from rawt.shapes._arguments import require_few_axes
+from rawt.shapes._arguments import MAX_AXES, require_few_axes
 from rawt.shapes._sizes import SYMBOLS, is_symbolic
+
+_LISTS = (list, tuple)
+_CONSTANTS = (np.ndarray, *_LISTS)
 
 
 def find_tensor(op: str, value: object) -> RawTensor | None:
@@ -83,9 +86,38 @@ def is_host_number(value: object) -> bool:
     return type(value) is np.ndarray and not value.ndim
 
 
+def _plain_numbers(value: Any, depth: int = 0) -> Any:
+    """Nested lists or tuples with no compiler's symbols left; None if they hold a non-number."""
+    if type(value) not in _LISTS:
+        return _dtypes.as_scalar(known(value))
+    if set(map(type, value)) <= _dtypes.SCALAR_KINDS.keys():
+        return value
+    items = [_plain_numbers(item, depth + 1) for item in value] if depth < MAX_AXES else [None]
+    return None if None in items else items
+
+
+def _from_list(op: str, value: Any, dtype: _dtypes.DType) -> Any:
+    """Ints give int64. Floats take the dtype that a Python float would beside `dtype`."""
+    if (numbers := _plain_numbers(value)) is None:
+        return value
+    values = host.read_python(op, numbers, None, _dtypes.int64)
+    if values.dtype.kind not in "fc" or not values.size:
+        return values if values.size else values.astype(np.int64)
+    floats = _dtypes.real_twin(_dtypes.promote_scalar(dtype, 0.0))
+    floats = _dtypes.float32 if floats in _dtypes.HALVES else floats
+    wanted = floats if values.dtype.kind == "f" else _dtypes.complex_twin(floats)
+    with np.errstate(over="ignore"):
+        return values.astype(wanted.dtype, copy=False)
+
+
 def beside(op: str, value: Any, place: Spec) -> Any:
-    """A 0-d NumPy array as a tensor on the backend and device of `place`; all else as it is."""
-    if not is_host_number(value) or place.backend.name == "numpy":
+    """A constant, which is a bare NumPy array or a list of numbers, for a tensor of `place`.
+
+    Anything else is given back as it is.
+    """
+    if type(value) in _LISTS:
+        value = _from_list(op, value, place.dtype)
+    if not isinstance(value, np.ndarray) or place.backend.name == "numpy":
         return value
     array, source = unpack(op, value)
     target = place.to(source.dtype)
@@ -93,12 +125,23 @@ def beside(op: str, value: Any, place: Spec) -> Any:
 
 
 def in_one_place(op: str, values: Sequence[Any]) -> Sequence[Any]:
-    """`values`, with each 0-d NumPy array `beside` the first of the other arrays."""
-    if np.ndarray in map(type, values) and any(map(is_host_number, values)):
-        for value in values:
-            if not is_host_number(value) and (model := find_tensor(op, value)) is not None:
-                return [beside(op, item, model._spec) for item in values]
-    return values
+    """`values`, with each constant `beside` the other arrays."""
+    for value in values:
+        if type(value) is not RawTensor and isinstance(value, _CONSTANTS):
+            break
+    else:
+        return values
+    arrays = [x for x in values if not isinstance(x, _CONSTANTS)]
+    arrays += [x for x in values if isinstance(x, np.ndarray)]
+    specs = [t._spec for x in arrays if (t := find_tensor(op, x)) is not None]
+    if not specs:
+        return values
+    widest = max((x.dtype for x in specs), key=lambda x: (x.kind in "fc", _precision(x)))
+    return [beside(op, value, specs[0].to(widest)) for value in values]
+
+
+def _precision(dtype: _dtypes.DType) -> int:
+    return _dtypes.real_twin(dtype).itemsize
 
 
 def compared_operands(op: str, first: object, second: object) -> list[RawTensor | Scalar]:

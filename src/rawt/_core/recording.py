@@ -25,6 +25,7 @@ class Recorder(Protocol):
     op: str  # the transform that records it
     repeats: bool  # it is the body of a loop, or is mapped
     is_branch: bool
+    can_read: bool  # the values of any tensor, and not just of constants
 
     @property
     def parent(self) -> Recorder | None: ...

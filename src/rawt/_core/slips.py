@@ -9,7 +9,6 @@ from typing import NoReturn
 
 _SPELLINGS = {
     "view": "t.reshape(shape)",
-    "ravel": "t.flatten()",
     "unsqueeze": "t.expand_dims(axis)",
     "expand": "t.broadcast_to(shape)",
     "permute": "t.permute_dims(axes)",
@@ -20,12 +19,9 @@ _SPELLINGS = {
     "double": "t.astype(rawt.float64)",
     "half": "t.astype(rawt.float16)",
     "long": "t.astype(rawt.int64)",
-    "copy": "t.clone()",
     "contiguous": "t.clone(), which gives row-major memory",
     "numpy": "t.to_numpy()",
     "numel": "t.size",
-    "cumsum": "t.cumulative_sum(axis=axis)",
-    "cumprod": "t.cumulative_prod(axis=axis)",
     "clamp": "t.clip(low, high)",
     "topk": "t.top_k(k)",
     "masked_fill": "rawt.where(mask, value, t)",

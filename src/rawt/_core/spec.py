@@ -73,10 +73,10 @@ class Spec:
         return sibling
 
     def request(self, op: str, wanted: object) -> Spec:
-        """The spec for a dtype that the user named."""
+        """The spec for a dtype that the user named. Python's `int` and `float` name no width."""
         dtype = wanted if type(wanted) is DType else _dtypes.as_dtype(op, wanted)
         spec = self._siblings.get(dtype.name) or self._sibling(dtype)
-        if spec.dtype is not dtype:
+        if spec.dtype is not dtype and not any(wanted is kind for kind in _dtypes.SCALAR_KINDS):
             raise DTypeError(
                 f"{op}: {self.place} has no {dtype} as it is set up; ask for {spec.dtype}, "
                 "or enable it (JAX: jax_enable_x64; bfloat16: ml_dtypes, and on CuPy NumPy 2.1.2)"

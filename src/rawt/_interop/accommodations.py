@@ -10,16 +10,9 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from rawt._core import host
 from rawt._core.base import RawTensor
 from rawt._errors import DTypeError, caller
 from rawt.ops.creation.moving import as_number, only_value
-
-
-def is_mixed_by_dask(chunk: RawTensor, other: object) -> bool:
-    """For a variance, Dask takes NumPy's mean of a chunk and then subtracts it from the chunk."""
-    is_on_host = host.is_host_array(other) and chunk.device_type == "cpu"
-    return is_on_host and caller().f_globals.get("__name__") == "dask.array.reductions"
 
 
 def is_tested_by_xarray() -> bool:

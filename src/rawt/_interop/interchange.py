@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from rawt._core.spec import Spec
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError
 from rawt._interop.accommodations import is_converted_by_torch, note_refusal
-from rawt._interop.numpy_functions import UFUNCS
+from rawt._interop.numpy.ufunc_table import UFUNCS
+from rawt._interop.numpy.ufuncs import array_ufunc
 from rawt._transforms.nesting import map_nested
 
 _VERSIONED = b"dltensor_versioned"
@@ -112,18 +113,17 @@ def _is_on_gpu(x: RawTensor) -> bool:
     return type(x._spec) is Spec and x.device_type == "cuda"  # as a pytree, it may hold anything
 
 
-class HiddenFromCuPy(property):
-    """A method that a tensor on a GPU shows as None, for `__array_ufunc__`.
+class ArrayUfunc(property):
+    """`__array_ufunc__`, which NumPy finds on the class and calls.
 
-    CuPy's operators then defer to the tensor's, as they must: its `@` takes whatever has CUDA's
-    interface, and fails. NumPy looks on the class, and still finds the method.
+    A tensor on a GPU shows it as None. CuPy's operators then defer to the tensor's, as they must:
+    its `@` takes whatever has CUDA's interface, and fails.
     """
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        method: Any = self.fget
-        if instance is not None and _is_on_gpu(instance):
-            return None
-        return method.__get__(instance, owner)
+    __call__ = staticmethod(array_ufunc)
+
+    def __init__(self) -> None:
+        super().__init__(lambda x: None if _is_on_gpu(x) else partial(array_ufunc, x))
 
 
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class Record:
     """Made within the recording, of which it keeps nothing but the tensors from outside."""
 
     def __init__(self, recording: Recording, results: Sequence[RawTensor]) -> None:
+        recording.settle()
         arguments = recording.arguments
         lifted = [*arguments, *recording.outside.values()]
         recording.written()

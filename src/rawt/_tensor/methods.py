@@ -16,9 +16,10 @@ from rawt._core.weak import WeakTensor
 from rawt._core.writing import unlocked
 from rawt._dtypes import DType
 from rawt._errors import ShapeError
-from rawt._interop import accommodations, dask_collection, interchange, numpy_functions, pickling
+from rawt._interop import accommodations, dask_collection, interchange, pickling
+from rawt._interop.numpy import conversion, functions
 from rawt._interop.torch_functions import refuse_length_to_subscript, torch_function
-from rawt._tensor import filling, operators
+from rawt._tensor import filling, ndarray, operators
 from rawt._tensor.writes import in_place_method
 from rawt._transforms.namespace import API_VERSIONS, namespace
 from rawt._typing import Array, Device, Shape
@@ -49,7 +50,7 @@ from rawt.ops.networks import (
 )
 from rawt.ops.reductions import equality, losses, searching, sets, sorting, totals
 from rawt.ops.reductions import softmax as softmaxes
-from rawt.ops.statistics import histograms, interpolating, moments, quantiles, skipping
+from rawt.ops.statistics import histograms, interpolating, quantiles, skipping
 from rawt.shapes._arguments import require_choice
 from rawt.shapes._sizes import is_symbolic
 
@@ -119,6 +120,16 @@ class RawTensor:
         return self.size * self.dtype.itemsize
 
     @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def flat(self) -> ndarray.Flat:
+        """The elements in row-major order, to be indexed, assigned to or iterated over."""
+        return ndarray.Flat(self)
+
+    @property
     def dtype(self) -> DType:
         """One of rawt's dtype objects."""
         spec = self._spec
@@ -164,10 +175,12 @@ class RawTensor:
 
     @property
     def T(self) -> RawTensor:
-        """The transpose of a matrix, as a view."""
+        """The transpose of a matrix, as a view. With fewer than two axes, the same elements."""
         array, spec = self._array, self._spec
-        if array.ndim != 2:
-            raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or permute_dims")
+        if array.ndim < 2:
+            return self[...]
+        if array.ndim > 2:
+            raise ShapeError(f"T: shape {self.shape} is not a matrix; use mT or transpose()")
         if type(self) is not RawTensor or not spec.shares_memory or RECORDINGS:
             return self.mT
         return new(spec.xp.matrix_transpose(array), spec, self._access)
@@ -250,7 +263,6 @@ class RawTensor:
     pow = arithmetic.pow
     reciprocal = arithmetic.reciprocal
     remainder = arithmetic.remainder
-    round = rounding.round
     sign = arithmetic.sign
     square = arithmetic.square
     subtract = arithmetic.subtract
@@ -267,11 +279,9 @@ class RawTensor:
     logical_or = bitwise.logical_or
     logical_xor = bitwise.logical_xor
 
-    astype = casting.astype
     clone = casting.clone
     detach = casting.detach
 
-    clip = choosing.clip
     equal = comparison.equal
     fmax = choosing.fmax
     fmin = choosing.fmin
@@ -312,7 +322,6 @@ class RawTensor:
     max_difference = equality.max_difference
 
     gather = gathering.gather
-    take = gathering.take
     take_along_axis = gathering.take_along_axis
 
     add_slice = slices.add_slice
@@ -320,7 +329,6 @@ class RawTensor:
 
     dilate = joining.dilate
     flip = joining.flip
-    repeat = joining.repeat
     roll = joining.roll
     tile = joining.tile
     undilate = joining.undilate
@@ -354,25 +362,17 @@ class RawTensor:
     tensordot = products.tensordot
     vecdot = products.vecdot
 
-    all = totals.all
-    any = totals.any
     count_nonzero = totals.count_nonzero
     cumulative_prod = totals.cumulative_prod
     cumulative_sum = totals.cumulative_sum
     diff = totals.diff
-    max = totals.max
-    min = totals.min
-    prod = totals.prod
-    sum = totals.sum
     sum_to = totals.sum_to
 
     broadcast_to = reshaping.broadcast_to
     expand_dims = reshaping.expand_dims
-    flatten = reshaping.flatten
     matrix_transpose = reshaping.matrix_transpose
     moveaxis = reshaping.moveaxis
     permute_dims = reshaping.permute_dims
-    reshape = reshaping.reshape
     split = reshaping.split
     squeeze = reshaping.squeeze
     swapaxes = reshaping.swapaxes
@@ -383,16 +383,11 @@ class RawTensor:
     scatter = scattering.scatter
     scatter_into = scattering.scatter_into
 
-    argmax = searching.argmax
-    argmin = searching.argmin
-    argsort = sorting.argsort
     max_index = searching.max_index
     max_reduce = searching.max_reduce
     min_index = searching.min_index
     min_reduce = searching.min_reduce
     nonzero = searching.nonzero
-    searchsorted = sorting.searchsorted
-    sort = sorting.sort
     top_k = sorting.top_k
 
     isin = sets.isin
@@ -406,9 +401,6 @@ class RawTensor:
     logsumexp = softmaxes.logsumexp
     softmax = softmaxes.softmax
 
-    mean = moments.mean
-    std = moments.std
-    var = moments.var
     nanmax = skipping.nanmax
     nanmean = skipping.nanmean
     nanmin = skipping.nanmin
@@ -466,13 +458,50 @@ class RawTensor:
     inv = factorisations.inv
     solve = solvers.solve
 
+    # NumPy's arrays have these too, with call forms that the ops lack.
+    all = ndarray.all
+    any = ndarray.any
+    argmax = ndarray.argmax
+    argmin = ndarray.argmin
+    argsort = ndarray.argsort
+    astype = ndarray.astype
+    clip = ndarray.clip
+    compress = ndarray.compress
+    copy = ndarray.copy
+    fill = ndarray.fill
+    flatten = ndarray.flatten
+    max = ndarray.max
+    mean = ndarray.mean
+    min = ndarray.min
+    partition = ndarray.partition
+    prod = ndarray.prod
+    repeat = ndarray.repeat
+    reshape = ndarray.reshape
+    round = ndarray.round
+    searchsorted = ndarray.searchsorted
+    sort = ndarray.sort
+    std = ndarray.std
+    sum = ndarray.sum
+    take = ndarray.take
+    var = ndarray.var
+    argpartition = ndarray.numpys("argpartition")
+    choose = ndarray.numpys("choose")
+    conjugate = ndarray.numpys("conjugate")
+    cumprod = ndarray.numpys("cumprod")
+    cumsum = ndarray.numpys("cumsum")
+    diagonal = ndarray.numpys("diagonal")
+    dot = ndarray.numpys("dot")
+    put = ndarray.numpys("put")
+    ravel = ndarray.numpys("ravel")
+    trace = ndarray.numpys("trace")
+
     abs_ = in_place_method(abs, arithmetic.ABS)
     acos_ = in_place_method(acos, transcendental.ACOS)
     add_ = in_place_method(add, arithmetic.ADD)
     asin_ = in_place_method(asin, transcendental.ASIN)
     atan_ = in_place_method(atan, transcendental.ATAN)
     ceil_ = in_place_method(ceil, rounding.CEIL)
-    clip_ = in_place_method(clip, choosing.CLIP)
+    clip_ = in_place_method(choosing.clip, choosing.CLIP)
     cos_ = in_place_method(cos, transcendental.COS)
     cosh_ = in_place_method(cosh, transcendental.COSH)
     divide_ = in_place_method(divide, arithmetic.DIVIDE)
@@ -490,7 +519,7 @@ class RawTensor:
     not_equal_ = in_place_method(not_equal, comparison.NOT_EQUAL)
     pow_ = in_place_method(pow, arithmetic.POW)
     relu_ = in_place_method(relu, activations.RELU)
-    round_ = in_place_method(round, rounding.ROUND)
+    round_ = in_place_method(rounding.round, rounding.ROUND)
     sigmoid_ = in_place_method(sigmoid, activations.SIGMOID)
     sign_ = in_place_method(sign, arithmetic.SIGN)
     sin_ = in_place_method(sin, transcendental.SIN)
@@ -573,13 +602,13 @@ class RawTensor:
     __reduce_ex__ = pickling.reduce
     __getstate__ = pickling.get_state
     __setstate__ = pickling.set_state
-    __array__ = numpy_functions.to_ndarray
-    __array_interface__ = property(numpy_functions.array_interface)
-    __array_struct__ = property(numpy_functions.array_struct)
-    ctypes = property(numpy_functions.ctypes_handle)
+    __array__ = conversion.to_ndarray
+    __array_interface__ = property(conversion.array_interface)
+    __array_struct__ = property(conversion.array_struct)
+    ctypes = property(conversion.ctypes_handle)
     __array_priority__ = 0.0  # Dask asks a chunk for it
-    __array_function__ = numpy_functions.array_function
-    __array_ufunc__ = interchange.HiddenFromCuPy(numpy_functions.array_ufunc)  # type: ignore[arg-type]
+    __array_function__ = functions.array_function
+    __array_ufunc__ = interchange.ArrayUfunc()
     __torch_function__: Any = classmethod(torch_function)
     __dask_graph__ = property(dask_collection.graph)
     __dask_keys__ = dask_collection.forwarded("__dask_keys__")

@@ -9,18 +9,25 @@ from rawt._core.base import Operand, RawTensor
 from rawt._core.elementwise import Elementwise
 from rawt._core.operands import is_operand
 from rawt._errors import BackendError
-from rawt._interop.accommodations import is_mixed_by_dask
+from rawt.ops.elementwise.arithmetic import MULTIPLY
 
 R = TypeVar("R")
+_LISTS = (list, tuple)
+
+
+def _repeats(op: object, count: RawTensor) -> bool:
+    """`[0] * count` repeats the list, as it does for one of NumPy's integer scalars."""
+    is_product = getattr(op, "__self__", None) is MULTIPLY or op is MULTIPLY.binary
+    return is_product and not count.ndim and count.dtype.kind in "iu"
 
 
 def forward(op: Callable[[Any, Any], R]) -> Callable[[RawTensor, Operand], R]:
     def method(self: RawTensor, other: Operand, /) -> Any:
+        if isinstance(other, _LISTS) and _repeats(op, self):
+            return NotImplemented
         try:
             return op(self, other)
         except BackendError:
-            if is_mixed_by_dask(self, other):
-                return op(self.to_backend("numpy"), other)
             if is_operand(other):
                 raise
             return NotImplemented
@@ -34,6 +41,8 @@ def planned(op: Elementwise) -> Callable[[RawTensor, Operand], RawTensor]:
 
 def reflected(op: Callable[[Any, Any], R]) -> Callable[[RawTensor, Operand], R]:
     def method(self: RawTensor, other: Operand, /) -> Any:
+        if isinstance(other, _LISTS) and _repeats(op, self):
+            return NotImplemented
         try:
             return op(other, self)
         except BackendError:

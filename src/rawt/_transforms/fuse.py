@@ -8,8 +8,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from rawt._config import overridden
 from rawt._core.base import RawTensor
+from rawt._core.host import is_host_array
 from rawt._core.libraries import bound_backends
-from rawt._core.operands import beside, is_host_number
+from rawt._core.operands import beside
 from rawt._core.recording import recorder
 from rawt._core.spec import Spec
 from rawt._core.views import alias, detach_from_family
@@ -31,15 +32,15 @@ def _with_tensors(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     places: list[Spec] = []
 
     def wrapped(value: Any) -> Any:
-        t = None if is_host_number(value) else argument("fuse", value)
+        t = None if is_host_array(value) else argument("fuse", value)
         if t is not None:
             places.append(t._spec)
             note_precision(changes, t)
         return value if t is None else t
 
     def placed(value: Any) -> Any:
-        """0-d NumPy arrays go last, as they follow the others."""
-        if not is_host_number(value):
+        """Bare NumPy arrays go last, as they follow the others."""
+        if not is_host_array(value):
             return value
         t = argument("fuse", beside("fuse", value, places[0]) if places else value)
         assert t is not None

@@ -177,12 +177,12 @@ def cond(
 Leaves = list[RawTensor]
 
 
-def _running(combine: Callable[[Leaves, Leaves], Leaves], xs: Leaves) -> Leaves:
+def scanned(combine: Callable[[Leaves, Leaves], Leaves], xs: Leaves) -> Leaves:
     """Along the first axis: combine neighbours, scan those, and fill in the even places."""
     count = len(xs[0])
     if count < 2:
         return xs
-    odd = _running(combine, combine([x[0 : count - 1 : 2] for x in xs], [x[1::2] for x in xs]))
+    odd = scanned(combine, combine([x[0 : count - 1 : 2] for x in xs], [x[1::2] for x in xs]))
     even = [x[:1] for x in xs]
     if count > 2:
         later = combine([x[: (count - 1) // 2] for x in odd], [x[2::2] for x in xs])
@@ -229,7 +229,7 @@ def associative_scan(
         def turned(x: RawTensor) -> RawTensor:
             return flip(x, axis=0) if reverse else x
 
-        results = _running(combine, [turned(moveaxis(x, axis, 0)) for x in tensors])
+        results = scanned(combine, [turned(moveaxis(x, axis, 0)) for x in tensors])
         return unflatten(structure, [moveaxis(turned(x), 0, axis).clone() for x in results])
 
     return portably(op, record, xs)

@@ -11,7 +11,7 @@ import numpy as np
 from rawt._config import overridden
 from rawt._core.base import RawTensor, TensorLike
 from rawt._core.libraries import backend_of
-from rawt._core.operands import beside, find_tensor, is_host_number, tensor
+from rawt._core.operands import beside, find_tensor
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor
@@ -87,29 +87,28 @@ class Call:
         self.op, self.deep = op, deep
         self.place: Spec | None = None
         self.precision: dict[str, Any] = {}
-        self.keeps_wrapped = self.has_numbers = False
+        self.keeps_wrapped = False
+        self._host: Spec | None = None  # of a bare NumPy array, which follows the other arguments
 
     def wrapped(self, value: Any) -> Any:
-        value = map_nested(self._wrapped_leaf, value, self.deep)
-        return map_nested(self._wrapped_number, value, self.deep) if self.has_numbers else value
+        result = map_nested(self._wrapped_leaf, value, self.deep)
+        self.place = self._host if self.place is None else self.place
+        if self._host is None or self.place is None or self.place.backend.name == "numpy":
+            return result
+        return map_nested(partial(self._placed_leaf, self.place), value, self.deep)
 
-    def _wrapped_number(self, value: Any) -> Any:
-        """0-d NumPy arrays go last, as they follow the others."""
-        if not is_host_number(value):
-            return value
-        t = tensor(self.op, value if self.place is None else beside(self.op, value, self.place))
-        self.place = t._spec if self.place is None else self.place
-        note_precision(self.precision, t)
-        return t
+    def _placed_leaf(self, place: Spec, value: Any) -> Any:
+        is_constant = isinstance(value, np.ndarray)
+        return beside(self.op, value, place) if is_constant else self._wrapped_leaf(value)
 
     def _wrapped_leaf(self, value: Any) -> Any:
         t = argument(self.op, value)
         if t is None:
             return value
-        if type(value) is np.ndarray and not value.ndim:
-            self.has_numbers = True
-            return value
-        self.place = same_place(self.op, t._spec if self.place is None else self.place, t._spec)
+        if isinstance(value, np.ndarray):
+            self._host = t._spec
+        else:
+            self.place = same_place(self.op, t._spec if self.place is None else self.place, t._spec)
         self.keeps_wrapped |= isinstance(value, RawTensor)
         note_precision(self.precision, t)
         return t

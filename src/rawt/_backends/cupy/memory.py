@@ -66,6 +66,9 @@ class CuPyMemory(Memory):
         array[key] = value
         return array
 
+    def windows(self, array: Array, size: int, axis: int) -> Array:
+        return over(cupy.lib.stride_tricks.sliding_window_view(array.stored(), size, axis))
+
     def is_writable(self, array: Array) -> bool:
         stored = self.adopted(array).held
         return not repeats_cells(stored.shape, stored.strides, stored.itemsize)

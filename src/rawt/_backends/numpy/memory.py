@@ -64,6 +64,9 @@ class NumPyMemory(Memory):
     def memory_order(self, array: Array) -> list[int]:
         return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
+    def windows(self, array: Array, size: int, axis: int) -> Array:
+        return np.lib.stride_tricks.sliding_window_view(array, size, axis)
+
     def is_writable(self, array: Array) -> bool:
         flags = array.flags
         return bool(flags.writeable) and (

@@ -95,6 +95,12 @@ class TorchMemory(Memory):
     def memory_order(self, array: Array) -> list[int]:
         return memory_order(array)
 
+    def is_row_major(self, array: Array) -> bool:
+        return bool(array.is_contiguous())
+
+    def windows(self, array: Array, size: int, axis: int) -> Array:
+        return array.unfold(axis, size, 1)
+
     def is_writable(self, array: Array) -> bool:
         sealed = array.is_inference() and not torch.is_inference_mode_enabled()
         return not sealed and (

@@ -28,7 +28,8 @@ from rawt._typing import Array, Device, Scalar
 
 _LOSES_GRADIENT = (
     "the values of a tensor that is being differentiated are read out, which would lose its "
-    "gradient; keep it a tensor, return it with has_aux=True, or detach() it first"
+    "gradient; keep it a tensor, return it with has_aux=True, or detach() it first; "
+    + tracer.FOR_BARE_TARGETS
 )
 _SPECIAL: dict[str, Callable[..., Any]] = {
     **{name: partial(tracer.elementwise, name) for name in ELEMENTWISE},

@@ -12,6 +12,7 @@ from rawt._core.base import RawTensor, new
 from rawt._core.spec import Spec
 from rawt._core.views import link_of, rooted
 from rawt._core.weak import WeakTensor, weakened
+from rawt._errors import TraceError
 from rawt._program.tracing.backend import traced, tracing_backend
 from rawt._program.tracing.samples import constants_of
 from rawt._program.tracing.scope import Scope, Traced, made_current, refusal
@@ -58,6 +59,11 @@ class TensorScope(Scope):
         try:
             with made_current(self):
                 yield
+        except ValueError as error:
+            # For `bare[i] = t`, NumPy hides the refusal behind an error of its own.
+            if isinstance(error.__cause__, TraceError) and "array element" in str(error):
+                raise error.__cause__.with_traceback(error.__traceback__) from None
+            raise
         finally:
             self.is_open = False
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -19,8 +20,9 @@ from rawt._program.tracing.backend import traced
 from rawt._program.tracing.lifting import Lifted, TensorScope, same_kind
 from rawt._program.tracing.numbers import Tape, TracedNumber
 from rawt._program.tracing.samples import FIXED, computed
-from rawt._program.tracing.scope import Traced, escaped, made_current
+from rawt._program.tracing.scope import Traced, escaped, made_current, refusal
 from rawt._program.tracing.tracer import Tracer, emit
+from rawt._program.tracing.watching import Watched, may_change
 from rawt._typing import Array, Scalar
 
 
@@ -46,6 +48,8 @@ class Recording(TensorScope):
     is found again among those that were compiled.
     """
 
+    most_calls = 200_000
+
     def __init__(self, op: str, is_kept: bool, tape: Tape | None = None) -> None:
         super().__init__(op)
         self.is_kept, self.tape = is_kept, tape or Tape()
@@ -54,6 +58,7 @@ class Recording(TensorScope):
         self.scopes: list[TensorScope] = []  # those within it
         self.callbacks: list[Any] = []
         self._feeds: dict[Any, Tracer] = {}
+        self._watched: dict[int, Watched] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -111,12 +116,43 @@ class Recording(TensorScope):
 
     def lifted_array(self, t: RawTensor) -> RawTensor:
         key = id(t._spec.memory.released(t._array))
+        if key in self._watched and self._watched[key].is_kept:
+            self._settle(key)
         if key not in self.outside:
             self.outside[key] = self._lifting(t, True)
+            if may_change(t._array):
+                self._watched[key] = Watched(t._array)
         lifted = self.outside[key]
         if t._spec.shares_memory:
             return lifted.proxy
         return same_kind(new(lifted.first, lifted.proxy._spec), t)  # no write reaches the array
+
+    def _settle(self, key: int) -> None:
+        """If a bare array has changed, the ops so far get a copy of what it held."""
+        if not self._watched[key].has_changed():
+            return
+        watched, lifted = self._watched.pop(key), self.outside.pop(key)
+        if not watched.is_kept or lifted.is_written:
+            raise refusal(
+                self.op,
+                f"the function changes a bare NumPy array of shape {lifted.outer.shape} after "
+                "using it with a tensor; use a copy() of it there, or make it with np.zeros_like "
+                "or like=",
+            )
+        lifted.outer._array = lifted.first.sample = watched.first_values()
+        self.outside[id(lifted.outer._array)] = lifted
+
+    def settle(self, values: Iterable[Traced] | None = None) -> None:
+        """Call it before any recorded op runs, with the inputs that are needed if not all are."""
+        origins = None if values is None else (x.origin for x in values)
+        keys = (
+            list(self._watched)
+            if origins is None
+            else [id(t._array) for t in origins if isinstance(t, RawTensor)]
+        )
+        for key in keys:
+            if key in self._watched:
+                self._settle(key)
 
     def _fed(self, spec: Spec, slot: int, make: Callable[[Any], Array]) -> Tracer:
         with made_current(None):
@@ -179,6 +215,7 @@ class Following(Recording):
     """For `fuse`. Where the function needs a value, all that it has recorded so far is run."""
 
     can_read = True
+    most_calls = sys.maxsize
 
     def __init__(self, op: str) -> None:
         super().__init__(op, is_kept=False)

@@ -45,6 +45,8 @@ def computed(values: Sequence[Traced], effects: Sequence[Call[Any]] = ()) -> lis
     missing = list({id(value): value for value in values if not _is_known(value)}.values())
     calls, leaves = reached(missing, effects, _is_known)
     found = {}
+    if scope := next((x.scope for x in (*values, *leaves) if x.scope and x.scope.is_open), None):
+        scope.root.settle((*values, *leaves))
     with made_current(None):
         if calls:
             program = program_of(leaves, calls, missing)

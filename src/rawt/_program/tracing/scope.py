@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
@@ -101,6 +102,7 @@ class Scope:
     value_type: type[Traced] = Traced
     can_read = False  # any value, and not just constants
     is_branch = False
+    most_calls = sys.maxsize
 
     def __init__(self, op: str, parent: Scope | None = None, repeats: bool = False) -> None:
         self.op, self.parent, self.repeats = op, parent, repeats
@@ -156,6 +158,13 @@ class Scope:
         earlier, results = (None, []) if is_unique else self.made_calls.get(key, (None, []))
         if results and (earlier is None or earlier.is_open):
             return results
+        if len(self.made_calls) > self.root.most_calls:
+            raise refusal(
+                self.root.op,
+                f"the function takes more than {self.root.most_calls:,} steps, as a long Python "
+                "loop does, and each one is recorded; write that loop with rawt.fori_loop or "
+                "rawt.scan, or move it out of the function",
+            )
         call = Call(operation, operands, types)
         home = self if has_effect else None if primitive is CONSTANT else owner
         results = [self.value_type(kind, home, call, index) for index, kind in enumerate(types)]
@@ -182,6 +191,9 @@ class Scope:
 
     def _is_given(self, value: Traced) -> bool:
         return value.call is None or value.scope not in (self, None)
+
+    def settle(self, values: Iterable[Traced] | None = None) -> None:
+        """Make sure that the inputs still hold what they held when they were used."""
 
     def read(self, values: Sequence[Traced], what: str) -> list[Array]:
         """The arrays of some values, which `what` needs now."""

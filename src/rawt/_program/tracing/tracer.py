@@ -20,9 +20,13 @@ from rawt._program.tracing.scope import Traced, current
 from rawt._typing import Scalar, Shape
 from rawt.shapes._index import plan_index
 
+FOR_BARE_TARGETS = (
+    "to store a tensor in an array, make the array with np.zeros_like(x) or np.zeros(shape, like=x)"
+)
 NEEDS_VALUES = (
     "Python asks for the value of a tensor, which is not known while a function is recorded; "
-    "branch with rawt.cond or rawt.where, loop with rawt.while_loop, or read it in rawt.native"
+    "branch with rawt.cond or rawt.where, loop with rawt.while_loop, or read it in rawt.native; "
+    + FOR_BARE_TARGETS
 )
 NEEDS_SHAPE = (
     "the shape of this result depends on values, which are not known while a function is "

@@ -7,7 +7,8 @@ from operator import is_
 from typing import Any
 
 from rawt._core.base import RawTensor
-from rawt._core.operands import is_host_number, tensor
+from rawt._core.host import is_host_array
+from rawt._core.operands import tensor
 from rawt._core.spec import Spec
 from rawt._program.record import Record
 from rawt._program.tracing.backend import traced
@@ -28,7 +29,7 @@ def _stand_ins(
     for leaf, t in zip(leaves, tensors):
         if t is not None:
             t = recording.argument(t)
-            follows = place and is_host_number(leaf) and place.backend.name != "numpy"
+            follows = place and is_host_array(leaf) and place.backend.name != "numpy"
             yield placed("jit", t, traced(place)).set_mutable(False) if place and follows else t
         elif isinstance(leaf, INPUTS):
             number = TracedNumber(recording.tape, next(slots))

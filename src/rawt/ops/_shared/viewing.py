@@ -12,8 +12,11 @@ from rawt._typing import Array, Shape
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.shapes import _strides
+from rawt.shapes._basic import replaced
 from rawt.shapes._index import is_position
 from rawt.shapes._sizes import is_symbolic
+
+_SHORT_WINDOW = 32  # up to here windows are joined from slices, which a compiler can fuse
 
 Key = tuple[Any, ...]  # positions in range, ascending slices and None
 
@@ -117,6 +120,38 @@ def broadcast(t: RawTensor, shape: Shape) -> RawTensor:
     strides, again = _strides_of(t), partial(broadcast, shape=shape)
     step = Step(lambda x: spec.xp.broadcast_to(x, shape), _never_written, again)
     return linked(view, t, step, _strides.broadcast(t.shape, strides, shape) if strides else None)
+
+
+def _gathered_windows(spec: Spec, size: int, axis: int, array: Array) -> Array:
+    xp, count = spec.xp, array.shape[axis] - size + 1
+    if 0 < size <= _SHORT_WINDOW:
+        lead = (slice(None),) * axis
+        return xp.stack([array[*lead, i : i + count, ...] for i in range(size)], axis=array.ndim)
+    places = spec.indices.arange(count)[:, None] + spec.indices.arange(size)
+    taken = xp.take(array, xp.reshape(places, (count * size,)), axis=axis)
+    shape = replaced(tuple(array.shape), axis, count, size)
+    return xp.moveaxis(xp.reshape(taken, shape), axis + 1, array.ndim)
+
+
+def windows(t: RawTensor, size: int, axis: int) -> RawTensor:
+    """Each run of `size` elements along an axis, on a new last axis. It is never writable."""
+    spec, array = t._spec, t._spec.memory.windows(t._array, size, axis)
+    if array is not None:
+        return new(array, spec, BROADCAST)
+    spec.require_room(
+        "sliding_window_view", (*replaced(t.shape, axis, t.shape[axis] - size + 1), size)
+    )
+    read = partial(_gathered_windows, spec, size, axis)
+    view = new(read(t._array), spec, BROADCAST)
+    if spec.shares_memory:
+        return view
+    return linked(view, t, Step(read, _never_written, partial(windows, size=size, axis=axis)), None)
+
+
+def is_row_major(t: RawTensor) -> bool:
+    if t._spec.shares_memory:
+        return t._spec.memory.is_row_major(t._array)
+    return link_of(t).strides in (None, _strides.row_major(t.shape))
 
 
 def complex_part(t: RawTensor, name: Literal["real", "imag"]) -> RawTensor:

@@ -7,7 +7,7 @@ from typing import Literal
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor
+from rawt._core.operands import in_one_place, tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
@@ -113,7 +113,7 @@ def meshgrid(
     require_choice(op, "indexing", indexing, ("xy", "ij"))
     vectors = [
         asarray(tensor(op, x), dtype=dtype, device=device, backend=backend, like=like)
-        for x in arrays
+        for x in in_one_place(op, arrays)
     ]
     axes = list(range(len(vectors)))
     if indexing == "xy":

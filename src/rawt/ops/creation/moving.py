@@ -118,11 +118,11 @@ def as_number(op: str, x: RawTensor, kinds: str) -> Any:
     return only_value(op, x)
 
 
-def item(x: RawTensor, /, *index: int) -> Any:
+def item(x: RawTensor, /, *index: Any) -> Any:
     """One element as a Python number.
 
     Args:
-        index: an int for each axis, or none if the tensor has just one element.
+        index: an int for each axis, or one row-major position; none if there is one element.
 
     >>> rawt.asarray([[1, 2], [3, 4]]).item(1, 0)
     3
@@ -130,6 +130,10 @@ def item(x: RawTensor, /, *index: int) -> Any:
     if not index:
         return only_value("item", x)
     array, spec = unpack("item", x)
+    if len(index) == 1 and isinstance(index[0], tuple):
+        index = index[0]
+    elif len(index) == 1 and x.ndim != 1:
+        return item(x.flatten(), *index)
     if len(index) != x.ndim:
         raise IndexError(f"item: {len(index)} indices for shape {x.shape}; give one per axis")
     plan = plan_index("item", x.shape, tuple(as_position("item", i) for i in index))

@@ -201,8 +201,12 @@ def remainder(x1: Operand, x2: Operand, /) -> RawTensor:
 def pow(x1: Operand, x2: Operand, /) -> RawTensor:
     """`x1 ** x2`. A negative exponent of an integer is a ValueError."""
     if type(x1) is not RawTensor or x1._spec.dtype.kind == "c":
-        base, whole = operand_or_scalar("pow", x1), _WHOLE_POWERS.get(_dtypes.as_scalar(x2))
-        if whole and isinstance(base, RawTensor) and base.dtype.kind == "c":
+        whole = _WHOLE_POWERS.get(_dtypes.as_scalar(x2))
+        if (
+            whole
+            and isinstance(base := operand_or_scalar("pow", x1), RawTensor)
+            and base.dtype.kind == "c"
+        ):
             return whole.unary(base)
     return POW.binary(x1, x2)
 

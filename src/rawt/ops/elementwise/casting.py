@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
-from rawt._core.base import RawTensor, TensorLike
+from rawt import _dtypes
+from rawt._config import settings
+from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.composing import call_on
 from rawt._core.operands import tensor
 from rawt._typing import Device, DTypeLike
 from rawt.ops._shared.viewing import detached
+
+
+def _within_32_bits(t: RawTensor) -> RawTensor:
+    """For a cast to Python's `int`, where int32 stands in for int64."""
+    if not (settings().check_values and (t.dtype.kind == "f" or t.dtype is _dtypes.uint32)):
+        return t
+    error = OverflowError(
+        f"astype: a value does not fit int32, and {t._spec.place} has no int64 as it is set up; "
+        "ask for int32 to saturate, or enable 64 bits (JAX: jax_enable_x64)"
+    )
+    is_outside = (t >= 2**31) | (t < -(2**31))
+    return new(t._spec.tracing.guard(t._array, is_outside._array, error), t._spec)
 
 
 def astype(
@@ -20,7 +34,10 @@ def astype(
     """
     t = tensor("astype", x)
     moved = t if device is None else t.to_device(device)
-    result = converted("astype", moved, moved._spec.request("astype", dtype))
+    spec = moved._spec.request("astype", dtype)
+    if dtype is int and spec.dtype is _dtypes.int32:
+        moved = _within_32_bits(moved)
+    result = converted("astype", moved, spec)
     if copy and result is t:
         return call_on("astype", t._spec.memory.copy_as_laid_out, t._spec, t)
     return result

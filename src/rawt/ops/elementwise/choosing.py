@@ -12,7 +12,7 @@ from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._core.casts import caster, saturated
 from rawt._core.composing import Reader
 from rawt._core.elementwise import ANY, REAL, Elementwise, Rule
-from rawt._core.operands import beside, operand_or_scalar, tensor
+from rawt._core.operands import beside, in_one_place, operand_or_scalar, tensor
 from rawt._core.promotion import common_place, common_spec
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
@@ -195,6 +195,8 @@ def clip(x: TensorLike, /, min: Operand | None = None, max: Operand | None = Non
     >>> rawt.asarray([0, 100, 200], dtype=rawt.uint8).clip(50, 1000).tolist()
     [50, 100, 200]
     """
+    if type(x) is not RawTensor:
+        x, min, max = in_one_place("clip", (x, min, max))
     t, numbers = tensor("clip", x), _dtypes.SCALAR_KINDS
     if min is None or max is None:
         only = max if min is None else min

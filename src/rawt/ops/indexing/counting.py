@@ -5,9 +5,11 @@ from __future__ import annotations
 from functools import partial
 
 from rawt import _dtypes
+from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.promotion import same_place
+from rawt._core.recording import recorder
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, DTypeLike
@@ -21,13 +23,24 @@ def _of_chunk(length: int, spec: Spec, bins: Array, weights: Array | None = None
     return count_bins(spec, bins, weights, length)
 
 
+def _within(op: str, spec: Spec, bins: Array, length: int) -> Array:
+    """A recorded shape cannot depend on values."""
+    error = ValueError(
+        f"{op}: in a recorded function x must be from 0 to minlength - 1, which is {length - 1}; "
+        "pass a larger minlength"
+    )
+    is_outside = (bins < 0) | (bins >= length)
+    return spec.tracing.guard(bins, is_outside, error) if settings().check_values else bins
+
+
 def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int = 0) -> RawTensor:
     """How often each non-negative integer occurs in a vector, or the sum of its weights.
 
     Args:
         x: (n,), integers or bools.
         weights: (n,), real. None counts each as 1.
-        minlength: the least length of the result.
+        minlength: the least length of the result. Under `jit` it is the length, and a larger
+            value in `x` is a ValueError.
 
     Returns:
         A vector of `max(x.max() + 1, minlength)` int64 counts, or float64 sums of weights.
@@ -36,6 +49,7 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
     [0, 2, 0, 1]
     """
     op = "bincount"
+    x, weights = in_one_place(op, (x, weights))
     t, length = tensor(op, x), as_int(op, "minlength", minlength, 0)
     _dtypes.require_kind(op, t.dtype, "biu")
     require_rank(op, t.shape, 1, 1)
@@ -49,14 +63,17 @@ def bincount(x: TensorLike, /, weights: TensorLike | None = None, minlength: int
                 f"{op}: weights have shape {tuple(values.shape)}; give them x's, {t.shape}"
             )
         values = spec.cast(values)
-    if t.size:
+    bins = spec.indices.cast(t._array)
+    if length and (scope := recorder.get()) and not scope.can_read:
+        bins = _within(op, spec.indices, bins, length)
+    elif t.size:
         if t.min().item() < 0:
             raise ValueError(f"{op}: x has a negative value; shift it so that the least is 0")
         length = max(length, t.max().item() + 1)
     spec.require_room(op, (length,))
     if not t.size:
         return new(spec.zeros((length,)), spec)
-    arrays = [spec.indices.cast(t._array), *([] if values is None else [values])]
+    arrays = [bins, *([] if values is None else [values])]
     task = partial(_of_chunk, length)
     return new(spec.scheduler.map_totals(op, task, spec, [], arrays, length), spec)
 

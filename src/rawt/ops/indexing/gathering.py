@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
@@ -34,6 +34,7 @@ def take_slices(spec: Spec, array: Array, indices: RawTensor, axis: int) -> Arra
 
 def take(x: TensorLike, indices: TensorLike, /, *, axis: int | None = None) -> RawTensor:
     """The slices at `indices` along an axis, which may be left out for a vector."""
+    x, indices = in_one_place("take", (x, indices))
     array, spec = unpack("take", x)
     if axis is None and array.ndim > 1:
         raise ValueError(f"take: shape {tuple(array.shape)} has several axes; name one with axis=")
@@ -54,6 +55,7 @@ def require_same_rank(op: str, shape: Shape, indices: Shape) -> None:
 def take_along_axis(x: TensorLike, indices: TensorLike, /, *, axis: int = -1) -> RawTensor:
     """One element for each index along an axis. The other axes broadcast."""
     op = "take_along_axis"
+    x, indices = in_one_place(op, (x, indices))
     array, spec = unpack(op, x)
     shape, wanted = tuple(array.shape), tensor(op, indices).shape
     axis = as_axis(op, axis, shape)
@@ -93,6 +95,7 @@ def gather(x: TensorLike, /, indices: TensorLike, *, axis: int = 0) -> RawTensor
     >>> rawt.asarray([[1, 2], [3, 4]]).gather(rawt.asarray([[1, 0]])).tolist()
     [[3, 2]]
     """
+    x, indices = in_one_place("gather", (x, indices))
     array, spec = unpack("gather", x)
     axis = as_axis("gather", axis, array.shape)
     part = corner("gather", array.shape, tensor("gather", indices).shape, axis)

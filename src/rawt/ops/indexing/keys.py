@@ -7,9 +7,10 @@ from typing import Any
 
 from rawt import _dtypes
 from rawt._core import host
-from rawt._core.base import RawTensor, is_ready
+from rawt._core.base import RawTensor, is_ready, new
 from rawt._core.operands import find_tensor, tensor
 from rawt._core.promotion import same_place
+from rawt._core.recording import recorder
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.indices import checked_indices, true_positions
@@ -53,6 +54,9 @@ def _entry(op: str, t: RawTensor, entry: Any) -> Any:
         except OverflowError:
             raise _too_far(op, t) from None
         entry = listed if listed.size else listed.astype(t._spec.indices.dtype)
+    elif host.is_host_array(entry) and entry.dtype == bool and (scope := recorder.get()):
+        scope.pin_array(entry)  # its values decide a shape
+        return new(t._spec.memory.from_host(entry, t._spec.mask), t._spec.mask)
     elif host.is_host_array(entry) and t.backend != "numpy":
         entry = _brought(op, t, tensor(op, entry))
     elif scalar is not None or find_tensor(op, entry) is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rawt import _dtypes
 from rawt._core.base import Operand, RawTensor, TensorLike, new
 from rawt._core.kernel import Overwriting, Shortcut
-from rawt._core.operands import find_tensor, tensor, unpack
+from rawt._core.operands import find_tensor, in_one_place, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
 from rawt._core.writing import assign, require_mutable, storable, store
@@ -50,6 +50,7 @@ def scatter(
     [2, 0, 4, 0]
     """
     op = "scatter"
+    x, indices = in_one_place(op, (x, indices))
     (array, spec), sizes = unpack(op, x), as_shape(op, shape)
     axis, sent = as_axis(op, axis, array.shape), tensor(op, indices).shape
     _require_reduce(op, spec, reduce)
@@ -118,6 +119,7 @@ def scatter_into(
     >>> rawt.asarray([10, 20]).scatter_into(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
     """
+    x, indices, values = in_one_place("scatter_into", (x, indices, values))
     t = tensor("scatter_into", x)
     result = scattered(*_checked_writes(t, indices, values, axis, reduce), reduce)
     return new(t._spec.cast(result), t._spec)
@@ -145,6 +147,7 @@ def scatter_into_(
     >>> rawt.asarray([10, 20]).scatter_into_(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
     """
+    _, indices, values = in_one_place("scatter_into_", (self, indices, values))
     t = require_mutable("scatter_into_", self)
     spec, base, positions, source, axis = _checked_writes(t, indices, values, axis, reduce)
     if 0 in positions.shape:

@@ -9,7 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import unpack
+from rawt._core.operands import in_one_place, unpack
 from rawt._core.promotion import promoted, same_place
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError, explaining
@@ -162,6 +162,7 @@ def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = No
     [1, 1, 1, 2]
     """
     op = "repeat"
+    x, repeats = in_one_place(op, (x, repeats))
     array, spec = unpack(op, x)
     array = flat(spec, array) if axis is None else array
     shape = tuple(array.shape)

@@ -8,7 +8,7 @@ from math import prod
 from typing import Literal
 
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor
+from rawt._core.operands import in_one_place, tensor
 from rawt._core.promotion import same_place
 from rawt._errors import ShapeError, explaining
 from rawt._typing import Ints, Shape
@@ -193,7 +193,7 @@ def broadcast_to(x: TensorLike, /, shape: Ints) -> RawTensor:
 def broadcast_arrays(*arrays: TensorLike) -> tuple[RawTensor, ...]:
     """The tensors stretched to their common shape. The results are immutable."""
     op = "broadcast_arrays"
-    tensors = [tensor(op, x) for x in arrays]
+    tensors = [tensor(op, x) for x in in_one_place(op, arrays)]
     for t in tensors:
         same_place(op, tensors[0]._spec, t._spec)
     shape = _basic.broadcast(op, *[t.shape for t in tensors])

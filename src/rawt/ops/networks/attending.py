@@ -9,7 +9,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import number, tensor, traced_number, unpack
+from rawt._core.operands import in_one_place, number, tensor, traced_number, unpack
 from rawt._core.promotion import all_as_floats, same_place
 from rawt._core.scheduling.tiling import GPU_TILE_BYTES
 from rawt._core.spec import Spec
@@ -213,6 +213,7 @@ def attention(
     [[[2.0], [3.0]]]
     """
     op = "attention"
+    query, key, value, mask = in_one_place(op, (query, key, value, mask))
     (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
     result = spec.backend.autocast_spec(result)
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))

@@ -7,7 +7,7 @@ from typing import Any, Literal, overload
 
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.scheduling.tiling import WindowJob
 from rawt._errors import ShapeError
 from rawt._typing import Ints, Padding
@@ -34,6 +34,7 @@ def _max_pool(
 def _max_unpool(
     op: str, rank: int, x: TensorLike, indices: TensorLike, output_size: Ints
 ) -> RawTensor:
+    x, indices = in_one_place(op, (x, indices))
     t, given = tensor(op, x), tensor(op, indices)
     spec, xp, leading = t._spec, t._spec.xp, t.shape[:-rank]
     shape = unpooled_shape(op, rank, t.shape, "output_size", output_size)

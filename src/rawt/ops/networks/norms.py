@@ -8,7 +8,7 @@ from typing import Any
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
-from rawt._core.operands import number, tensor, unpack
+from rawt._core.operands import in_one_place, number, tensor, unpack
 from rawt._core.promotion import all_as_floats, promoted
 from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
@@ -341,6 +341,7 @@ def batch_norm(
     [[1.0, -1.0]]
     """
     op = "batch_norm"
+    x, mean, var, weight, bias = in_one_place(op, (x, mean, var, weight, bias))
     t, means = tensor(op, x), tensor(op, mean)
     arrays, spec, result = all_as_floats(op, t, means, tensor(op, var), weight, bias)
     array, centre, spread, scale, shift = arrays

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor
+from rawt._core.operands import in_one_place, tensor
 from rawt._core.promotion import all_as_floats
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
@@ -130,6 +130,7 @@ def grid_sample(
     [[[[3.0, 2.0]]]]
     """
     op = "grid_sample"
+    x, grid = in_one_place(op, (x, grid))
     (array, points), spec, result = all_as_floats(op, x, tensor(op, grid))
     require_choice(op, "mode", mode, ("nearest", "linear"))
     require_choice(op, "padding", padding, ("zeros", "edge", "reflect"))

@@ -10,7 +10,8 @@ from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import RawTensor
 from rawt._core.casts import caster
-from rawt._core.operands import find_tensor, number, tensor, traced_number
+from rawt._core.host import is_host_array
+from rawt._core.operands import beside, find_tensor, number, tensor, traced_number
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
@@ -26,10 +27,12 @@ def are_numbers(parameters: Sequence[Any]) -> bool:
     return isinstance(parameters[0], int | float)
 
 
-def _tensor(op: str, value: object) -> RawTensor | None:
+def _tensor(op: str, value: Any, place: Spec | None = None) -> RawTensor | None:
     """None for a number. A 0-d tensor counts as one if it can be read and has no gradient."""
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
+    if place is not None and is_host_array(value) and value.ndim:
+        value = beside(op, value, place)
     t = find_tensor(op, value)
     if t is not None and (t.ndim or t._spec.tracing.may_need_gradient(t._array)):
         return tensor(op, t)
@@ -38,7 +41,7 @@ def _tensor(op: str, value: object) -> RawTensor | None:
 
 def leading_spec(op: str, step: object, *parameters: object) -> Spec | None:
     """Where a draw goes unless it is told: with the first of its arguments that is a tensor."""
-    for value in parameters:
+    for value in sorted(parameters, key=is_host_array):
         if (t := _tensor(op, value)) is not None and not is_symbolic(value):
             return t._spec
     return None if step is None or (t := find_tensor(op, step)) is None else t._spec
@@ -67,7 +70,7 @@ def _as_array(t: RawTensor, spec: Spec) -> Array:
 
 def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
     """Numbers; or, if any is a tensor, arrays of `spec`."""
-    tensors = [_tensor(op, value) for value in given.values()]
+    tensors = [_tensor(op, value, spec) for value in given.values()]
     values = [
         _dtypes.fit_scalar(op, number(op, name, value, "bif"), _dtypes.float64)
         if t is None
@@ -165,7 +168,7 @@ def of_integers(spec: Spec, shape: Shape, low: object, high: object) -> Paramete
     op = "integers"
     first, end = (
         as_int(op, name, value)
-        if (t := _tensor(op, value)) is None
+        if (t := _tensor(op, value, spec)) is None
         else _placed(op, name, t, spec, shape, "iu")
         for name, value in (("low", low), ("high", high))
     )

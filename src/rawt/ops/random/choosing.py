@@ -10,7 +10,7 @@ from typing import TypeAlias
 from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import find_tensor, tensor
+from rawt._core.operands import beside, find_tensor, tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
@@ -106,7 +106,7 @@ def categorical(
 
 def _checked_weights(op: str, spec: Spec, p: object, n: int, needed: int) -> tuple[Array, Spec]:
     """Scaled so that the largest is 1, and their spec."""
-    given = tensor(op, p)
+    given = tensor(op, beside(op, p, spec))
     floats = _working_spec(op, given)
     same_place(op, spec, floats)
     if given.shape != (n,):

@@ -9,7 +9,7 @@ from math import inf
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Shortcut
-from rawt._core.operands import number, tensor
+from rawt._core.operands import in_one_place, number, tensor
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
@@ -19,6 +19,7 @@ from rawt.shapes._basic import blocks_in_order
 
 
 def _pair(op: str, a: TensorLike, b: TensorLike) -> tuple[RawTensor, RawTensor]:
+    a, b = in_one_place(op, (a, b))
     first, second = tensor(op, a), tensor(op, b)
     same_place(op, first._spec, second._spec)
     return first, second

@@ -6,7 +6,7 @@ from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
@@ -67,6 +67,7 @@ def cross_entropy(logits: TensorLike, /, labels: TensorLike, *, axis: int = -1) 
     [  0.69, 200.  ]
     """
     op = "cross_entropy"
+    logits, labels = in_one_place(op, (logits, labels))
     t = tensor(op, logits)
     shape = t.shape
     axis = as_axis(op, axis, shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
-from rawt._core.operands import tensor, unpack
+from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
 from rawt._core.summing import axes_of, terms
@@ -153,6 +153,7 @@ def diff(
     append: TensorLike | None = None,
 ) -> RawTensor:
     """The n-th differences of neighbours along an axis, after adding `prepend` and `append`."""
+    x, prepend, append = in_one_place("diff", (x, prepend, append))
     t = tensor("diff", x)
     axis, order = as_axis("diff", axis, t.shape), as_int("diff", "n", n, 0)
     parts = [tensor("diff", part) for part in (prepend, t, append) if part is not None]

@@ -12,7 +12,7 @@ from rawt._core import host
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import converted
 from rawt._core.kernel import Kernel
-from rawt._core.operands import tensor
+from rawt._core.operands import in_one_place, tensor
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
@@ -152,6 +152,7 @@ def histogram(
     >>> counts.tolist(), edges.tolist()
     ([3, 1], [0.0, 2.0, 4.0])
     """
+    x, weights, _ = in_one_place(_OP, (x, weights, bins if type(bins) is RawTensor else None))
     density = as_flag(_OP, "density", density)
     if range is not None and (not is_sequence(range) or len(range) != 2):
         raise ValueError(f"{_OP}: range must be a pair (low, high), not {range!r}")

@@ -11,7 +11,7 @@ from rawt import _dtypes
 from rawt._config import settings
 from rawt._core import host
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import parameter, tensor
+from rawt._core.operands import in_one_place, parameter, tensor
 from rawt._core.promotion import same_place
 from rawt._core.shortcuts import known_finite
 from rawt._core.spec import Spec
@@ -152,6 +152,9 @@ def _with_last(spec: Spec, x: Array, axes: Shape) -> Array:
 def _quantiles(
     op: str, x: TensorLike, q: object, axis: Any, method: str, keepdims: bool, weights: object
 ) -> RawTensor:
+    x, weights = in_one_place(op, (x, weights))
+    if isinstance(q, RawTensor):
+        x, q = in_one_place(op, (x, q))
     if weights is None:
         return _found(op, axis, method, keepdims, q, x, None)
     task = partial(_found, op, axis, method, keepdims)

@@ -1,0 +1,139 @@
+"""`__array_function__`: finding a NumPy function's translation, and reading its arguments."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rawt._core.base import RawTensor
+from rawt._errors import DTypeError
+from rawt._interop.numpy.arguments import IN_DOUBLE, READERS, Unsupported, require_out, stored
+from rawt._interop.numpy.fallback import after_refusal, on_numpy
+
+F = TypeVar("F", bound=Callable[..., Any])
+Reader = Callable[[Any, RawTensor], Any]
+
+# What NumPy's functions have as a default, and other libraries pass on.
+_NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
+_ARRAYS = (RawTensor, np.ndarray, np.memmap)
+_AS_THEY_ARE = ("RawTensor", "Floats", "Target", "Operand")  # a tensor needs no reading for these
+
+
+class Translation:
+    """A function with NumPy's signature, or with the part of it that rawt provides."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        code, hints = function.__code__, function.__annotations__
+        count = code.co_argcount + code.co_kwonlyargcount
+        kinds = {
+            key: hint.removesuffix(" | None") for key, hint in hints.items() if key != "return"
+        }
+        self.name, self.function = name, function
+        self.positional = code.co_varnames[: code.co_argcount]
+        self.keywords = frozenset(code.co_varnames[code.co_posonlyargcount : count])
+        self.takes_any_keyword = bool(code.co_flags & inspect.CO_VARKEYWORDS)
+        self.rest = code.co_varnames[count] if code.co_flags & inspect.CO_VARARGS else None
+        self.readers = {key: READERS[kind] for key, kind in kinds.items() if kind in READERS}
+        self.floats = [key for key, kind in kinds.items() if kind == "Floats"]
+        self.takes_like = self.readers.pop("like", None) is not None
+        self.takes_out = kinds.get("out") == "Out"
+
+        # A call is direct if it starts with so many tensors, and has nothing else to be read.
+        is_plain = [kinds[key] not in (*READERS, "Out") for key in self.positional]
+        self.tensors = _run([kinds[key] in _AS_THEY_ARE for key in self.positional[:2]])
+        self.most = self.tensors + _run(is_plain[self.tensors :])
+        self.plain = self.keywords - {*self.readers, "out"}
+        if self.takes_like or not self.tensors:
+            self.most = -1
+
+    def read_and_call(self, x: RawTensor, args: Any, given: dict[str, Any]) -> Any:
+        extra, readers = args[len(self.positional) :], self.readers
+        if extra and self.rest is None:
+            raise Unsupported(f"{len(args)} positional arguments")
+        values = list(args)
+        kwargs = {key: value for key, value in given.items() if value is not _NOT_GIVEN}
+        if not (self.takes_any_keyword or self.keywords.issuperset(kwargs)):
+            raise Unsupported(f"the keyword {min(kwargs.keys() - self.keywords)}")
+        out, is_float = kwargs.pop("out", None) if self.takes_out else None, True
+        for place, (key, value) in enumerate(zip(self.positional, args)):
+            if value is _NOT_GIVEN:
+                values[place] = inspect.signature(self.function).parameters[key].default
+            elif key == "out":
+                out, values[place] = value, None
+            elif key in readers and value is not None:
+                values[place] = value = readers[key](value, x)
+                is_float = is_float and (key not in self.floats or value.dtype.kind in "fc")
+        if extra and self.rest in readers:
+            values[-len(extra) :] = [readers[self.rest](value, x) for value in extra]
+        for key, value in kwargs.items():
+            if key in readers and value is not None:
+                kwargs[key] = value = readers[key](value, x)
+                is_float = is_float and (key not in self.floats or value.dtype.kind in "fc")
+        if self.takes_like:
+            kwargs["like"] = x
+        if out is not None:
+            require_out(self.name, out)
+        result = (self.function if is_float else IN_DOUBLE(self.function))(*values, **kwargs)
+        return result if out is None else stored(self.name, out, result)
+
+
+def _run(flags: list[bool]) -> int:
+    return [*flags, False].index(False)
+
+
+TRANSLATIONS: dict[Any, Translation] = {}
+
+
+def provides(*names: str) -> Callable[[F], F]:
+    """A decorator for the translation of NumPy's functions of these names, such as "linalg.inv".
+
+    With no name it takes the function's own. One that this version of NumPy lacks is left out.
+    """
+
+    def register(function: F) -> F:
+        for name in names or [function.__name__]:
+            module, _, short = f"np.{name}".rpartition(".")
+            owner = attrgetter(module[3:])(np) if "." in module else np
+            if short in vars(owner):
+                TRANSLATIONS.setdefault(vars(owner)[short], Translation(f"numpy.{name}", function))
+        return function
+
+    return register
+
+
+def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    found = TRANSLATIONS.get(function)
+    if found is None or (len(types) > 1 and not _are_plain_arrays(types)):
+        return on_numpy(function, args, kwargs)
+    try:
+        if (
+            found.tensors <= len(args) <= found.most
+            and args[0] is x
+            and type(x) is RawTensor
+            and (found.tensors == 1 or type(args[1]) is RawTensor)
+            and not (found.floats and x._spec.dtype.kind not in "fc")
+        ):
+            if not kwargs:
+                return found.function(*args)
+            for key in kwargs:
+                if key not in found.plain or kwargs[key] is _NOT_GIVEN:
+                    break
+            else:
+                return found.function(*args, **kwargs)
+        return found.read_and_call(x, args, kwargs)
+    except (Unsupported, DTypeError) as error:
+        refusal = error
+    except IndexError as error:
+        if ": axis " in str(error):
+            raise np.exceptions.AxisError(str(error)) from None  # an IndexError and a ValueError
+        raise
+    return after_refusal(refusal, function, args, kwargs)
+
+
+def _are_plain_arrays(types: Any) -> bool:
+    """A masked array, or another library's, has a meaning of its own to add."""
+    return all(kind in _ARRAYS or issubclass(kind, RawTensor) for kind in types)

@@ -1,0 +1,187 @@
+"""Changing an array's shape, and rearranging its elements."""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from rawt._core.base import RawTensor
+from rawt._core.operands import tensor
+from rawt._errors import ShapeError
+from rawt._interop.numpy.arguments import is_number, on_host, only, place_of, read_only
+from rawt._interop.numpy.functions import provides
+from rawt.ops._shared.viewing import windows
+from rawt.ops.creation.filling import zeros
+from rawt.ops.manipulation import joining, reshaping
+from rawt.shapes._arguments import as_axes, as_axis, as_ints, as_shape, as_sizes, require_rank
+
+
+@provides("matrix_transpose", "linalg.matrix_transpose")
+def matrix_transpose(x: RawTensor, /) -> RawTensor:
+    return reshaping.matrix_transpose(x)
+
+
+@provides()
+def unstack(x: RawTensor, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
+    return reshaping.unstack(x, axis=axis)
+
+
+@provides()
+def reshape(
+    a: RawTensor,
+    shape: Any = None,
+    order: str = "C",
+    *,
+    newshape: Any = None,
+    copy: bool | None = None,
+) -> RawTensor:
+    shape = newshape if shape is None else shape  # its name in NumPy 2.0
+    if order == "C":
+        return reshaping.reshape(a, shape, copy=copy)
+    only("order", order, "F")
+    reversed_shape = as_sizes("reshape", "shape", shape)[::-1]
+    return reshaping.reshape(a.transpose(), reversed_shape, copy=copy).transpose()
+
+
+@provides()
+def ravel(a: RawTensor, order: str = "C") -> RawTensor:
+    if order == "C" or (a.ndim < 2 and order in ("A", "K")):
+        return reshaping.flatten(a)
+    only("order", order, "F")
+    return reshaping.flatten(a, order="F")
+
+
+@provides()
+def transpose(a: RawTensor, axes: Any = None) -> RawTensor:
+    return reshaping.permute_dims(a, tuple(range(a.ndim))[::-1] if axes is None else axes)
+
+
+@provides()
+def swapaxes(a: RawTensor, axis1: int, axis2: int) -> RawTensor:
+    return reshaping.swapaxes(a, axis1, axis2)
+
+
+@provides()
+def moveaxis(a: RawTensor, source: Any, destination: Any) -> RawTensor:
+    return reshaping.moveaxis(a, source, destination)
+
+
+@provides()
+def rollaxis(a: RawTensor, axis: int, start: int = 0) -> RawTensor:
+    axis, start = as_axis("rollaxis", axis, a.shape), start + a.ndim if start < 0 else start
+    as_axis("rollaxis", start if start >= 0 else -a.ndim - 2, a.shape, 1)
+    return reshaping.moveaxis(a, axis, start - 1 if axis < start else start)
+
+
+@provides()
+def squeeze(a: RawTensor, axis: Any = None) -> RawTensor:
+    return reshaping.squeeze(a, axis)
+
+
+@provides()
+def expand_dims(a: RawTensor, axis: Any) -> RawTensor:
+    return reshaping.expand_dims(a, axis)
+
+
+def at_least(rank: int, t: RawTensor) -> RawTensor:
+    if t.ndim >= rank:
+        return t
+    return at_least(2, t)[..., None] if rank == 3 else t[(None,) * (rank - t.ndim)]
+
+
+def _at_least(rank: int) -> None:
+    @provides(f"atleast_{rank}d")
+    def widened(*arys: RawTensor) -> Any:
+        return at_least(rank, *arys) if len(arys) == 1 else tuple(at_least(rank, t) for t in arys)
+
+
+for _rank in (1, 2, 3):
+    _at_least(_rank)
+
+
+@provides()
+def broadcast_to(array: RawTensor, shape: Any, subok: bool = False) -> RawTensor:
+    return reshaping.broadcast_to(array, shape)
+
+
+@provides()
+def broadcast_arrays(*args: RawTensor, subok: bool = False) -> tuple[RawTensor, ...]:
+    """One that has the common shape comes back as it is, and can still be written."""
+    stretched = reshaping.broadcast_arrays(*args)
+    return tuple([t if t.shape == wide.shape else wide for t, wide in zip(args, stretched)])
+
+
+@provides()
+def flip(m: RawTensor, axis: Any = None) -> RawTensor:
+    return read_only(joining.flip(m, axis=axis))
+
+
+@provides()
+def fliplr(m: RawTensor) -> RawTensor:
+    return flip(m, 1)
+
+
+@provides()
+def flipud(m: RawTensor) -> RawTensor:
+    return flip(m, 0)
+
+
+@provides()
+def rot90(m: RawTensor, k: int = 1, axes: Any = (0, 1)) -> RawTensor:
+    first, second = as_axes("rot90", axes, m.shape)
+    if k % 2 == 0:
+        return flip(m, axes) if k % 4 else m[...]
+    return flip(m, second if k % 4 == 1 else first).swapaxes(first, second)
+
+
+@provides()
+def roll(a: RawTensor, shift: Any, axis: Any = None) -> RawTensor:
+    if type(shift) is not int:
+        shift = as_ints("roll", "shift", on_host(shift))
+        if axis is None or is_number(axis) or len(axis) == 1:
+            shift = sum(shift)
+    return joining.roll(a, shift, axis=axis)
+
+
+@provides()
+def tile(A: RawTensor, reps: Any) -> RawTensor:
+    return joining.tile(A, reps)
+
+
+@provides()
+def repeat(a: RawTensor, repeats: Any, axis: int | None = None) -> RawTensor:
+    if isinstance(repeats, RawTensor) or is_number(repeats):
+        return joining.repeat(a, repeats, axis=axis)
+    a, axis = (a.flatten(), 0) if axis is None else (a, as_axis("repeat", axis, a.shape))
+    return a.take(np.arange(a.shape[axis]).repeat(on_host(repeats)), axis=axis)
+
+
+@provides()
+def resize(a: RawTensor, new_shape: Any) -> RawTensor:
+    shape = as_shape("resize", new_shape)
+    if not a.size:
+        return zeros(shape, dtype=a.dtype, **place_of(a))
+    return a.flatten().tile(-(-prod(shape) // a.size))[: prod(shape)].reshape(shape)
+
+
+@provides("lib.stride_tricks.sliding_window_view")
+def sliding_window_view(
+    x: RawTensor,
+    window_shape: Any,
+    axis: Any = None,
+    *,
+    subok: bool = False,
+    writeable: bool = False,
+) -> RawTensor:
+    op = "sliding_window_view"
+    only("writeable", writeable, False)
+    sizes, t = as_shape(op, window_shape), tensor(op, x)
+    axes = range(x.ndim) if axis is None else as_ints(op, "axis", axis)
+    require_rank(op, sizes, len(axes), len(axes))
+    for size, place in zip(sizes, [as_axis(op, one, x.shape) for one in axes]):
+        if size > t.shape[place]:
+            raise ShapeError(f"{op}: windows of {sizes} do not fit shape {x.shape}; shorten them")
+        t = windows(t, size, place)
+    return t

@@ -1,0 +1,141 @@
+"""`__array_ufunc__`: NumPy's ufuncs, with their keywords."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rawt._core.base import RawTensor
+from rawt._core.operands import is_operand
+from rawt._errors import BackendError, DTypeError
+from rawt._interop.numpy import ufunc_methods
+from rawt._interop.numpy.arguments import (
+    IN_DOUBLE,
+    Unsupported,
+    as_dtype,
+    as_operand,
+    as_tensor,
+    cast,
+    only,
+    require_out,
+    stored,
+)
+from rawt._interop.numpy.fallback import after_refusal, on_numpy
+from rawt._interop.numpy.functions import Translation
+from rawt._interop.numpy.ufunc_table import UFUNCS
+from rawt.ops.elementwise.choosing import where as select
+from rawt.ops.linalg.products import vecdot
+from rawt.ops.manipulation.reshaping import broadcast_shapes
+
+# NumPy calls these for `array + t`, which must give what `t + array` does.
+_OPERATORS = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
+_KEEP_INTEGERS = {ufunc for ufunc in UFUNCS if any(loop[0] == "i" for loop in ufunc.types)}
+_KEYWORDS = {"out", "where", "dtype", "casting", "order", "subok"}
+METHODS = {
+    name: Translation(f"ufunc.{name}", getattr(ufunc_methods, name))
+    for name in ("reduce", "accumulate", "at")
+}
+
+
+def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    op = UFUNCS.get(ufunc)
+    if op is not None and not kwargs and method == "__call__":
+        try:
+            if x._spec.dtype.kind in "fc" or _chooses_no_float(ufunc, inputs):
+                return op(*inputs)
+        except (BackendError, DTypeError):
+            pass  # the general way finds what can be done, or raises it again
+    function = getattr(ufunc, method)
+    if op is None or not all(map(_is_ours, inputs[:: 2 if method == "at" else 1])):
+        return on_numpy(function, inputs, kwargs)
+    if not kwargs and method == "__call__" and _is_operator(ufunc, inputs):
+        return op(*inputs)
+    try:
+        if method in METHODS:
+            named = kwargs | {"out": kwargs["out"][0]} if "out" in kwargs else kwargs
+            return METHODS[method].read_and_call(x, (ufunc, *inputs), named)
+        only("the method", method, "__call__", "outer")
+        with IN_DOUBLE:
+            operands = [as_operand(value, x) for value in inputs]
+            return _called(
+                x, ufunc, _outer(x, *operands) if method == "outer" else operands, kwargs
+            )
+    except (Unsupported, DTypeError) as error:
+        refusal = error
+    return after_refusal(refusal, function, inputs, kwargs)
+
+
+def _is_operator(ufunc: Any, inputs: Any) -> bool:
+    return ufunc in _OPERATORS and isinstance(inputs[0], np.ndarray | np.generic)
+
+
+def _chooses_no_float(ufunc: Any, inputs: Any) -> bool:
+    first, last = type(inputs[0]), type(inputs[-1])
+    return ufunc in _KEEP_INTEGERS and first is RawTensor and (last is first or last is int)
+
+
+def _is_ours(value: Any) -> bool:
+    """Not a pandas column, say, whose own ufuncs keep its labels."""
+    return isinstance(value, list | tuple | range | np.generic) or is_operand(value)
+
+
+def _outer(x: RawTensor, first: Any, second: Any) -> list[Any]:
+    a, b = as_tensor(first, x), as_tensor(second, x)
+    return [a.reshape(a.shape + (1,) * b.ndim), b]
+
+
+def _in_dtype(x: RawTensor, ufunc: Any, operands: list[Any], dtype: Any, casting: str) -> list[Any]:
+    """`dtype` is that of the result, which for most ufuncs is also that of the operands."""
+    wanted = x._spec.request(ufunc.__name__, as_dtype(dtype, x)).dtype
+    if all(loop.endswith(("?", "O")) for loop in ufunc.types):
+        only("dtype", wanted.name, "bool")
+        return operands
+    code = wanted.dtype.char
+    if f"{code * ufunc.nin}->{code * ufunc.nout}" not in ufunc.types:
+        raise Unsupported(f"dtype={wanted}")
+    tensors = [as_tensor(value, x) for value in operands]
+    return [cast(t, wanted, casting) for t in tensors]
+
+
+def _called(x: RawTensor, ufunc: Any, operands: list[Any], kwargs: dict[str, Any]) -> Any:
+    name, casting = f"numpy.{ufunc.__name__}", kwargs.get("casting", "same_kind")
+    op: Callable[..., Any] = UFUNCS[ufunc]
+    if ufunc is np.vecdot and kwargs.keys() == {"axis"}:
+        return vecdot(*operands, axis=kwargs["axis"])
+    if unknown := kwargs.keys() - _KEYWORDS:
+        raise Unsupported(f"the keyword {min(unknown)}")
+    only("casting", casting, "same_kind", "unsafe")
+    only("order", kwargs.get("order", "K"), "K")
+    outs = kwargs.get("out", (None,) * ufunc.nout)
+    for out in outs:
+        if out is not None:
+            require_out(name, out)
+    if not any(isinstance(value, RawTensor) for value in operands):
+        operands[0] = as_tensor(operands[0], x)
+    if kwargs.get("dtype") is not None:
+        operands = _in_dtype(x, ufunc, operands, kwargs["dtype"], casting)
+    mask = None if kwargs.get("where", True) is True else as_tensor(kwargs["where"], x)
+    if mask is None:
+        found = op(*operands)
+    else:  # what is left out must give no warning, no error and no NaN in a gradient
+        operands = [select(mask, v, True) if isinstance(v, RawTensor) else v for v in operands]
+        with x._spec.quiet():
+            found = op(*operands)
+    results = [
+        result if out is None else _fitted(result, out, mask, casting, not ufunc.signature)
+        for result, out in zip(found if ufunc.nout > 1 else [found], outs)
+    ]
+    results = [r if out is None else stored(name, out, r) for r, out in zip(results, outs)]
+    return tuple(results) if ufunc.nout > 1 else results[0]
+
+
+def _fitted(
+    result: RawTensor, out: RawTensor, mask: RawTensor | None, casting: str, stretches: bool
+) -> RawTensor:
+    result = cast(result, out.dtype, casting)
+    result = result if mask is None else select(mask, result, out)
+    if stretches and result.shape != out.shape:
+        return result.broadcast_to(broadcast_shapes(result.shape, out.shape))
+    return result

@@ -1,0 +1,278 @@
+"""The methods of NumPy's arrays, and their call forms.
+
+The usual call goes straight to an op. One with NumPy's further options goes to NumPy's function of
+that name, which comes back to rawt's translation of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from rawt._core.base import Operand, RawTensor, TensorLike
+from rawt._interop.numpy.arguments import require_cast
+from rawt._interop.numpy.creation import laid_out
+from rawt._interop.numpy.writing import write_flat
+from rawt._typing import Device, DTypeLike, Ints
+from rawt.ops.elementwise import choosing, rounding
+from rawt.ops.elementwise.casting import astype as cast_op
+from rawt.ops.elementwise.casting import clone
+from rawt.ops.indexing import gathering
+from rawt.ops.manipulation import joining, reshaping
+from rawt.ops.reductions import searching, sorting, totals
+from rawt.ops.statistics import moments
+
+
+def _numpys(name: str, *args: Any, **options: Any) -> RawTensor:
+    result: RawTensor = getattr(np, name)(*args, **options)
+    return result
+
+
+def _named(name: str, method: Any) -> Any:
+    method.__name__, method.__qualname__, method.__module__ = name, f"RawTensor.{name}", "rawt"
+    method.__doc__ = f"As `ndarray.{name}`."
+    return method
+
+
+def numpys(name: str) -> Callable[..., RawTensor]:
+    """The method that is NumPy's function, with the tensor as its first argument."""
+    call = getattr(np, name)
+
+    def method(self: RawTensor, /, *args: Any, **options: Any) -> Any:
+        return call(self, *args, **options)
+
+    return _named(name, method)  # type: ignore[no-any-return]
+
+
+def _total(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
+    call = getattr(np, op.__name__)
+
+    def method(
+        self: RawTensor,
+        /,
+        axis: Ints | None = None,
+        dtype: DTypeLike = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *args: Any,
+        **options: Any,
+    ) -> Any:
+        if out is None and not args and not options:
+            return op(self, axis=axis, dtype=dtype, keepdims=keepdims)
+        return call(self, axis, dtype, out, keepdims, *args, **options)
+
+    return _named(op.__name__, method)  # type: ignore[no-any-return]
+
+
+def _reduction(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
+    call = getattr(np, op.__name__)
+
+    def method(
+        self: RawTensor,
+        /,
+        axis: Ints | None = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *args: Any,
+        **options: Any,
+    ) -> Any:
+        if out is None and not args and not options:
+            return op(self, axis=axis, keepdims=keepdims)
+        if args:
+            return call(self, axis, out, keepdims, *args, **options)
+        return call(self, axis, out, keepdims=keepdims, **options)
+
+    return _named(op.__name__, method)  # type: ignore[no-any-return]
+
+
+def _spread(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
+    call = getattr(np, op.__name__)
+
+    def method(
+        self: RawTensor,
+        /,
+        axis: Ints | None = None,
+        dtype: DTypeLike = None,
+        out: Any = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+        *,
+        correction: float = 0.0,
+        **options: Any,
+    ) -> Any:
+        if dtype is None and out is None and not options:
+            return op(self, axis=axis, correction=correction, ddof=ddof, keepdims=keepdims)
+        options |= {"correction": correction} if correction else {}
+        return call(self, axis, dtype, out, ddof, keepdims, **options)
+
+    return _named(op.__name__, method)  # type: ignore[no-any-return]
+
+
+def _ordering(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
+    call = getattr(np, op.__name__)
+
+    def method(
+        self: RawTensor,
+        /,
+        axis: int | None = -1,
+        kind: str | None = None,
+        order: Any = None,
+        *,
+        descending: bool = False,
+        stable: bool = True,
+    ) -> Any:
+        if descending or (axis is not None and kind is None and order is None):
+            return op(self, axis=axis, descending=descending, stable=stable)
+        return call(self, axis, kind, order)
+
+    return _named(op.__name__, method)  # type: ignore[no-any-return]
+
+
+sum, prod = _total(totals.sum), _total(totals.prod)
+max, min, all, any = map(_reduction, (totals.max, totals.min, totals.all, totals.any))
+argmax, argmin = _reduction(searching.argmax), _reduction(searching.argmin)
+var, std = _spread(moments.var), _spread(moments.std)
+sort, argsort = _ordering(sorting.sort), _ordering(sorting.argsort)
+sort.__doc__ = "A sorted copy, as from `rawt.sort`. Unlike NumPy's method, it changes nothing."
+
+
+def mean(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **options: Any,
+) -> RawTensor:
+    """As `ndarray.mean`."""
+    if dtype is None and out is None and not options:
+        return moments.mean(self, axis=axis, keepdims=keepdims)
+    return _numpys("mean", self, axis, dtype, out, keepdims, **options)
+
+
+def reshape(
+    self: RawTensor, /, shape: Any, *sizes: int, order: str = "C", copy: bool | None = None
+) -> RawTensor:
+    """As `ndarray.reshape`: the sizes may come one by one."""
+    if sizes:
+        shape = (shape, *sizes)
+    if order == "C":
+        return reshaping.reshape(self, shape, copy=copy)
+    return _numpys("reshape", self, shape, order, **({} if copy is None else {"copy": copy}))
+
+
+def flatten(
+    self: RawTensor, /, start_axis: int | str = 0, end_axis: int = -1, *, order: Any = "C"
+) -> RawTensor:
+    """As `rawt.flatten`, so a view where it can be. The order may come first, as in NumPy."""
+    if isinstance(start_axis, str):
+        start_axis, order = 0, start_axis
+    return reshaping.flatten(self, start_axis, end_axis, order=order)
+
+
+def astype(
+    self: RawTensor,
+    /,
+    dtype: DTypeLike,
+    order: str = "K",
+    casting: str = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+    *,
+    device: Device = None,
+) -> RawTensor:
+    """As `ndarray.astype`, with the casts of `rawt.astype`."""
+    if casting != "unsafe":
+        require_cast(self, dtype, casting)
+    result = cast_op(self, dtype, copy=copy, device=device)
+    return result if order == "K" else laid_out(result, order, None)
+
+
+def copy(self: RawTensor, /, order: str = "C") -> RawTensor:
+    """As `ndarray.copy`."""
+    return clone(self) if order == "C" else laid_out(self, order, True)
+
+
+def clip(
+    self: RawTensor, /, min: Operand | None = None, max: Operand | None = None, out: Any = None
+) -> RawTensor:
+    """As `rawt.clip`, which keeps the dtype, with NumPy's `out`."""
+    return choosing.clip(self, min, max) if out is None else _numpys("clip", self, min, max, out)
+
+
+def round(self: RawTensor, /, decimals: int = 0, out: Any = None) -> RawTensor:
+    """As `ndarray.round`."""
+    return rounding.round(self, decimals) if out is None else _numpys("round", self, decimals, out)
+
+
+def take(
+    self: RawTensor, /, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
+) -> RawTensor:
+    """As `ndarray.take`."""
+    is_plain = hasattr(indices, "ndim") and (axis is not None or self.ndim == 1)
+    if is_plain and out is None and mode == "raise":
+        return gathering.take(self, indices, axis=axis)
+    return _numpys("take", self, indices, axis, out, mode)
+
+
+def repeat(self: RawTensor, /, repeats: Any, axis: int | None = None) -> RawTensor:
+    """As `ndarray.repeat`."""
+    if isinstance(repeats, list | tuple | np.ndarray):
+        return _numpys("repeat", self, repeats, axis)
+    return joining.repeat(self, repeats, axis=axis)
+
+
+def searchsorted(
+    self: RawTensor,
+    /,
+    v: Any,
+    side: Literal["left", "right"] = "left",
+    sorter: TensorLike | None = None,
+) -> RawTensor:
+    """As `ndarray.searchsorted`."""
+    return sorting.searchsorted(self, v, side=side, sorter=sorter)
+
+
+def compress(
+    self: RawTensor, /, condition: Any, axis: int | None = None, out: Any = None
+) -> RawTensor:
+    """As `ndarray.compress`."""
+    return _numpys("compress", condition, self, axis, out)
+
+
+def fill(self: RawTensor, /, value: Operand) -> None:
+    """As `ndarray.fill`, for a value that the dtype holds."""
+    self.fill_(value)
+
+
+def partition(self: RawTensor, /, kth: Ints, axis: int = -1, *args: Any, **options: Any) -> None:
+    """As `ndarray.partition`, in place."""
+    self[...] = _numpys("partition", self, kth, axis, *args, **options)
+
+
+class Flat:
+    """The elements in row-major order, to be read, written and iterated over."""
+
+    def __init__(self, t: RawTensor) -> None:
+        self.base = t
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Iterator[RawTensor]:
+        return iter(self.copy())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.copy(), dtype)
+
+    def __getitem__(self, key: Any) -> RawTensor:
+        return self.base.flatten()[key].clone()
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        write_flat(self.base, key, values)
+
+    def copy(self) -> RawTensor:
+        return self.base.flatten().clone()
