@@ -40,6 +40,11 @@ class DType:
         return self.dtype.type
 
     @property
+    def char(self) -> str:
+        """NumPy's one-letter code."""
+        return self.dtype.char
+
+    @property
     def byteorder(self) -> str:
         """As in NumPy: "=" for native, or "|" where one byte has no order."""
         return "|" if self.itemsize == 1 else "="

@@ -605,6 +605,8 @@ class RawTensor:
     __array__ = conversion.to_ndarray
     __array_interface__ = property(conversion.array_interface)
     __array_struct__ = property(conversion.array_struct)
+    strides = property(conversion.strides)
+    flags = property(conversion.flags)
     ctypes = property(conversion.ctypes_handle)
     __array_priority__ = 0.0  # Dask asks a chunk for it
     __array_function__ = functions.array_function

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from rawt import _dtypes
 from rawt._config import overridden
@@ -25,6 +27,8 @@ from rawt.shapes._arguments import MAX_AXES
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 _IN_DOUBLE = {"namespace_float": "float64"}  # which SciPy, scikit-learn and xarray count on
+# xarray takes these from the namespace of its data. NumPy hands each call back to the tensor.
+_FOR_XARRAY = {name: getattr(np, name) for name in ("gradient", "lib", "transpose")}
 _namespaces: dict[str, ModuleType] = {}
 
 
@@ -102,7 +106,7 @@ def namespace(backend: BackendLike) -> ModuleType:
             is_number = _dtypes.as_scalar(x) is not None and hasattr(x, "dtype")
             return pinned_astype(module.asarray(x) if is_number else x, *args, **options)
 
-        vars(module).update(__array_namespace_info__=info, astype=cast, transpose=_transpose)
+        vars(module).update(__array_namespace_info__=info, astype=cast, **_FOR_XARRAY)
         _namespaces.setdefault(name, module)
     return _namespaces[name]
 
@@ -112,11 +116,6 @@ def __getattr__(name: str) -> ModuleType:
     if not name.startswith("on_"):
         raise AttributeError(name)
     return namespace(name.removeprefix("on_"))
-
-
-def _transpose(x: TensorLike, /, axes: Sequence[int] | None = None) -> RawTensor:
-    """NumPy's name for `permute_dims`, which xarray calls on the namespace of its data."""
-    return tensor("transpose", x).transpose(axes)
 
 
 @wraps(result_type)
@@ -170,6 +169,8 @@ def _in_double(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
+        if "out" in options:  # `np.any(data)` and its like pass their defaults on through xarray
+            options = {key: value for key, value in options.items() if value is not None}
         if is_led_by_first and args and type(args[0]) is RawTensor and args[0].dtype.kind == "f":
             return function(*args, **options)  # no float is left to choose
         with overridden(_IN_DOUBLE):

@@ -116,7 +116,9 @@ def on_host(value: Any) -> Any:
 def has_values(t: RawTensor) -> bool:
     """Whether a result may depend on the values of `t` for its type or its shape."""
     scope = recorder.get()
-    return scope.can_read if scope else t._spec.tracing.has_values(t._array)
+    if scope is not None:
+        return scope.can_read
+    return t._spec.memory.is_lazy or t._spec.tracing.has_values(t._array)
 
 
 def inexact(t: RawTensor) -> RawTensor:

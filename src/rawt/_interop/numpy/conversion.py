@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rawt._core.operands import carries_gradient, tensor
 from rawt._core.recording import recorder
 from rawt._core.spec import Spec
 from rawt._errors import BackendError, TraceError
+from rawt._interop.numpy.arguments import has_values
 from rawt._program.tracing.scope import refusal
 from rawt._program.tracing.tracer import FOR_BARE_TARGETS
 
@@ -42,7 +44,7 @@ def host_values(x: RawTensor, name: str, cause: str, remedy: str) -> Any:
         return values
     if not t._spec.is_recorded:
         _require_no_gradient(t, name, cause)
-        if not t._spec.tracing.has_values(t._array):
+        if not has_values(t):
             raise TraceError(f"{name}: {traced}")
     return t.to_numpy()
 
@@ -94,6 +96,33 @@ def array_interface(x: RawTensor, /) -> dict[str, Any]:
 def array_struct(x: RawTensor, /) -> Any:
     """NumPy asks for this first. Unlike the dict, it keeps memory alive that the tensor drops."""
     return _described("__array_struct__", x).__array_struct__
+
+
+def strides(x: RawTensor, /) -> tuple[int, ...]:
+    """The bytes from one element to the next along each axis, for a tensor in the CPU's memory."""
+    return _in_host_memory("strides", x).strides  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Flags:
+    c_contiguous: bool
+    f_contiguous: bool
+    aligned: bool
+    writeable: bool
+
+    @property
+    def contiguous(self) -> bool:
+        return self.c_contiguous
+
+    def __getitem__(self, name: str) -> bool:
+        short = {"C": "c_contiguous", "F": "f_contiguous", "A": "aligned", "W": "writeable"}
+        return bool(getattr(self, short.get(name, name.lower())))
+
+
+def flags(x: RawTensor, /) -> Flags:
+    """NumPy's `c_contiguous`, `f_contiguous`, `aligned` and `writeable`, in the CPU's memory."""
+    own = _in_host_memory("flags", x).flags
+    return Flags(own.c_contiguous, own.f_contiguous, own.aligned, x.is_mutable)
 
 
 def ctypes_handle(x: RawTensor, /) -> Any:

@@ -226,10 +226,9 @@ def cov(
         return (offsets @ offsets.conj().mT / max(count - ddof, 0)).squeeze()
     weights = factors[0] if len(factors) == 1 else factors[0] * factors[1]
     offsets, total = x - average(x, 1, weights, keepdims=True), weights.sum()
-    lost: RawTensor | int = (
-        ddof if aweights is None else ddof * (weights * factors[-1]).sum() / total
-    )
-    return (offsets @ (offsets * weights).conj().mT / (total - lost).maximum(0)).squeeze()
+    lost = ddof if aweights is None else ddof * (weights * factors[-1]).sum() / total
+    scatter: RawTensor = offsets @ (offsets * weights).conj().mT / (total - lost).maximum(0)
+    return scatter.squeeze()
 
 
 @provides()

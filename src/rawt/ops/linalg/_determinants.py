@@ -120,11 +120,17 @@ def determinant_alone(spec: Spec, x: Array) -> Array:
 
 @Kernel
 def determinant(spec: Spec, x: Array) -> Array:
-    xp, size = spec.xp, x.shape[-1]
     if not spec.tracing.may_need_gradient(x):
         return determinant_alone(spec, x)
-    if is_within(size, 1):
+    if is_within(x.shape[-1], 1):
         return spec.memory.copy(x[..., 0, 0])
+    with spec.quiet():
+        return _with_cofactors(spec, x)
+
+
+def _with_cofactors(spec: Spec, x: Array) -> Array:
+    """The determinant, in a form whose gradient is right at any rank."""
+    xp, size = spec.xp, x.shape[-1]
     plain = xp.linalg.det(x)
     values = _repaired(spec, spec.tracing.detach(x), spec.tracing.detach(plain))
     # The libraries multiply the inverse by the determinant, which fails if that is 0 or overflowed.

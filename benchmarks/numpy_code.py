@@ -1,0 +1,93 @@
+"""Plain NumPy code on rawt: whole kernels under `jit`, and what NumPy's spelling adds to a call."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+import rawt
+
+from .harness import Race, Row, run, summary
+from .plain_kernels import kernels
+
+# NumPy's spelling, and rawt's own op for the same result.
+SMALL = """
+np.exp(a); rawt.exp(a)
+np.sqrt(i); rawt.sqrt(i)
+np.abs(a); rawt.abs(a)
+np.add(a, b); rawt.add(a, b)
+np.maximum(a, 0.5); rawt.maximum(a, 0.5)
+np.logical_and(k, k); rawt.logical_and(k, k)
+np.matmul(a, b); rawt.matmul(a, b)
+np.dot(a, b); rawt.matmul(a, b)
+np.outer(v, v); rawt.linalg.outer(v, v)
+np.einsum("ij,jk", a, b); rawt.einsum("ij,jk", a, b)
+np.sum(a); rawt.sum(a)
+np.sum(a, 0); rawt.sum(a, axis=0)
+np.max(a, axis=-1, keepdims=True); rawt.max(a, axis=-1, keepdims=True)
+np.any(k); rawt.any(k)
+np.mean(a); rawt.mean(a)
+np.mean(i); rawt.mean(i)
+np.std(a, axis=0); rawt.std(a, axis=0)
+np.argmax(a); rawt.argmax(a)
+np.cumsum(a, axis=0); rawt.cumulative_sum(a, axis=0)
+np.median(a); rawt.median(a)
+np.sort(v); rawt.sort(v)
+np.unique(i); rawt.unique_values(i)
+np.where(k, a, b); rawt.where(k, a, b)
+np.where(k, a, 0); rawt.where(k, a, 0)
+np.clip(a, 0, 1); rawt.clip(a, 0, 1)
+np.round(a); rawt.round(a)
+np.take(v, i); rawt.take(v, i)
+np.reshape(a, (2, 8)); rawt.reshape(a, (2, 8))
+np.ravel(a); rawt.flatten(a)
+np.transpose(a); rawt.permute_dims(a, (1, 0))
+np.expand_dims(a, 0); rawt.expand_dims(a, 0)
+np.concatenate([a, b]); rawt.concat([a, b])
+np.stack([a, b], axis=1); rawt.stack([a, b], axis=1)
+np.vstack([a, b]); rawt.concat([a, b])
+np.split(a, 2)[1]; rawt.split(a, [2, 2])[1]
+np.roll(a, 1, 0); rawt.roll(a, 1, axis=0)
+np.pad(a, 1); rawt.pad(a, [(1, 1), (1, 1)])
+np.diff(v); rawt.diff(v)
+np.copy(a); rawt.clone(a)
+np.zeros_like(a); rawt.zeros_like(a)
+np.full_like(a, 2.0); rawt.full_like(a, 2.0)
+np.zeros(3, like=a); rawt.zeros(3, like=a)
+np.linalg.norm(v); rawt.linalg.vector_norm(v)
+np.linalg.solve(a, v); rawt.linalg.solve(a, v)
+np.fft.fft(v); rawt.fft.fft(v)
+""".strip().splitlines()
+
+
+def kernel_races(scale=1.0):
+    for kernel, *arguments in kernels(scale):
+        ours, peer = (partial(f, *arguments) for f in (rawt.jit(kernel), kernel))
+        yield Race(f"`{kernel.__name__}`", "numpy", ours, peer, 1e-9)
+
+
+def small_races():
+    draw = partial(rawt.random.uniform, dtype=rawt.float64)
+    names = {"np": np, "rawt": rawt, "a": draw((4, 4), seed=0), "b": draw((4, 4), seed=1)}
+    names |= {"v": draw(4, seed=2), "i": rawt.asarray([2, 0, 3, 2]), "k": names["a"] > 0.5}
+    for line in SMALL:
+        ours, peer = (eval(f"lambda: {code}", names) for code in line.split("; "))
+        yield Race(f"`{line.partition(';')[0]}`", "rawt's op", ours, peer, 1e-12, True)
+
+
+def plain_kernels(backend, rounds):
+    if backend == "numpy":
+        rows, firsts = [], []
+        for race in kernel_races():
+            began = time.perf_counter()
+            race.ours()
+            firsts.append(time.perf_counter() - began)
+            rows.append(run(race, rounds))
+            yield rows[-1]
+        yield from summary(f"{len(rows)} plain kernels", rows, worst=0)
+        yield Row(f"Seconds to the first result: the most is {max(firsts):.2f}", "rawt", firsts)
+
+
+def small_functions(backend, rounds):
+    rows = [run(race, rounds) for race in small_races()]
+    yield from summary(f"{len(rows)} small NumPy functions", rows, worst=12)
