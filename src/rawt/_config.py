@@ -63,15 +63,22 @@ def _switch_to(scoped: Settings) -> None:
 class overridden:
     """A block, or a decorator, within which some settings are changed.
 
-    It keeps no state, so one object may be entered again, nested, or shared by threads.
+    It keeps no state of a call, so one object may be entered again, nested, or shared by threads.
     """
+
+    _outermost: Settings | None = None  # what it gives within no other block, made just once
 
     def __init__(self, changes: dict[str, Any]) -> None:
         self._changes = changes
 
     def __enter__(self) -> None:
-        scoped, outer = Settings(), settings()
+        outer = settings()
+        if outer is _NO_OVERRIDES and self._outermost is not None:
+            return _switch_to(self._outermost)
+        scoped = Settings()
         vars(scoped).update(vars(outer), **self._changes, block=self, outer=outer)
+        if outer is _NO_OVERRIDES:
+            self._outermost = scoped
         _switch_to(scoped)
 
     def __exit__(self, *exception: object) -> None:

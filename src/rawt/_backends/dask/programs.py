@@ -132,7 +132,9 @@ class DaskReplay(Replay):
         return _is_on_dask(kind.spec) and bool(kind.shape)
 
     def on_fused(self, task: Task) -> list[Ref]:
-        return self.called(partial(_by_chunk, task.operation.option("body")), task)
+        body = task.operation.option("body")
+        # A value check that no result needs would never be computed, as in eager code.
+        return self.called(partial(_by_chunk, body), task) if body.outputs else []
 
     def on_write(self, task: Task) -> list[Ref] | None:
         if not _is_on_dask(task.types[0].spec):

@@ -22,6 +22,7 @@ from rawt._core.writing import require_mutable
 from rawt._dtypes import DType
 from rawt._interop.accommodations import is_iterated_by_bytearray
 from rawt._interop.dynamo.corrections import correct_dynamo
+from rawt._interop.numpy.ufuncs import array_ufunc
 from rawt._interop.torch_functions import (
     adopted,
     as_sizes_only,
@@ -147,5 +148,5 @@ def give_twins(*modules: dict[str, Any]) -> None:
         function = member.fget if isinstance(member, property) else member
         if inspect.isfunction(function) and name not in _FOLLOWED:
             _give_twin(f"{owner}.{name}", function)
-    for function in (adopted, require_mutable):
+    for function in (adopted, array_ufunc, require_mutable):
         _give_twin(function.__name__, function)

@@ -41,6 +41,12 @@ def only(name: str, value: Any, *provided: Any) -> None:
         raise Unsupported(f"{name}={value!r}")
 
 
+def gives_doubles(t: RawTensor) -> bool:
+    """Whether an op on `t` needs no IN_DOUBLE, which takes longer to enter than a small op."""
+    dtype = t._spec.dtype
+    return dtype.kind in "fc" or (dtype.itemsize >= 4 and settings().inferred_float is None)
+
+
 def place_of(like: RawTensor) -> dict[str, Any]:
     """The keywords that put a new tensor beside another, without its dtype."""
     return {"backend": like.backend, "device": like._spec.device}
@@ -85,14 +91,6 @@ def _as_tensors(values: Any, like: RawTensor) -> list[RawTensor]:
     return [x if type(x) is RawTensor else as_tensor(x, like) for x in values]
 
 
-def as_dtype(value: Any, like: RawTensor) -> Any:
-    """It stays as it was spelt, since Python's `float` names no width."""
-    if _dtypes.find_dtype(value) is None:
-        raise Unsupported(f"dtype={value!r}")
-    like._spec.request("dtype", value)
-    return value
-
-
 READERS: dict[str, Callable[[Any, RawTensor], Any]] = {
     "RawTensor": as_tensor,
     "Floats": as_tensor,
@@ -100,7 +98,6 @@ READERS: dict[str, Callable[[Any, RawTensor], Any]] = {
     "Target": _as_target,
     "Tensors": _as_tensors,
     "Operand": as_operand,
-    "DTypeLike": as_dtype,
 }
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rawt._core.base import RawTensor
+from rawt._config import settings
+from rawt._core.base import RawTensor, new
+from rawt._core.operands import unpack
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
     Operand,
@@ -29,24 +31,32 @@ from rawt.ops.elementwise.choosing import where
 from rawt.ops.manipulation.reshaping import broadcast_arrays
 from rawt.shapes._arguments import as_int, as_shape, require_choice
 
+_ORDERS = (None, "C", "F", "A", "K")
+
 
 def _keywords(like: RawTensor, dtype: Any, device: Any) -> dict[str, Any]:
     return {"dtype": dtype, "backend": like.backend, "device": device or like._spec.device}
 
 
+def _or_double(dtype: Any) -> Any:
+    return settings().default_float or float if dtype is None else dtype
+
+
 def _made(
     make: Callable[..., RawTensor], shape: Any, order: Any, dtype: Any, device: Any, like: RawTensor
 ) -> RawTensor:
-    require_choice("numpy", "order", order, (None, "C", "F", "A", "K"))
-    if dtype is None:
-        make = IN_DOUBLE(make)
+    dtype = _or_double(dtype)
     if order == "F":
-        return make(as_shape("numpy", shape)[::-1], **_keywords(like, dtype, device)).transpose()
-    return make(shape, **_keywords(like, dtype, device))
+        return make(
+            as_shape("numpy", shape)[::-1], dtype=dtype, device=device, like=like
+        ).transpose()
+    if order not in _ORDERS:
+        require_choice("numpy", "order", order, _ORDERS)
+    return make(shape, dtype=dtype, device=device, like=like)
 
 
 def _blanks(name: str) -> None:
-    make = getattr(filling, name)
+    make, make_like = getattr(filling, name), getattr(filling, f"{name}_like")
 
     @provides(name)
     def blank(
@@ -69,6 +79,8 @@ def _blanks(name: str) -> None:
         *,
         device: Any = None,
     ) -> RawTensor:
+        if dtype is shape is device is None and order == "K":
+            return make_like(a)
         dtype = a.dtype if dtype is None else dtype
         return _made(make, a.shape if shape is None else shape, order, dtype, device, a)
 
@@ -87,7 +99,8 @@ def full(
     device: Any = None,
     like: RawTensor,
 ) -> RawTensor:
-    if not isinstance(fill_value, RawTensor | np.generic):
+    if type(fill_value) in (bool, int, float):
+        dtype = type(fill_value) if dtype is None and type(fill_value) is not float else dtype
         return _made(
             partial(filling.full, fill_value=fill_value), shape, order, dtype, device, like
         )
@@ -108,16 +121,29 @@ def full_like(
     *,
     device: Any = None,
 ) -> RawTensor:
+    if (
+        dtype is shape is device is None
+        and order == "K"
+        and a._spec.is_plain
+        and type(fill_value) in (int, float)
+    ):
+        return filling.full_like(a, fill_value)
     shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
     return full(shape, fill_value, dtype, order, device=device, like=a)
 
 
+def copied(t: RawTensor) -> RawTensor:
+    """In the layout that it has."""
+    array, spec = unpack("copy", t)
+    return new(spec.memory.copy_as_laid_out(array), spec)
+
+
 def laid_out(t: RawTensor, order: Any, copy: bool | None) -> RawTensor:
-    require_choice("numpy", "order", order, (None, "C", "F", "A", "K"))
+    require_choice("numpy", "order", order, _ORDERS)
     if order == "F":
         return laid_out(t.transpose(), "C", copy).transpose()
     if order != "C":
-        return t.astype(t.dtype) if copy else t
+        return copied(t) if copy else t
     if copy or not is_row_major(t):
         if copy is False:
             raise ValueError("numpy.asarray: that order needs a copy; pass copy=None")
@@ -169,7 +195,7 @@ def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: RawTensor) -> RawTe
 
 @provides()
 def copy(a: RawTensor, order: Any = "K", subok: bool = False) -> RawTensor:
-    return laid_out(a, order, True)
+    return copied(a) if order == "K" else laid_out(a, order, True)
 
 
 @provides()
@@ -215,8 +241,8 @@ def eye(
     device: Any = None,
     like: RawTensor,
 ) -> RawTensor:
-    with IN_DOUBLE:
-        return laid_out(grids.eye(N, M, k=k, **_keywords(like, dtype, device)), order, None)
+    made = grids.eye(N, M, k=k, dtype=_or_double(dtype), device=device, like=like)
+    return made if order == "C" else laid_out(made, order, None)
 
 
 @provides()
@@ -258,7 +284,7 @@ def linspace(
     values = places * step + first
     if endpoint and count > 1:
         values = where(places == intervals, last, values)
-    if dtype is not None and np.dtype(dtype).kind in "iu":
+    if dtype is not None and like._spec.request("linspace", dtype).dtype.kind in "iu":
         values = values.floor()
     values = cast(values.moveaxis(0, axis), dtype)
     return (values, step if intervals > 0 else step * np.nan) if retstep else values

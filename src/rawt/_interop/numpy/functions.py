@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from rawt._core.base import RawTensor
+from rawt._dtypes import SCALAR_KINDS
 from rawt._errors import DTypeError
-from rawt._interop.numpy.arguments import IN_DOUBLE, READERS, Unsupported, require_out, stored
+from rawt._interop.numpy.arguments import (
+    IN_DOUBLE,
+    READERS,
+    Unsupported,
+    gives_doubles,
+    require_out,
+    stored,
+)
 from rawt._interop.numpy.fallback import after_refusal, on_numpy
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,13 +51,30 @@ class Translation:
         self.takes_like = self.readers.pop("like", None) is not None
         self.takes_out = kinds.get("out") == "Out"
 
-        # A call is direct if it starts with so many tensors, and has nothing else to be read.
-        is_plain = [kinds[key] not in (*READERS, "Out") for key in self.positional]
-        self.tensors = _run([kinds[key] in _AS_THEY_ARE for key in self.positional[:2]])
-        self.most = self.tensors + _run(is_plain[self.tensors :])
+        # A call is direct if it starts with tensors, and has nothing else to be read.
+        in_order = [kinds[key] for key in self.positional]
+        self.joins = in_order[:1] == ["Tensors"]
+        leading = self.joins + _run([kind in _AS_THEY_ARE for kind in in_order])
+        plain = _run([kind not in (*READERS, "Out") for kind in in_order[leading:]])
+        least = len(in_order) - len(function.__defaults__ or ())
+        self.counts = range(max(least, 1), leading + plain + 1)
         self.plain = self.keywords - {*self.readers, "out"}
-        if self.takes_like or not self.tensors:
-            self.most = -1
+        # Which leading arguments may be numbers; None where there is just one tensor to test.
+        self.numbers: Iterable[bool] | None = [kind == "Operand" for kind in in_order[:leading]]
+        if self.joins:
+            self.numbers = repeat(False)
+        elif self.numbers == [False]:
+            self.numbers = None
+
+    def has_tensors(self, args: Any, numbers: Iterable[bool]) -> bool:
+        """Whether the leading arguments need no reading."""
+        if self.joins and type(args[0]) not in (list, tuple):
+            return False
+        for value, may_be_number in zip(args[0] if self.joins else args, numbers):
+            kind = type(value)
+            if kind is not RawTensor and not (may_be_number and kind in SCALAR_KINDS):
+                return False
+        return True
 
     def read_and_call(self, x: RawTensor, args: Any, given: dict[str, Any]) -> Any:
         extra, readers = args[len(self.positional) :], self.readers
@@ -66,18 +92,22 @@ class Translation:
                 out, values[place] = value, None
             elif key in readers and value is not None:
                 values[place] = value = readers[key](value, x)
-                is_float = is_float and (key not in self.floats or value.dtype.kind in "fc")
+                is_float = is_float and (key not in self.floats or gives_doubles(value))
         if extra and self.rest in readers:
             values[-len(extra) :] = [readers[self.rest](value, x) for value in extra]
         for key, value in kwargs.items():
             if key in readers and value is not None:
                 kwargs[key] = value = readers[key](value, x)
-                is_float = is_float and (key not in self.floats or value.dtype.kind in "fc")
+                is_float = is_float and (key not in self.floats or gives_doubles(value))
         if self.takes_like:
             kwargs["like"] = x
         if out is not None:
             require_out(self.name, out)
-        result = (self.function if is_float else IN_DOUBLE(self.function))(*values, **kwargs)
+        if is_float:
+            result = self.function(*values, **kwargs)
+        else:
+            with IN_DOUBLE:
+                result = self.function(*values, **kwargs)
         return result if out is None else stored(self.name, out, result)
 
 
@@ -111,20 +141,23 @@ def array_function(x: RawTensor, function: Any, types: Any, args: Any, kwargs: A
         return on_numpy(function, args, kwargs)
     try:
         if (
-            found.tensors <= len(args) <= found.most
-            and args[0] is x
-            and type(x) is RawTensor
-            and (found.tensors == 1 or type(args[1]) is RawTensor)
-            and not (found.floats and x._spec.dtype.kind not in "fc")
+            len(args) not in found.counts
+            or (found.floats and not (x._spec.is_plain or gives_doubles(x)))
+            or not (
+                type(args[0]) is RawTensor
+                if found.numbers is None
+                else found.has_tensors(args, found.numbers)
+            )
         ):
-            if not kwargs:
-                return found.function(*args)
-            for key in kwargs:
-                if key not in found.plain or kwargs[key] is _NOT_GIVEN:
-                    break
-            else:
-                return found.function(*args, **kwargs)
-        return found.read_and_call(x, args, kwargs)
+            return found.read_and_call(x, args, kwargs)
+        if not (kwargs or found.takes_like):
+            return found.function(*args)
+        for key in kwargs:
+            if key not in found.plain or kwargs[key] is _NOT_GIVEN:
+                return found.read_and_call(x, args, kwargs)
+        if found.takes_like:
+            return found.function(*args, like=x, **kwargs)
+        return found.function(*args, **kwargs)
     except (Unsupported, DTypeError) as error:
         refusal = error
     except IndexError as error:

@@ -64,13 +64,15 @@ def stack(
 
 @provides()
 def hstack(tup: Tensors, *, dtype: DTypeLike = None, casting: str = "same_kind") -> RawTensor:
-    parts = [at_least(1, t) for t in tup]
-    return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting)
+    parts = [t if t._array.ndim else t[None] for t in tup]
+    return concatenate(parts, int(parts[0]._array.ndim > 1), dtype=dtype, casting=casting)
 
 
 @provides()
 def vstack(tup: Tensors, *, dtype: DTypeLike = None, casting: str = "same_kind") -> RawTensor:
-    return concatenate([at_least(2, t) for t in tup], dtype=dtype, casting=casting)
+    return concatenate(
+        [t if t._array.ndim > 1 else at_least(2, t) for t in tup], dtype=dtype, casting=casting
+    )
 
 
 @provides()

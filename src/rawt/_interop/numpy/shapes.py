@@ -55,6 +55,8 @@ def ravel(a: RawTensor, order: str = "C") -> RawTensor:
 
 @provides()
 def transpose(a: RawTensor, axes: Any = None) -> RawTensor:
+    if axes is None and a._array.ndim == 2:
+        return reshaping.matrix_transpose(a)
     return reshaping.permute_dims(a, tuple(range(a.ndim))[::-1] if axes is None else axes)
 
 

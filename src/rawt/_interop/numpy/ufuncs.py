@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from rawt._core.base import RawTensor
+from rawt._core.base import MUTABLE, RawTensor
 from rawt._core.operands import is_operand
 from rawt._errors import BackendError, DTypeError
 from rawt._interop.numpy import ufunc_methods
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
     Unsupported,
-    as_dtype,
     as_operand,
     as_tensor,
     cast,
+    gives_doubles,
     only,
     require_out,
     stored,
@@ -32,7 +32,9 @@ from rawt.ops.manipulation.reshaping import broadcast_shapes
 # NumPy calls these for `array + t`, which must give what `t + array` does.
 _OPERATORS = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
 _KEEP_INTEGERS = {ufunc for ufunc in UFUNCS if any(loop[0] == "i" for loop in ufunc.types)}
+_WHOLE = (RawTensor, int)  # operands that bring no float of rawt's choosing
 _KEYWORDS = {"out", "where", "dtype", "casting", "order", "subok"}
+_PLAIN_KEYWORDS = {"axis", "keepdims"}
 METHODS = {
     name: Translation(f"ufunc.{name}", getattr(ufunc_methods, name))
     for name in ("reduce", "accumulate", "at")
@@ -41,17 +43,35 @@ METHODS = {
 
 def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     op = UFUNCS.get(ufunc)
-    if op is not None and not kwargs and method == "__call__":
-        try:
-            if x._spec.dtype.kind in "fc" or _chooses_no_float(ufunc, inputs):
-                return op(*inputs)
-        except (BackendError, DTypeError):
-            pass  # the general way finds what can be done, or raises it again
+    if op is None:
+        return on_numpy(getattr(ufunc, method), inputs, kwargs)
+    try:  # the usual calls go straight to an op
+        if method == "__call__":
+            if not kwargs:
+                if x._spec.is_plain or _needs_no_doubles(x, ufunc, inputs):
+                    return op(*inputs)
+                with IN_DOUBLE:
+                    return op(*inputs)
+            if len(kwargs) == 1 == ufunc.nout and x._spec.is_plain and "out" in kwargs:
+                (out,) = kwargs["out"]
+                if type(out) is RawTensor and out._access == MUTABLE:
+                    return _into(out, op(*inputs), ufunc)
+        elif method == "outer" and not kwargs and x._spec.is_plain and ufunc.signature is None:
+            if type(inputs[0]) is type(inputs[1]) is RawTensor:
+                return op(*_outer(*inputs))
+        elif method == "reduce" and inputs[0] is x and kwargs.keys() <= _PLAIN_KEYWORDS:
+            return ufunc_methods.reduce(ufunc, x, **kwargs)
+    except (BackendError, DTypeError, Unsupported):
+        pass  # the general way finds what can be done, or raises it again
+    return _in_general(x, ufunc, method, inputs, kwargs)
+
+
+def _in_general(x: RawTensor, ufunc: Any, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:
     function = getattr(ufunc, method)
-    if op is None or not all(map(_is_ours, inputs[:: 2 if method == "at" else 1])):
-        return on_numpy(function, inputs, kwargs)
+    if not all(map(_is_ours, inputs[:: 2 if method == "at" else 1])):
+        return on_numpy(function, inputs, kwargs, "a call with such an operand")
     if not kwargs and method == "__call__" and _is_operator(ufunc, inputs):
-        return op(*inputs)
+        return UFUNCS[ufunc](*inputs)
     try:
         if method in METHODS:
             named = kwargs | {"out": kwargs["out"][0]} if "out" in kwargs else kwargs
@@ -59,9 +79,9 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
         only("the method", method, "__call__", "outer")
         with IN_DOUBLE:
             operands = [as_operand(value, x) for value in inputs]
-            return _called(
-                x, ufunc, _outer(x, *operands) if method == "outer" else operands, kwargs
-            )
+            if method == "outer":
+                operands = _outer(*[as_tensor(value, x) for value in operands])
+            return _called(x, ufunc, operands, kwargs)
     except (Unsupported, DTypeError) as error:
         refusal = error
     return after_refusal(refusal, function, inputs, kwargs)
@@ -71,9 +91,10 @@ def _is_operator(ufunc: Any, inputs: Any) -> bool:
     return ufunc in _OPERATORS and isinstance(inputs[0], np.ndarray | np.generic)
 
 
-def _chooses_no_float(ufunc: Any, inputs: Any) -> bool:
-    first, last = type(inputs[0]), type(inputs[-1])
-    return ufunc in _KEEP_INTEGERS and first is RawTensor and (last is first or last is int)
+def _needs_no_doubles(x: RawTensor, ufunc: Any, inputs: Any) -> bool:
+    if ufunc in _KEEP_INTEGERS and type(inputs[0]) is RawTensor and type(inputs[-1]) in _WHOLE:
+        return True
+    return gives_doubles(x) or _is_operator(ufunc, inputs)
 
 
 def _is_ours(value: Any) -> bool:
@@ -81,14 +102,13 @@ def _is_ours(value: Any) -> bool:
     return isinstance(value, list | tuple | range | np.generic) or is_operand(value)
 
 
-def _outer(x: RawTensor, first: Any, second: Any) -> list[Any]:
-    a, b = as_tensor(first, x), as_tensor(second, x)
-    return [a.reshape(a.shape + (1,) * b.ndim), b]
+def _outer(a: RawTensor, b: RawTensor) -> list[Any]:
+    return [a[(..., *(None,) * b.ndim)], b]
 
 
 def _in_dtype(x: RawTensor, ufunc: Any, operands: list[Any], dtype: Any, casting: str) -> list[Any]:
     """`dtype` is that of the result, which for most ufuncs is also that of the operands."""
-    wanted = x._spec.request(ufunc.__name__, as_dtype(dtype, x)).dtype
+    wanted = x._spec.request(ufunc.__name__, dtype).dtype
     if all(loop.endswith(("?", "O")) for loop in ufunc.types):
         only("dtype", wanted.name, "bool")
         return operands
@@ -124,18 +144,23 @@ def _called(x: RawTensor, ufunc: Any, operands: list[Any], kwargs: dict[str, Any
         with x._spec.quiet():
             found = op(*operands)
     results = [
-        result if out is None else _fitted(result, out, mask, casting, not ufunc.signature)
+        result if out is None else _into(out, result, ufunc, mask, casting)
         for result, out in zip(found if ufunc.nout > 1 else [found], outs)
     ]
-    results = [r if out is None else stored(name, out, r) for r, out in zip(results, outs)]
     return tuple(results) if ufunc.nout > 1 else results[0]
 
 
-def _fitted(
-    result: RawTensor, out: RawTensor, mask: RawTensor | None, casting: str, stretches: bool
+def _into(
+    out: RawTensor,
+    result: RawTensor,
+    ufunc: Any,
+    mask: RawTensor | None = None,
+    casting: str = "same_kind",
 ) -> RawTensor:
+    if mask is None and result._spec is out._spec and result._array.shape == out._array.shape:
+        return out.copy_(result)
     result = cast(result, out.dtype, casting)
     result = result if mask is None else select(mask, result, out)
-    if stretches and result.shape != out.shape:
-        return result.broadcast_to(broadcast_shapes(result.shape, out.shape))
-    return result
+    if ufunc.signature is None:
+        result = result.broadcast_to(broadcast_shapes(result.shape, out.shape))
+    return stored(f"numpy.{ufunc.__name__}", out, result)

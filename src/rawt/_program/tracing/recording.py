@@ -87,8 +87,10 @@ class Recording(TensorScope):
                 callback.log = []
 
     def apart(self) -> Recording:
-        """A scope in which to record the definition of a step."""
-        return Recording(self.op, True)
+        """A scope in which to record the definition of a step, or a transform of a program."""
+        scope = Recording(self.op, True)
+        scope.most_calls = sys.maxsize  # the limit is on what the user wrote
+        return scope
 
     def _given(self, spec: Spec, array: Array, origin: Any) -> Tracer:
         value: Tracer = self.input(Type(spec.tracing.fixed(array.shape), spec), origin)
