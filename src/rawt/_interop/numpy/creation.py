@@ -56,7 +56,8 @@ def _made(
 
 
 def _blanks(name: str) -> None:
-    make, make_like = getattr(filling, name), getattr(filling, f"{name}_like")
+    make: Callable[..., RawTensor] = getattr(filling, name)
+    make_like: Callable[..., RawTensor] = getattr(filling, f"{name}_like")
 
     @provides(name)
     def blank(
