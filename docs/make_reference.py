@@ -6,6 +6,9 @@ from itertools import groupby
 from pathlib import Path
 
 import rawt
+from rawt._interop.numpy.functions import PROVIDED
+from rawt._interop.numpy.ufunc_methods import SCATTERS
+from rawt._interop.numpy.ufunc_table import COMPOSED, UFUNCS
 
 PATH = Path(__file__).with_name("reference.md")
 MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
@@ -57,13 +60,33 @@ HEADINGS = {
     "max_pooling": "Pooling",
     **dict.fromkeys(("derivatives", "custom", "checkpoint", "vmap"), "Gradients and mapping"),
 }
+NUMPY_HEADINGS = {
+    "creation": "Creation",
+    "shapes": "Shapes",
+    "joining": "Joining, splitting and padding",
+    "padding": "Joining, splitting and padding",
+    "indexing": "Indexing",
+    "writing": "Writing in place",
+    "matrices": "Diagonals and triangles",
+    "elementwise": "Elementwise functions and comparisons",
+    "reductions": "Reductions",
+    "statistics": "Statistics",
+    "sorting": "Sorting and sets",
+    "sets": "Sorting and sets",
+    "products": "Products",
+    "calculus": "Differences, integrals and interpolation",
+    "polynomials": "Polynomials",
+    "linalg": "Linear algebra",
+    "fft": "Fourier transforms",
+    "queries": "Questions, which give Python's values",
+}
 INTRODUCTION = """# Reference
 
 Generated from the docstrings by `python docs/make_reference.py`. The examples assume
 `import rawt` and `import numpy as np`.
 
-A function takes RawTensors or bare arrays. One whose first argument is a tensor is also a method,
-apart from creation functions, dtype queries, `where` and those that take many tensors.
+A function takes RawTensors or bare arrays. [The section on RawTensor](#rawtensor) says which are
+methods too, and [the last section](#numpys-functions) lists NumPy's functions that take a tensor.
 `**placement` stands for the keywords `dtype`, `device`, `backend` and `like`; see
 [where a new tensor goes](rules.md#where-a-new-tensor-goes).
 """
@@ -114,6 +137,33 @@ def class_entries(cls, prefix):
             yield entry(prefix + name, member)
 
 
+def listed(names):
+    return ", ".join(f"`{name}`" for name in sorted(names))
+
+
+def methods():
+    same = [n for n in rawt.__all__ if vars(rawt.RawTensor).get(n) is getattr(rawt, n)]
+    same += [n for n in rawt.linalg.__all__ if n in ("det", "inv", "solve")]
+    return f"These functions are methods too, with the same arguments: {listed(same)}.\n"
+
+
+def numpys_functions():
+    """The names are those that rawt registers, whether or not this NumPy has them all."""
+    families = {title: set() for title in NUMPY_HEADINGS.values()}
+    for name, family in PROVIDED.items():
+        families[NUMPY_HEADINGS[family]].add(name)
+    rows = [f"| {title} | {listed(names)} |" for title, names in families.items()]
+    ufuncs = {ufunc.__name__ for ufunc in UFUNCS} | set(COMPOSED)
+    return [
+        "## NumPy's functions\n",
+        "These take a RawTensor and give one, as [Run NumPy code](numpy.md) describes. A creation "
+        "function that takes no array needs `like=`.\n",
+        "\n".join(["| Family | Names in `numpy` |", "|---|---|", *rows]) + "\n",
+        f"The ufuncs, with their other names and their `outer`, `reduce` and `accumulate`, are "
+        f"{listed(ufuncs)}. `at` is provided for {listed(u.__name__ for u in SCATTERS)}.\n",
+    ]
+
+
 def family(name):
     member = getattr(rawt, name)
     if isinstance(member, type):
@@ -123,11 +173,11 @@ def family(name):
 
 def render():
     constants = [name for name in rawt.__all__ if not callable(getattr(rawt, name))]
-    listed = ", ".join(
+    values = ", ".join(
         f"`{name}`" for name in constants if not inspect.ismodule(getattr(rawt, name))
     )
-    parts = [INTRODUCTION, f"Dtypes and constants: {listed}.\n", "## RawTensor\n"]
-    parts += [entry("RawTensor", rawt.RawTensor), *class_entries(rawt.RawTensor, "t.")]
+    parts = [INTRODUCTION, f"Dtypes and constants: {values}.\n", "## RawTensor\n"]
+    parts += [entry("RawTensor", rawt.RawTensor), methods(), *class_entries(rawt.RawTensor, "t.")]
     order = [*HEADINGS.values(), "Settings and library authors", "Errors"]
     names = [name for name in rawt.__all__ if name not in (*constants, "RawTensor")]
     for heading, group in groupby(
@@ -139,7 +189,7 @@ def render():
         for name in module.__all__:
             parts.append(entry(name, member := getattr(module, name)))
             parts += class_entries(member, "generator.") if isinstance(member, type) else []
-    return "\n".join(parts)
+    return "\n".join([*parts, *numpys_functions()])
 
 
 if __name__ == "__main__":

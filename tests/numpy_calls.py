@@ -123,9 +123,7 @@ CALLS = [
     """),
     *calls("np.spacing(a); np.nextafter(a, b)", "tied narrow"),
     *calls("np.matvec(c, v); np.vecmat(z, m)" if hasattr(np, "matvec") else "a @ v"),
-    *calls(
-        "np.sqrt(u); np.exp(k); np.rint(j); np.linalg.lstsq(a.T, v); np.linalg.lstsq(a, b)", "own"
-    ),
+    *calls("np.sqrt(u); np.exp(k); np.linalg.lstsq(a.T, v); np.linalg.lstsq(a, b)", "own"),
     # Creation
     *calls("""
         np.zeros((2, 3), like=i); np.ones(3, int, like=a); np.empty((0, 2), like=a)
@@ -307,10 +305,10 @@ CALLS = [
         """
         np.allclose(a, a + 1e-9); np.allclose(v, a); np.allclose(i, i * 1.0); np.allclose(h, h)
         np.array_equal(a, b); np.array_equal(i, [2, 0, 3, 2]); np.array_equal(h, h, True)
-        np.array_equal(a, v); np.array_equiv(j[::2], j[0]); np.array_equiv(a, x); np.shape(c)
-        np.ndim(c); np.size(c); np.size(c, 1); np.iscomplexobj(z); np.isrealobj(z)
-        a.itemsize // 8 < 2; np.result_type(u, np.int8); np.can_cast(u, np.int8); np.common_type(i)
-        a.item(5) > 0; np.may_share_memory(a, a[1:]); np.may_share_memory(a, b)
+        np.array_equal(a, v); np.array_equal(i, I); np.array_equiv(j[::2], j[0])
+        np.array_equiv(a, x); np.shape(c); np.ndim(c); np.size(c); np.size(c, 1); np.iscomplexobj(z)
+        np.isrealobj(z); a.itemsize // 8 < 2; np.result_type(u, np.int8); np.can_cast(u, np.int8)
+        np.common_type(i); a.item(5) > 0; np.may_share_memory(a, a[1:]); np.may_share_memory(a, b)
         np.shares_memory(a, b); j.item((1, 1))
     """,
         "python",
@@ -339,6 +337,17 @@ CALLS = [
         np.fft.ifftshift(c, 1)
     """),
     *calls("np.sort(abs(np.linalg.eigvals(m))); np.sort(np.linalg.eig(p)[0].real)", "tied"),
+    *calls("np.polymul(v, j[1]); np.piecewise(x, [x < 0, x > 1], [np.sin, np.exp, 7])", "sized"),
+    *calls("np.histogram2d(x, t, 2); np.histogram2d(v, w, (2, [0, 1.5, 3]), density=True)", "tied"),
+    *calls("""
+        np.rint(j); np.hypot.reduce(a[:1]); np.subtract.at(v, [0, 1], u[:2]), v; np.delete(v, ())
+        np.multiply(u, 3, dtype="u2"); np.einsum("i,i->i", u, u, out=v); np.cumprod(u, 0, None, v)
+        np.ravel(a.T, "K"); np.reshape(a.T, -1, "A"); np.ravel(a, "A"); np.bincount(I, x[:3])
+        np.piecewise(a, [a > 0], [1, -1]); np.histogram2d(v, w, 2, [[-3, 3], [0, 2]], weights=i)
+        v * [s, 1, 2, s]; range(4) + v; v.take(np.int64(1), 0)
+        v.searchsorted(0, sorter=[0, 1, 2, 3]) * 0; np.copyto(a[:, 0].ravel(), 0), a
+        np.copyto(a[1:].ravel(), 0), a; setattr(a, "flat", 3), a
+    """),
     # Methods
     *calls("""
         a.copy(); a.copy("F"); c.ravel(); a.ravel("F"); a.flatten("F"); c.transpose(2, 0, 1); v.T

@@ -34,6 +34,15 @@ STAY_TENSORS = [
     a.sortby(w)
     a.dropna("t")
     a.drop_vars("group").coarsen(t=4, boundary="pad").mean()
+    a.drop_vars("group").coarsen(t=2).std()
+    a.rolling(t=3, min_periods=1).mean()
+    n.rolling(t=2, c=3, center=True).max()
+    a.rolling(t=2).construct("window")
+    a.fillna(0).differentiate("c")
+    n.isin([1, 2])
+    np.mean(a)
+    np.any(n > 7)
+    a * np.arange(4)
     a.fillna(0)
     a.mean("t", dtype="f8").round(2).astype("f8")
     a.mean("t").shift(c=1)
@@ -51,6 +60,8 @@ LEAVE_FOR_NUMPY = [
     *(f"a.chunk(t=2).{name}({axis})" for name in REDUCTIONS[:-1] for axis in ("", "'t'")),
     "n.chunk(t=2).std('t')",
     "a.chunk(t=2).weighted(w).mean('t')",
+    "a.polyfit('t', 1).polyfit_coefficients",
+    "a.fillna(0).polyfit('t', 2, full=True).polyfit_residuals",
     "a.interp(t=[1.5, 2.5])",
     "a.interp(t=[1.5], c=[15, 25])",
 ]

@@ -106,6 +106,12 @@ def test_pythons_types_take_the_widest_dtype_that_there_is(backend):
             t.astype(int)
 
 
+def test_a_call_that_is_left_to_numpy_still_gives_out():
+    t = rawt.asarray([4, 9])
+    assert np.gcd(t, 6, out=t) is t
+    assert (t.tolist(), np.array_equal(t, None)) == ([2, 3], False)
+
+
 def test_a_masked_array_keeps_its_mask():
     holed = np.ma.array([1.0, 2.0], mask=[True, False])
     assert np.ma.getmask(np.clip(holed, rawt.zeros(2), 9)).tolist() == [True, False]

@@ -10,6 +10,7 @@ from benchmarks import (
     harness,
     large_calls,
     library_calls,
+    numpy_code,
     programs,
     small_calls,
     whole_programs,
@@ -54,6 +55,11 @@ def test_whole_programs_agree_with_their_peers(peer):
         arrays = programs.arrays_for(program)
         theirs = next(f for name, f in programs.peers(program, "numpy", arrays) if name == peer)
         harness.require_same(rawt.jit(program.on_rawt)(*arrays), theirs(), program.tolerance)
+
+
+def test_numpys_spellings_agree_with_rawts_ops():
+    for race in numpy_code.small_races():
+        harness.require_same(race.ours(), race.peer(), race.tolerance)
 
 
 def test_programs_of_library_calls_agree_with_numpy():

@@ -59,7 +59,7 @@ def beyond_the_standard():
         for name, method in vars(cls).items():
             is_own = inspect.isfunction(method) and method not in functions
             is_twin = hasattr(method, "__wrapped__")
-            if is_own and not is_twin and name[0] != "_" and name != "to_device":
+            if is_own and not is_twin and name[0] != "_" and not hasattr(np.ndarray, name):
                 yield f"{cls.__name__}.{name}", method, parameters_of(method) - {"x"}
 
 
@@ -79,10 +79,17 @@ def test_an_op_beyond_the_standard_names_its_parameters_and_has_an_example(funct
     assert ">>> " in text
 
 
+def anchors_of(text):
+    headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+    return {re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
     for path, text in PAGES.items():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-            assert (path.parent / target).exists(), f"{path.name}: {target}"
+        for file, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            assert target.exists(), f"{path.name}: {file}"
+            assert not anchor or anchor in anchors_of(PAGES[target]), f"{path.name}: {anchor}"
 
 
 def test_the_walk_through_shows_code_that_exists():

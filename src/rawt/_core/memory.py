@@ -136,7 +136,12 @@ class Memory:
 
     def is_row_major(self, array: Array) -> bool:
         """False also where the library does not tell."""
-        return bool(getattr(getattr(self.released(array), "flags", None), "c_contiguous", False))
+        bare = self.released(array)
+        with suppress(AttributeError, BufferError, RuntimeError, TypeError, ValueError):
+            return bool(
+                (bare if hasattr(bare, "flags") else np.from_dlpack(bare)).flags.c_contiguous
+            )
+        return False
 
     def windows(self, array: Array, size: int, axis: int) -> Array | None:
         """A view of each run of `size` elements, on a new last axis; None if it cannot be one."""

@@ -54,7 +54,8 @@ def add_slice_(self: RawTensor, /, location: Sequence[int], y: TensorLike) -> Ra
     """Add `y` to one block of the tensor, touching nothing else, and return the tensor.
 
     Args:
-        location: the block's first cell, with an int for each axis. Negatives count from the end.
+        location: the block's first element, with an int for each axis. Negatives count from the
+            end.
         y: gives the block its shape, and must fit. Leading axes that it lacks have size 1.
 
     >>> rawt.zeros(4).add_slice_([1], rawt.ones(2)).tolist()

@@ -129,6 +129,10 @@ class RawTensor:
         """The elements in row-major order, to be indexed, assigned to or iterated over."""
         return ndarray.Flat(self)
 
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        ndarray.Flat(self)[:] = values
+
     @property
     def dtype(self) -> DType:
         """One of rawt's dtype objects."""

@@ -212,7 +212,7 @@ def take(
     self: RawTensor, /, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
 ) -> RawTensor:
     """As `ndarray.take`."""
-    is_plain = hasattr(indices, "ndim") and (axis is not None or self.ndim == 1)
+    is_plain = isinstance(indices, RawTensor) and (axis is not None or self.ndim == 1)
     if is_plain and out is None and mode == "raise":
         return gathering.take(self, indices, axis=axis)
     return _numpys("take", self, indices, axis, out, mode)
@@ -233,6 +233,8 @@ def searchsorted(
     sorter: TensorLike | None = None,
 ) -> RawTensor:
     """As `ndarray.searchsorted`."""
+    if sorter is not None:
+        return _numpys("searchsorted", self, v, side, sorter)
     return sorting.searchsorted(self, v, side=side, sorter=sorter)
 
 

@@ -70,9 +70,9 @@ def conv_transpose(
         input: (N, C, spatial...), or (C, spatial...).
         kernel: (C, out / groups, spatial...).
         stride, dilation: an int, or one for each spatial axis.
-        padding: cells cropped from the result: an int for all axes, an int or a (before, after)
+        padding: elements cropped from the result: an int for all axes, an int or a (before, after)
             pair for each, "valid", "same" or "same_lower".
-        output_padding: cells added at the end: an int, or one for each spatial axis.
+        output_padding: elements added at the end: an int, or one for each spatial axis.
         groups: the runs that the channels are split into.
 
     >>> rawt.shapes.conv_transpose((1, 8, 4, 5), (8, 16, 3, 3), 2, 1, output_padding=(1, 0))
@@ -125,7 +125,7 @@ def same_padding(
     Args:
         sizes: of the spatial axes alone.
         kernel_size, stride, dilation: an int, or one for each spatial axis.
-        lower: put an odd cell before, and not after.
+        lower: put an odd element before, and not after.
 
     >>> rawt.shapes.same_padding((5, 6), 3, 2)
     ((1, 1), (0, 1))

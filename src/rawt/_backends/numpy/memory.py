@@ -64,6 +64,9 @@ class NumPyMemory(Memory):
     def memory_order(self, array: Array) -> list[int]:
         return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
+    def is_row_major(self, array: Array) -> bool:
+        return array.flags.c_contiguous  # type: ignore[no-any-return]
+
     def windows(self, array: Array, size: int, axis: int) -> Array:
         return np.lib.stride_tricks.sliding_window_view(array, size, axis)
 

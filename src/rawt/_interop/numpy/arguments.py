@@ -131,6 +131,14 @@ def cast(t: RawTensor, dtype: Any, casting: str = "unsafe") -> RawTensor:
     return t.astype(dtype, copy=False)
 
 
+def as_kind(value: Any, like: RawTensor, dtype: _dtypes.DType, casting: str) -> RawTensor:
+    """`cast` for any array-like. A Python number needs only to be of a kind that `dtype` holds."""
+    kind = _dtypes.SCALAR_KINDS.get(type(value))
+    if kind and _dtypes.KIND_RANK[kind] <= _dtypes.KIND_RANK[dtype.kind]:
+        return asarray(value, dtype=dtype, **place_of(like))
+    return cast(as_tensor(value, like), dtype, casting)
+
+
 def require_cast(t: RawTensor, dtype: Any, casting: str) -> None:
     wanted = t._spec.request("astype", dtype).dtype
     if not np.can_cast(t.dtype.dtype, wanted.dtype, casting):  # type: ignore[arg-type]

@@ -40,21 +40,21 @@ def host_values(x: RawTensor, name: str, cause: str, remedy: str) -> Any:
         except TraceError:
             raise refusal(name, traced) from None
         if (sample := t._array.sample) is not None:
-            _require_no_gradient(new(sample, t._array.type.spec), name, cause)
+            _require_no_gradient(new(sample, t._array.type.spec), name, cause, remedy)
         return values
     if not t._spec.is_recorded:
-        _require_no_gradient(t, name, cause)
+        _require_no_gradient(t, name, cause, remedy)
         if not has_values(t):
             raise TraceError(f"{name}: {traced}")
     return t.to_numpy()
 
 
-def _require_no_gradient(t: RawTensor, name: str, cause: str) -> None:
+def _require_no_gradient(t: RawTensor, name: str, cause: str, remedy: str) -> None:
     if carries_gradient(t):
         raise BackendError(
             f"{name}: {cause}, and this tensor has a gradient or is being traced, which NumPy and "
-            "SciPy cannot follow; use the functions that rawt provides, or call detach() or "
-            "to_numpy() to leave the gradient behind"
+            f"SciPy cannot follow; {remedy}. To leave the gradient behind, call detach() or "
+            "to_numpy()"
         )
 
 
@@ -126,7 +126,7 @@ def flags(x: RawTensor, /) -> Flags:
 
 
 def ctypes_handle(x: RawTensor, /) -> Any:
-    """NumPy's `ctypes` object, whose `data` is the address of the cells. safetensors reads it.
+    """NumPy's `ctypes` object, whose `data` is the address of the elements. safetensors reads it.
 
     Only a row-major tensor in the CPU's memory has one. Nothing guards the address against writes.
     """

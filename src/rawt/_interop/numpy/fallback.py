@@ -49,8 +49,12 @@ def _arguments(function: Any, args: Any, kwargs: Any, missing: str) -> Any:
 
 
 def on_numpy(function: Any, args: Any, kwargs: Any, missing: str = "this function") -> Any:
-    args, kwargs = _arguments(function, args, kwargs, missing)
-    return function(*args, **kwargs)
+    arrays, options = _arguments(function, args, kwargs, missing)
+    result = function(*arrays, **options)
+    out, bare = kwargs.get("out"), options.get("out")
+    if type(out) is tuple and len(out) == 1:
+        out, bare = out[0], bare[0]
+    return out if out is not None and result is bare else result
 
 
 def after_refusal(refusal: Exception, function: Any, args: Any, kwargs: Any) -> Any:

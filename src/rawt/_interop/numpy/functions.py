@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rawt._core.base import RawTensor
-from rawt._dtypes import SCALAR_KINDS
+from rawt._dtypes import SCALAR_KINDS, DType
 from rawt._errors import DTypeError
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
@@ -48,6 +48,7 @@ class Translation:
         self.rest = code.co_varnames[count] if code.co_flags & inspect.CO_VARARGS else None
         self.readers = {key: READERS[kind] for key, kind in kinds.items() if kind in READERS}
         self.floats = [key for key, kind in kinds.items() if kind == "Floats"]
+        self.needed = {key for key in self.readers if hints[key] in ("RawTensor", "Floats")}
         self.takes_like = self.readers.pop("like", None) is not None
         self.takes_out = kinds.get("out") == "Out"
 
@@ -76,6 +77,16 @@ class Translation:
                 return False
         return True
 
+    def _widen(self, values: list[Any], kwargs: dict[str, Any], own: DType, wanted: DType) -> None:
+        """With no `dtype`, NumPy adds and multiplies in that of `out`, if that is wider."""
+        if "dtype" not in self.keywords or own is wanted or not np.can_cast(own, wanted):
+            return
+        if "dtype" in self.positional[: len(values)]:
+            place = self.positional.index("dtype")
+            values[place] = wanted if values[place] is None else values[place]
+        elif kwargs.get("dtype") is None:
+            kwargs["dtype"] = wanted
+
     def read_and_call(self, x: RawTensor, args: Any, given: dict[str, Any]) -> Any:
         extra, readers = args[len(self.positional) :], self.readers
         if extra and self.rest is None:
@@ -90,7 +101,7 @@ class Translation:
                 values[place] = inspect.signature(self.function).parameters[key].default
             elif key == "out":
                 out, values[place] = value, None
-            elif key in readers and value is not None:
+            elif key in readers and (value is not None or key in self.needed):
                 values[place] = value = readers[key](value, x)
                 is_float = is_float and (key not in self.floats or gives_doubles(value))
         if extra and self.rest in readers:
@@ -103,6 +114,7 @@ class Translation:
             kwargs["like"] = x
         if out is not None:
             require_out(self.name, out)
+            self._widen(values, kwargs, x.dtype, out.dtype)
         if is_float:
             result = self.function(*values, **kwargs)
         else:
@@ -116,6 +128,7 @@ def _run(flags: list[bool]) -> int:
 
 
 TRANSLATIONS: dict[Any, Translation] = {}
+PROVIDED: dict[str, str] = {}  # the family of each name, for the reference
 
 
 def provides(*names: str) -> Callable[[F], F]:
@@ -126,6 +139,7 @@ def provides(*names: str) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         for name in names or [function.__name__]:
+            PROVIDED[name] = function.__module__.rpartition(".")[2]
             module, _, short = f"np.{name}".rpartition(".")
             owner = attrgetter(module[3:])(np) if "." in module else np
             if short in vars(owner):

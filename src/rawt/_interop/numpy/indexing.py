@@ -67,6 +67,21 @@ def select(
     return result
 
 
+@provides()
+def piecewise(x: RawTensor, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> RawTensor:
+    only("a 0-d array", x.ndim > 0, True)
+    masks = as_tensor(condlist, x).astype(bool)
+    masks = masks[None] if masks.ndim == x.ndim else masks
+    if len(funclist) - len(masks) not in (0, 1):
+        raise ValueError("piecewise: give a function for each condition, and at most one more")
+    result = zeros(x.shape, dtype=x.dtype, like=x)
+    for mask, piece in zip([*masks, ~masks.any(axis=0)], funclist):
+        if not callable(piece) or (chosen := x[mask]).size:
+            values = piece(chosen, *args, **kw) if callable(piece) else piece
+            result[mask] = as_tensor(values, x).astype(x.dtype)
+    return result
+
+
 def within(op: str, indices: RawTensor, size: int, mode: str) -> RawTensor:
     """With mode "raise", the op that takes the indices checks them."""
     require_choice(op, "mode", mode, ("raise", "wrap", "clip"))

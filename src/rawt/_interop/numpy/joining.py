@@ -33,7 +33,7 @@ def _as_asked(arrays: Tensors, dtype: Any, casting: str) -> Tensors:
     return arrays
 
 
-@provides()
+@provides("concatenate", "concat")
 def concatenate(
     arrays: Tensors,
     /,
@@ -115,7 +115,7 @@ def along_axis(op: str, t: RawTensor, axis: int | None) -> tuple[RawTensor, int]
 
 
 def _positions(obj: Any) -> Any:
-    return obj if isinstance(obj, slice | int | list) else on_host(obj)
+    return obj if isinstance(obj, slice | int | list | tuple) else on_host(obj)
 
 
 @provides()

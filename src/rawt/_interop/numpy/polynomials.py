@@ -10,7 +10,9 @@ from rawt._core.base import RawTensor
 from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import Floats, inexact, only
 from rawt._interop.numpy.functions import provides
+from rawt._interop.numpy.joining import trim_zeros
 from rawt._interop.numpy.matrices import vander
+from rawt._interop.numpy.products import convolve
 from rawt._interop.numpy.shapes import at_least
 from rawt.ops.creation.filling import zeros_like
 from rawt.ops.elementwise.choosing import where
@@ -43,6 +45,14 @@ def polyadd(a1: RawTensor, a2: RawTensor) -> RawTensor:
 def polysub(a1: RawTensor, a2: RawTensor) -> RawTensor:
     first, second = _of_one_length(a1, a2)
     return first - second
+
+
+@provides()
+def polymul(a1: RawTensor, a2: RawTensor) -> RawTensor:
+    """NumPy drops leading zeros, so the length depends on the values."""
+    first, second = (trim_zeros(at_least(1, t), "f") for t in (a1, a2))
+    only("a polynomial that is 0", bool(first.size and second.size), True)
+    return convolve(first, second)
 
 
 @provides()

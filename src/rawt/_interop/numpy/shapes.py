@@ -12,7 +12,7 @@ from rawt._core.operands import tensor
 from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import is_number, on_host, only, place_of, read_only
 from rawt._interop.numpy.functions import provides
-from rawt.ops._shared.viewing import windows
+from rawt.ops._shared.viewing import is_row_major, windows
 from rawt.ops.creation.filling import zeros
 from rawt.ops.manipulation import joining, reshaping
 from rawt.shapes._arguments import as_axes, as_axis, as_ints, as_shape, as_sizes, require_rank
@@ -28,6 +28,18 @@ def unstack(x: RawTensor, /, *, axis: int = 0) -> tuple[RawTensor, ...]:
     return reshaping.unstack(x, axis=axis)
 
 
+def _resolved(order: str, a: RawTensor) -> str:
+    """ "A" and "K" go by the layout in memory."""
+    if order in ("A", "K") and (a.ndim < 2 or is_row_major(a)):
+        return "C"
+    if order in ("A", "K") and is_row_major(a.transpose()):
+        return "F"
+    if order in ("A", "K") and not a._spec.shares_memory:
+        raise ValueError(f"order={order!r}: this tensor has no layout to follow; pass 'C' or 'F'")
+    only("order", order, "F")
+    return order
+
+
 @provides()
 def reshape(
     a: RawTensor,
@@ -38,22 +50,20 @@ def reshape(
     copy: bool | None = None,
 ) -> RawTensor:
     shape = newshape if shape is None else shape  # its name in NumPy 2.0
-    if order == "C":
+    if order == "C" or _resolved(order, a) == "C":
         return reshaping.reshape(a, shape, copy=copy)
-    only("order", order, "F")
     reversed_shape = as_sizes("reshape", "shape", shape)[::-1]
     return reshaping.reshape(a.transpose(), reversed_shape, copy=copy).transpose()
 
 
 @provides()
 def ravel(a: RawTensor, order: str = "C") -> RawTensor:
-    if order == "C" or (a.ndim < 2 and order in ("A", "K")):
-        return reshaping.flatten(a)
-    only("order", order, "F")
-    return reshaping.flatten(a, order="F")
+    """A view only of elements that lie side by side."""
+    a = a if order == "C" or _resolved(order, a) == "C" else a.transpose()
+    return reshaping.flatten(a if is_row_major(a) else a.clone())
 
 
-@provides()
+@provides("transpose", "permute_dims")
 def transpose(a: RawTensor, axes: Any = None) -> RawTensor:
     if axes is None and a._array.ndim == 2:
         return reshaping.matrix_transpose(a)

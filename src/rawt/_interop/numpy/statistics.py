@@ -13,9 +13,9 @@ from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
     Floats,
-    Indices,
     Out,
     Unsupported,
+    as_indices,
     as_tensor,
     cast,
     guarded,
@@ -33,7 +33,7 @@ from rawt.ops.indexing import counting
 from rawt.ops.linalg.norms import diagonal
 from rawt.ops.manipulation.joining import concat
 from rawt.ops.statistics import histograms, moments, quantiles, skipping
-from rawt.shapes._arguments import as_axes, require_rank
+from rawt.shapes._arguments import as_axes, is_sequence, require_rank
 from rawt.shapes._basic import reduced
 
 
@@ -257,6 +257,33 @@ def histogram(
 
 
 @provides()
+def histogram2d(
+    x: Floats,
+    y: Floats,
+    bins: Any = 10,
+    range: Any = None,
+    density: Any = None,
+    weights: RawTensor | None = None,
+) -> tuple[RawTensor, ...]:
+    require_rank("histogram2d", x.shape, 1, 1)
+    only("the shape of y", y.shape, x.shape)
+    pairs = zip(
+        (x, y),
+        bins if is_sequence(bins) and len(bins) == 2 else (bins, bins),
+        (None, None) if range is None else range,
+    )
+    edges = across, down = [histogram_bin_edges(*arguments) for arguments in pairs]
+    # Each axis has one more bin at either end, for what lies outside.
+    i, j = (e.searchsorted(t, "right") - (t == e[-1]).astype(int) for e, t in zip(edges, (x, y)))
+    shape = len(across) + 1, len(down) + 1
+    counts = counting.bincount(i * shape[1] + j, weights, prod(shape)).reshape(shape)[1:-1, 1:-1]
+    counts = counts.astype(float)
+    if density:
+        counts = counts / counts.sum() / across.diff()[:, None] / down.diff()
+    return counts, across, down
+
+
+@provides()
 def histogram_bin_edges(
     a: Floats, bins: Any = 10, range: Any = None, weights: RawTensor | None = None
 ) -> RawTensor:
@@ -264,8 +291,10 @@ def histogram_bin_edges(
 
 
 @provides()
-def bincount(x: Indices, /, weights: RawTensor | None = None, minlength: int = 0) -> RawTensor:
-    return counting.bincount(x, weights, minlength)
+def bincount(x: Any, /, weights: RawTensor | None = None, minlength: int = 0) -> RawTensor:
+    if weights is not None and isinstance(x, np.ndarray | list):  # a constant fixes the length
+        minlength = max(minlength, int(on_host(x).max(initial=-1)) + 1)
+    return counting.bincount(as_indices(x, x if weights is None else weights), weights, minlength)
 
 
 @provides()

@@ -31,6 +31,7 @@ from rawt._typing import DTypeLike, Reduce
 from rawt.ops.creation.filling import full
 from rawt.ops.creation.ranges import arange
 from rawt.ops.elementwise.choosing import where as select
+from rawt.ops.elementwise.dtypes import result_type
 from rawt.ops.manipulation.joining import concat, stack
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
@@ -46,7 +47,7 @@ _IN_ANY_ORDER = {
     *(*_OWN, *_LOGICAL, np.bitwise_and, np.bitwise_or, np.bitwise_xor),
     *(np.fmax, np.fmin, np.hypot, np.logaddexp, np.logaddexp2),
 }
-_SCATTERS: dict[Any, Reduce] = {
+SCATTERS: dict[Any, Reduce] = {
     np.add: "add",
     np.subtract: "add",
     np.multiply: "multiply",
@@ -93,7 +94,7 @@ def reduce(
         array = select(where, array, filled(ufunc.identity, ()))
     kept, count = reduced(array.shape, axes, False), prod(array.shape[i] for i in axes)
     rows = array.moveaxis(axes, range(len(axes))).reshape((count, *kept))
-    first = initial if initial is not None or count else ufunc.identity
+    first = initial if initial is not None or (count and ufunc is not np.hypot) else ufunc.identity
     if first is not None:
         rows = concat([filled(first, (1, *kept)), rows])
     if not len(rows):
@@ -120,12 +121,13 @@ def accumulate(
 
 def at(ufunc: Any, a: Target, indices: Any, b: Operand = None) -> None:
     require_mutable(f"{ufunc.__name__}.at", a)
-    if ufunc not in _SCATTERS:
+    if ufunc not in SCATTERS:
         raise Unsupported("`at` of this ufunc")
     values, target = as_tensor(b, a), a
     if values.dtype.kind == a.dtype.kind and not values.ndim:
         values = values.astype(a.dtype)
-    values = -values if ufunc is np.subtract else values
+    if ufunc is np.subtract:
+        values = -cast(values, result_type(a, values))
     is_array = isinstance(indices, list | np.ndarray | RawTensor)
     if is_array and as_tensor(indices, a).dtype.kind != "b":
         places = as_indices(indices, a)
@@ -135,6 +137,6 @@ def at(ufunc: Any, a: Target, indices: Any, b: Operand = None) -> None:
     rest = target.shape[1:]
     values = values.broadcast_to(places.shape + rest).reshape((places.size, *rest))
     places = places.reshape((places.size, *(1,) * len(rest)))
-    target.scatter_into_(places, values, axis=0, reduce=_SCATTERS[ufunc])
+    target.scatter_into_(places, values, axis=0, reduce=SCATTERS[ufunc])
     if target is not a:
         a[...] = target.reshape(a.shape)

@@ -24,7 +24,7 @@ UFUNCS: dict[Any, Callable[..., Any]] = {
     for module in (arithmetic, bitwise, choosing, comparison, products, rounding, transcendental)
     for name, function in vars(module).items()
     if isinstance(getattr(np, name, None), np.ufunc)
-} | {np.rint: rounding.round, np.divmod: arithmetic.quotient_and_remainder}
+} | {np.divmod: arithmetic.quotient_and_remainder}
 
 
 def _real(op: str, x: RawTensor) -> RawTensor:
@@ -109,6 +109,10 @@ def _scaled(op: str, factor: float, x: RawTensor) -> RawTensor:
     return _real(op, x) * factor
 
 
+def _rint(x: RawTensor) -> RawTensor:
+    return rounding.round(inexact(x))
+
+
 def _exp2(x: RawTensor) -> RawTensor:
     return 2 ** inexact(x)
 
@@ -117,7 +121,7 @@ def _fabs(x: RawTensor) -> RawTensor:
     return _real("fabs", x).abs()
 
 
-_COMPOSED: dict[str, Callable[..., Any]] = {
+COMPOSED: dict[str, Callable[..., Any]] = {
     "cbrt": _cbrt,
     "deg2rad": partial(_scaled, "deg2rad", pi / 180),
     "degrees": partial(_scaled, "degrees", 180 / pi),
@@ -132,7 +136,8 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "modf": _modf,
     "rad2deg": partial(_scaled, "rad2deg", 180 / pi),
     "radians": partial(_scaled, "radians", pi / 180),
+    "rint": _rint,
     "spacing": _spacing,
     "vecmat": _vecmat,
 }
-UFUNCS |= {getattr(np, name): op for name, op in _COMPOSED.items() if hasattr(np, name)}
+UFUNCS |= {getattr(np, name): op for name, op in COMPOSED.items() if hasattr(np, name)}

@@ -14,6 +14,7 @@ from rawt._interop.numpy import ufunc_methods
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
     Unsupported,
+    as_kind,
     as_operand,
     as_tensor,
     cast,
@@ -31,7 +32,9 @@ from rawt.ops.manipulation.reshaping import broadcast_shapes
 
 # NumPy calls these for `array + t`, which must give what `t + array` does.
 _OPERATORS = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
-_KEEP_INTEGERS = {ufunc for ufunc in UFUNCS if any(loop[0] == "i" for loop in ufunc.types)}
+_KEEP_INTEGERS = {ufunc for ufunc in UFUNCS if any(loop[0] == "i" for loop in ufunc.types)} - {
+    np.reciprocal
+}
 _WHOLE = (RawTensor, int)  # operands that bring no float of rawt's choosing
 _KEYWORDS = {"out", "where", "dtype", "casting", "order", "subok"}
 _PLAIN_KEYWORDS = {"axis", "keepdims"}
@@ -115,8 +118,7 @@ def _in_dtype(x: RawTensor, ufunc: Any, operands: list[Any], dtype: Any, casting
     code = wanted.dtype.char
     if f"{code * ufunc.nin}->{code * ufunc.nout}" not in ufunc.types:
         raise Unsupported(f"dtype={wanted}")
-    tensors = [as_tensor(value, x) for value in operands]
-    return [cast(t, wanted, casting) for t in tensors]
+    return [as_kind(value, x, wanted, casting) for value in operands]
 
 
 def _called(x: RawTensor, ufunc: Any, operands: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from rawt._core.base import RawTensor
 from rawt._core.writing import require_mutable
 from rawt._errors import ShapeError
@@ -13,9 +11,8 @@ from rawt._interop.numpy.arguments import (
     Indices,
     Operand,
     Target,
-    as_tensor,
+    as_kind,
     cast,
-    is_number,
     only,
     place_of,
 )
@@ -34,10 +31,7 @@ def copyto(
     dst: Target, src: Operand, casting: str = "same_kind", where: RawTensor | None = None
 ) -> None:
     require_mutable("copyto", dst)
-    values = as_tensor(src, dst)
-    is_weak = is_number(src) and np.can_cast(values.dtype.dtype, dst.dtype.dtype, "same_kind")
-    is_weak |= is_number(src) and values.dtype.kind == "i" and dst.dtype.kind == "u"
-    values = src if is_weak else cast(values, dst.dtype, casting)
+    values = as_kind(src, dst, dst.dtype, casting)
     if where is not None:
         only("the dtype of where", where.dtype.name, "bool")
         require_broadcast("copyto", where.shape, dst.shape)

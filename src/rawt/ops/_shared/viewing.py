@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Literal
 
-from rawt._core.base import BROADCAST, RawTensor, new
+from rawt._core.base import BROADCAST, RawTensor, new, renewed
+from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.views import Step, alias, link_of, linked
 from rawt._typing import Array, Shape
@@ -149,9 +150,12 @@ def windows(t: RawTensor, size: int, axis: int) -> RawTensor:
 
 
 def is_row_major(t: RawTensor) -> bool:
+    if RECORDINGS:
+        t = renewed(t)
     if t._spec.shares_memory:
         return t._spec.memory.is_row_major(t._array)
-    return link_of(t).strides in (None, _strides.row_major(t.shape))
+    strides, wanted = link_of(t).strides, _strides.row_major(t.shape)
+    return not strides or all(n < 2 or a == b for n, a, b in zip(t.shape, strides, wanted))
 
 
 def complex_part(t: RawTensor, name: Literal["real", "imag"]) -> RawTensor:

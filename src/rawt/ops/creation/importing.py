@@ -224,7 +224,7 @@ def from_flat(
 
     Args:
         values: a sequence of numbers, or a vector.
-        shape: of the result, with a cell for each value. One size may be -1.
+        shape: of the result, with an element for each value. One size may be -1.
         order: "C" fills the last axis fastest, and "F" the first.
         dtype, device, backend, like: the result's dtype and place; by default those of `values`.
 

@@ -31,7 +31,7 @@ from rawt.shapes._basic import require_broadcast, with_rank
 from rawt.shapes._index import IndexPlan
 
 ASSIGNMENT = "assignment"
-_LISTS = (list, tuple)
+_LISTS = (list, tuple, range)
 
 
 def fitted(value: Array, shape: Shape) -> Array:

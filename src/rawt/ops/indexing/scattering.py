@@ -36,15 +36,15 @@ def scatter(
     axis: int = 0,
     reduce: Reduce | None = None,
 ) -> RawTensor:
-    """For axis 0, `result[indices[i, j], j] = x[i, j]` in a new tensor; cells sent nothing are 0.
+    """For axis 0, `result[indices[i, j], j] = x[i, j]` in a new tensor; the rest of it is 0.
 
     Args:
         x: the values to send, whose dtype the result has.
         indices: integers with the rank of `x`. They may be smaller, and do not broadcast.
         shape: of the result, and no smaller than `indices` on the other axes.
         axis: the one that is indexed.
-        reduce: "add", "multiply", "min" or "max" folds the values sent to one cell. With None the
-            last wins.
+        reduce: "add", "multiply", "min" or "max" folds the values sent to one element. With None
+            the last wins.
 
     >>> rawt.asarray([1, 2, 3]).scatter(rawt.asarray([2, 0, 2]), (4,), reduce="add").tolist()
     [2, 0, 4, 0]
@@ -114,7 +114,7 @@ def scatter_into(
         values: a tensor or a number, of no higher kind than the tensor.
         axis: the one that is indexed.
         reduce: "add", "multiply", "min" or "max" folds the values into what is there. With None
-            they replace it, and the last write to a cell wins.
+            they replace it, and the last write to an element wins.
 
     >>> rawt.asarray([10, 20]).scatter_into(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]
@@ -142,7 +142,7 @@ def scatter_into_(
         values: a tensor or a number, of no higher kind than the tensor.
         axis: the one that is indexed.
         reduce: "add", "multiply", "min" or "max" folds the values into what is there. With None
-            they replace it, and the last write to a cell wins.
+            they replace it, and the last write to an element wins.
 
     >>> rawt.asarray([10, 20]).scatter_into_(rawt.asarray([0, 0]), 1, reduce="add").tolist()
     [12, 20]

@@ -27,7 +27,7 @@ def get_slice(x: TensorLike, /, bounds: Sequence[Sequence[int]]) -> RawTensor:
             true `drop` removes the axis, whose start must then equal its end.
 
     Returns:
-        `end - start + 1` cells along each axis that is not dropped.
+        `end - start + 1` elements along each axis that is not dropped.
 
     >>> rawt.asarray([[1, 2, 3], [4, 5, 6]]).get_slice([(1, 1, 1), (0, 1, 0)]).tolist()
     [4, 5]
@@ -76,7 +76,8 @@ def add_slice(x: TensorLike, /, location: Sequence[int], y: TensorLike) -> RawTe
 
     Args:
         x: any tensor, whose shape the result has.
-        location: the block's first cell, with an int for each axis. Negatives count from the end.
+        location: the block's first element, with an int for each axis. Negatives count from the
+            end.
         y: gives the block its shape, and must fit. Leading axes that it lacks have size 1.
 
     >>> rawt.zeros(4).add_slice([1], rawt.ones(2)).tolist()

@@ -84,7 +84,7 @@ def flip(x: TensorLike, /, *, axis: Ints | None = None) -> RawTensor:
 
 
 def roll(x: TensorLike, /, shift: Ints, *, axis: Ints | None = None) -> RawTensor:
-    """Shift cells along axes, wrapping round; `axis=None` shifts the flattened tensor."""
+    """Shift elements along axes, wrapping round; `axis=None` shifts the flattened tensor."""
     source, spec = unpack("roll", x)
     array = cells = flat(spec, source) if axis is None else source
     axes = [
@@ -156,7 +156,7 @@ def _checked_counts(op: str, spec: Spec, repeats: Any, size: int) -> tuple[Array
 
 
 def repeat(x: TensorLike, repeats: int | TensorLike, /, *, axis: int | None = None) -> RawTensor:
-    """Repeat each cell along an axis, by one count or a count each; `axis=None` flattens first.
+    """Repeat each element along an axis, by one count or a count each; `axis=None` flattens first.
 
     >>> rawt.asarray([1, 2]).repeat(rawt.asarray([3, 1])).tolist()
     [1, 1, 1, 2]
@@ -189,14 +189,14 @@ def _steps(op: str, shape: Shape, factors: Sequence[int]) -> tuple[slice, ...]:
 
 
 def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
-    """Spread the cells apart, with zeros between neighbours.
+    """Spread the elements apart, with zeros between neighbours.
 
     Args:
         x: any tensor.
-        factors: the new step between cells for each axis, 1 or more.
+        factors: the new step between elements for each axis, 1 or more.
 
     Returns:
-        `(size - 1) * factor + 1` cells along each axis that has any.
+        `(size - 1) * factor + 1` elements along each axis that has any.
 
     >>> rawt.asarray([1, 2, 3]).dilate([2]).tolist()
     [1, 0, 2, 0, 3]
@@ -209,14 +209,14 @@ def dilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
 
 
 def undilate(x: TensorLike, /, factors: Sequence[int]) -> RawTensor:
-    """A copy of every `factor`-th cell of each axis, starting with the first.
+    """A copy of every `factor`-th element of each axis, starting with the first.
 
     Args:
         x: any tensor.
         factors: the step for each axis, 1 or more.
 
     Returns:
-        `ceil(size / factor)` cells along each axis.
+        `ceil(size / factor)` elements along each axis.
 
     >>> rawt.asarray([1, 0, 2, 0, 3]).undilate([2]).tolist()
     [1, 2, 3]

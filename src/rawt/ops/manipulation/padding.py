@@ -109,7 +109,7 @@ def pad(
         constant_values: NumPy's name for `value`, which xarray passes. If given, it is used.
 
     Returns:
-        A new tensor with `before + size + after` cells along each of those axes.
+        A new tensor with `before + size + after` elements along each of those axes.
 
     >>> rawt.asarray([1, 2, 3]).pad([(2, -1)], value=9).tolist()
     [9, 9, 1, 2]

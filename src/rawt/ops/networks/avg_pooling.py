@@ -61,11 +61,11 @@ def avg_pool1d(
 
     Args:
         x: (N, C, L), or (C, L).
-        kernel_size: the cells in a window: an int.
+        kernel_size: the elements in a window: an int.
         stride: the step between windows: an int. None means `kernel_size`.
         padding: zeros at the ends, which must not fill a window: an int, `[(before, after)]`,
-            "valid" (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes after, or
-            before with "same_lower".
+            "valid" (none), or "same" for `ceil(size / stride)` outputs. An odd element goes after,
+            or before with "same_lower".
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         count_include_pad: whether the padding counts in a window's divisor. What `ceil_mode` adds
@@ -95,15 +95,15 @@ def avg_pool_reverse1d(
 ) -> RawTensor:
     """Share each value out over its window: the adjoint of an average pool of sequences.
 
-    Overlapping windows add, and a cell in no window is 0. Give the options that the pool had.
+    Overlapping windows add, and an element in no window is 0. Give the options that the pool had.
 
     Args:
         x: (N, C, L'), or (C, L'): the shape that the pool gave.
         input_shape: what was pooled: L, or the full shape.
-        kernel_size: the cells in a window: an int.
+        kernel_size: the elements in a window: an int.
         stride: the step between windows: an int. None means `kernel_size`.
         padding: an int, `[(before, after)]`, "valid" (none), or "same" for `ceil(size / stride)`
-            outputs. An odd cell goes after, or before with "same_lower".
+            outputs. An odd element goes after, or before with "same_lower".
         ceil_mode: whether the pool kept a last, partial window.
         count_include_pad: whether the padding counts in a window's divisor.
 
@@ -131,11 +131,11 @@ def avg_pool2d(
 
     Args:
         x: (N, C, H, W), or (C, H, W).
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
         padding: zeros at the ends, which must not fill a window: an int, an int or a (before,
             after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)` outputs.
-            An odd cell goes after, or before with "same_lower".
+            An odd element goes after, or before with "same_lower".
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         count_include_pad: whether the padding counts in a window's divisor. What `ceil_mode` adds
@@ -165,15 +165,16 @@ def avg_pool_reverse2d(
 ) -> RawTensor:
     """Share each value out over its window: the adjoint of an average pool of images.
 
-    Overlapping windows add, and a cell in no window is 0. Give the options that the pool had.
+    Overlapping windows add, and an element in no window is 0. Give the options that the pool had.
 
     Args:
         x: (N, C, H', W'), or (C, H', W'): the shape that the pool gave.
         input_shape: what was pooled: (H, W), or the full shape.
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
         padding: an int, an int or a (before, after) pair for each axis, "valid" (none), or "same"
-            for `ceil(size / stride)` outputs. An odd cell goes after, or before with "same_lower".
+            for `ceil(size / stride)` outputs. An odd element goes after, or before with
+            "same_lower".
         ceil_mode: whether the pool kept a last, partial window.
         count_include_pad: whether the padding counts in a window's divisor.
 
@@ -201,11 +202,11 @@ def avg_pool3d(
 
     Args:
         x: (N, C, D, H, W), or (C, D, H, W).
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
         padding: zeros at the ends, which must not fill a window: an int, an int or a (before,
             after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)` outputs.
-            An odd cell goes after, or before with "same_lower".
+            An odd element goes after, or before with "same_lower".
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         count_include_pad: whether the padding counts in a window's divisor. What `ceil_mode` adds
@@ -235,15 +236,16 @@ def avg_pool_reverse3d(
 ) -> RawTensor:
     """Share each value out over its window: the adjoint of an average pool of volumes.
 
-    Overlapping windows add, and a cell in no window is 0. Give the options that the pool had.
+    Overlapping windows add, and an element in no window is 0. Give the options that the pool had.
 
     Args:
         x: (N, C, D', H', W'), or (C, D', H', W'): the shape that the pool gave.
         input_shape: what was pooled: (D, H, W), or the full shape.
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
         padding: an int, an int or a (before, after) pair for each axis, "valid" (none), or "same"
-            for `ceil(size / stride)` outputs. An odd cell goes after, or before with "same_lower".
+            for `ceil(size / stride)` outputs. An odd element goes after, or before with
+            "same_lower".
         ceil_mode: whether the pool kept a last, partial window.
         count_include_pad: whether the padding counts in a window's divisor.
 

@@ -66,8 +66,8 @@ def conv1d(
         kernel: (out, C / groups, kL).
         stride: the step between windows: an int.
         padding: zeros at the ends: an int, `[(before, after)]`, "valid" (none), or "same" for
-            `ceil(size / stride)` outputs. An odd cell goes after, or before with "same_lower".
-        dilation: the step between a window's cells: an int.
+            `ceil(size / stride)` outputs. An odd element goes after, or before with "same_lower".
+        dilation: the step between a window's elements: an int.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 
@@ -93,7 +93,7 @@ def conv_transpose1d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Transposed convolution of sequences: each cell adds a scaled kernel to the result.
+    """Transposed convolution of sequences: each element adds a scaled kernel to the result.
 
     It is the gradient of a convolution with respect to its input. Integers stay exact.
 
@@ -101,11 +101,11 @@ def conv_transpose1d(
         x: (N, C, L), or (C, L).
         kernel: (C, out / groups, kL). The input channels come first.
         stride: the step between the kernel's copies: an int.
-        padding: cells cropped from the result's ends: an int, `[(before, after)]`, "valid" (none),
-            or "same" for `size * stride` outputs. An odd cell comes off the end, or the start with
-            "same_lower".
-        output_padding: cells added at the end, fewer than the stride or the dilation: an int.
-        dilation: the step between the kernel's cells: an int.
+        padding: elements cropped from the result's ends: an int, `[(before, after)]`, "valid"
+            (none), or "same" for `size * stride` outputs. An odd element comes off the end, or the
+            start with "same_lower".
+        output_padding: elements added at the end, fewer than the stride or the dilation: an int.
+        dilation: the step between the kernel's elements: an int.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 
@@ -138,9 +138,9 @@ def conv2d(
         kernel: (out, C / groups, kH, kW).
         stride: the step between windows: an int, or one for each axis.
         padding: zeros at the ends: an int, an int or a (before, after) pair for each axis, "valid"
-            (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes after, or before
-            with "same_lower".
-        dilation: the step between a window's cells: an int, or one for each axis.
+            (none), or "same" for `ceil(size / stride)` outputs. An odd element goes after, or
+            before with "same_lower".
+        dilation: the step between a window's elements: an int, or one for each axis.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 
@@ -167,7 +167,7 @@ def conv_transpose2d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Transposed convolution of images: each cell adds a scaled kernel to the result.
+    """Transposed convolution of images: each element adds a scaled kernel to the result.
 
     It is the gradient of a convolution with respect to its input. Integers stay exact.
 
@@ -175,12 +175,12 @@ def conv_transpose2d(
         x: (N, C, H, W), or (C, H, W).
         kernel: (C, out / groups, kH, kW). The input channels come first.
         stride: the step between the kernel's copies: an int, or one for each axis.
-        padding: cells cropped from the result's ends: an int, an int or a (before, after) pair for
-            each axis, "valid" (none), or "same" for `size * stride` outputs. An odd cell comes off
-            the end, or the start with "same_lower".
-        output_padding: cells added at the end, fewer than the stride or the dilation: an int, or
+        padding: elements cropped from the result's ends: an int, an int or a (before, after) pair
+            for each axis, "valid" (none), or "same" for `size * stride` outputs. An odd element
+            comes off the end, or the start with "same_lower".
+        output_padding: elements added at the end, fewer than the stride or the dilation: an int, or
             one for each axis.
-        dilation: the step between the kernel's cells: an int, or one for each axis.
+        dilation: the step between the kernel's elements: an int, or one for each axis.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 
@@ -215,9 +215,9 @@ def conv3d(
         kernel: (out, C / groups, kD, kH, kW).
         stride: the step between windows: an int, or one for each axis.
         padding: zeros at the ends: an int, an int or a (before, after) pair for each axis, "valid"
-            (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes after, or before
-            with "same_lower".
-        dilation: the step between a window's cells: an int, or one for each axis.
+            (none), or "same" for `ceil(size / stride)` outputs. An odd element goes after, or
+            before with "same_lower".
+        dilation: the step between a window's elements: an int, or one for each axis.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 
@@ -245,7 +245,7 @@ def conv_transpose3d(
     groups: int = 1,
     bias: TensorLike | None = None,
 ) -> RawTensor:
-    """Transposed convolution of volumes: each cell adds a scaled kernel to the result.
+    """Transposed convolution of volumes: each element adds a scaled kernel to the result.
 
     It is the gradient of a convolution with respect to its input. Integers stay exact.
 
@@ -253,12 +253,12 @@ def conv_transpose3d(
         x: (N, C, D, H, W), or (C, D, H, W).
         kernel: (C, out / groups, kD, kH, kW). The input channels come first.
         stride: the step between the kernel's copies: an int, or one for each axis.
-        padding: cells cropped from the result's ends: an int, an int or a (before, after) pair for
-            each axis, "valid" (none), or "same" for `size * stride` outputs. An odd cell comes off
-            the end, or the start with "same_lower".
-        output_padding: cells added at the end, fewer than the stride or the dilation: an int, or
+        padding: elements cropped from the result's ends: an int, an int or a (before, after) pair
+            for each axis, "valid" (none), or "same" for `size * stride` outputs. An odd element
+            comes off the end, or the start with "same_lower".
+        output_padding: elements added at the end, fewer than the stride or the dilation: an int, or
             one for each axis.
-        dilation: the step between the kernel's cells: an int, or one for each axis.
+        dilation: the step between the kernel's elements: an int, or one for each axis.
         groups: splits the input and output channels into this many runs, each convolved alone.
         bias: (out,), added to each output channel.
 

@@ -108,12 +108,12 @@ def max_pool1d(
 
     Args:
         x: (N, C, L), or (C, L), of any real dtype, which the result keeps.
-        kernel_size: the cells in a window: an int.
+        kernel_size: the elements in a window: an int.
         stride: the step between windows: an int. None means `kernel_size`.
-        padding: cells at the ends that never win, and must not fill a window: an int, `[(before,
-            after)]`, "valid" (none), or "same" for `ceil(size / stride)` outputs. An odd cell goes
-            after, or before with "same_lower".
-        dilation: the step between a window's cells: an int.
+        padding: elements at the ends that never win, and must not fill a window: an int, `[(before,
+            after)]`, "valid" (none), or "same" for `ceil(size / stride)` outputs. An odd element
+            goes after, or before with "same_lower".
+        dilation: the step between a window's elements: an int.
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         return_indices: also say where each window's first maximum, or first NaN, lies.
@@ -206,12 +206,12 @@ def max_pool2d(
 
     Args:
         x: (N, C, H, W), or (C, H, W), of any real dtype, which the result keeps.
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
-        padding: cells at the ends that never win, and must not fill a window: an int, an int or a
-            (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)`
-            outputs. An odd cell goes after, or before with "same_lower".
-        dilation: the step between a window's cells: an int, or one for each axis.
+        padding: elements at the ends that never win, and must not fill a window: an int, an int or
+            a (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size /
+            stride)` outputs. An odd element goes after, or before with "same_lower".
+        dilation: the step between a window's elements: an int, or one for each axis.
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         return_indices: also say where each window's first maximum, or first NaN, lies.
@@ -306,12 +306,12 @@ def max_pool3d(
 
     Args:
         x: (N, C, D, H, W), or (C, D, H, W), of any real dtype, which the result keeps.
-        kernel_size: the cells in a window: an int, or one for each axis.
+        kernel_size: the elements in a window: an int, or one for each axis.
         stride: the step between windows: an int, or one for each axis. None means `kernel_size`.
-        padding: cells at the ends that never win, and must not fill a window: an int, an int or a
-            (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size / stride)`
-            outputs. An odd cell goes after, or before with "same_lower".
-        dilation: the step between a window's cells: an int, or one for each axis.
+        padding: elements at the ends that never win, and must not fill a window: an int, an int or
+            a (before, after) pair for each axis, "valid" (none), or "same" for `ceil(size /
+            stride)` outputs. An odd element goes after, or before with "same_lower".
+        dilation: the step between a window's elements: an int, or one for each axis.
         ceil_mode: keep a last, partial window, unless it starts in the trailing padding. Named
             paddings ignore it.
         return_indices: also say where each window's first maximum, or first NaN, lies.

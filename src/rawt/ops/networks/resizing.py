@@ -145,9 +145,9 @@ def interpolate(
         x: a real tensor, such as (N, C, H, W).
         size: a new size for each of the last `len(size)` axes. An int resizes the last alone.
         mode: "nearest" (PyTorch's "nearest-exact"), "linear" or "cubic", on any number of axes.
-        antialias: widen the filter as an axis shrinks, so that every cell counts, as in Pillow. Not
-            for "nearest".
-        align_corners: line up the centres of the end cells, and not their outer edges. Not for
+        antialias: widen the filter as an axis shrinks, so that every element counts, as in Pillow.
+            Not for "nearest".
+        align_corners: line up the centres of the end elements, and not their outer edges. Not for
             "nearest".
 
     Returns:

@@ -118,9 +118,10 @@ def grid_sample(
         x: (N, C, H, W), or (N, C, D, H, W).
         grid: (N, h, w, 2), or (N, d, h, w, 3). A point is (x, y) or (x, y, z): the last axis comes
             first, as in PyTorch. -1 and 1 are the input's ends. A NaN coordinate gives NaN.
-        mode: "linear" blends the cells around a point, and "nearest" takes one.
+        mode: "linear" blends the elements around a point, and "nearest" takes one.
         padding: what lies beyond the ends: "zeros", "edge" or "reflect".
-        align_corners: put -1 and 1 at the centres of the end cells, and not at their outer edges.
+        align_corners: put -1 and 1 at the centres of the end elements, and not at their outer
+            edges.
 
     Returns:
         (N, C, h, w), or (N, C, d, h, w). Integers give floats.

@@ -83,7 +83,7 @@ def max_index(x: TensorLike, /) -> tuple[int, ...]:
     """The coordinates of the first largest value, or the first NaN, in row-major order.
 
     Args:
-        x: a real tensor of any shape that has cells.
+        x: a real tensor of any shape that has elements.
 
     Returns:
         A tuple with a Python int for each axis.
@@ -98,7 +98,7 @@ def min_index(x: TensorLike, /) -> tuple[int, ...]:
     """The coordinates of the first smallest value, or the first NaN, in row-major order.
 
     Args:
-        x: a real tensor of any shape that has cells.
+        x: a real tensor of any shape that has elements.
 
     Returns:
         A tuple with a Python int for each axis.

@@ -51,7 +51,7 @@ def log_total(spec: Spec, x: Array, axes: Shape, keepdims: bool) -> Array:
 
 
 def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
-    """`log(sum(exp(x)))`, accurate over the whole range; -inf over no cells.
+    """`log(sum(exp(x)))`, accurate over the whole range; -inf over no elements.
 
     Args:
         x: a real tensor. Integers give floats.

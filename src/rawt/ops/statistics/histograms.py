@@ -134,13 +134,13 @@ def histogram(
     density: bool = False,
     weights: TensorLike | None = None,
 ) -> Histogram:
-    """How many cells fall in each bin. A bin has its lower edge, and the last has both.
+    """How many elements fall in each bin. A bin has its lower edge, and the last has both.
 
     Args:
-        x: real, of any shape. Cells outside the edges, and NaN, are not counted.
+        x: real, of any shape. Elements outside the edges, and NaN, are not counted.
         bins: how many bins of equal width, or their ascending edges.
         range: `(low, high)` for bins of equal width. By default it is the least and the greatest
-            cell, which must then be finite.
+            element, which must then be finite.
         density: divide by the total and by each width, so that the area is 1.
         weights: in the shape of `x`, to be added up in place of ones.
 

@@ -31,7 +31,7 @@ def arithmetic_means(result: Spec, given: Spec, x: Array, axes: Shape, keepdims:
 
 
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
-    """The arithmetic mean; NaN over no cells. Integers give a float."""
+    """The arithmetic mean; NaN over no elements. Integers give a float."""
     array, given = unpack("mean", x)
     result = given.floating
     axes = as_axes("mean", axis, array.shape)

@@ -212,7 +212,7 @@ def median(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False
 
 
 def nanmedian(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> RawTensor:
-    """The median of the cells that are not NaN; NaN for a lane that has none.
+    """The median of the elements that are not NaN; NaN for a lane that has none.
 
     Args:
         x: real, of any shape. Integers give a float.
@@ -235,7 +235,7 @@ def quantile(
     keepdims: bool = False,
     weights: TensorLike | None = None,
 ) -> RawTensor:
-    """The value below which a share `q` of the cells lies; NaN for a lane that holds NaN.
+    """The value below which a share `q` of the elements lies; NaN for a lane that holds NaN.
 
     Args:
         x: real, of any shape.
@@ -243,8 +243,8 @@ def quantile(
         axis: one axis or several; all by default.
         method: any of NumPy's. "linear", "midpoint", "averaged_inverted_cdf", "hazen", "weibull",
             "interpolated_inverted_cdf", "median_unbiased" and "normal_unbiased" go between two
-            cells, and give a float for integers. "lower", "higher", "nearest",
-            "inverted_cdf" and "closest_observation" pick a cell, and keep the dtype.
+            elements, and give a float for integers. "lower", "higher", "nearest",
+            "inverted_cdf" and "closest_observation" pick an element, and keep the dtype.
         keepdims: keep the reduced axes, with size 1.
         weights: for "inverted_cdf" only: not negative, in the shape of `x` or of the reduced axes.
 
@@ -267,7 +267,7 @@ def nanquantile(
     keepdims: bool = False,
     weights: TensorLike | None = None,
 ) -> RawTensor:
-    """The value below which a share `q` of the cells that are not NaN lies; NaN if there are none.
+    """`quantile` of the elements that are not NaN; NaN for a lane that has none.
 
     Args:
         x: real, of any shape.
@@ -275,8 +275,8 @@ def nanquantile(
         axis: one axis or several; all by default.
         method: any of NumPy's. "linear", "midpoint", "averaged_inverted_cdf", "hazen", "weibull",
             "interpolated_inverted_cdf", "median_unbiased" and "normal_unbiased" go between two
-            cells, and give a float for integers. "lower", "higher", "nearest",
-            "inverted_cdf" and "closest_observation" pick a cell, and keep the dtype.
+            elements, and give a float for integers. "lower", "higher", "nearest",
+            "inverted_cdf" and "closest_observation" pick an element, and keep the dtype.
         keepdims: keep the reduced axes, with size 1.
         weights: for "inverted_cdf" only: not negative, in the shape of `x` or of the reduced axes.
 

@@ -54,7 +54,7 @@ def _sum_of_part(spec: Spec, x: Array, axes: Shape) -> list[Array]:
 def nansum(
     x: TensorLike, /, axis: Ints | None = None, *, dtype: DTypeLike = None, keepdims: bool = False
 ) -> RawTensor:
-    """The sum of the cells that are not NaN; 0 for a lane that has none.
+    """The sum of the elements that are not NaN; 0 for a lane that has none.
 
     Args:
         x: any shape and dtype.
@@ -84,7 +84,7 @@ def nansum(
 def nanmean(
     x: TensorLike, /, axis: Ints | None = None, *, dtype: DTypeLike = None, keepdims: bool = False
 ) -> RawTensor:
-    """The mean of the cells that are not NaN; NaN for a lane that has none.
+    """The mean of the elements that are not NaN; NaN for a lane that has none.
 
     Args:
         x: any shape and dtype. Integers give a float.
@@ -131,7 +131,7 @@ def nanvar(
     ddof: int | float = 0,
     keepdims: bool = False,
 ) -> RawTensor:
-    """The variance of the cells that are not NaN; NaN for a lane that has too few.
+    """The variance of the elements that are not NaN; NaN for a lane that has too few.
 
     Args:
         x: any shape and dtype. Integers give a float, and complex numbers a real one.
@@ -156,7 +156,7 @@ def nanstd(
     ddof: int | float = 0,
     keepdims: bool = False,
 ) -> RawTensor:
-    """The standard deviation of the cells that are not NaN; NaN for a lane that has too few.
+    """The standard deviation of the elements that are not NaN; NaN for a lane that has too few.
 
     Args:
         x: any shape and dtype. Integers give a float, and complex numbers a real one.
@@ -202,7 +202,7 @@ def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTe
 
 
 def nanmax(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> RawTensor:
-    """The largest of the cells that are not NaN; NaN for a lane that has none.
+    """The largest of the elements that are not NaN; NaN for a lane that has none.
 
     Args:
         x: real, of any shape. The result has its dtype.
@@ -216,7 +216,7 @@ def nanmax(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False
 
 
 def nanmin(x: TensorLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> RawTensor:
-    """The smallest of the cells that are not NaN; NaN for a lane that has none.
+    """The smallest of the elements that are not NaN; NaN for a lane that has none.
 
     Args:
         x: real, of any shape. The result has its dtype.
