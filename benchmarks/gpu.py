@@ -6,7 +6,7 @@ import re
 import statistics
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,11 +18,8 @@ import rawt
 
 from . import gpu_calls, harness
 
-PAIRS = {
-    "On CuPy, over bare CuPy": ("cupy", "cupy"),
-    "On CuPy, over PyTorch": ("cupy", "torch"),
-    "On PyTorch, over PyTorch": ("torch", "torch"),
-}
+TITLES = {"cupy": "CuPy", "torch": "PyTorch"}
+SAMPLE, TURNS = 0.02, 7  # seconds of calls that are queued before one wait; samples of each side
 
 
 def gpus_by_library():
@@ -40,23 +37,29 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def microseconds(race):
+    """For a call of rawt's and for one of the peer's, which take turns."""
+    if race.tolerance is not None:
+        harness.require_same(race.ours(), race.peer(), race.tolerance)
+    sides = [side for side in (race.ours, race.peer) if side]
+    once = [min(harness.seconds_per_call(side, 1) for _ in range(3)) for side in sides]
+    calls = [max(round(SAMPLE / seconds), 1) for seconds in once]
+    turns = [list(map(harness.seconds_per_call, sides, calls)) for _ in range(TURNS)]
+    return [1e6 * statistics.median(times) for times in zip(*turns)]
+
+
 def speed_table(libraries, shrink, deadline):
     torch.backends.cudnn.allow_tf32 = False  # rawt keeps float32 precision, so its peer must too
-    pairs = {title: pair for title, pair in PAIRS.items() if set(pair) <= set(libraries)}
-    ratios = defaultdict(dict)
-    for title, (backend, peer) in pairs.items():
-        with rawt.config(backend=backend, device="cuda", check_values=False):
-            for race in gpu_calls.races(peer, shrink):
-                if time.monotonic() < deadline:
-                    ratios[title][race.name] = harness.run(race, 2).ratio
-                    print(f"{title}: {race.name}", file=sys.stderr)
-        if ratios[title]:
-            ratios[title]["Geometric mean"] = statistics.geometric_mean(ratios[title].values())
-    rows = [
-        [name, *(f"{ratios[title][name]:.2f}" if name in ratios[title] else "" for title in pairs)]
-        for name in (*(work.name for work in gpu_calls.WORK), "Geometric mean")
-    ]
-    return table(["Work, as rawt's time over the peer's", *pairs], rows)
+    header, cells = ["Work, in µs"], {work.name: [] for work in gpu_calls.WORK}
+    for library in sorted(libraries):
+        header += [f"rawt on {TITLES[library]}", f"Bare {TITLES[library]}"]
+        with rawt.config(backend=library, device="cuda", check_values=False):
+            for race in gpu_calls.races(library, shrink):
+                times = microseconds(race) if time.monotonic() < deadline else []
+                shown = [f"{x:,.0f}" if x >= 20 else f"{x:.1f}" for x in times]
+                cells[race.name] += [*shown, "", ""][:2]
+                print(f"{library}: {race.name}", *shown, file=sys.stderr)
+    return table(header, [[name, *row] for name, row in cells.items()])
 
 
 class Tally:

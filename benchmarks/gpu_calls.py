@@ -45,6 +45,20 @@ def bare_softmax(xp, x):
     return weights / weights.sum(-1, keepdims=True)
 
 
+def call_price(xp, spot):
+    """Black and Scholes's formula, with a logistic curve for the normal distribution."""
+    upper = (xp.log(spot) + 0.065) / 0.3
+    odds = [1 / (1 + xp.exp(-1.702 * d)) for d in (upper, upper - 0.3)]
+    return spot * odds[0] - 0.98 * odds[1]
+
+
+jitted_price = rawt.jit(partial(call_price, rawt))
+
+
+def bare_layer_norm(xp, x):
+    return (x - x.mean(-1, keepdims=True)) / xp.sqrt(x.var(-1, keepdims=True) + 1e-5)
+
+
 def bare_scatter_add(xp, x, at):
     result = x.copy()
     xp.add.at(result, (xp.arange(len(x))[:, None], at), x)
@@ -78,13 +92,32 @@ WORK = [
         lambda v: (v.x * v.x + 1).tanh() * v.x,
     ),
     Work(
+        "`jit` of a formula of 15 ops",
+        lambda v: jitted_price(v.x),
+        lambda xp, v: call_price(xp, v.x),
+        lambda v: call_price(torch, v.x),
+    ),
+    Work("`sum` of all", lambda v: v.x.sum(), lambda xp, v: v.x.sum(), lambda v: v.x.sum()),
+    Work(
         "`sum` of rows", lambda v: v.x.sum(axis=1), lambda xp, v: v.x.sum(1), lambda v: v.x.sum(1)
+    ),
+    Work(
+        "`argmax` of rows",
+        lambda v: v.x.argmax(axis=1),
+        lambda xp, v: v.x.argmax(1),
+        lambda v: v.x.argmax(1),
     ),
     Work(
         "`softmax`",
         lambda v: v.x.softmax(),
         lambda xp, v: bare_softmax(xp, v.x),
         lambda v: v.x.softmax(-1),
+    ),
+    Work(
+        "`layer_norm`",
+        lambda v: v.x.layer_norm(),
+        lambda xp, v: bare_layer_norm(xp, v.x),
+        lambda v: F.layer_norm(v.x, v.x.shape[1:]),
     ),
     Work("`matmul`", lambda v: v.x @ v.x, lambda xp, v: v.x @ v.x, lambda v: v.x @ v.x),
     Work("`sort`", lambda v: v.x.sort(), lambda xp, v: xp.sort(v.x), lambda v: v.x.sort().values),
@@ -141,7 +174,10 @@ WORK = [
 
 
 def races(peer, shrink):
-    """On the default backend, against "torch" or else that backend's own bare arrays."""
+    """On the default backend, against "torch" or else that backend's own bare arrays.
+
+    Where CuPy has no such function, a race has no peer.
+    """
     tensors = inputs(shrink)
     ours = SimpleNamespace(**tensors)
     convert = to_torch if peer == "torch" else rawt.RawTensor.unwrap
@@ -149,8 +185,6 @@ def races(peer, shrink):
     for work in WORK:
         if peer == "torch":
             theirs = partial(work.torch, bare)
-        elif work.cupy:
-            theirs = partial(work.cupy, import_module(peer), bare)
         else:
-            continue
-        yield Race(work.name, peer, partial(work.ours, ours), theirs, work.tolerance, True)
+            theirs = work.cupy and partial(work.cupy, import_module(peer), bare)
+        yield Race(work.name, peer, partial(work.ours, ours), theirs, theirs and work.tolerance)
