@@ -121,10 +121,11 @@ def test_no_nan_with_its_sign_bit_set_reaches_the_sort(descending):
 
 @pytest.mark.parametrize("is_deterministic", [False, True])
 def test_convolution_refuses_tf32_and_follows_the_deterministic_mode(is_deterministic):
+    """On the CPU, which takes the same entry point as real CUDA tensors."""
     torch.use_deterministic_algorithms(is_deterministic)
     try:
-        with on_fake_gpu(), Calls(aten._convolution) as calls:
-            fake(1, 2, 5).conv1d(fake(3, 2, 2))
+        with Calls(aten._convolution) as calls:
+            rawt.conv1d(torch.ones(1, 2, 5), torch.ones(3, 2, 2))
     finally:
         torch.use_deterministic_algorithms(False)
     ((*_, deterministic, _, allows_tf32),) = calls.arguments

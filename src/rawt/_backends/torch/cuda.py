@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from rawt import _dtypes
-from rawt._backends.torch.private import convolution_without_tf32
+from rawt._backends.torch.private import convolution_without_tf32, is_fake
 from rawt._core.primitives import ELEMENTWISE, Primitives, primitives
 from rawt._dtypes import DType
 from rawt._typing import Array
@@ -76,7 +76,9 @@ def _without_tf32() -> Iterator[None]:
 
 def convolution(x: Array, kernel: Array, bias: Array | None, geometry: tuple[Any, ...]) -> Array:
     """Never in TF32, which would round float32 to 10 bits."""
-    result = convolution_without_tf32(x, kernel, bias, *geometry)
+    # PyTorch 2.11 has no rule for fake tensors at that entry point, and would run it on real ones.
+    is_stand_in = x.is_cuda and is_fake(x)
+    result = None if is_stand_in else convolution_without_tf32(x, kernel, bias, *geometry)
     if result is not None:
         return result
     with _without_tf32():
