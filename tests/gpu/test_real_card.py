@@ -63,7 +63,7 @@ def test_a_move_waits_for_the_work_on_another_stream(backend, other):
             t.zero_()
 
 
-def test_ops_keep_to_the_current_stream(backend, other):
+def test_ops_keep_to_the_current_stream(backend):
     at = backend.tensor(np.arange(2048)[::-1].copy())
     for _ in range(3):
         with stream_of(backend.name):
@@ -74,7 +74,7 @@ def test_ops_keep_to_the_current_stream(backend, other):
 
 @pytest.mark.parametrize("reduce", [None, "add", "max", "min", "multiply"])
 @pytest.mark.parametrize("dtype", ["int8", "int64", "float64"])
-def test_a_million_writes_meet_in_few_cells(reduce, dtype, backend, other):
+def test_a_million_writes_meet_in_few_cells(reduce, dtype, backend):
     rng = np.random.default_rng(0)
     at = rng.integers(100, size=2**20)
     cells = rng.choice([-1, 1], 2**20) if reduce == "multiply" else rng.integers(-99, 99, 2**20)
