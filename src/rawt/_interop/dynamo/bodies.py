@@ -101,8 +101,9 @@ def outline(step: Step) -> node.Outcome:
 
 
 @node.constant
-def mode() -> Any:
-    return node.TORCH.tracing.mode()
+def mode() -> str:
+    """As text, since Dynamo 2.11 cannot compare two constant tuples."""
+    return repr(node.TORCH.tracing.mode())
 
 
 def _run(step: Step, numbers: tuple[int, ...], *captured: Any) -> Any:
