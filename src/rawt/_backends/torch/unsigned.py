@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from rawt._backends.torch.private import are_transforms_active
 from rawt._core.primitives import Primitives, primitives
 from rawt._dtypes import DType
 from rawt._typing import Array
@@ -24,6 +25,13 @@ _SAME_BITS = """add subtract multiply negative square bitwise_invert bitwise_and
 _ORDERED_VALUES = ("maximum", "minimum", "max", "min", "sort")
 _ORDERED_OTHER = """equal not_equal less less_equal greater greater_equal argmax argmin argsort
     searchsorted""".split()
+
+_MAPS_VIEWS = torch.__version__ >= "2.13"  # 2.11's `vmap` has no rule for a view as another dtype
+
+
+def same_bits(x: Array, dtype: Any) -> Array:
+    """Integers as others of their width, to be read. A cast wraps, and so keeps the bits too."""
+    return x.view(dtype) if _MAPS_VIEWS or not are_transforms_active() else x.to(dtype)
 
 
 def is_wide_unsigned(dtype: DType) -> bool:
@@ -49,7 +57,7 @@ def _through_signed(function: Any, *, ordered: bool, gives_values: bool) -> Call
             return [signed(item) for item in arg]
         if not isinstance(arg, torch.Tensor) or arg.dtype not in _SIGNED:
             return arg
-        bits = arg.view(_SIGNED[arg.dtype])
+        bits = same_bits(arg, _SIGNED[arg.dtype])
         return _flip_top_bit(bits) if ordered else bits
 
     def call(*args: Any, **options: Any) -> Array:
@@ -61,7 +69,7 @@ def _through_signed(function: Any, *, ordered: bool, gives_values: bool) -> Call
         result = function(*map(signed, args), **options)
         if not gives_values:
             return result
-        return (_flip_top_bit(result) if ordered else result).view(dtype)
+        return same_bits(_flip_top_bit(result) if ordered else result, dtype)
 
     return call
 
@@ -100,8 +108,8 @@ def repaired(xp: Primitives) -> Primitives:
         def total(x: Array, dtype: Any = None, **options: Any) -> Array:
             if dtype not in _SIGNED:
                 return function(x, dtype=dtype, **options)
-            bits = x.view(_SIGNED[dtype]) if x.dtype == dtype else x
-            return function(bits, dtype=_SIGNED[dtype], **options).view(dtype)
+            bits = same_bits(x, _SIGNED[dtype]) if x.dtype == dtype else x
+            return same_bits(function(bits, dtype=_SIGNED[dtype], **options), dtype)
 
         return total
 

@@ -10,7 +10,7 @@ from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.layouts import borrowed
 from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.reading import can_read, has_memory, has_values, is_traced, is_untracked
-from rawt._backends.torch.unsigned import is_wide_unsigned
+from rawt._backends.torch.unsigned import is_wide_unsigned, same_bits
 from rawt._core.base import RawTensor
 from rawt._core.spec import Spec
 from rawt._core.summing import SAFE_RUN
@@ -60,8 +60,8 @@ def _scatter(
 ) -> Array | None:
     if is_wide_unsigned(spec.dtype) and reduce not in ("min", "max"):
         signed = spec.to(_dtypes.SIGNED[spec.dtype.itemsize])
-        bits = (base.view(signed.native), indices, spec.cast(values).view(signed.native))
-        return scatter_lanes(signed, axis, *bits, reduce).view(spec.native)
+        base, values = (same_bits(x, signed.native) for x in (base, spec.cast(values)))
+        return same_bits(scatter_lanes(signed, axis, base, indices, values, reduce), spec.native)
     if is_wide_unsigned(spec.dtype) or (spec.dtype.kind == "c" and reduce == "multiply"):
         return None
     if reduce == "multiply" and may_have_tangents():  # its own gives tangents of 0
@@ -159,7 +159,7 @@ def _picked(spec: Spec, array: Array, key: Entries) -> Array:
     if not is_wide_unsigned(spec.dtype):
         return array[key].contiguous()
     signed = spec.to(_dtypes.SIGNED[spec.dtype.itemsize])
-    return array.view(signed.native)[key].contiguous().view(spec.native)
+    return same_bits(same_bits(array, signed.native)[key].contiguous(), spec.native)
 
 
 def _is_mask_of_several_axes(entry: object) -> bool:

@@ -9,6 +9,7 @@ import torch
 from rawt._backends.numpy.kernels.random import values_on_host, words_on_host
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling
+from rawt._backends.torch.unsigned import same_bits
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.random._distributions import Convert, block_values
@@ -37,12 +38,13 @@ def _computed_once(x: Array) -> Array:
 def _threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Array]:
     """On signed words throughout, which leaves a compiler a fifth of the nodes."""
     opening, *later = (
-        [word.view(torch.int32) for word in pair] for pair in injected_arrays(words, key)
+        [same_bits(word, torch.int32) for word in pair] for pair in injected_arrays(words, key)
     )
-    first, second = low.view(torch.int32) + opening[0], high.view(torch.int32) + opening[1]
+    first = same_bits(low, torch.int32) + opening[0]
+    second = same_bits(high, torch.int32) + opening[1]
     for group, (to_first, to_second) in enumerate(later):
         for bits in ROTATIONS[group % 2]:
             first, second = _computed_once(first + second), _computed_once(second)
             second = (second << bits | (second >> (32 - bits)) & (2**bits - 1)) ^ first
         first, second = first + to_first, second + to_second
-    return first.view(torch.uint32), second.view(torch.uint32)
+    return same_bits(first, torch.uint32), same_bits(second, torch.uint32)
