@@ -17,6 +17,10 @@ def signature_text(function):
     return str(inspect.Signature(bare))
 
 
+def unwrapped(value):
+    return value.__wrapped__ if isinstance(value, property) and callable(value) else value
+
+
 def describe(value):
     """A signature; an exception's bases; a named tuple's fields; else just that it exists."""
     if isinstance(value, type) and issubclass(value, Exception):
@@ -24,7 +28,7 @@ def describe(value):
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return "fields " + " ".join(value._fields)
     is_made_by_users = isinstance(value, type) and value not in (rawt.DType, rawt.typing.Portable)
-    if inspect.isfunction(value) or inspect.ismethod(value) or is_made_by_users:
+    if inspect.isfunction(unwrapped(value)) or inspect.ismethod(value) or is_made_by_users:
         return signature_text(value)
     return "exists"
 
@@ -32,7 +36,7 @@ def describe(value):
 def members(path, owner):
     cls = owner if isinstance(owner, type) else type(owner)
     for name in dir(cls):
-        is_protocol = name.endswith("__") and inspect.isfunction(getattr(cls, name))
+        is_protocol = name.endswith("__") and inspect.isfunction(unwrapped(getattr(cls, name)))
         if not name.startswith("_") or (is_protocol and name != "__init__"):
             yield f"{path}.{name}", getattr(owner, name, None)
 

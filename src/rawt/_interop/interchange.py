@@ -120,7 +120,7 @@ class ArrayUfunc(property):
     its `@` takes whatever has CUDA's interface, and fails.
     """
 
-    __call__ = staticmethod(array_ufunc)
+    __call__ = __wrapped__ = staticmethod(array_ufunc)
 
     def __init__(self) -> None:
         super().__init__(lambda x: None if _is_on_gpu(x) else partial(array_ufunc, x))
