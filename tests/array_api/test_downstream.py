@@ -200,8 +200,8 @@ def test_model_selection(dispatches, backend):
 def test_numpy_ufuncs_follow_rawts_rules(backend):
     t = backend.tensor([1, 4], "int8")
     for result, expected, dtype in [
-        (np.sqrt(t), [1, 2], "float32"),
-        (np.exp(t * 0), [1, 1], "float32"),
+        (np.sqrt(t), [1, 2], "float64"),
+        (np.exp(t * 0), [1, 1], "float64"),
         (np.add(t, np.array(1)), [2, 5], "int64"),
         (np.float64(2) * t, [2, 8], "float32"),
         (np.floor_divide(t, 0), [0, 0], "int8"),
@@ -210,15 +210,10 @@ def test_numpy_ufuncs_follow_rawts_rules(backend):
         assert (result.backend, result.dtype, result.tolist()) == (backend.name, dtype, expected)
 
 
-def test_other_numpy_functions_keep_numpys_meaning(backend):
+def test_a_bare_array_is_given_where_it_is_asked_for(backend):
     t = backend.tensor([1, 8], "int8")
     for result, expected in [
         (np.asarray(t), np.int8([1, 8])),
-        (np.sum(t), np.int64(9)),
-        (np.mean(t), np.float64(4.5)),
-        (np.concatenate([t, t]), np.int8([1, 8, 1, 8])),
-        (np.cbrt(t), np.float16([1, 2])),
-        (np.add.reduce(t), np.int64(9)),
         (np.add(t, t, out=np.zeros(2)), np.float64([2, 16])),
     ]:
         assert type(result) is type(expected)

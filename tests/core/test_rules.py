@@ -336,7 +336,7 @@ def test_dtypes_that_are_not_numbers_are_refused(dtype):
 
 @pytest.mark.rawt_backends(skip=["numpy"])
 def test_mixed_backends_name_both_and_the_remedy(backend):
-    t, stray = rawt.ones((1, 1, 2)), np.ones((1, 1, 2), np.float32)
+    t, stray = rawt.ones((1, 1, 2)), rawt.wrap(np.ones((1, 1, 2), np.float32))
     for call in (
         t.add,
         t.add_,

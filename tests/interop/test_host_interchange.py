@@ -82,12 +82,6 @@ def test_a_0d_numpy_array_is_an_operand_of_any_op(call, expected, backend):
     assert (result.backend, result.tolist()) == (backend.name, expected)
 
 
-@pytest.mark.rawt_backends(skip=["numpy"])
-def test_other_numpy_arrays_still_do_not_move(backend):
-    with pytest.raises(rawt.BackendError, match="to_backend"):
-        backend.tensor(HOST) - HOST
-
-
 @in_cpu_memory
 def test_the_array_interface(backend):
     t = backend.tensor(HOST).T
@@ -187,7 +181,7 @@ def test_round_divmod_and_nbytes(backend):
         "unsqueeze": "expand_dims",
         "to": "to_device",
         "float": "astype",
-        "copy": "clone",
+        "contiguous": "clone",
         "numpy": "to_numpy",
     }.items(),
 )

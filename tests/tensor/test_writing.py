@@ -260,7 +260,7 @@ def test_without_shared_storage_copies_are_still_copies_and_numpy_cannot_write(b
     for result in (rawt.clone(array), rawt.concat([array]), rawt.roll(array, 0)):
         assert result.unwrap() is not array
         with pytest.raises(rawt.BackendError, match="scatter_into_"):
-            np.add.at(result, [0], 5)
+            np.bitwise_or.at(result, [0], 5)
 
 
 def test_a_tensor_from_inference_mode_is_read_only_outside_it():

@@ -37,7 +37,7 @@ def test_portable_wraps_and_unwraps_nested_arguments(backend):
 
 def test_portable_refuses_mixed_backends():
     with pytest.raises(rawt.BackendError, match=r"numpy.*torch"):
-        rawt.portable(lambda a, b: a)(np.ones(1), torch.ones(1))
+        rawt.portable(lambda a, b: a)(rawt.wrap(np.ones(1)), torch.ones(1))
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -113,6 +113,10 @@ def _is_on_gpu(x: RawTensor) -> bool:
     return type(x._spec) is Spec and x.device_type == "cuda"  # as a pytree, it may hold anything
 
 
+def _bound_ufunc(x: RawTensor) -> Any:
+    return None if _is_on_gpu(x) else partial(array_ufunc, x)
+
+
 class ArrayUfunc(property):
     """`__array_ufunc__`, which NumPy finds on the class and calls.
 
@@ -123,7 +127,7 @@ class ArrayUfunc(property):
     __call__ = __wrapped__ = staticmethod(array_ufunc)
 
     def __init__(self) -> None:
-        super().__init__(lambda x: None if _is_on_gpu(x) else partial(array_ufunc, x))
+        super().__init__(_bound_ufunc)
 
 
 def cuda_array_interface(x: RawTensor, /) -> dict[str, Any]:

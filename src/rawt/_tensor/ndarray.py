@@ -14,6 +14,7 @@ import numpy as np
 from rawt._core.base import Operand, RawTensor, TensorLike
 from rawt._interop.numpy.arguments import require_cast
 from rawt._interop.numpy.creation import laid_out
+from rawt._interop.numpy.sorting import KINDS
 from rawt._interop.numpy.writing import write_flat
 from rawt._typing import Device, DTypeLike, Ints
 from rawt.ops.elementwise import choosing, rounding
@@ -23,17 +24,13 @@ from rawt.ops.indexing import gathering
 from rawt.ops.manipulation import joining, reshaping
 from rawt.ops.reductions import searching, sorting, totals
 from rawt.ops.statistics import moments
+from rawt.shapes._arguments import require_choice
 
 
 def _numpys(name: str, *args: Any, **options: Any) -> RawTensor:
-    result: RawTensor = getattr(np, name)(*args, **options)
+    given = {key: value for key, value in options.items() if value is not None}
+    result: RawTensor = getattr(np, name)(*args, **given)
     return result
-
-
-def _named(name: str, method: Any) -> Any:
-    method.__name__, method.__qualname__, method.__module__ = name, f"RawTensor.{name}", "rawt"
-    method.__doc__ = f"As `ndarray.{name}`."
-    return method
 
 
 def numpys(name: str) -> Callable[..., RawTensor]:
@@ -43,99 +40,137 @@ def numpys(name: str) -> Callable[..., RawTensor]:
     def method(self: RawTensor, /, *args: Any, **options: Any) -> Any:
         return call(self, *args, **options)
 
-    return _named(name, method)  # type: ignore[no-any-return]
+    method.__name__, method.__qualname__, method.__module__ = name, f"RawTensor.{name}", "rawt"
+    method.__doc__ = f"As `ndarray.{name}`."
+    return method
 
 
-def _total(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
-    call = getattr(np, op.__name__)
-
-    def method(
-        self: RawTensor,
-        /,
-        axis: Ints | None = None,
-        dtype: DTypeLike = None,
-        out: Any = None,
-        keepdims: bool = False,
-        *args: Any,
-        **options: Any,
-    ) -> Any:
-        if out is None and not args and not options:
-            return op(self, axis=axis, dtype=dtype, keepdims=keepdims)
-        return call(self, axis, dtype, out, keepdims, *args, **options)
-
-    return _named(op.__name__, method)  # type: ignore[no-any-return]
-
-
-def _reduction(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
-    call = getattr(np, op.__name__)
-
-    def method(
-        self: RawTensor,
-        /,
-        axis: Ints | None = None,
-        out: Any = None,
-        keepdims: bool = False,
-        *args: Any,
-        **options: Any,
-    ) -> Any:
-        if out is None and not args and not options:
-            return op(self, axis=axis, keepdims=keepdims)
-        if args:
-            return call(self, axis, out, keepdims, *args, **options)
-        return call(self, axis, out, keepdims=keepdims, **options)
-
-    return _named(op.__name__, method)  # type: ignore[no-any-return]
+def sum(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.sum`."""
+    if out is initial is where is None:
+        return totals.sum(self, axis=axis, dtype=dtype, keepdims=keepdims)
+    return _numpys(
+        "sum",
+        self,
+        axis=axis,
+        dtype=dtype,
+        out=out,
+        keepdims=keepdims,
+        initial=initial,
+        where=where,
+    )
 
 
-def _spread(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
-    call = getattr(np, op.__name__)
-
-    def method(
-        self: RawTensor,
-        /,
-        axis: Ints | None = None,
-        dtype: DTypeLike = None,
-        out: Any = None,
-        ddof: float = 0,
-        keepdims: bool = False,
-        *,
-        correction: float = 0.0,
-        **options: Any,
-    ) -> Any:
-        if dtype is None and out is None and not options:
-            return op(self, axis=axis, correction=correction, ddof=ddof, keepdims=keepdims)
-        options |= {"correction": correction} if correction else {}
-        return call(self, axis, dtype, out, ddof, keepdims, **options)
-
-    return _named(op.__name__, method)  # type: ignore[no-any-return]
-
-
-def _ordering(op: Callable[..., RawTensor]) -> Callable[..., RawTensor]:
-    call = getattr(np, op.__name__)
-
-    def method(
-        self: RawTensor,
-        /,
-        axis: int | None = -1,
-        kind: str | None = None,
-        order: Any = None,
-        *,
-        descending: bool = False,
-        stable: bool = True,
-    ) -> Any:
-        if descending or (axis is not None and kind is None and order is None):
-            return op(self, axis=axis, descending=descending, stable=stable)
-        return call(self, axis, kind, order)
-
-    return _named(op.__name__, method)  # type: ignore[no-any-return]
+def prod(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.prod`."""
+    if out is initial is where is None:
+        return totals.prod(self, axis=axis, dtype=dtype, keepdims=keepdims)
+    return _numpys(
+        "prod",
+        self,
+        axis=axis,
+        dtype=dtype,
+        out=out,
+        keepdims=keepdims,
+        initial=initial,
+        where=where,
+    )
 
 
-sum, prod = _total(totals.sum), _total(totals.prod)
-max, min, all, any = map(_reduction, (totals.max, totals.min, totals.all, totals.any))
-argmax, argmin = _reduction(searching.argmax), _reduction(searching.argmin)
-var, std = _spread(moments.var), _spread(moments.std)
-sort, argsort = _ordering(sorting.sort), _ordering(sorting.argsort)
-sort.__doc__ = "A sorted copy, as from `rawt.sort`. Unlike NumPy's method, it changes nothing."
+def max(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.max`."""
+    if out is initial is where is None:
+        return totals.max(self, axis=axis, keepdims=keepdims)
+    return _numpys("max", self, axis=axis, out=out, keepdims=keepdims, initial=initial, where=where)
+
+
+def min(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.min`."""
+    if out is initial is where is None:
+        return totals.min(self, axis=axis, keepdims=keepdims)
+    return _numpys("min", self, axis=axis, out=out, keepdims=keepdims, initial=initial, where=where)
+
+
+def all(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.all`."""
+    if out is where is None:
+        return totals.all(self, axis=axis, keepdims=keepdims)
+    return _numpys("all", self, axis=axis, out=out, keepdims=keepdims, where=where)
+
+
+def any(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    out: Any = None,
+    keepdims: bool = False,
+    *,
+    where: Any = None,
+) -> RawTensor:
+    """As `ndarray.any`."""
+    if out is where is None:
+        return totals.any(self, axis=axis, keepdims=keepdims)
+    return _numpys("any", self, axis=axis, out=out, keepdims=keepdims, where=where)
+
+
+def argmax(
+    self: RawTensor, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> RawTensor:
+    """As `ndarray.argmax`."""
+    if out is None:
+        return searching.argmax(self, axis=axis, keepdims=keepdims)
+    return _numpys("argmax", self, axis=axis, out=out, keepdims=keepdims)
+
+
+def argmin(
+    self: RawTensor, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> RawTensor:
+    """As `ndarray.argmin`."""
+    if out is None:
+        return searching.argmin(self, axis=axis, keepdims=keepdims)
+    return _numpys("argmin", self, axis=axis, out=out, keepdims=keepdims)
 
 
 def mean(
@@ -145,12 +180,111 @@ def mean(
     dtype: DTypeLike = None,
     out: Any = None,
     keepdims: bool = False,
-    **options: Any,
+    *,
+    where: Any = None,
 ) -> RawTensor:
     """As `ndarray.mean`."""
-    if dtype is None and out is None and not options:
+    if dtype is out is where is None:
         return moments.mean(self, axis=axis, keepdims=keepdims)
-    return _numpys("mean", self, axis, dtype, out, keepdims, **options)
+    return _numpys("mean", self, axis=axis, dtype=dtype, out=out, keepdims=keepdims, where=where)
+
+
+def var(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+    where: Any = None,
+    mean: Any = None,
+) -> RawTensor:
+    """As `ndarray.var`."""
+    if dtype is out is where is mean is None:
+        return moments.var(self, axis=axis, correction=correction, ddof=ddof, keepdims=keepdims)
+    return _numpys(
+        "var",
+        self,
+        axis=axis,
+        dtype=dtype,
+        out=out,
+        ddof=ddof,
+        correction=correction or None,
+        keepdims=keepdims,
+        where=where,
+        mean=mean,
+    )
+
+
+def std(
+    self: RawTensor,
+    /,
+    axis: Ints | None = None,
+    dtype: DTypeLike = None,
+    out: Any = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float = 0.0,
+    where: Any = None,
+    mean: Any = None,
+) -> RawTensor:
+    """As `ndarray.std`."""
+    if dtype is out is where is mean is None:
+        return moments.std(self, axis=axis, correction=correction, ddof=ddof, keepdims=keepdims)
+    return _numpys(
+        "std",
+        self,
+        axis=axis,
+        dtype=dtype,
+        out=out,
+        ddof=ddof,
+        correction=correction or None,
+        keepdims=keepdims,
+        where=where,
+        mean=mean,
+    )
+
+
+def _to_sort(t: RawTensor, axis: int | None, kind: str | None, order: Any) -> tuple[RawTensor, int]:
+    """Every sort is stable, which any `kind` allows. A tensor has no fields to `order` by."""
+    if kind is not None or order is not None:
+        require_choice("sort", "kind", kind, (None, *KINDS))
+        require_choice("sort", "order", order, (None,))
+    return (t.flatten(), 0) if axis is None else (t, axis)
+
+
+def sort(
+    self: RawTensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
+) -> RawTensor:
+    """A sorted copy, as from `rawt.sort`. Unlike NumPy's method, it changes nothing."""
+    t, axis = _to_sort(self, axis, kind, order)
+    return sorting.sort(t, axis=axis, descending=descending, stable=stable)
+
+
+def argsort(
+    self: RawTensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
+) -> RawTensor:
+    """As `ndarray.argsort`."""
+    t, axis = _to_sort(self, axis, kind, order)
+    return sorting.argsort(t, axis=axis, descending=descending, stable=stable)
 
 
 def reshape(
@@ -161,15 +295,20 @@ def reshape(
         shape = (shape, *sizes)
     if order == "C":
         return reshaping.reshape(self, shape, copy=copy)
-    return _numpys("reshape", self, shape, order, **({} if copy is None else {"copy": copy}))
+    return _numpys("reshape", self, shape, order, copy=copy)
 
 
 def flatten(
-    self: RawTensor, /, start_axis: int | str = 0, end_axis: int = -1, *, order: Any = "C"
+    self: RawTensor,
+    /,
+    start_axis: int | str = 0,
+    end_axis: int = -1,
+    *,
+    order: Literal["C", "F"] = "C",
 ) -> RawTensor:
-    """As `rawt.flatten`, so a view where it can be. The order may come first, as in NumPy."""
+    """As `rawt.flatten`, so a view where it can be. With the order first, it is NumPy's copy."""
     if isinstance(start_axis, str):
-        start_axis, order = 0, start_axis
+        return _numpys("ravel", self, start_axis).clone()
     return reshaping.flatten(self, start_axis, end_axis, order=order)
 
 

@@ -38,7 +38,8 @@ def host_values(x: RawTensor, name: str, cause: str, remedy: str) -> Any:
         try:
             values = t.to_numpy()
         except TraceError:
-            raise refusal(name, traced) from None
+            leaving = "; or detach() it to leave its gradient behind" * t._array.is_active
+            raise refusal(name, traced + leaving) from None
         if (sample := t._array.sample) is not None:
             _require_no_gradient(new(sample, t._array.type.spec), name, cause, remedy)
         return values

@@ -12,7 +12,7 @@ from rawt._interop.numpy.functions import provides
 from rawt._interop.numpy.joining import along_axis
 from rawt.ops.reductions import sorting
 
-_KINDS = ("stable", "quicksort", "mergesort", "heapsort")
+KINDS = ("stable", "quicksort", "mergesort", "heapsort")
 
 
 def _sorts(name: str, partition: str) -> None:
@@ -28,7 +28,7 @@ def _sorts(name: str, partition: str) -> None:
         stable: bool | None = None,
     ) -> Any:
         if kind is not None or order is not None:
-            only("kind", kind, None, *(_KINDS if stable is None else ()))
+            only("kind", kind, None, *(KINDS if stable is None else ()))
             only("order", order, None)
         return op(a.flatten()) if axis is None else op(a, axis=axis)
 

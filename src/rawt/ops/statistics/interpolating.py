@@ -129,7 +129,8 @@ def _of_chunk(
 
 def _operands(given: dict[str, Any]) -> tuple[dict[str, RawTensor], Spec]:
     """Each as a tensor, with Python's numbers at full precision; and the spec of the result."""
-    values = dict(zip(given, in_one_place(_OP, list(given.values()))))
+    arrays = {name: x for name, x in given.items() if not isinstance(x, list | tuple)}
+    values = given | dict(zip(arrays, in_one_place(_OP, list(arrays.values()))))
     found = {name: find_tensor(_OP, value) for name, value in values.items()}
     place = common_place(_OP, [t for t in found.values() if t is not None])
     dtypes, tensors, is_complex = [], {}, False
