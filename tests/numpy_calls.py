@@ -166,7 +166,7 @@ CALLS = [
         np.concatenate([v, w, v[:1]], out=x); np.stack([v, V], 1); np.stack([s, 2.0])
         np.stack(a, -1); np.hstack([s, v, 1]); np.hstack([a, b]); np.vstack([a, v, V])
         np.dstack([a, b]); np.column_stack([v, V, m]); np.block([[a, b], [v, V]])
-        np.block([s, v, 2]); np.append(a, 1); np.append(a, [V], 0); np.delete(v, 1)
+        np.block([s, v, 2]); np.append(a, [1]); np.append(a, [V], 0); np.delete(v, 1)
         np.delete(a, [0, -1], 1); np.delete(x, slice(0, 9, 2)); np.delete(v, K); np.insert(v, 1, 9)
         np.insert(v, 0, w); np.insert(a, 1, x[:3], 1); np.insert(v, I, [7, 8, 9])
         np.insert(a, [0, 2], s, axis=0); np.insert(a, [1], b[:, :2], 1); np.split(x, 3)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from cases import each_case
 from cases.table import Data, leaves, map_leaves
-from support import as_held, assert_consistent, assert_matches_oracle, assert_tensor
+from support import as_held, assert_consistent, assert_matches_oracle, assert_tensor, assert_values
 
 import rawt
 
@@ -42,7 +42,9 @@ def test_operators_take_a_constant_on_either_side(op, form, backend):
         (op(t, constant), op(host, constant)),
         (op(constant, t), op(constant, host)),
     ]:
-        assert_tensor(got, wanted, wanted.dtype.name, backend)
+        assert_consistent(got, backend)
+        assert got.dtype == as_held(backend, wanted.dtype.name)
+        assert_values(got, wanted)
 
 
 def test_a_list_of_floats_takes_the_tensors_precision_and_ints_do_not_wrap(backend):

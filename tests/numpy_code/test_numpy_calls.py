@@ -12,6 +12,10 @@ import rawt
 from rawt._interop.numpy.functions import TRANSLATIONS
 from rawt._interop.numpy.ufunc_table import UFUNCS
 
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:numpy.dot received"
+)  # from NumPy 2.6, as the oracle
+
 
 def each_call(*without):
     chosen = [call for call in CALLS if not set(without) & set(call.traits.split())]
