@@ -100,6 +100,18 @@ def small_races():
         yield Race(f"`{line.partition(';')[0]}`", "rawt's op", ours, peer, 1e-12, True)
 
 
+def _first_result(steps):
+    def recurrence(x):
+        y = np.zeros_like(x)
+        for i in range(1, len(x)):
+            y[i] = 0.5 * y[i - 1] + x[i]
+        return y
+
+    began = time.perf_counter()
+    rawt.jit(recurrence)(np.ones(steps))
+    return time.perf_counter() - began
+
+
 def plain_kernels(backend, rounds):
     if backend == "numpy":
         rows, firsts = [], []
@@ -111,6 +123,9 @@ def plain_kernels(backend, rounds):
             yield rows[-1]
         yield from summary(f"{len(rows)} plain kernels", rows, worst=0)
         yield Row(f"Seconds to the first result: the most is {max(firsts):.2f}", "rawt", firsts)
+        times = [(_first_result(10_000 + k), _first_result(1000 + k)) for k in range(rounds)]
+        ratios, name = [long / short / 10 for long, short in times], "a Python loop of 10,000 steps"
+        yield Row(f"The first result of {name}", "10 of 1,000 steps", ratios, min(times)[0])
 
 
 def small_functions(backend, rounds):

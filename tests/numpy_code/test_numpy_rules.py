@@ -37,6 +37,32 @@ def test_windows_see_later_writes(transform, backend):
     assert transform(totals)(backend.tensor([1, 2, 3], "int32")).tolist() == [11, 13]
 
 
+def smoothed(x):
+    x = x * 1
+    for _ in range(3):
+        windows = np.lib.stride_tricks.sliding_window_view(x, 3)
+        x[1:-1] = windows.sum(1)
+        x[2:] = windows[:, 0]
+    return x, windows
+
+
+@pytest.mark.rawt_backends(skip=["strict"])
+@pytest.mark.parametrize("size", [6, 5000])
+def test_a_write_from_an_arrays_own_windows_reads_them_first(size, backend):
+    host = np.arange(size, dtype="int32") % 7
+    for got, wanted in zip(rawt.jit(smoothed)(backend.tensor(host)), smoothed(host)):
+        np.testing.assert_array_equal(got.to_numpy(), wanted)
+
+
+@pytest.mark.rawt_backends("numpy", "torch", "cupy")
+def test_recorded_windows_take_no_memory(backend):
+    """A copy of them would take 720 GB."""
+    corners = rawt.jit(
+        lambda x: np.lib.stride_tricks.sliding_window_view(x, 10**5)[:: 10**5, 0] * 2
+    )
+    assert corners(rawt.ones(10**6, dtype="float64")).tolist() == [2] * 10
+
+
 REFUSED = """
 np.sum(a, 2); np.max(a[:0]); np.max(a, where=k); np.reshape(a, 5); np.concatenate([a, v])
 np.split(x, 2); np.take(v, 9); np.choose(i, [v, w]); np.unravel_index(i, (3,)); np.pad(a, -1)

@@ -116,6 +116,8 @@ def _contracted(program: Program) -> Program:
 @lru_cache(maxsize=1024)
 def _definition(operation: Operation, operands: Types, types: Types) -> Program | None:
     name = operation.primitive.name
+    if operation.storage is Storage.READ_ONLY_VIEW:  # the library's own costs nothing
+        return None
     program = recorded_as(_define(operation), operation, operands, types)
     if program is None:
         return None

@@ -70,6 +70,12 @@ class Overwriting(Kernel[R, *Args]):
     __slots__ = ()
 
 
+class Viewing(Kernel[R, *Args]):
+    """May give a view of its first array, which is not to be written."""
+
+    __slots__ = ()
+
+
 class Shortcut(Kernel[R, *Args]):
     """Looks at values, or writes straight to memory, so that an op can skip work.
 

@@ -14,7 +14,7 @@ from typing import Any
 from rawt._config import overridden
 from rawt._core import host
 from rawt._core.base import new
-from rawt._core.kernel import KERNELS, Kernel, Overwriting, Pointwise
+from rawt._core.kernel import KERNELS, Kernel, Overwriting, Pointwise, Viewing
 from rawt._core.primitives import ELEMENTWISE, Fourier, LinearAlgebra, Primitives, declared
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.spec import Spec
@@ -36,6 +36,10 @@ _READ_ONLY_VIEWS = ("broadcast_to", "linalg.diagonal")
 _LOOSE = (
     "argmax argmin argsort cumulative_prod cumulative_sum nonzero prod searchsorted sum".split()
 )
+_KERNEL_STORAGE: dict[type, Storage] = {
+    Overwriting: Storage.OVERWRITES,
+    Viewing: Storage.READ_ONLY_VIEW,
+}
 _UNCHECKED = overridden({"check_values": False})
 
 
@@ -164,7 +168,7 @@ def kernel_step(kernel: Kernel[Any, *tuple[Any, ...]]) -> Primitive:
     return PRIMITIVES.get(name) or Primitive(
         name,
         _own(KERNELS[kernel.name]),
-        Storage.OVERWRITES if isinstance(kernel, Overwriting) else Storage.FRESH,
+        _KERNEL_STORAGE.get(type(kernel), Storage.FRESH),
         is_elementwise=isinstance(kernel, Pointwise),
         is_loose=True,
         define=kernel.generic,

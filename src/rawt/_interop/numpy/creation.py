@@ -226,8 +226,10 @@ def arange(
     device: Any = None,
     like: RawTensor,
 ) -> RawTensor:
+    step = 1 if step is None else step
+    if dtype is None and type(start) is type(step) is int and (stop is None or type(stop) is int):
+        return ranges.arange(start, stop, step, dtype=int, device=device, like=like)
     with IN_DOUBLE:
-        step = 1 if step is None else step
         return ranges.arange(start, stop, step, **_keywords(like, dtype, device))
 
 

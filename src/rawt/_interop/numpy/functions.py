@@ -24,7 +24,6 @@ from rawt._interop.numpy.arguments import (
 from rawt._interop.numpy.fallback import after_refusal, on_numpy
 
 F = TypeVar("F", bound=Callable[..., Any])
-Reader = Callable[[Any, RawTensor], Any]
 
 # What NumPy's functions have as a default, and other libraries pass on.
 _NOT_GIVEN = inspect.signature(np.sum).parameters["keepdims"].default
@@ -58,7 +57,7 @@ class Translation:
         leading = self.joins + _run([kind in _AS_THEY_ARE for kind in in_order])
         plain = _run([kind not in (*READERS, "Out") for kind in in_order[leading:]])
         least = len(in_order) - len(function.__defaults__ or ())
-        self.counts = range(max(least, 1), leading + plain + 1)
+        self.counts = frozenset(range(max(least, 1), leading + plain + 1))
         self.plain = self.keywords - {*self.readers, "out"}
         # Which leading arguments may be numbers; None where there is just one tensor to test.
         self.numbers: Iterable[bool] | None = [kind == "Operand" for kind in in_order[:leading]]

@@ -49,6 +49,8 @@ def reshape(
     newshape: Any = None,
     copy: bool | None = None,
 ) -> RawTensor:
+    if order == "C" and copy is newshape is None:
+        return reshaping.reshape(a, shape)
     shape = newshape if shape is None else shape  # its name in NumPy 2.0
     if order == "C" or _resolved(order, a) == "C":
         return reshaping.reshape(a, shape, copy=copy)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from rawt._core.base import BROADCAST, RawTensor, new, renewed
+from rawt._core.kernel import Viewing
 from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.views import Step, alias, link_of, linked
@@ -17,7 +18,7 @@ from rawt.shapes._basic import replaced
 from rawt.shapes._index import is_position
 from rawt.shapes._sizes import is_symbolic
 
-_SHORT_WINDOW = 32  # up to here windows are joined from slices, which a compiler can fuse
+_SHORT_WINDOW = 32  # up to here windows are joined from slices, which is quicker than a gather
 
 Key = tuple[Any, ...]  # positions in range, ascending slices and None
 
@@ -123,30 +124,31 @@ def broadcast(t: RawTensor, shape: Shape) -> RawTensor:
     return linked(view, t, step, _strides.broadcast(t.shape, strides, shape) if strides else None)
 
 
-def _gathered_windows(spec: Spec, size: int, axis: int, array: Array) -> Array:
+@Viewing
+def window_view(spec: Spec, array: Array, size: int, axis: int) -> Array:
+    """A copy, where the library has no such view."""
+    if (view := spec.memory.windows(array, size, axis)) is not None:
+        return view
     xp, count = spec.xp, array.shape[axis] - size + 1
+    shape = replaced(tuple(array.shape), axis, count, size)
+    spec.require_room("sliding_window_view", shape)
     if 0 < size <= _SHORT_WINDOW:
         lead = (slice(None),) * axis
         return xp.stack([array[*lead, i : i + count, ...] for i in range(size)], axis=array.ndim)
     places = spec.indices.arange(count)[:, None] + spec.indices.arange(size)
     taken = xp.take(array, xp.reshape(places, (count * size,)), axis=axis)
-    shape = replaced(tuple(array.shape), axis, count, size)
     return xp.moveaxis(xp.reshape(taken, shape), axis + 1, array.ndim)
 
 
 def windows(t: RawTensor, size: int, axis: int) -> RawTensor:
     """Each run of `size` elements along an axis, on a new last axis. It is never writable."""
-    spec, array = t._spec, t._spec.memory.windows(t._array, size, axis)
-    if array is not None:
-        return new(array, spec, BROADCAST)
-    spec.require_room(
-        "sliding_window_view", (*replaced(t.shape, axis, t.shape[axis] - size + 1), size)
-    )
-    read = partial(_gathered_windows, spec, size, axis)
-    view = new(read(t._array), spec, BROADCAST)
+    spec, again = t._spec, partial(windows, size=size, axis=axis)
+    view = new(window_view(spec, t._array, size, axis), spec, BROADCAST)
     if spec.shares_memory:
         return view
-    return linked(view, t, Step(read, _never_written, partial(windows, size=size, axis=axis)), None)
+    return linked(
+        view, t, Step(lambda x: window_view(spec, x, size, axis), _never_written, again), None
+    )
 
 
 def is_row_major(t: RawTensor) -> bool:
