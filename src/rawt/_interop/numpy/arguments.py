@@ -18,6 +18,7 @@ from rawt._errors import DTypeError, ShapeError
 from rawt.ops._shared.nested import contents_of
 from rawt.ops.creation.importing import asarray
 from rawt.ops.manipulation.joining import stack
+from rawt.shapes._arguments import as_axis
 from rawt.shapes._sizes import is_symbolic
 
 # A translation's annotations say how its arguments are read. `RawTensor` takes any array-like.
@@ -29,6 +30,7 @@ Operand: TypeAlias = Any  # an array-like, or a number that stays one
 Out: TypeAlias = None  # the translation never sees it: its result is stored there
 
 IN_DOUBLE = overridden({"namespace_float": "float64", "inferred_float": None})
+BARE_WRITE = "a write to a bare array"
 _OP = "numpy"
 
 
@@ -83,7 +85,7 @@ def as_indices(value: Any, like: RawTensor) -> RawTensor:
 
 def _as_target(value: Any, like: RawTensor) -> RawTensor:
     if not isinstance(value, RawTensor):
-        raise Unsupported("a write to a bare array")
+        raise Unsupported(BARE_WRITE)
     return value
 
 
@@ -99,6 +101,11 @@ READERS: dict[str, Callable[[Any, RawTensor], Any]] = {
     "Tensors": _as_tensors,
     "Operand": as_operand,
 }
+
+
+def along_axis(op: str, t: RawTensor, axis: int | None) -> tuple[RawTensor, int]:
+    """With no axis, NumPy works on the flattened array."""
+    return (t.flatten(), 0) if axis is None else (t, as_axis(op, axis, t.shape))
 
 
 def on_host(value: Any) -> Any:
@@ -156,7 +163,7 @@ def read_only(t: RawTensor) -> RawTensor:
 
 def require_out(name: str, out: Any) -> None:
     if not isinstance(out, RawTensor):
-        raise Unsupported("a write to a bare array")
+        raise Unsupported(BARE_WRITE)
     require_mutable(name, out)
 
 

@@ -30,6 +30,7 @@ from rawt.ops.creation import filling, grids, importing, ranges
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.manipulation.reshaping import broadcast_arrays
 from rawt.shapes._arguments import as_int, as_shape, require_choice
+from rawt.shapes._basic import with_rank
 
 _ORDERS = (None, "C", "F", "A", "K")
 
@@ -164,7 +165,7 @@ def array(
     like: RawTensor,
 ) -> RawTensor:
     t = asarray(object, dtype, order, copy=copy, like=like)
-    return t.reshape((1,) * (ndmin - t.ndim) + t.shape) if ndmin > t.ndim else t
+    return t.reshape(with_rank(t.shape, ndmin)) if ndmin > t.ndim else t
 
 
 @provides("asarray", "asanyarray")

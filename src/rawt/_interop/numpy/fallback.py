@@ -11,6 +11,7 @@ from rawt._core import host
 from rawt._core.base import RawTensor
 from rawt._core.writing import require_mutable
 from rawt._errors import BackendError, DTypeError, TraceError
+from rawt._interop.numpy.arguments import BARE_WRITE
 from rawt._interop.numpy.conversion import host_values
 from rawt._program.tracing.tracer import FOR_BARE_TARGETS
 
@@ -44,7 +45,7 @@ def _arguments(function: Any, args: Any, kwargs: Any, missing: str) -> Any:
     is_written = name.endswith(".at") and isinstance(args[0], RawTensor)
     if is_written and not require_mutable(name, args[0])._spec.memory.shares_memory:
         raise BackendError(f"{name}: NumPy cannot write to this tensor; use scatter_into_")
-    remedy = FOR_BARE_TARGETS if missing == "a write to a bare array" else _REMEDY
+    remedy = FOR_BARE_TARGETS if missing == BARE_WRITE else _REMEDY
     return _for_numpy((args, kwargs), name, f"rawt does not provide {missing}", remedy)
 
 

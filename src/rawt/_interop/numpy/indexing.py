@@ -16,6 +16,7 @@ from rawt._interop.numpy.arguments import (
     Operand,
     Out,
     Tensors,
+    along_axis,
     as_indices,
     as_operand,
     as_tensor,
@@ -25,7 +26,6 @@ from rawt._interop.numpy.arguments import (
     place_of,
 )
 from rawt._interop.numpy.functions import provides
-from rawt._interop.numpy.joining import along_axis
 from rawt.ops._shared.indices import unravelled
 from rawt.ops.creation.filling import zeros
 from rawt.ops.elementwise import choosing
@@ -118,7 +118,7 @@ def take(
 
 @provides()
 def take_along_axis(arr: RawTensor, indices: RawTensor, axis: int | None = -1) -> RawTensor:
-    t, axis = (arr.flatten(), 0) if axis is None else (arr, axis)
+    t, axis = along_axis("take_along_axis", arr, axis)
     return gathering.take_along_axis(t, indices, axis=axis)
 
 

@@ -12,6 +12,7 @@ from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import (
     Out,
     Tensors,
+    along_axis,
     as_tensor,
     cast,
     is_number,
@@ -23,7 +24,7 @@ from rawt._interop.numpy.shapes import at_least
 from rawt._typing import DTypeLike
 from rawt.ops.manipulation import joining
 from rawt.shapes._arguments import as_axis, as_int, require_rank
-from rawt.shapes._basic import replaced
+from rawt.shapes._basic import replaced, with_rank
 
 
 def _as_asked(arrays: Tensors, dtype: Any, casting: str) -> Tensors:
@@ -97,7 +98,7 @@ def block(arrays: Any, *, like: RawTensor) -> RawTensor:
         if len(depths := {depth + 1 for _, depth in found}) != 1:
             raise ShapeError("block: a list is empty, or nested unevenly; give each one depth")
         rank = max(*depths, *(t.ndim for t, _ in found))
-        parts = [t.reshape((1,) * (rank - t.ndim) + t.shape) for t, _ in found]
+        parts = [t.reshape(with_rank(t.shape, rank)) for t, _ in found]
         return concatenate(parts, -min(depths)), min(depths)
 
     result, depth = joined(arrays)
@@ -107,11 +108,6 @@ def block(arrays: Any, *, like: RawTensor) -> RawTensor:
 @provides()
 def append(arr: RawTensor, values: RawTensor, axis: int | None = None) -> RawTensor:
     return joining.concat([arr, values], axis=axis)
-
-
-def along_axis(op: str, t: RawTensor, axis: int | None) -> tuple[RawTensor, int]:
-    """With no axis, NumPy works on the flattened array."""
-    return (t.flatten(), 0) if axis is None else (t, as_axis(op, axis, t.shape))
 
 
 def _positions(obj: Any) -> Any:
@@ -129,7 +125,7 @@ def insert(arr: RawTensor, obj: Any, values: RawTensor, axis: int | None = None)
     (t, axis), places = along_axis("insert", arr, axis), _positions(obj)
     size = t.shape[axis]
     old, values = np.arange(size), cast(values, t.dtype)
-    values = values.reshape((1,) * (t.ndim - values.ndim) + values.shape)
+    values = values.reshape(with_rank(values.shape, t.ndim))
     if not isinstance(places, slice) and not np.ndim(places):
         values = values.moveaxis(0, axis)
     count = len(np.insert(old, places, 0)) - size

@@ -21,6 +21,7 @@ from rawt._interop.numpy.shapes import at_least
 from rawt._typing import DTypeLike
 from rawt.ops.linalg import contraction, products
 from rawt.shapes._arguments import require_choice, require_rank
+from rawt.shapes._basic import with_rank
 
 _LABELS = sorted(ascii_letters)
 
@@ -58,7 +59,7 @@ def tensordot(a: RawTensor, b: RawTensor, axes: Any = 2) -> RawTensor:
 @provides()
 def kron(a: RawTensor, b: RawTensor) -> RawTensor:
     rank = max(a.ndim, b.ndim)
-    first, second = ((1,) * (rank - t.ndim) + t.shape for t in (a, b))
+    first, second = (with_rank(t.shape, rank) for t in (a, b))
     outer = a.reshape([n for size in first for n in (size, 1)])
     inner = b.reshape([n for size in second for n in (1, size)])
     return (outer * inner).reshape([m * n for m, n in zip(first, second)])

@@ -10,7 +10,7 @@ import numpy as np
 from rawt._core.base import RawTensor
 from rawt._core.operands import tensor
 from rawt._errors import ShapeError
-from rawt._interop.numpy.arguments import is_number, on_host, only, place_of, read_only
+from rawt._interop.numpy.arguments import along_axis, is_number, on_host, only, place_of, read_only
 from rawt._interop.numpy.functions import provides
 from rawt.ops._shared.viewing import is_row_major, windows
 from rawt.ops.creation.filling import zeros
@@ -168,7 +168,7 @@ def tile(A: RawTensor, reps: Any) -> RawTensor:
 def repeat(a: RawTensor, repeats: Any, axis: int | None = None) -> RawTensor:
     if isinstance(repeats, RawTensor) or is_number(repeats):
         return joining.repeat(a, repeats, axis=axis)
-    a, axis = (a.flatten(), 0) if axis is None else (a, as_axis("repeat", axis, a.shape))
+    a, axis = along_axis("repeat", a, axis)
     return a.take(np.arange(a.shape[axis]).repeat(on_host(repeats)), axis=axis)
 
 

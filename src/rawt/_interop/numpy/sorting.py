@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from rawt._core.base import RawTensor
-from rawt._interop.numpy.arguments import Operand, Tensors, on_host, only
+from rawt._interop.numpy.arguments import Operand, Tensors, along_axis, on_host, only
 from rawt._interop.numpy.functions import provides
-from rawt._interop.numpy.joining import along_axis
 from rawt.ops.reductions import sorting
 
 KINDS = ("stable", "quicksort", "mergesort", "heapsort")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rawt._core.base import RawTensor
+from rawt._core.summing import terms
 from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import (
     IN_DOUBLE,
@@ -166,7 +167,7 @@ def average(
     axes = as_axes("average", axis, a.shape)
     if weights is None:
         result = moments.mean(a, axis=axes, keepdims=keepdims)
-        total = as_tensor(prod(a.shape[i] for i in axes), a) if returned else result
+        total = as_tensor(terms(a.shape, axes), a) if returned else result
     else:
         a = inexact(a)
         weights = cast(weights, result_type(a, weights))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import reduce as fold
 from itertools import accumulate as running
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from rawt._core.base import RawTensor
+from rawt._core.summing import terms
 from rawt._core.writing import require_mutable
 from rawt._errors import ShapeError
 from rawt._interop.numpy import reductions
@@ -92,7 +92,7 @@ def reduce(
         if ufunc.identity is None:
             raise Unsupported("a mask for a ufunc that has no identity")
         array = select(where, array, filled(ufunc.identity, ()))
-    kept, count = reduced(array.shape, axes, False), prod(array.shape[i] for i in axes)
+    kept, count = reduced(array.shape, axes, False), terms(array.shape, axes)
     rows = array.moveaxis(axes, range(len(axes))).reshape((count, *kept))
     first = initial if initial is not None or (count and ufunc is not np.hypot) else ufunc.identity
     if first is not None:
@@ -128,9 +128,9 @@ def at(ufunc: Any, a: Target, indices: Any, b: Operand = None) -> None:
         values = values.astype(a.dtype)
     if ufunc is np.subtract:
         values = -cast(values, result_type(a, values))
-    is_array = isinstance(indices, list | np.ndarray | RawTensor)
-    if is_array and as_tensor(indices, a).dtype.kind != "b":
-        places = as_indices(indices, a)
+    given = as_tensor(indices, a) if isinstance(indices, list | np.ndarray | RawTensor) else None
+    if given is not None and given.dtype.kind != "b":
+        places = as_indices(given, a)
     else:
         target = a.flatten().clone()
         places = arange(a.size, **place_of(a)).reshape(a.shape)[indices]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
@@ -102,7 +101,6 @@ class Scope:
     value_type: type[Traced] = Traced
     can_read = False  # any value, and not just constants
     is_branch = False
-    most_calls = sys.maxsize
 
     def __init__(self, op: str, parent: Scope | None = None, repeats: bool = False) -> None:
         self.op, self.parent, self.repeats = op, parent, repeats
@@ -191,9 +189,6 @@ class Scope:
 
     def _is_given(self, value: Traced) -> bool:
         return value.call is None or value.scope not in (self, None)
-
-    def settle(self, values: Iterable[Traced] | None = None) -> None:
-        """Make sure that the inputs still hold what they held when they were used."""
 
     def read(self, values: Sequence[Traced], what: str) -> list[Array]:
         """The arrays of some values, which `what` needs now."""

@@ -9,7 +9,7 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import tensor, unpack
 from rawt._core.placement import placement
 from rawt._core.spec import Spec
-from rawt._errors import BackendError, DTypeError, ShapeError
+from rawt._errors import DTypeError, ShapeError
 from rawt._typing import BackendLike, Device
 from rawt.shapes._index import as_position, plan_index
 
@@ -73,11 +73,6 @@ def to_numpy(x: RawTensor, /) -> Any:
     array, spec = unpack("to_numpy", x)
     values = spec.memory.to_host(array)
     return values if x.is_mutable else host.read_only(values)
-
-
-def require_on_host(op: str, x: RawTensor) -> None:
-    if x.device_type != "cpu":
-        raise BackendError(f"{op}: the tensor is on {x._spec.place}; copy it with to_numpy()")
 
 
 def tolist(x: RawTensor, /) -> Any:
