@@ -94,6 +94,23 @@ def test_what_numpy_refuses_is_refused_with_numpys_class_of_error(code, backend)
         np.testing.assert_array_equal(tensors[name].to_numpy(), array)
 
 
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("taps", [[np.nan, 1, 2], [1, 2, np.inf], [-np.inf, 1, 1, np.inf]])
+@pytest.mark.parametrize("slide", [np.convolve, np.correlate, lambda a, v, m: np.convolve(v, a, m)])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_an_inf_or_nan_reaches_only_the_sums_that_it_is_in(slide, taps, mode, backend):
+    arrays = np.float32([1, -2, 3, 4, 5, 6]), np.float32(taps)
+    tensors = [backend.tensor(x) for x in arrays]
+    is_on_host = tensors[0].device_type == "cpu" and backend.name != "dask"
+    for function, is_given in ((slide, is_on_host), (rawt.jit(slide), False)):
+        if mode == "valid" or is_given:
+            got = rawt.asarray(function(*tensors, mode)).to_numpy()
+            np.testing.assert_array_equal(got, slide(*arrays, mode))
+        else:
+            with pytest.raises((ValueError, rawt.BackendError), match="inf or NaN"):
+                function(*tensors, mode).tolist()
+
+
 def test_numpys_marker_for_a_missing_argument_counts_as_missing():
     t, missing = rawt.ones((2, 3)), np._NoValue
     assert np.sum(t, keepdims=missing).shape == np.max(t, None, None, missing).shape == ()

@@ -13,6 +13,7 @@ from rawt._interop.numpy.arguments import (
     Unsupported,
     as_tensor,
     cast,
+    guarded,
     only,
     read_only,
 )
@@ -126,6 +127,18 @@ def multi_dot(arrays: Tensors, *, out: Out = None) -> RawTensor:
     return contraction.einsum(f"{','.join(terms)}->{terms[0][:-1]}{terms[-1][1:]}", *arrays)
 
 
+def _finite(op: str, v: RawTensor) -> RawTensor:
+    """An inf or NaN times the padding would spoil results that it does not overlap."""
+    error = ValueError(
+        f"{op}: the shorter input has an inf or NaN; replace it with np.nan_to_num, or pass "
+        "mode='valid'"
+    )
+    try:
+        return guarded(v, ~v.isfinite(), error)
+    except ValueError:
+        raise Unsupported("an inf or NaN in the shorter input") from None
+
+
 def _slid(op: str, a: RawTensor, v: RawTensor, mode: Any, is_reversed: bool = False) -> RawTensor:
     """The sums of products with `v` at each place along `a`, which is no shorter."""
     require_choice(op, "mode", mode, ("valid", "same", "full"))
@@ -134,6 +147,8 @@ def _slid(op: str, a: RawTensor, v: RawTensor, mode: Any, is_reversed: bool = Fa
     spare = len(v) - 1
     halves = (len(v) // 2, spare // 2)
     widths = {"valid": (0, 0), "same": halves, "full": (spare, spare)}[mode]
+    if any(widths) and v.dtype.kind in "fc":
+        v = _finite(op, v)
     result = a[None].conv1d(v[None, None], padding=[widths])[0]
     return result.flip() if is_reversed else result
 
