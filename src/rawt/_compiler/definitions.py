@@ -10,6 +10,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
+from rawt._compiler import routines
 from rawt._compiler.ordering import ORDERINGS
 from rawt._compiler.solvers import SOLVERS
 from rawt._core.scheduling.tiling import WindowJob
@@ -73,6 +74,7 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "position": lambda _, *arguments: checked_positions.generic(*arguments),
     "argmax": partial(_position, "max"),
     "argmin": partial(_position, "min"),
+    "rawt.iterate": routines.defined,
     **SOLVERS,
     **ORDERINGS,
     "rawt.write_cells": _write_cells,

@@ -79,6 +79,8 @@ class Expr(NamedTuple):
     - "product", a multiplication that may be fused with the sum that takes it.
     - "load", of the element `at` in the buffer `data`, moved on by each operand but the first. The
       first is a flag. Where it is false nothing is read, and the value means nothing.
+    - "routine", the result of a loop, whose `data` has expressions of its own.
+    - "parameter", within those, the argument whose number is `data`.
     - "pick", its operand held within `range(size)` and then times `stride`; `data` is those two.
     """
 
@@ -123,6 +125,7 @@ _COSTS = {
     **dict.fromkeys("exp expm1 log log1p log2 tanh cosh hypot remainder".split(), 18),
     **dict.fromkeys("sin cos tan asin acos atan atan2 sinh asinh acosh atanh".split(), 28),
     **dict.fromkeys(("pow", "log10", "logaddexp", "floor_divide"), 60),
+    "routine": 100,
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from rawt._compiler import windows  # noqa: F401 (importing adds its rules)
+from rawt._compiler import routines, windows  # noqa: F401 (importing adds its rules)
 from rawt._compiler.block import Block
 from rawt._compiler.elements import Buffer
 from rawt._compiler.fields import Field, Stored, constant, dense, dense_strides, relaid
@@ -94,6 +94,9 @@ class Lowered:
         return call.operands[:1]
 
     _on_guard_indices = _on_guard
+
+    def _on_routine(self, call: Call) -> list[Field]:
+        return [routines.lowered(call, self._run)]
 
     def _carries(self, call: Call, count: int) -> tuple[list[Stored], list[Field], Block]:
         """With the other operands, and the block for the body."""

@@ -82,7 +82,7 @@ class Elementwise(Pointwise[Array, *tuple[Any, ...]]):
     def __init__(
         self, op: str, rule: Rule, definitions: dict[str, Definition] | None = None, form: str = ""
     ) -> None:
-        super().__init__(self._generic, f"{op} {form}".strip())
+        super().__init__(self._generic, name=f"{op} {form}".strip())
         self.op, self.rule = op, rule
         self._definitions = {
             kind: definition for kinds, definition in (definitions or {}).items() for kind in kinds

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from rawt._config import settings
 from rawt._core.backend import Backend
 from rawt._core.spec import Spec
+from rawt._errors import TraceError
+from rawt._typing import Array
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
+Slope = Callable[..., Array]
 
 KERNELS: dict[str, Kernel[Any, *tuple[Any, ...]]] = {}
 
@@ -62,6 +65,40 @@ class Pointwise(Kernel[R, *Args]):
     """Each element of the result depends on the elements at its place, and on no shape."""
 
     __slots__ = ()
+
+
+class Sloped(Pointwise[Array, *tuple[Any, ...]]):
+    """A function of arrays of real floats that states its partial derivatives.
+
+    `slopes[i](spec, y, *arrays)` is the one in array `i`, where `y` is the result; None if there is
+    none. Every way to differentiate uses those, so the definition need not have a gradient.
+    """
+
+    def __init__(
+        self, generic: Callable[..., Array], slopes: Sequence[Slope | None] = (), name: str = ""
+    ) -> None:
+        super().__init__(generic, name)
+        self.slopes = slopes
+
+    def __call__(self, spec: Spec, /, *arrays: Array) -> Array:
+        if spec.tracing.takes_gradients:
+            return spec.tracing.with_slopes(self, spec, arrays)
+        return self.values(spec, *arrays)
+
+    values = Kernel.__call__
+
+    def require_slope(self, place: int) -> Slope:
+        slope = self.slopes[place]
+        if slope is None:
+            raise TraceError(
+                f"{self.name}: there is no derivative in argument {place + 1}; detach() it, or "
+                "give the call a rule with rawt.custom_vjp"
+            )
+        return slope
+
+    def slope(self, place: int, spec: Spec, y: Array, *arrays: Array) -> Array:
+        with spec.quiet():
+            return self.require_slope(place)(spec, y, *arrays)
 
 
 class Overwriting(Kernel[R, *Args]):

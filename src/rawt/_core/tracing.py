@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rawt._core.spec import Spec
+from rawt._dtypes import int32
 from rawt._errors import TraceError
 from rawt._typing import Array, Shape
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 OfArrays = Callable[..., Sequence[Array]]
+Advance = Callable[[Array, Sequence[Array], Sequence[Array]], Sequence[Array]]
 
 
 class CustomRule(NamedTuple):
@@ -150,6 +152,25 @@ class Tracing:
         `checked` is no index, name the `op`: the program then raises.
         """
         return result
+
+    def repeated(
+        self,
+        spec: Spec,
+        advance: Advance,
+        most: int,
+        state: Sequence[Array],
+        others: Sequence[Array],
+    ) -> Sequence[Array]:
+        """`state = advance(k, state, others)` for `k` from 0, while `state[0]` holds a True."""
+        for k in range(most):
+            if not spec.xp.any(state[0]):
+                break
+            state = advance(spec.to(int32).constant(k), state, others)
+        return state
+
+    def with_slopes(self, kernel: Any, spec: Spec, arrays: Sequence[Array]) -> Array:
+        """Where the library takes gradients: the result of a `Sloped` kernel, with its own."""
+        raise NotImplementedError(f"{self.backend.name} takes no gradients")
 
     def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
         """`function(*arrays)`, which the library's own backward pass is to run again."""

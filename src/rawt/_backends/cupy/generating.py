@@ -37,7 +37,7 @@ def _filled(code: str, slots: tuple[int, ...]) -> str:
     return code.format(*(f"v{slot}" for slot in slots))
 
 
-def _steps(program: Program) -> str:
+def steps_of(program: Program) -> str:
     lines = []
     for operation, operands, (slot,) in program.nodes:
         kind, text = _c_type(program, slot), _filled(operation.option("code"), operands)
@@ -66,7 +66,7 @@ def generated(program: Program, ways: tuple[str, ...], statement: str) -> tuple[
     for slot, way in enumerate(ways):
         declared = written if "target" in way else read
         declared[slot] = f"{'raw ' * ('whole' in way)}{program.types[slot].spec.dtype} v{slot}"
-    body = _steps(program) + _filled(statement, program.outputs)
+    body = steps_of(program) + _filled(statement, program.outputs)
     kernel = cupy.ElementwiseKernel(
         ", ".join(read.values()),
         ", ".join(written.values()),
@@ -95,7 +95,9 @@ def generated_reduction(program: Program, fold: Fold) -> Any:
     """A kernel that reduces the program's one output."""
     (output,), inputs = program.outputs, range(program.inputs)
     kind, parameters = _c_type(program, output), (f"{_c_type(program, k)} v{k}" for k in inputs)
-    term = f"__device__ {kind} term({', '.join(parameters)}) {{{_steps(program)}return v{output};}}"
+    term = (
+        f"__device__ {kind} term({', '.join(parameters)}) {{{steps_of(program)}return v{output};}}"
+    )
     return cupy.ReductionKernel(
         ", ".join(f"{program.types[slot].spec.dtype} v{slot}" for slot in inputs),
         f"{fold.result} total",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rawt._backends.cupy import looping
 from rawt._backends.cupy.arrays import GPUArray, number, stand_in
 from rawt._backends.cupy.generating import CELL
 from rawt._backends.cupy.launching import prepared
@@ -17,6 +18,7 @@ from rawt.shapes._basic import broadcast
 
 class InOneKernel(Scheduler):
     generates_kernels = True
+    looped = staticmethod(looping.looped)
 
     def compiled(
         self, op: str, function: Callable[..., Array], operands: Sequence[Spec], result: Spec

@@ -13,6 +13,7 @@ from dask.graph_manipulation import bind
 
 from rawt._backends.dask import reductions, windows
 from rawt._backends.dask.tasks import OnChunks, map_batches, map_cells, meta
+from rawt._core.iterating import Arrays, Step, iterate
 from rawt._core.scheduling.reducing import ReductionJob
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.scheduling.tiling import WindowJob
@@ -27,6 +28,10 @@ def _prepared_call(prepare: Callable[[Spec], Any], spec: Spec, *chunks: Array) -
 
 def _on_last_axis(function: Callable[..., Array], spec: Spec, *chunks: Array) -> Array:
     return function(spec, chunks[0].ndim - 1, *chunks)
+
+
+def _iterated(step: Step, most: int, count: int, spec: Spec, flags: Array, *chunks: Array) -> Array:
+    return iterate(spec, step, most, flags, chunks[:count], chunks[count:])
 
 
 def _without_arrays(function: Any) -> tuple[Callable[..., Any], list[Array]]:
@@ -64,6 +69,13 @@ class ByChunk(Scheduler):
             return map_cells("elementwise", task, result.native, *arrays)
 
         return call
+
+    @staticmethod
+    def looped(
+        spec: Spec, step: Step, most: int, is_open: Array, carries: Arrays, others: Arrays
+    ) -> Array:
+        task = OnChunks(partial(_iterated, step, most, len(carries)), spec.dtype)
+        return map_cells("iterate", task, carries[0].dtype, is_open, *carries, *others)
 
     def map_lanes(
         self, function: Callable[..., Array], spec: Spec, axis: int, *arrays: Array

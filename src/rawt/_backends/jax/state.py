@@ -10,7 +10,8 @@ import numpy as np
 
 from rawt._backends.jax import checks, custom, repeating, tracing
 from rawt._config import settings
-from rawt._core.tracing import CustomRule, OfArrays, Tracing
+from rawt._core.spec import Spec
+from rawt._core.tracing import Advance, CustomRule, OfArrays, Tracing
 from rawt._program.tracing.scope import refusal
 from rawt._typing import Array, Shape
 from rawt.shapes._sizes import is_symbolic
@@ -50,6 +51,27 @@ class JaxTracing(Tracing):
                 "jax.export", f"a loop needs fixed sizes, not {shape}; export it for each shape"
             )
         return tuple(shape)
+
+    def repeated(
+        self,
+        spec: Spec,
+        advance: Advance,
+        most: int,
+        state: Sequence[Array],
+        others: Sequence[Array],
+    ) -> Sequence[Array]:
+        if all(map(tracing.can_read, (*state, *others))):
+            return super().repeated(spec, advance, most, state, others)
+        return jax.lax.while_loop(  # type: ignore[no-any-return]
+            lambda carry: (carry[0] < most) & carry[1][0].any(),
+            lambda carry: (carry[0] + 1, advance(carry[0], carry[1], others)),
+            (np.int32(0), list(state)),
+        )[1]
+
+    def with_slopes(self, kernel: Any, spec: Spec, arrays: Sequence[Array]) -> Array:
+        if all(map(tracing.is_concrete, arrays)):
+            return kernel.values(spec, *arrays)
+        return custom.with_slopes(kernel, spec, *arrays)
 
     def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
         if all(map(tracing.is_concrete, arrays)):

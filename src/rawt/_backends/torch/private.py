@@ -141,6 +141,15 @@ def count_repeating_maps() -> int | None:
         return None
 
 
+def count_derivatives() -> tuple[int, int]:
+    """The forward and the reverse modes of `torch.func` under way; a guess if that is hidden."""
+    try:
+        kinds = [x.key().name for x in torch._C._functorch.get_interpreter_stack() or ()]
+    except _CHANGES:
+        return (2, 1) if are_transforms_active() else (0, 0)
+    return kinds.count("Jvp"), kinds.count("Grad")
+
+
 @_in_place_of("torch:_C._current_graph_task_id")
 def backward_pass() -> int:
     """A number that tells the backward pass under way from one that it has started."""

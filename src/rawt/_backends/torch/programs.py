@@ -10,10 +10,10 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import torch
 
 from rawt._backends.torch import loop_ops, masking, opaque, private
 from rawt._backends.torch.checks import is_exporting
+from rawt._backends.torch.iterating import HAS_LOOP_OPS
 from rawt._backends.torch.memory import taken_back
 from rawt._backends.torch.reading import has_memory, is_traced, is_transformed
 from rawt._compiler.replaying import Compiling
@@ -26,8 +26,6 @@ from rawt._program.running.refs import Ref, Task
 from rawt._program.running.replay import Replay
 from rawt._program.running.writer import Compiled, Writer
 from rawt._typing import Array
-
-_HAS_LOOP_OPS = torch.__version__ >= "2.13"  # with gradients, as far back as was tried
 
 
 class _Eager(Compiling):
@@ -110,9 +108,9 @@ def _under_a_trace(program: Program, is_tracked: bool) -> Any:
     if not private.is_recording() or is_transformed():
         return _Transformed
     if is_exporting():
-        return (_Unnested if is_tracked else _Compiled) if _HAS_LOOP_OPS else _Transformed
+        return (_Unnested if is_tracked else _Compiled) if HAS_LOOP_OPS else _Transformed
     # Inductor drops the copies that PyTorch's `cond` needs, and then refuses it.
-    is_safe = _HAS_LOOP_OPS and not is_tracked and COND not in program.primitives
+    is_safe = HAS_LOOP_OPS and not is_tracked and COND not in program.primitives
     return _Compiled if is_safe else _Opaque
 
 

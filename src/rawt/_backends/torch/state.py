@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from rawt._backends.torch import checks, modes, private, repeating
+from rawt._backends.torch import checks, iterating, modes, private, repeating, slopes
 from rawt._backends.torch.custom import WithRule
 from rawt._backends.torch.reading import (
     can_read,
@@ -18,7 +18,7 @@ from rawt._backends.torch.reading import (
     is_transformed,
 )
 from rawt._core.spec import Spec
-from rawt._core.tracing import CustomRule, OfArrays, Tracing
+from rawt._core.tracing import Advance, CustomRule, OfArrays, Tracing
 from rawt._typing import Array, Shape
 
 
@@ -65,6 +65,23 @@ class TorchTracing(Tracing):
             result = old.clone()
         with torch.no_grad():
             return result.copy_(new)
+
+    def repeated(
+        self,
+        spec: Spec,
+        advance: Advance,
+        most: int,
+        state: Sequence[Array],
+        others: Sequence[Array],
+    ) -> Sequence[Array]:
+        return iterating.repeated(spec, advance, most, state, others)
+
+    def with_slopes(self, kernel: Any, spec: Spec, arrays: Sequence[Array]) -> Array:
+        # An exported program may later be given input that is tracked.
+        is_kept = is_compiling() and checks.is_exporting() and torch.is_grad_enabled()
+        if is_kept or any(map(self.may_need_gradient, arrays)):
+            return slopes.with_slopes(kernel, spec, arrays)
+        return kernel.values(spec, *arrays)
 
     def recomputed(self, function: OfArrays, *arrays: Array) -> Sequence[Array]:
         if is_transformed() or not all(map(has_values, arrays)):  # where PyTorch cannot do that

@@ -11,7 +11,8 @@ from rawt import _dtypes
 from rawt._compiler.elements import ZERO, Affine, Buffer, Expr, cost_of
 from rawt._compiler.llvm import access
 from rawt._compiler.llvm.code import Code, Value, Variable
-from rawt._compiler.llvm.operations import ON_PAIRS, OPERATIONS, cast, constant
+from rawt._compiler.llvm.expressions import value_of
+from rawt._compiler.llvm.operations import OPERATIONS, cast
 from rawt._compiler.nests import crosses_far_rows, interior
 from rawt._compiler.statements import Nest, Put
 from rawt._dtypes import bool_, float64, int32, int64, uint32, uint64
@@ -232,9 +233,7 @@ class NestWriter:
         values: list[Value] = []
         for expr in self.nest.exprs:
             operands = [values[number] for number in expr.operands]
-            if expr.op == "constant":
-                value = constant(self.code, expr.data, expr.dtype)
-            elif expr.op == "load":
+            if expr.op == "load":
                 value = self._load(expr, point, values, steps)
             elif expr in steps.flags:
                 value = self.code.number(steps.flags[expr], bool_)
@@ -243,12 +242,8 @@ class NestWriter:
             elif expr.op == "pick":
                 value = cast(operands[0], int64).viewed(uint64).at_most(expr.data[0] - 1)
                 value = value.viewed(int64) * expr.data[1]
-            elif expr.op == "astype":
-                value = cast(operands[0], expr.dtype)
-            elif expr.dtype.kind == "c" or expr.op in ("real", "imag"):
-                value = ON_PAIRS[expr.op](*operands)
             else:
-                value = OPERATIONS[operands[-1].dtype.kind][expr.op](*operands)
+                value = value_of(self.code, expr, operands, steps.mask)
             values.append(value)
         return values
 

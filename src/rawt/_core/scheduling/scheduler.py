@@ -34,6 +34,13 @@ class Scheduler:
         """An elementwise function of arrays, which `prepare` makes for any spec."""
         return prepare(spec)
 
+    @staticmethod
+    def looped(
+        spec: Spec, step: Any, most: int, is_open: Array, carries: Any, others: Any
+    ) -> Array | None:
+        """`iterate`, where work is put off and so cannot ask whether to go on. Elsewhere None."""
+        return None
+
     def map_lanes(
         self, function: Callable[..., Array], spec: Spec, axis: int, *arrays: Array
     ) -> Array:

@@ -12,7 +12,9 @@ from rawt._program.primitives import CHECKPOINT, COND, SCAN, WHILE
 from rawt._program.rewriting import Flags, chosen
 
 # Their slope is 0 wherever they have one.
-FLAT = frozenset("ceil detach floor floor_divide rawt.floor_divide rawt.round round trunc".split())
+FLAT = frozenset(
+    "ceil detach floor floor_divide rawt.floor_divide rawt.iterate rawt.round round trunc".split()
+)
 
 # A set of operands or inputs is an int, with a bit for each.
 

@@ -12,7 +12,7 @@ from rawt._errors import TraceError
 from rawt._program.derivatives.applying import applied
 from rawt._program.derivatives.cotangents import Contribution, Cotangent, working
 from rawt._program.derivatives.dependence import passages
-from rawt._program.derivatives.rules import REWRITES, RULES
+from rawt._program.derivatives.rules import REWRITES, rule_of
 from rawt._program.form import VIEWS, Primitive, Program
 from rawt._program.graph import now, program_of, reached
 from rawt._program.primitives import INDEX, NATIVE
@@ -40,7 +40,7 @@ def _no_derivative(step: Step, cotangents: list[Cotangent]) -> Sequence[Contribu
 
 def stand_in(step: Step, varied: Flags) -> Program | None:
     """What to differentiate in the place of a step that has no rule for this call."""
-    rule = RULES.get(step.name)
+    rule = rule_of(step)
     has_rule = rule is not None and (rule.applies is None or rule.applies(step, varied))
     if has_rule or step.primitive is NATIVE or step.primitive in HOLDERS:
         return None
@@ -53,9 +53,9 @@ def _forward(step: Step, varied: Flags, wanted: Flags) -> tuple[Values, Back]:
     if step.primitive in HOLDERS:
         return HOLDERS[step.primitive](step, varied, wanted)
     results = step.results()
-    if step.primitive is NATIVE:
+    if (rule := rule_of(step)) is None:
         return results, partial(_no_derivative, step)
-    return results, partial(applied, RULES[step.name], step, results)
+    return results, partial(applied, rule, step, results)
 
 
 def _through(back: Back, step: Step, cotangents: list[Cotangent]) -> Sequence[Contribution]:

@@ -6,7 +6,7 @@ take their general way, and their kernels look for shortcuts when the program ru
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
@@ -17,8 +17,8 @@ from rawt._core.memory import HostArray, Memory
 from rawt._core.primitives import ELEMENTWISE, Primitives
 from rawt._core.scheduling.scheduler import Scheduler
 from rawt._core.spec import Spec
-from rawt._core.tracing import Tracing
-from rawt._dtypes import DType, bool_
+from rawt._core.tracing import Advance, Tracing
+from rawt._dtypes import DType, bool_, int32
 from rawt._program import primitives
 from rawt._program.form import Primitive, Type
 from rawt._program.tracing import indexing, steps, tracer
@@ -143,6 +143,24 @@ class _Tracing(Tracing):
 
     def record(self, kernel: Any, spec: Spec, arguments: tuple[Any, ...]) -> Any:
         return steps.kernel_call(kernel, spec, arguments)
+
+    def repeated(
+        self,
+        spec: Spec,
+        advance: Advance,
+        most: int,
+        state: Sequence[Array],
+        others: Sequence[Array],
+    ) -> Sequence[Array]:
+        from rawt._program.rewriting import looped  # which needs this module
+
+        return looped(
+            lambda carries, _: spec.xp.any(carries[1]),
+            lambda carries, given: [carries[0] + 1, *advance(carries[0], carries[1:], given)],
+            [spec.to(int32).zeros(()), *state],
+            list(others),
+            most,
+        )[1:]
 
     def as_rounded(self, spec: Spec, x: Array) -> Array:
         return like(primitives.AS_ROUNDED, x)

@@ -7,6 +7,7 @@ from rawt._backends.numpy.kernels import (
     convolution,
     elementwise,
     indexing,
+    iterating,
     manipulation,
     norms,
     ordering,

@@ -9,6 +9,6 @@ from rawt._program.derivatives.rules import (  # noqa: F401
     products,
     reductions,
 )
-from rawt._program.derivatives.rules.table import REWRITES, RULES, Flow, Rule
+from rawt._program.derivatives.rules.table import REWRITES, RULES, Flow, Rule, rule_of
 
-__all__ = ["REWRITES", "RULES", "Flow", "Rule"]
+__all__ = ["REWRITES", "RULES", "Flow", "Rule", "rule_of"]

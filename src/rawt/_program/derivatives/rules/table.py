@@ -15,7 +15,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
-from rawt._program.rewriting import Flags, Step
+from rawt._core.kernel import KERNELS, Sloped
+from rawt._program.rewriting import Flags, Step, chosen, spec_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,6 +42,22 @@ class Rule(NamedTuple):
 RULES: dict[str, Rule] = {}
 # `(spec, *arguments)`: other primitives to differentiate in a primitive's place.
 REWRITES: dict[str, Callable[..., Any]] = {}
+
+
+def rule_of(step: Step) -> Rule | None:
+    """A kernel that states its slopes needs no entry."""
+    kernel = KERNELS.get(step.name.removeprefix("rawt.")) if step.primitive.define else None
+    if not isinstance(kernel, Sloped):
+        return RULES.get(step.name)
+
+    def backward(g: Any, y: Any, *arrays: Any) -> tuple[Any, ...]:
+        slopes = enumerate(kernel.slopes)
+        return tuple([x and g * kernel.slope(k, spec_of(y), y, *arrays) for k, x in slopes])
+
+    def applies(step: Step, varied: Flags) -> bool:
+        return all(map(kernel.require_slope, chosen(range(len(varied)), varied)))
+
+    return Rule(backward, Flow.EACH, applies)
 
 
 def rule(
