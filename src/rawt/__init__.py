@@ -78,6 +78,7 @@ from rawt.ops.manipulation.reshaping import (
     broadcast_arrays, broadcast_shapes, broadcast_to, expand_dims, flatten, matrix_transpose,
     moveaxis, permute_dims, reshape, split, squeeze, swapaxes, unstack,
 )
+from rawt.ops.manipulation.sliding import sliding_window_view
 from rawt.ops.networks.attending import attention
 from rawt.ops.networks.avg_pooling import (
     avg_pool1d, avg_pool2d, avg_pool3d, avg_pool_reverse1d, avg_pool_reverse2d, avg_pool_reverse3d,
@@ -145,12 +146,13 @@ __all__ = [
     "permute_dims", "pi", "portable", "positive", "pow", "prod", "quantile", "random", "real",
     "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat", "reshape", "result_type",
     "rms_norm", "roll", "round", "rsqrt", "scan", "scatter", "scatter_into", "searchsorted",
-    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softmax",
-    "softplus", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum",
-    "sum_to", "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile",
-    "top_k", "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate",
-    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
-    "var", "vecdot", "vjp", "vmap", "where", "while_loop", "wrap", "zeros", "zeros_like",
+    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
+    "sliding_window_view", "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze",
+    "stack", "std", "subtract", "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan",
+    "tanh", "tensordot", "testing", "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16",
+    "uint32", "uint64", "uint8", "undilate", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "unstack", "value_and_grad", "var", "vecdot", "vjp", "vmap", "where",
+    "while_loop", "wrap", "zeros", "zeros_like",
 ]
 
 

@@ -38,7 +38,7 @@ from rawt.ops.elementwise import (
 )
 from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
 from rawt.ops.linalg import factorisations, products, solvers
-from rawt.ops.manipulation import joining, padding, reshaping
+from rawt.ops.manipulation import joining, padding, reshaping, sliding
 from rawt.ops.networks import (
     attending,
     avg_pooling,
@@ -347,6 +347,7 @@ class RawTensor:
     tolist = moving.tolist
 
     pad = padding.pad
+    sliding_window_view = sliding.sliding_window_view
 
     avg_pool1d = avg_pooling.avg_pool1d
     avg_pool2d = avg_pooling.avg_pool2d

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from rawt._core.base import RawTensor
-from rawt._core.operands import tensor
-from rawt._errors import ShapeError
 from rawt._interop.numpy.arguments import along_axis, is_number, on_host, only, place_of, read_only
 from rawt._interop.numpy.functions import provides
-from rawt.ops._shared.viewing import is_row_major, windows
+from rawt.ops._shared.viewing import is_row_major
 from rawt.ops.creation.filling import zeros
-from rawt.ops.manipulation import joining, reshaping
-from rawt.shapes._arguments import as_axes, as_axis, as_ints, as_shape, as_sizes, require_rank
+from rawt.ops.manipulation import joining, reshaping, sliding
+from rawt.shapes._arguments import as_axes, as_axis, as_ints, as_shape, as_sizes
 
 
 @provides("matrix_transpose", "linalg.matrix_transpose")
@@ -189,13 +187,5 @@ def sliding_window_view(
     subok: bool = False,
     writeable: bool = False,
 ) -> RawTensor:
-    op = "sliding_window_view"
     only("writeable", writeable, False)
-    sizes, t = as_shape(op, window_shape), tensor(op, x)
-    axes = range(x.ndim) if axis is None else as_ints(op, "axis", axis)
-    require_rank(op, sizes, len(axes), len(axes))
-    for size, place in zip(sizes, [as_axis(op, one, x.shape) for one in axes]):
-        if size > t.shape[place]:
-            raise ShapeError(f"{op}: windows of {sizes} do not fit shape {x.shape}; shorten them")
-        t = windows(t, size, place)
-    return t
+    return sliding.sliding_window_view(x, window_shape, axis)
