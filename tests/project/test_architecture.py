@@ -135,11 +135,12 @@ def test_imports_run_one_way(path):
 
 def test_families_share_only_public_ops():
     """A helper that two of them need belongs in `ops/_shared` or `_core`."""
+    shared = "_shared", "special"
     crossings = [
         name
         for path in (SOURCE / "ops").glob("*/*.py")
         for name in imports_of(path)
-        if name.startswith("rawt.ops.") and name.split(".")[2] not in ("_shared", path.parent.name)
+        if name.startswith("rawt.ops.") and name.split(".")[2] not in (*shared, path.parent.name)
     ]
     assert crossings
     assert [name for name in crossings if name.split(".")[-1] not in rawt.__all__] == []

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,11 @@ from rawt._program.form import Type
 from rawt._program.rewriting import recorded
 from rawt._program.tracing.backend import traced
 from rawt._program.tracing.recording import Recording
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 
 LEAST_ELEMENTS = 2**16  # below it a call is too short to be worth compiling for
 _LEAST_PIECE = 2**14
+_PIECES = [2**7, 2**10, 2**13, 2**17, 2**20]
 
 
 @lru_cache(maxsize=256)
@@ -101,3 +103,28 @@ def pointwise(function: Callable[..., Array], spec: Spec, *operands: Any) -> Arr
     numbers = list(map(spec.constant, operands[len(arrays) :]))
     flat = by_rows(function, spec, [x.reshape(-1) for x in turned], numbers)
     return None if flat is None else flat.reshape(turned[0].shape).transpose(np.argsort(order))
+
+
+def broadcasting(
+    function: Callable[..., Array], spec: Spec, shape: Shape, arrays: Sequence[Array]
+) -> Array | None:
+    """`pointwise` for a function that is slow to compile, so that a call has pieces of one size."""
+    count = prod(shape)
+    size = max([n for n in _PIECES if 4 * n <= count], default=_PIECES[0])
+    length = max(count, size)
+
+    def flat(x: Array) -> Array:
+        if x.size == 1 and count > 1:
+            return x.reshape(())
+        x = np.ravel(x if x.shape == shape else np.broadcast_to(x, shape))
+        return x if count == length else x.take(np.arange(size), mode="clip")
+
+    if not HAS_LLVM:
+        return None
+    result, flats = np.empty(length, spec.native), list(map(flat, arrays))
+    for start in range(0, length, size):
+        part = slice(min(start, length - size), start + size)  # the last may overlap
+        given = [x[part] if x.ndim else x for x in flats]
+        if called(function, spec, given, results=[result[part]]) is None:
+            return None
+    return (result if count == length else result[:count].copy()).reshape(shape)

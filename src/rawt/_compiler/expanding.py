@@ -22,8 +22,9 @@ from rawt._program.arguments import fixed_value
 from rawt._program.form import Node, Operation, Primitive, Program, Storage, Type
 from rawt._program.primitives import GUARD, STANDARD
 from rawt._program.rewriting import Step
-from rawt._program.running.inlining import Types, rewritten
+from rawt._program.running.inlining import Types, rewritten, within
 from rawt._program.tracing.recording import Recording
+from rawt.ops.special.kernels import SPECIAL
 
 HAS_LLVM = find_spec("llvmlite") is not None
 _MOST_NODES = 2000  # basic ones, of one node. More would take too long to compile
@@ -34,7 +35,8 @@ _MOST_GROWTH = 4  # of a definition's temporaries, over the node's own arrays
 _SMALL_TEMPORARY, _SMALL_TARGET = 2**20, 2**10  # elements, of which any growth does no harm
 _STORING = {"write", "write_picked", "rawt.scatter_lanes", "matmul", *COMBINES}
 _NEST_WEIGHT = 8  # basic nodes that take as long to compile as the loops of one of those
-_POLYNOMIALS = "erf erfc erfinv gelu gelu_tanh gelu_backward tanh_gelu_backward".split()
+_POLYNOMIALS = "erf gelu gelu_tanh gelu_backward tanh_gelu_backward iterate".split()
+_POLYNOMIALS += [op.name for op in SPECIAL]
 _PRODUCT = Primitive("product", STANDARD["multiply"].bind, is_elementwise=True)
 
 
@@ -107,7 +109,7 @@ def _contracted(program: Program) -> Program:
     nodes = [
         node._replace(operation=node.operation._replace(primitive=_PRODUCT))
         if node.operation.primitive is STANDARD["multiply"] and node.results[0] not in rounded
-        else node
+        else node._replace(operation=within(node.operation, _contracted))
         for node in program.nodes
     ]
     return Program(program.types, program.inputs, tuple(nodes), program.outputs)

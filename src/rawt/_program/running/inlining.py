@@ -14,7 +14,7 @@ Types = tuple[Type, ...]
 Replacing = Callable[[Operation, Types, Types], Program | None]  # given its operands and results
 
 
-def _within(operation: Operation, change: Callable[[Program], Program]) -> Operation:
+def within(operation: Operation, change: Callable[[Program], Program]) -> Operation:
     if not operation.programs:
         return operation
     options = {name: fixed_value(part) for name, part in operation.keywords}
@@ -35,7 +35,7 @@ def rewritten(program: Program, replacing: Replacing) -> Program:
             if (inner := replacing(operation, kinds, types)) is not None:
                 made = outputs_of(inner, given)
             else:
-                call = Call(_within(operation, lambda x: rewritten(x, replacing)), given, types)
+                call = Call(within(operation, lambda x: rewritten(x, replacing)), given, types)
                 made = [Value(kind, call, index) for index, kind in enumerate(types)]
                 if operation.line:
                     effects.append(call)

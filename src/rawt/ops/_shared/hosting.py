@@ -36,13 +36,18 @@ def sent(op: str, spec: Spec, values: Array) -> Array:
     return spec.memory.from_host(there.memory.adopted(there.cast(values)), spec)
 
 
-def in_double(function: Callable[..., Array], spec: Spec, x: Array) -> Array:
-    """`function(a spec, x)` of real floats, in float64 wherever that can be had."""
-    if has_double(spec) or not spec.tracing.can_read(x) or spec.tracing.may_need_gradient(x):
-        return spec.cast(function(spec.widest, spec.widest.cast(x)))
+def in_double(function: Callable[..., Array], spec: Spec, *arrays: Array) -> Array:
+    """`function(a spec, *arrays)` of real floats, in float64 wherever that can be had."""
+    tracing = spec.tracing
+    if has_double(spec) or any(
+        tracing.may_need_gradient(x) or not tracing.can_read(x) for x in arrays
+    ):
+        return spec.cast(function(spec.widest, *map(spec.widest.cast, arrays)))
     wide = double_on_host()
     with wide.quiet():
-        return sent("cast", spec, function(wide, wide.cast(spec.memory.to_host(x))))
+        return sent(
+            "cast", spec, function(wide, *[wide.cast(spec.memory.to_host(x)) for x in arrays])
+        )
 
 
 def with_double(op: str, function: Callable[..., R], *arguments: Any) -> R:

@@ -8,7 +8,7 @@ from rawt._core.kernel import Pointwise
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.elementwise.activations import GELU_CUBIC, GELU_LINEAR, GELU_REACH, SIGMOID
-from rawt.ops.elementwise.special import ERFC
+from rawt.ops.special.gaussian import erfc
 
 NORMAL_PEAK = 1 / sqrt(2 * pi)
 
@@ -25,7 +25,7 @@ def _gated_slope(spec: Spec, gate: Array, rise: Array) -> Array:
 @Pointwise
 def gelu_backward(spec: Spec, g: Array, x: Array) -> Array:
     x = _within(spec, x, GELU_REACH)
-    return g * (ERFC(spec, x * -sqrt(0.5)) * 0.5 + x * NORMAL_PEAK * spec.xp.exp(x * x * -0.5))
+    return g * (erfc(spec, x * -sqrt(0.5)) * 0.5 + x * NORMAL_PEAK * spec.xp.exp(x * x * -0.5))
 
 
 @Pointwise

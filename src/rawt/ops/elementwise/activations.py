@@ -9,7 +9,7 @@ from rawt._core.base import RawTensor, TensorLike
 from rawt._core.elementwise import REAL_FLOATING, REAL_NUMERIC, Elementwise, WithParameters
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.elementwise import _gaussian
+from rawt.ops.special import gaussian
 from rawt.shapes._arguments import as_flag
 
 # The tanh form of GELU is `x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x**2))`.
@@ -51,8 +51,8 @@ def _silu(spec: Spec, x: Array) -> Array:
 def _gelu(spec: Spec, x: Array) -> Array:
     xp, is_positive, zero = spec.xp, x > 0, spec.constant(0)
     size = xp.where(is_positive, x, -x)
-    size = xp.where(size > _gaussian.REACH * sqrt(2), zero, size)
-    tail = size * xp.exp(_gaussian.log_erfc(spec, size * sqrt(0.5))) * 0.5
+    size = xp.where(size > gaussian.REACH * sqrt(2), zero, size)
+    tail = size * xp.exp(gaussian.log_erfc(spec, size * sqrt(0.5))) * 0.5
     return xp.where(is_positive, x, zero) - tail
 
 

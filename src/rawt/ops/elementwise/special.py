@@ -2,19 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from rawt._core.base import RawTensor, TensorLike
-from rawt._core.elementwise import REAL_FLOATING, Elementwise
-from rawt.ops._shared.hosting import in_double
-from rawt.ops.elementwise import _gamma, _gaussian
-
-ERF = Elementwise("erf", REAL_FLOATING, {"f": _gaussian.erf})
-ERFC = Elementwise("erfc", REAL_FLOATING, {"f": _gaussian.erfc})
-ERFINV = Elementwise("erfinv", REAL_FLOATING, {"f": _gaussian.erfinv})
-# Beside their negative zeros, the terms of these two cancel.
-LGAMMA = Elementwise("lgamma", REAL_FLOATING, {"f": partial(in_double, _gamma.lgamma)})
-DIGAMMA = Elementwise("digamma", REAL_FLOATING, {"f": partial(in_double, _gamma.digamma)})
+from rawt.ops.special.kernels import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 
 
 def erf(x: TensorLike, /) -> RawTensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,8 @@ from rawt._backends.numpy.lending import on_numpy
 from rawt._core.elementwise import Elementwise
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
-from rawt.ops._shared.hosting import has_double
-from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
 from rawt.ops.linalg.solvers import substituted
+from rawt.ops.special.kernels import ERF, SPECIAL, Special
 from rawt.ops.statistics._means import careful_means, doubtful_lanes, has_equal_ends, lane_means
 from rawt.ops.statistics._ranks import ranked_cells
 from rawt.ops.statistics.histograms import binned
@@ -29,19 +29,29 @@ for _step in (binned, ranked_cells):
     _step.register(JaxBackend)(on_numpy(_step))
 
 
-def _compiled(op: Elementwise, needs_double: bool) -> Callable[[Spec, Array], Array]:
+def _with_double() -> Any:
+    """From JAX 0.8 a part of a trace can have 64-bit mode, if no derivative is taken through it."""
+    has_it = hasattr(jax, "enable_x64") and jax.default_backend() in ("cpu", "gpu")
+    return jax.enable_x64() if has_it else nullcontext()
+
+
+def _compiled(op: Elementwise) -> Callable[..., Array]:
+    """NumPy's kernel has float64, and is not compiled anew for each shape."""
     compiled, borrowed = jax.jit(op.generic, static_argnums=0), on_numpy(op)
 
-    def native(spec: Spec, x: Array) -> Array:
-        values = borrowed(spec, x) if needs_double and not has_double(spec) else None
-        return compiled(spec, x) if values is None else values
+    def native(spec: Spec, *arrays: Array) -> Array:
+        values = borrowed(spec, *arrays)
+        if values is None:
+            with _with_double() if isinstance(op, Special) else nullcontext():
+                values = compiled(spec, *arrays)
+        return values
 
     return native
 
 
-for _op in (ERFC, ERFINV, LGAMMA, DIGAMMA):
-    _op.register(JaxBackend)(_compiled(_op, needs_double=_op in (LGAMMA, DIGAMMA)))
-_double_erf = _compiled(ERF, needs_double=False)
+for _op in SPECIAL:
+    _op.register(JaxBackend)(_compiled(_op))
+_double_erf = _compiled(ERF)
 
 
 @ERF.register(JaxBackend)

@@ -17,6 +17,7 @@ from rawt._backends.numpy.kernels import (
     reductions,
     resizing,
     solvers,
+    special,
     statistics,
     warping,
 )

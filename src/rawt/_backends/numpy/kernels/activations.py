@@ -1,4 +1,4 @@
-"""NumPy's kernels for activations and special functions.
+"""NumPy's kernels for activations, and for `erf`.
 
 A large array goes to machine code if it can. Otherwise they make many passes over a block in cache.
 """
@@ -6,7 +6,7 @@ A large array goes to machine code if it can. Otherwise they make many passes ov
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from math import inf, log, sqrt
 from typing import Any
 
@@ -20,9 +20,10 @@ from rawt._core.kernel import Pointwise
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
 from rawt._typing import Array
-from rawt.ops.elementwise import _gaussian, activations
+from rawt.ops.elementwise import activations
 from rawt.ops.elementwise._backward import NORMAL_PEAK, gelu_backward
-from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
+from rawt.ops.special import gaussian
+from rawt.ops.special.kernels import ERF
 from rawt.shapes._basic import blocks_in_order
 
 _BLOCK_BYTES = 2**18
@@ -73,19 +74,10 @@ def _in_blocks(
     return register
 
 
-def _by_definition(op: Elementwise, spec: Spec, x: Array, out: Array) -> bool:
-    out[...] = op.generic(spec, x)
-    return True
-
-
-for _op in (ERFC, ERFINV, LGAMMA, DIGAMMA):
-    _in_blocks(_op)(partial(_by_definition, _op))
-
-
 @cache
 def _coefficients(dtype: DType, unit: float) -> list[Array]:
     """Those of `log_erfc(unit * a)`, highest first."""
-    lowest_first = enumerate(_gaussian.COEFFICIENTS[dtype], 1)
+    lowest_first = enumerate(gaussian.COEFFICIENTS[dtype], 1)
     return [np.array(c * unit**power, dtype.dtype) for power, c in lowest_first][::-1]
 
 
@@ -101,7 +93,7 @@ def _log_erfc(spec: Spec, size: Array, unit: float, out: Array) -> Array:
 @_in_blocks(ERF)
 def _erf(spec: Spec, x: Array, out: Array) -> bool:
     size = np.abs(x)
-    np.expm1(_log_erfc(spec, size.clip(0, _gaussian.REACH, size), 1.0, out), out)
+    np.expm1(_log_erfc(spec, size.clip(0, gaussian.REACH, size), 1.0, out), out)
     bits, signs = (array.view(f"u{x.itemsize}") for array in (out, np.negative(x, size)))
     signs &= 1 << 8 * x.itemsize - 1
     bits ^= signs  # `out` is -erf(|x|); this takes a fifth of the time of `copysign`
@@ -146,7 +138,7 @@ def _gelu(spec: Spec, x: Array, out: Array) -> bool:
         _normal_share(spec, x, out)
         out *= x
         return bool(x.min() > -inf)
-    size, reach = np.abs(x), _gaussian.REACH * sqrt(2)
+    size, reach = np.abs(x), gaussian.REACH * sqrt(2)
     if not size.max() <= reach:
         np.copyto(size, 0, where=size > reach)
     _log_erfc(spec, size, sqrt(0.5), out)

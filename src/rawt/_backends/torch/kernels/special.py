@@ -1,43 +1,80 @@
-"""PyTorch's kernels for special functions."""
+"""PyTorch's kernels for special functions. On the CPU, NumPy's are mostly faster than its own."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from math import sqrt
 
 import torch
 
 from rawt import _dtypes
+from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
-from rawt._core.shortcuts import known_between
+from rawt._compiler.expanding import HAS_LLVM
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.elementwise.special import DIGAMMA, ERF, ERFC, ERFINV, LGAMMA
+from rawt.ops.special import kernels
+
+_LEAST_LENT = 2**12  # elements
 
 
-@ERF.register(TorchBackend)
+@kernels.ERF.register(TorchBackend)
 def _erf(spec: Spec, x: Array) -> Array:
     return torch.erf(x)
 
 
-@ERFC.register(TorchBackend)
-def _erfc(spec: Spec, x: Array) -> Array:
-    return torch.erfc(x)
+def _in_double(function: Callable[..., Array], spec: Spec, *arrays: Array) -> Array | None:
+    """Its float32 has too few right digits."""
+    if spec.widest.dtype is not _dtypes.float64:
+        return None
+    return spec.cast(function(*map(spec.widest.cast, arrays)))
 
 
-@ERFINV.register(TorchBackend)
-def _erfinv(spec: Spec, x: Array) -> Array:
-    return torch.erfinv(x)
+def _lgamma(x: Array) -> Array:
+    return torch.where(x == -torch.inf, x, torch.lgamma(x))
 
 
-@LGAMMA.register(TorchBackend)
-def _lgamma(spec: Spec, x: Array) -> Array:
-    """Beside the negative zeros its float32 has no right digits."""
-    if known_between(spec, x, 0, 1e30):
-        return torch.lgamma(x)
-    return torch.where(x == -torch.inf, x, spec.cast(torch.lgamma(spec.widest.cast(x))))
-
-
-@DIGAMMA.register(TorchBackend)
 def _digamma(spec: Spec, x: Array) -> Array | None:
     """Beside any zero it has few right digits, but those of float64 are enough for float32."""
-    if spec.dtype is _dtypes.float64 or spec.widest is spec:
-        return None
-    return spec.cast(torch.digamma(spec.widest.cast(x)))
+    return None if spec.dtype is _dtypes.float64 else _in_double(torch.digamma, spec, x)
+
+
+_OWN: dict[kernels.Special, Callable[..., Array | None]] = {
+    kernels.DIGAMMA: _digamma,
+    kernels.ENTR: lambda spec, x: torch.special.entr(x),
+    kernels.ERFC: lambda spec, x: torch.erfc(x),
+    kernels.ERFCX: partial(_in_double, torch.special.erfcx),
+    kernels.ERFINV: lambda spec, x: torch.erfinv(x),
+    kernels.EXPIT: lambda spec, x: torch.sigmoid(x),
+    kernels.I0E: partial(_in_double, torch.special.i0e),
+    kernels.I1E: partial(_in_double, torch.special.i1e),
+    kernels.LGAMMA: partial(_in_double, _lgamma),
+    kernels.LOG_EXPIT: lambda spec, x: torch.nn.functional.logsigmoid(x),
+    kernels.LOG_NDTR: partial(_in_double, torch.special.log_ndtr),
+    kernels.NDTR: partial(_in_double, lambda x: torch.erfc(x * -sqrt(0.5)) * 0.5),
+    kernels.NDTRI: partial(_in_double, torch.special.ndtri),
+    kernels.XLOG1PY: lambda spec, x, y: torch.special.xlog1py(x, y),
+    kernels.XLOGY: lambda spec, x, y: torch.xlogy(x, y),
+}
+_NEVER_LENT = (kernels.ERFC, kernels.ERFINV, kernels.EXPIT)  # PyTorch has vector code for these
+
+
+def _fastest(op: kernels.Special) -> Callable[..., Array | None]:
+    lent, own = on_numpy(op), _OWN.get(op)
+
+    if own and op in _NEVER_LENT:
+        return own
+
+    def native(spec: Spec, *arrays: Array) -> Array | None:
+        is_lent = own is None or (
+            HAS_LLVM and any(spec.tracing.can_read(x) and x.numel() >= _LEAST_LENT for x in arrays)
+        )
+        result = lent(spec, *arrays) if is_lent else None
+        return own(spec, *arrays) if own and result is None else result
+
+    return native
+
+
+for _op in kernels.SPECIAL:
+    _op.register(TorchBackend)(_fastest(_op))

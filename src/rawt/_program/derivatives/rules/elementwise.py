@@ -17,7 +17,6 @@ from rawt._typing import Array
 from rawt.ops.elementwise import _backward
 from rawt.ops.elementwise.activations import SIGMOID
 from rawt.ops.elementwise.arithmetic import FLOOR_DIVIDE, POW
-from rawt.ops.elementwise.special import DIGAMMA
 
 
 def conjugated(x: Array) -> Array:
@@ -139,9 +138,6 @@ rules(
         "rawt.gelu": lambda g, y, x: _backward.gelu_backward(spec_of(x), g, x),
         "rawt.gelu_tanh": lambda g, y, x: _backward.tanh_gelu_backward(spec_of(x), g, x),
         "rawt.erf": lambda g, y, x: g * (2 / sqrt(pi)) * xp.exp(-x * x),
-        "rawt.erfc": lambda g, y, x: g * (-2 / sqrt(pi)) * xp.exp(-x * x),
-        "rawt.erfinv": lambda g, y, x: g * (sqrt(pi) / 2) * xp.exp(y * y),
-        "rawt.lgamma": lambda g, y, x: g * DIGAMMA(spec_of(x), x),
     },
 )
 rules(

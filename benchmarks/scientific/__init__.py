@@ -1,0 +1,1 @@
+"""The scientific ops, each against SciPy, NumPy or PyTorch."""

@@ -1,0 +1,1 @@
+"""The special functions. Other families may use their kernels."""
