@@ -239,6 +239,8 @@ def candidates(op, library):
     """Functions that may do what the op does, best first. Some will not take its arguments."""
     if op in (listed := NUMPY if library == "numpy" else TORCH):
         yield listed[op]
+    if op.startswith("special."):
+        op = op.removeprefix("special.") if library == "numpy" else op
     for namespace in NAMESPACES[library]:
         try:
             yield attrgetter(op)(namespace)

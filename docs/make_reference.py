@@ -11,7 +11,7 @@ from rawt._interop.numpy.ufunc_methods import SCATTERS
 from rawt._interop.numpy.ufunc_table import COMPOSED, UFUNCS
 
 PATH = Path(__file__).with_name("reference.md")
-MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
+MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.special, rawt.shapes, rawt.testing)
 HEADINGS = {
     "filling": "Creation",
     "ranges": "Creation",

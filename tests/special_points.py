@@ -66,7 +66,7 @@ def ndtri(p):
 
 
 def betaln(a, b):
-    with mp.extraprec(1100):
+    with mp.extraprec(int(abs(mp.log(abs(a / b), 2)))):
         return (mp.loggamma(a) + mp.loggamma(b) - mp.loggamma(a + b)).real
 
 
@@ -101,7 +101,7 @@ def betainc(a, b, x):
             mp.sqrt(a * b / (a + b) ** 3),
         )
         return tail if is_low else 1 - tail
-    with mp.extraprec(1100):
+    with mp.extraprec(1100 if x > 0.5 else 0):
         is_turned = x > 0.5
         a, b, x = (b, a, 1 - x) if is_turned else (a, b, x)
         series = mp.hyp2f1(a + b, 1, a + 1, x, maxterms=10**5)

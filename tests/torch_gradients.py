@@ -133,6 +133,7 @@ SELECTING = """relu maximum minimum fmax fmin clip where nan_to_num max min nanm
 SPECTRAL = [f"linalg.{name}" for name in "svd svdvals qr eig eigvals eigh eigvalsh".split()]
 # PyTorch's functions of these names mean something else, or have no such gradient.
 UNLIKE = ("asarray", "batch_norm", "bincount", "max_unpool1d", "max_unpool2d", "max_unpool3d")
+UNLIKE += ("special.gammainc", "special.gammaincc")
 
 
 def data_of(case):

@@ -12,11 +12,23 @@ from ..harness import Race
 
 NORMAL, UNIT, POSITIVE = (-4, 4), (0, 1), (0, 30)
 RANGES = {
-    **dict.fromkeys("erf erfc erfcx ndtr log_ndtr expit log_expit".split(), [NORMAL]),
-    **dict.fromkeys("erfinv ndtri logit entr".split(), [UNIT]),
-    **dict.fromkeys("xlogy xlog1py rel_entr".split(), [UNIT, UNIT]),
-    **dict.fromkeys("gamma gammaln digamma i0 i0e i1 i1e".split(), [POSITIVE]),
-    **dict.fromkeys("betaln gammainc gammaincc".split(), [POSITIVE, POSITIVE]),
+    **dict.fromkeys("erf erfc erfcx ndtr log_ndtr expit log_expit".split(), (NORMAL,)),
+    **dict.fromkeys("erfinv ndtri logit entr".split(), (UNIT,)),
+    **dict.fromkeys(
+        "xlogy xlog1py rel_entr".split(),
+        (
+            UNIT,
+            UNIT,
+        ),
+    ),
+    **dict.fromkeys("gamma gammaln digamma i0 i0e i1 i1e".split(), (POSITIVE,)),
+    **dict.fromkeys(
+        "betaln gammainc gammaincc".split(),
+        (
+            POSITIVE,
+            POSITIVE,
+        ),
+    ),
     "betainc": [POSITIVE, POSITIVE, UNIT],
 }
 CALLS = [

@@ -105,7 +105,7 @@ REAL_BINARY = {
 TRUTHS = UNARY | ARITHMETIC | REAL_UNARY | REAL_BINARY | {"pow": power}
 CORRECTLY_ROUNDED = (*ARITHMETIC, "sqrt", "square", "reciprocal")
 NO_VALUE_AT_0 = ("reciprocal", "rsqrt", "digamma")
-BOUNDS = dict.fromkeys(CORRECTLY_ROUNDED, 0.5) | {"erfc": 64, "erfinv": 64}
+BOUNDS = dict.fromkeys(CORRECTLY_ROUNDED, 0.5)
 FLUSHERS = ("jax", "cupy")
 REAL_NAMES, COMPLEX_NAMES = list(TRUTHS), [*UNARY, *ARITHMETIC, "pow"]
 # Their parts or quotients span the whole range, and mpmath's own formulas cancel.

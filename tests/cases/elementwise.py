@@ -8,7 +8,7 @@ from .table import Case, Data, fixed, traits
 
 X, ROW = Data(2, 3), Data(3)
 POSITIVE, UNIT = Data(2, 3, low=1.1), Data(2, 3, low=-0.9, high=0.9)
-WIDE_RANGE = Data(2, 3, high=14)
+WIDE_RANGE, SHARE = Data(2, 3, high=14), Data(2, 3, low=0.05, high=1)
 REAL = {"kinds": "biuf"}
 
 
@@ -22,6 +22,17 @@ def digamma(x):
 
 def each(names, *args, **details):
     return [Case(name, *args, **details) for name in names.split()]
+
+
+def special(names, *args, kinds="biuf"):
+    return [
+        Case(f"special.{name}", *args, oracle=in_scipy(name), gives="float", kinds=kinds)
+        for name in names.split()
+    ]
+
+
+def in_scipy(name):
+    return lambda *args: np.asarray(getattr(scipy.special, name)(*args))
 
 
 def rounding(name):
@@ -53,6 +64,12 @@ CASES = traits(
     Case("erfinv", UNIT, oracle=scipy.special.erfinv, gives="float", **REAL),
     Case("lgamma", WIDE_RANGE, oracle=scipy.special.gammaln, gives="float", **REAL),
     Case("digamma", WIDE_RANGE, oracle=digamma, gives="float", **REAL),
+    *special("erfcx ndtr log_ndtr expit log_expit i0 i0e i1 i1e", X),
+    *special("ndtri logit", SHARE),
+    *special("entr gamma", POSITIVE),
+    *special("xlogy xlog1py rel_entr betaln gammainc gammaincc", POSITIVE, Data(3, low=1)),
+    *traits("partial", *special("polygamma", 2, POSITIVE, kinds="iuf")),
+    *special("betainc", 2.5, 1.5, SHARE),
     Case("nan_to_num", X, posinf=9, neginf=-9),
     Case("isclose", X, ROW, 0.5, 1, gives="bool"),
     Case("rsqrt", POSITIVE, oracle=in_torch(torch.rsqrt), gives="float", **REAL),

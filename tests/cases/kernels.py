@@ -8,6 +8,7 @@ import torch
 
 import rawt
 from rawt._config import settings
+from rawt.ops.special.kernels import SPECIAL
 
 
 def kernel_calls(n):
@@ -20,7 +21,7 @@ def kernel_calls(n):
     at = rawt.asarray(rng.integers(n, size=(n, n)), like=rawt.arange(0))
     few, mask, target, small = at[0, :32], x > 1, x.clone(), x[:4, :4].clone()
     ordered, unsigned, flipped = x.flatten().sort(), few.astype("uint8"), x.T
-    waves, counts = x * (1 + 2j), at.flatten() % 3
+    waves, counts, shares = x * (1 + 2j), at.flatten() % 3, x - 0.5
     narrow = x.astype("float16") if x.backend == "torch" else mask
 
     def written(key):
@@ -86,12 +87,11 @@ def kernel_calls(n):
         "convolve": lambda: image.conv2d(weights, 1, 1),
         "convolve_transposed": lambda: image.conv_transpose2d(weights, 2, 1),
         "count_bins": lambda: at.flatten().bincount(),
+        **{op.name: functools.partial(op.apply, *[shares] * len(op.slopes)) for op in SPECIAL},
+        "polygamma": lambda: rawt.special.polygamma(2, x),
         "count_true": mask.count_nonzero,
         "binned": lambda: x.histogram(50).counts,
         "determinant": compiled_determinant,
-        "digamma": x.digamma,
-        "erfc": x.erfc,
-        "erfinv": (x - 1).erfinv,
         "careful_means": mapped_means,
         "few_means": small.mean,
         "has_equal_ends": lambda: x.repeat(2, axis=0).mean(),
@@ -99,7 +99,6 @@ def kernel_calls(n):
         "least_squares": lambda: (
             rawt.linalg.lstsq(x.reshape((-1, 16)), x[:, :channels].flatten()).solution
         ),
-        "lgamma": x.lgamma,
         "looked_up": lambda: x.interp(ordered[::n], x[0]),
         "nan_to_num": holed.nan_to_num,
         "ranked_cells": x.median,

@@ -71,7 +71,9 @@ def check(function, point, differentiate, step):
     try:
         found = differentiate(function)
     except ValueError as error:
-        assert re.search("no gradient can reach|must be a number|holds tensors", str(error))
+        assert re.search(
+            "no gradient can reach|no derivative|must be a number|holds tensors", str(error)
+        )
         return
     assert found == pytest.approx(expected, rel=100 * step, abs=100 * step)
 

@@ -14,7 +14,7 @@ import rawt
 
 SOURCE = Path(rawt.__file__).parent
 TESTS = Path(__file__).parents[1]
-MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.shapes, rawt.testing)
+MODULES = (rawt, rawt.linalg, rawt.fft, rawt.random, rawt.special, rawt.shapes, rawt.testing)
 FUNCTIONS = {
     f"{module.__name__}.{name}".removeprefix("rawt."): getattr(module, name)
     for module in MODULES
@@ -54,7 +54,7 @@ def test_every_public_function_has_a_case():
         for name in names.split():
             assert name.split(".")[-1] in (TESTS / file).read_text(), name
             covered.add(name)
-    assert covered == set(FUNCTIONS)
+    assert {FUNCTIONS[name] for name in covered} == set(FUNCTIONS.values())
 
 
 def test_everything_public_has_a_docstring():
@@ -90,7 +90,7 @@ def test_the_top_module_lists_all_that_it_shows():
     shown = {name for name in vars(rawt) if name[0] != "_"} - {"ops"}
     assert shown == {name for name in rawt.__all__ if name[0] != "_"}
     # SciPy and scikit-learn would call these with NumPy's meaning.
-    assert not shown & {"put_along_axis", "convolve", "roots", "special"}
+    assert not shown & {"put_along_axis", "convolve", "roots"}
 
 
 def imports_of(path):
@@ -118,9 +118,9 @@ def test_ops_know_no_array_library(path):
         assert name.split(".")[0] in {"rawt", *sys.stdlib_module_names}
 
 
-LAYERS = """__main__ __init__ testing linalg fft random typing _backends _tensor _interop
-    _transforms _compiler _program ops _core _dtypes shapes _config _importing _errors _typing
-    _version""".split()
+LAYERS = """__main__ __init__ testing linalg fft random special typing _backends _tensor
+    _interop _transforms _compiler _program ops _core _dtypes shapes _config _importing _errors
+    _typing _version""".split()
 
 
 @pytest.mark.parametrize(

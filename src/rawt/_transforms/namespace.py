@@ -19,6 +19,7 @@ from rawt._core.operands import operand_or_scalar, tensor
 from rawt._core.placement import placement
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
+from rawt._transforms import scipy_names
 from rawt._typing import BackendLike, Device
 from rawt.ops.elementwise.choosing import clip, where
 from rawt.ops.elementwise.dtypes import isdtype, result_type
@@ -107,6 +108,7 @@ def namespace(backend: BackendLike) -> ModuleType:
             return pinned_astype(module.asarray(x) if is_number else x, *args, **options)
 
         vars(module).update(__array_namespace_info__=info, astype=cast, **_FOR_XARRAY)
+        scipy_names.add_to(module.special)
         _namespaces.setdefault(name, module)
     return _namespaces[name]
 
@@ -150,7 +152,7 @@ def _pinned_module(source: ModuleType, name: str, backend: str) -> ModuleType:
     module = ModuleType(name, source.__doc__)
     for member in (*source.__all__, "__all__"):
         value = getattr(source, member)
-        if member in ("fft", "linalg", "random") and isinstance(value, ModuleType):
+        if member in ("fft", "linalg", "random", "special") and isinstance(value, ModuleType):
             value = _pinned_module(value, f"{name}.{member}", backend)
         elif inspect.isfunction(value) and value.__module__.startswith("rawt.ops."):
             creates = "like" in (value.__kwdefaults__ or ())

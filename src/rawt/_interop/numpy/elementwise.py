@@ -23,6 +23,7 @@ from rawt.ops.creation.filling import zeros_like
 from rawt.ops.elementwise import choosing, rounding, tolerating
 from rawt.ops.elementwise.dtypes import result_type
 from rawt.ops.manipulation.reshaping import broadcast_shapes
+from rawt.ops.special import functions as special
 from rawt.shapes._sizes import is_symbolic_float
 
 _REAL_NUMBERS = (int, float, type(None))
@@ -83,6 +84,11 @@ def sinc(x: Floats) -> RawTensor:
     is_small = angles.abs() < 1e-4  # where the quotient's gradient would cancel
     safe, small = choosing.where(is_small, 1, angles), choosing.where(is_small, angles, 0)
     return choosing.where(is_small, 1 - small * small / 6, safe.sin() / safe)
+
+
+@provides()
+def i0(x: Floats) -> RawTensor:
+    return special.i0(x)
 
 
 @provides()

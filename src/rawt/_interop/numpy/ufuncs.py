@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +31,7 @@ from rawt._interop.numpy.ufunc_table import UFUNCS
 from rawt.ops.elementwise.choosing import where as select
 from rawt.ops.linalg.products import vecdot
 from rawt.ops.manipulation.reshaping import broadcast_shapes
+from rawt.ops.special.functions import log_expit
 
 # NumPy calls these for `array + t`, which must give what `t + array` does.
 _OPERATORS = (np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder, np.power)
@@ -47,6 +50,9 @@ METHODS = {
 def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     op = UFUNCS.get(ufunc)
     if op is None:
+        if method == "__call__" and not kwargs and _is_scipys_log_expit(ufunc):
+            with IN_DOUBLE:
+                return log_expit(*inputs)
         return on_numpy(getattr(ufunc, method), inputs, kwargs)
     try:  # the usual calls go straight to an op
         if method == "__call__":
@@ -67,6 +73,12 @@ def array_ufunc(x: RawTensor, ufunc: Any, method: str, *inputs: Any, **kwargs: A
     except (BackendError, DTypeError, Unsupported):
         pass  # the general way finds what can be done, or raises it again
     return _in_general(x, ufunc, method, inputs, kwargs)
+
+
+def _is_scipys_log_expit(ufunc: Any) -> bool:
+    """The one of `rawt.special` for which SciPy does not ask the namespace, even if told to."""
+    scipys = getattr(sys.modules.get("scipy.special"), "log_expit", None)
+    return ufunc is scipys and bool(os.environ.get("SCIPY_ARRAY_API"))
 
 
 def _in_general(x: RawTensor, ufunc: Any, method: str, inputs: Any, kwargs: dict[str, Any]) -> Any:

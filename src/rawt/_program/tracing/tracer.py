@@ -10,7 +10,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._core.spec import Spec
 from rawt._dtypes import DType
-from rawt._program.arguments import BUILT, FIXED, PLACE, fixed_value
+from rawt._program.arguments import BUILT, FIXED, PLACE
 from rawt._program.form import Primitive, Storage, Type
 from rawt._program.operators import Operators
 from rawt._program.primitives import CONSTANT, COPY, DETACH, INDEX, STANDARD
@@ -94,11 +94,6 @@ def constant(spec: Spec, value: Scalar) -> Tracer:
         return fed
     bounds = (int(value.real),) * 2 if spec.dtype.kind in "iu" else None
     return emit(CONSTANT, Type((), spec, bounds), value)
-
-
-def number_of(x: Tracer) -> Any:
-    """The Python number of a constant; None for any other value."""
-    return fixed_value(x.call.operation.positional[0]) if x.call and x.made_by(CONSTANT) else None
 
 
 def is_unwatched(x: Tracer) -> bool:

@@ -148,7 +148,7 @@ def gammainc(a: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
     """The regularised lower incomplete gamma function.
 
     That is the probability that a gamma variate of shape `a` is below `x`. The operands broadcast,
-    and a negative one gives NaN. There is a first derivative in `a`, but no second.
+    and a negative one gives NaN.
 
     >>> print(rawt.special.gammainc(2, rawt.asarray([0, 1, 10])).to_string(precision=4))
     [0.    , 0.2642, 0.9995]

@@ -140,6 +140,13 @@ def moderate_factorial(spec: Spec, x: Array) -> Array:
     return product / (polynomial(_RECIPROCAL, fraction) * fraction + 1)
 
 
+def log_factorial(spec: Spec, x: Array) -> Array:
+    """`lgamma(x + 1)` from 0 to 3/2, with all its digits beside 0."""
+    fraction = spec.xp.where(x > 0.5, x - 1, x)
+    inverse = polynomial(_RECIPROCAL, fraction) * fraction
+    return spec.xp.log(choose(spec, x > 0.5, x, 1)) - spec.xp.log1p(inverse)
+
+
 def _sine(spec: Spec, x: Array) -> Array:
     """`sin(pi * x) / pi`."""
     half, sine = spec.xp.round(x) * 0.5, spec.xp.sin(_angle(spec, x)) * (1 / pi)

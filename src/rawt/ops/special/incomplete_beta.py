@@ -13,7 +13,7 @@ from typing import Any
 from rawt._core.iterating import iterate, wherever
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.special.gamma import lgamma_rise
+from rawt.ops.special.gamma import lgamma_rise, log_factorial
 from rawt.ops.special.incomplete_gamma import MOST_STEPS, fraction_step, mass
 from rawt.ops.special.pieces import choose, roundoff
 
@@ -98,7 +98,7 @@ def _upper_of_small(spec: Spec, a: Array, b: Array, x: Array) -> Array:
     """Where the lower probability may be too near 1 to be subtracted."""
     zero, one = spec.constant(0), spec.constant(1)
     total = iterate(spec, _small_step, MOST_STEPS, a < 1, (zero, one), (a, b, x))
-    rise = spec.xp.expm1(lgamma_rise(spec, b, a, x) - lgamma_rise(spec, one, a, one))
+    rise = spec.xp.expm1(lgamma_rise(spec, b, a, x) - log_factorial(spec, a))
     return -(rise + (rise + 1) * a * total)
 
 

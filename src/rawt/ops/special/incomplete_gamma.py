@@ -18,7 +18,7 @@ from rawt.ops.special.gamma import (
     FAR,
     MODERATE,
     digamma,
-    lgamma_rise,
+    log_factorial,
     moderate_factorial,
     stirling_rest,
 )
@@ -114,7 +114,7 @@ def _upper_of_small(spec: Spec, a: Array, x: Array) -> Array:
     """Where the lower probability may be too near 1 to be subtracted."""
     xp, zero, one = spec.xp, spec.constant(0), spec.constant(1)
     total = iterate(spec, _small_step, MOST_STEPS, x < _SMALL, (zero, one), (a, x))
-    rise = xp.expm1(a * xp.log(x) - lgamma_rise(spec, one, a, one))
+    rise = xp.expm1(a * xp.log(x) - log_factorial(spec, a))
     return -(rise + (rise + 1) * a * total)
 
 

@@ -21,7 +21,7 @@ from rawt.ops.special import (
     logarithms,
     polygamma,
 )
-from rawt.ops.special.pieces import choose
+from rawt.ops.special.pieces import choose, roundoff
 
 
 class Special(Elementwise, Sloped):
@@ -107,11 +107,12 @@ REL_ENTR = Special(
 
 
 def _digamma_fall(spec: Spec, a: Array, b: Array) -> Array:
-    """`digamma(a) - digamma(a + b)`, whose logarithms would cancel where `a` is large."""
+    """`digamma(a) - digamma(a + b)`, whose terms cancel where `a` is large or `b` is slight."""
     is_far = (a >= gamma.FAR) & (a + b >= gamma.FAR)
     start, rise = choose(spec, is_far, a, gamma.FAR), choose(spec, is_far, b, 0)
     far = gamma.digamma_rest(start + rise) - gamma.digamma_rest(start) - spec.xp.log1p(rise / start)
-    return spec.xp.where(is_far, far, DIGAMMA(spec, a) - DIGAMMA(spec, a + b))
+    slight, plain = -b * TRIGAMMA(spec, a + b * 0.5), DIGAMMA(spec, a) - DIGAMMA(spec, a + b)
+    return spec.xp.where(is_far, far, spec.xp.where(spec.xp.abs(b) < a * 1e-5, slight, plain))
 
 
 LGAMMA = _wide("lgamma", gamma.lgamma, lambda s, y, x: DIGAMMA(s, x))
@@ -146,16 +147,26 @@ def _gammaincc_slope(spec: Spec, y: Array, a: Array, x: Array) -> Array:
     return choose(spec, is_end, 0, gamma_quantile_slope(spec, a, x) * GAMMA_DENSITY(spec, a, x))
 
 
+def _quantile_bend(spec: Spec, y: Array, a: Array, x: Array) -> Array:
+    """By differences of the fourth order. The slope is so smooth that they leave ten digits."""
+    step = spec.tracing.detach(a) * roundoff(spec) ** 0.2
+
+    def rise(width: Array) -> Array:
+        return gamma_quantile_slope(spec, a + width, x) - gamma_quantile_slope(spec, a - width, x)
+
+    return (rise(step) * 8 - rise(step * 2)) / (step * 12)
+
+
 GAMMA_DENSITY = _wide(
     "gamma_density",
     incomplete_gamma.density,
     lambda s, y, a, x: y * _gamma_score(s, a, x),
     lambda s, y, a, x: y * _gamma_fall(s, a, x),
 )
-gamma_quantile_slope = _wide(
+gamma_quantile_slope: Special = _wide(
     "gamma_quantile_slope",
     incomplete_gamma.quantile_slope,
-    None,
+    _quantile_bend,
     lambda s, y, a, x: -_gamma_score(s, a, x) - y * _gamma_fall(s, a, x),
 )
 GAMMAINC = _wide(

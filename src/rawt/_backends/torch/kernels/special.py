@@ -11,7 +11,11 @@ import torch
 from rawt import _dtypes
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
+from rawt._backends.torch.checks import is_exporting
+from rawt._backends.torch.reading import is_compiling, is_transformed
 from rawt._compiler.expanding import HAS_LLVM
+from rawt._core.kernel import KERNELS
+from rawt._core.libraries import backend_named
 from rawt._core.spec import Spec
 from rawt._typing import Array
 from rawt.ops.special import kernels
@@ -60,6 +64,22 @@ _OWN: dict[kernels.Special, Callable[..., Array | None]] = {
 _NEVER_LENT = (kernels.ERFC, kernels.ERFINV, kernels.EXPIT)  # PyTorch has vector code for these
 
 
+def _called(name: str, arrays: list[Array]) -> Array:
+    spec = backend_named(name, "torch").spec_of(name, arrays[0])
+    return KERNELS[name](spec, *[x.detach() for x in arrays]).contiguous()
+
+
+def _blank(name: str, arrays: list[Array]) -> Array:
+    return arrays[0].new_empty(torch.broadcast_shapes(*[x.shape for x in arrays]))
+
+
+# `torch.compile` calls it in place of a definition, which could take a minute to compile.
+_library = torch.library.Library("rawt", "FRAGMENT")
+_library.define("special(str name, Tensor[] arrays) -> Tensor")
+_library.impl("special", _called, "CPU")
+torch.library.register_fake("rawt::special", _blank, lib=_library)
+
+
 def _fastest(op: kernels.Special) -> Callable[..., Array | None]:
     lent, own = on_numpy(op), _OWN.get(op)
 
@@ -67,6 +87,9 @@ def _fastest(op: kernels.Special) -> Callable[..., Array | None]:
         return own
 
     def native(spec: Spec, *arrays: Array) -> Array | None:
+        is_compiled = arrays[0].is_cpu and is_compiling() and not is_exporting()
+        if own is None and is_compiled and not is_transformed():
+            return torch.ops.rawt.special(op.name, arrays)
         is_lent = own is None or (
             HAS_LLVM and any(spec.tracing.can_read(x) and x.numel() >= _LEAST_LENT for x in arrays)
         )
