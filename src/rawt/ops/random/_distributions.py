@@ -21,14 +21,14 @@ Keys = tuple[Key, Key]
 Convert = Callable[..., Sequence[Array]]  # from a spec and words, to one or two values a block
 
 
-def _top_bits(floats: Spec, word: Array, count: int) -> Array:
+def top_bits(floats: Spec, word: Array, count: int) -> Array:
     """The top `count` bits of each word, as a fraction in [0, 1)."""
     bits = (floats.to(_dtypes.int32).cast(word) >> (32 - count)) & (2**count - 1)
     return floats.cast(bits) * 2.0**-count
 
 
 def _double(floats: Spec, first: Array, second: Array) -> Array:
-    return _top_bits(floats, first, 27) + _top_bits(floats, second, 26) * 2.0**-27
+    return top_bits(floats, first, 27) + top_bits(floats, second, 26) * 2.0**-27
 
 
 def interleaved(spec: Spec, values: Sequence[Array]) -> Array:
@@ -58,7 +58,7 @@ def _in_pairs(spec: Spec, convert: Convert, keys: tuple[Key, ...], start: int, s
 def _fractions(spec: Spec, *words: Array) -> list[Array]:
     if spec.dtype is _dtypes.float64:
         return [_double(spec, *words)]
-    return [_top_bits(spec.working, word, _dtypes.FLOAT_FORMATS[spec.dtype][0]) for word in words]
+    return [top_bits(spec.working, word, _dtypes.FLOAT_FORMATS[spec.dtype][0]) for word in words]
 
 
 def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: int) -> Array:
@@ -83,21 +83,27 @@ def between(spec: Spec, unit: Array, low: Any, high: Any) -> Array:
         return with_gradient_of(spec, values, held)  # also where a value was held below `high`
 
 
-def _box_muller(spec: Spec, first: Array, second: Array, *others: Array) -> list[Array]:
-    xp, floats = spec.xp, spec.working
+def size_and_angle(spec: Spec, first: Array, second: Array, *others: Array) -> list[Array]:
+    """The part of `box_muller` that has the same bits wherever it is worked out."""
+    floats = spec.working
     if spec.dtype is _dtypes.float64:
-        size, turn = 1 - _double(floats, first, second), _double(floats, *others)
-    else:
-        size, turn = _positive_unit(floats, first), _top_bits(floats, second, 24)
-    radius, angle = xp.sqrt(xp.log(size) * -2), turn * math.tau
+        return [1 - _double(floats, first, second), _double(floats, *others) * math.tau]
+    return [_positive_unit(floats, first), top_bits(floats, second, 24) * math.tau]
+
+
+def box_muller(spec: Spec, *words: Array) -> list[Array]:
+    xp, (size, angle) = spec.xp, size_and_angle(spec, *words)
+    radius = xp.sqrt(xp.log(size) * -2)
     return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
 
 def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
     used = keys if spec.dtype is _dtypes.float64 else keys[:1]
-    values = _in_pairs(spec, _box_muller, used, start, stop)
+    values = _in_pairs(spec, box_muller, used, start, stop)
+    if mean == 0 and std == 1:
+        return spec.cast(values)
     with spec.quiet():
-        return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
+        return spec.cast(values * std + mean)
 
 
 def _both_words(spec: Spec, *words: Array) -> Sequence[Array]:
@@ -110,17 +116,22 @@ def paired_words(key: Key, spec: Spec, start: int, stop: int) -> Array:
 
 def _positive_unit(floats: Spec, word: Array) -> Array:
     """A fraction in (0, 1] that keeps more digits the smaller it is."""
-    return _top_bits(floats, word, 31) + 2.0**-32
+    return top_bits(floats, word, 31) + 2.0**-32
+
+
+def _positive_units(floats: Spec, *words: Array) -> list[Array]:
+    if floats.dtype is _dtypes.float64:
+        return [1 - _double(floats, *words)]
+    return [_positive_unit(floats, word) for word in words]
 
 
 def exponential(keys: Keys, scale: float, spec: Spec, start: int, stop: int) -> Array:
-    floats = spec.working
-    if spec.dtype is _dtypes.float64:
-        unit = 1 - _double(floats, *random_words(spec, keys[0], start, stop))
-    else:
-        unit = _positive_unit(floats, paired_words(keys[0], spec.to(_dtypes.uint32), start, stop))
+    floats, draw = spec.working, block_values if spec.dtype is _dtypes.float64 else _in_pairs
+    values = floats.xp.abs(floats.xp.log(draw(floats, _positive_units, keys[:1], start, stop)))
+    if scale == 1:
+        return spec.cast(values)
     with spec.quiet():
-        return spec.cast(floats.xp.abs(floats.xp.log(unit)) * scale)
+        return spec.cast(values * scale)
 
 
 def bernoulli(keys: Keys, p: float, spec: Spec, start: int, stop: int) -> Array:
@@ -134,7 +145,7 @@ def bernoulli(keys: Keys, p: float, spec: Spec, start: int, stop: int) -> Array:
 def are_below(floats: Spec, drawn: Array, p: Array) -> Array:
     """`bernoulli` for an array. In two parts the comparison is exact in float32."""
     signed = floats.to(_dtypes.int32).cast(drawn)
-    return floats.cast(signed & 0xFF) * 2.0**-32 < p - _top_bits(floats, signed, 24)
+    return floats.cast(signed & 0xFF) * 2.0**-32 < p - top_bits(floats, signed, 24)
 
 
 def gumbel(keys: Keys, spec: Spec, start: int, stop: int) -> Array:
@@ -145,7 +156,7 @@ def gumbel(keys: Keys, spec: Spec, start: int, stop: int) -> Array:
 
 
 def word_fraction(key: Key, word: int, spec: Spec, start: int, stop: int) -> Array:
-    return _top_bits(spec, one_word(key, word, spec, start, stop), 24)
+    return top_bits(spec, one_word(key, word, spec, start, stop), 24)
 
 
 def _limbs(words: Spec, word: Array) -> list[Array]:

@@ -22,19 +22,22 @@ from rawt.shapes._arguments import as_int
 
 _STATE_VERSION = 1
 _DIGEST_BYTES = 16
+_BLANK = hashlib.blake2b(digest_size=_DIGEST_BYTES)  # to copy it is quicker than to make another
 
 
-def derive(*parts: bytes) -> bytes:
-    return hashlib.blake2b(b"".join(parts), digest_size=_DIGEST_BYTES).digest()
+def derive(message: bytes) -> bytes:
+    digest = _BLANK.copy()
+    digest.update(message)
+    return digest.digest()
 
 
 def _identity(op: str, seed: int | None) -> bytes:
     value = secrets.randbits(128) if seed is None else as_int(op, "seed", seed, 0)
-    return derive(b"rawt seed ", f"{value:x}".encode())
+    return derive(b"rawt seed %x" % value)
 
 
 def _keys(identity: bytes, draw: int, name: str) -> _distributions.Keys:
-    a, b, c, d = struct.unpack("<4I", derive(identity, struct.pack("<Q", draw), name.encode()))
+    a, b, c, d = struct.unpack("<4I", derive(identity + draw.to_bytes(8, "little") + name.encode()))
     return (a, b), (c, d)
 
 
@@ -152,7 +155,10 @@ def _fresh_words(op: str, name: str, step_changes: bool, source: Any, spec: Spec
 
 def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Keys:
     """Called after validation, so that a failed call does not advance a generator."""
-    checked, scope = checked_step(op, spec, step), recorder.get()
+    scope = recorder.get()
+    if step is None and scope is None and isinstance(seed, KeySource) and not repetitions():
+        return seed._next_keys(op)
+    checked = checked_step(op, spec, step)
     name = op if checked is None else f"{op} step"
     if scope is not None:
         _require_step(op, seed, checked)

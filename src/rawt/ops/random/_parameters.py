@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from rawt import _dtypes
@@ -12,9 +12,11 @@ from rawt._core.base import RawTensor
 from rawt._core.casts import caster
 from rawt._core.host import is_host_array
 from rawt._core.operands import beside, find_tensor, number, tensor, traced_number
+from rawt._core.placement import Keywords, creation_spec
 from rawt._core.promotion import same_place
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled
+from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 from rawt.shapes._arguments import as_int
 from rawt.shapes._basic import require_broadcast
@@ -24,7 +26,15 @@ Parameters = tuple[Any, ...]  # all numbers, or all arrays on the result's devic
 
 
 def are_numbers(parameters: Sequence[Any]) -> bool:
-    return isinstance(parameters[0], int | float)
+    return isinstance(parameters[0], (int, float))
+
+
+def are_plain(given: Iterable[object]) -> bool:
+    """Whether all are floats, or ints that a float holds. They need no closer look."""
+    for value in given:
+        if type(value) is not float and not (type(value) is int and abs(value) <= 2**53):
+            return False
+    return True
 
 
 def _tensor(op: str, value: Any, place: Spec | None = None) -> RawTensor | None:
@@ -47,12 +57,28 @@ def leading_spec(op: str, step: object, *parameters: object) -> Spec | None:
     return None if step is None or (t := find_tensor(op, step)) is None else t._spec
 
 
-def has_double_tensor(op: str, parameters: Sequence[object]) -> bool:
+def _has_double_tensor(op: str, parameters: Sequence[object]) -> bool:
     for value in parameters:
         t = None if type(value) in _dtypes.SCALAR_KINDS else find_tensor(op, value)
         if t is not None and t.dtype is _dtypes.float64 and type(t) is not WeakTensor:
             return True
     return False
+
+
+def result_specs(
+    op: str, default: DType, step: object, given: Sequence[object], keywords: Keywords
+) -> tuple[Spec, Spec]:
+    """The spec that the keywords ask for, and that of the result, which float64 tensors widen."""
+    dtype, device, backend, like = keywords
+    is_plain = step is None and are_plain(given)
+    leading = None if is_plain else leading_spec(op, step, *given)
+    spec = creation_spec(op, dtype, device, backend, like, default, leading)
+    if is_plain or default.kind != "f" or dtype is not None:
+        return spec, spec
+    is_left_open = (like is None or tensor(op, like).dtype.kind not in "fc") and (
+        settings().default_float is None or settings().inferred_float == "float64"
+    )
+    return spec, spec.widest if is_left_open and _has_double_tensor(op, given) else spec
 
 
 def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: str) -> RawTensor:
@@ -70,6 +96,8 @@ def _as_array(t: RawTensor, spec: Spec) -> Array:
 
 def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
     """Numbers; or, if any is a tensor, arrays of `spec`."""
+    if are_plain(given.values()):
+        return list(map(float, given.values()))  # type: ignore[arg-type]
     tensors = [_tensor(op, value, spec) for value in given.values()]
     values = [
         _dtypes.fit_scalar(op, number(op, name, value, "bif"), _dtypes.float64)
@@ -96,7 +124,8 @@ def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameter
             holds = _are_finite(spec, first, end) & (first < end)
             first = spec.tracing.guard(first, ~holds, error)
         return first, end
-    first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
+    if first != 0 or end != 1:
+        first, end = _dtypes.rounded(first, spec.dtype), _dtypes.rounded(end, spec.dtype)
     if not -math.inf < first < end < math.inf:
         raise ValueError(f"{op}: needs finite low < high in {spec.dtype}, not {low} and {high}")
     return first, end

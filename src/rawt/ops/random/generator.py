@@ -54,7 +54,7 @@ class Generator(KeySource):
             self._children += count
         children = [Generator.__new__(Generator) for _ in range(count)]
         for index, child in enumerate(children, first):
-            child._start(derive(self._identity, struct.pack("<Q", index), b"spawn"))
+            child._start(derive(self._identity + struct.pack("<Q", index) + b"spawn"))
             child._seeded_in, child._seeded_within = self._seeded_in, self._seeded_within
         return children
 

@@ -5,26 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from rawt import _dtypes
-from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
-from rawt._core.operands import tensor
 from rawt._core.placement import Keywords, creation_spec
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._drawing import drawn, scaled, shuffled
 from rawt.ops.random._keys import Seed, keys_of
 from rawt.ops.random._parameters import (
     CHECKS,
-    has_double_tensor,
     leading_spec,
     require_whole_numbers,
+    result_specs,
 )
 from rawt.shapes._arguments import as_shape, as_size
-
-
-def _takes_default(op: str, keywords: Keywords) -> bool:
-    """Whether the call does not choose the float dtype."""
-    dtype, _, _, like = keywords
-    return dtype is None and (like is None or tensor(op, like).dtype.kind not in "fc")
 
 
 def _draw(
@@ -36,11 +28,7 @@ def _draw(
     keywords: Keywords,
 ) -> RawTensor:
     default = _dtypes.int64 if op == "integers" else _dtypes.float_of_draws()
-    spec = creation_spec(op, *keywords, default, leading_spec(op, step, *given))
-    source, takes_default = spec, op != "integers" and _takes_default(op, keywords)
-    is_left_open = settings().default_float is None or settings().inferred_float == "float64"
-    if takes_default and is_left_open and has_double_tensor(op, given):
-        spec = spec.widest
+    source, spec = result_specs(op, default, step, given, keywords)
     sizes = as_shape(op, shape)
     parameters = CHECKS[op](spec, sizes, *given)
     spec.require_room(op, sizes)

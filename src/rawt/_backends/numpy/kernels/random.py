@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+import itertools
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
 from rawt._compiler import eager
+from rawt._compiler.executable import Executable
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
-from rawt._dtypes import uint32
+from rawt._dtypes import DType, uint32
 from rawt._typing import Array
-from rawt.ops.random._distributions import Convert, block_values, interleaved
+from rawt.ops.random._distributions import (
+    Convert,
+    block_values,
+    box_muller,
+    interleaved,
+    size_and_angle,
+)
 from rawt.ops.random._threefry import ROTATIONS, Key, injections, is_known, random_words, words_from
 
 _WORD = 2**32
 _FEW_BLOCKS = 128
+_SHORT, _MOST_SHORT = 16, 512  # blocks, of the two pieces of code for small draws
+_UNCOMPILED_DRAWS = 32  # a program that makes no more small draws is not kept waiting for that code
+_short_draws = itertools.count()
+_MINUS_TWO = np.array(-2, np.float32)
 _LEAST_COMPILED = 2**14  # blocks. A large draw is cut into parts of at least so many
 
 
@@ -57,21 +70,62 @@ def _in_place(key: Key, start: int, stop: int) -> tuple[Array, Array]:
     return first, second
 
 
-def _of_blocks(spec: Spec, numbers: Array, convert: Convert | None, count: int) -> Any:
+def _of_blocks(
+    spec: Spec, numbers: Array, convert: Convert | None, count: int, is_joined: bool = True
+) -> Any:
     """`numbers` has the two words of the first block's number, and then those of each key."""
     words, (high, low, *halves) = spec.to(uint32), [numbers[k] for k in range(numbers.shape[0])]
     keys = zip(halves[::2], halves[1::2])
     found = [word for key in keys for word in words_from(words, key, high, low, count)]
-    return found if convert is None else interleaved(spec.working, convert(spec, *found))
+    values = found if convert is None else convert(spec, *found)
+    return interleaved(spec.working, values) if convert and is_joined else values
+
+
+def _numbers(keys: Any, start: int) -> Array:
+    return np.array(sum(keys, divmod(start, _WORD)), np.uint32)
+
+
+@cache
+def _short_code(
+    dtype: DType, convert: Convert | None, keys: int, count: int, is_joined: bool
+) -> Executable | None:
+    kinds = (((2 + 2 * keys,), uint32.dtype),)
+    return eager.code_for(_of_blocks, host_spec(dtype), kinds, (convert, count, is_joined))
+
+
+def _few(spec: Spec, convert: Convert | None, keys: Any, start: int, stop: int) -> Any:
+    """Machine code takes only the exact steps, so the bits are the same before it is compiled."""
+    if next(_short_draws) < _UNCOMPILED_DRAWS:
+        return None
+    count, is_normal = _SHORT if stop - start <= _SHORT else _MOST_SHORT, convert is box_muller
+    exact = size_and_angle if is_normal else convert
+    code = _short_code(spec.dtype, exact, len(keys), count, not is_normal)
+    if code is None:
+        return None
+    results = code.run(_numbers(keys, start))
+    if not is_normal:
+        return results
+    size, angle = results
+    radius, values = np.log(size, size), np.empty(2 * count, size.dtype)
+    np.sqrt(np.multiply(radius, _MINUS_TWO, radius), radius)
+    np.multiply(radius, np.cos(angle), values[::2])
+    np.multiply(radius, np.sin(angle, angle), values[1::2])
+    return [values]
 
 
 def _compiled(spec: Spec, convert: Convert | None, keys: Any, start: int, stop: int) -> Any:
-    """The count is rounded up, so that one piece of code serves all sizes."""
-    if stop - start < _LEAST_COMPILED or not is_known(keys[0]):
+    """The count is rounded up, so that one piece of code serves many sizes."""
+    if not is_known(keys[0]):
         return None
-    numbers = np.array([*divmod(start, _WORD), *(word for key in keys for word in key)], np.uint32)
-    count = 2 ** (stop - start - 1).bit_length()
-    results = eager.called(_of_blocks, host_spec(spec.dtype), [numbers], convert, count)
+    if stop - start <= _MOST_SHORT:
+        results = _few(spec, convert, keys, start, stop)
+        count = _SHORT if stop - start <= _SHORT else _MOST_SHORT
+    elif stop - start >= _LEAST_COMPILED:
+        count = 2 ** (stop - start - 1).bit_length()
+        numbers = _numbers(keys, start)
+        results = eager.called(_of_blocks, host_spec(spec.dtype), [numbers], convert, count)
+    else:
+        return None
     return results and [x[: len(x) // count * (stop - start)] for x in results]
 
 
@@ -84,8 +138,8 @@ def values_on_host(spec: Spec, convert: Convert, keys: Any, start: int, stop: in
 def words_on_host(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array] | None:
     if not is_known(key):
         return None
-    if stop - start <= _FEW_BLOCKS:
-        return _side_by_side(key, start, stop)
     if words := _compiled(spec.to(uint32), None, [key], start, stop):
         return words[0], words[1]
+    if stop - start <= _FEW_BLOCKS:
+        return _side_by_side(key, start, stop)
     return _in_place(key, start, stop) if start // _WORD == stop // _WORD else None
