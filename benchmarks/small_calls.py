@@ -170,13 +170,28 @@ def sweep(backend, rounds):
 
 
 def small_draws(backend, rounds):
-    """Sixteen random numbers, against NumPy's generator."""
+    """Ten random numbers, against NumPy's generator."""
     ours, theirs = rawt.random.Generator(0), np.random.default_rng(0)
+    alpha, cov = np.linspace(0.5, 2, 10), np.eye(10) + 1
     pairs = {
-        "uniform": (lambda: ours.uniform(16), lambda: theirs.random(16, "f4")),
-        "normal": (lambda: ours.normal(16), lambda: theirs.standard_normal(16, "f4")),
-        "integers": (lambda: ours.integers(16, 0, 10), lambda: theirs.integers(0, 10, 16)),
-        "permutation": (lambda: ours.permutation(16), lambda: theirs.permutation(16)),
+        "`uniform`": (lambda: ours.uniform(10), lambda: theirs.random(10, "f4")),
+        "`normal`": (lambda: ours.normal(10), lambda: theirs.standard_normal(10, "f4")),
+        "`normal` in float64": (
+            lambda: ours.normal(10, dtype=rawt.float64),
+            lambda: theirs.normal(size=10),
+        ),
+        "`exponential`": (lambda: ours.exponential(10), lambda: theirs.exponential(size=10)),
+        "`integers`": (lambda: ours.integers(10, 0, 10), lambda: theirs.integers(0, 10, 10)),
+        "`permutation`": (lambda: ours.permutation(10), lambda: theirs.permutation(10)),
+        "`gamma`": (lambda: ours.gamma(10, 2.5), lambda: theirs.gamma(2.5, size=10)),
+        "`beta`": (lambda: ours.beta(10, 0.5, 2), lambda: theirs.beta(0.5, 2, 10)),
+        "`poisson`": (lambda: ours.poisson(10, 4), lambda: theirs.poisson(4, 10)),
+        "`binomial`": (lambda: ours.binomial(10, 20, 0.3), lambda: theirs.binomial(20, 0.3, 10)),
+        "`dirichlet`": (lambda: ours.dirichlet((), alpha), lambda: theirs.dirichlet(alpha)),
+        "`multivariate_normal`": (
+            lambda: ours.multivariate_normal((), alpha, cov),
+            lambda: theirs.multivariate_normal(alpha, cov),
+        ),
     }
     for name, pair in pairs.items():
-        yield run(Race(f"16 values of `{name}`", "`default_rng`", *pair, None, True), rounds)
+        yield run(Race(f"10 values of {name}", "`default_rng`", *pair, None, True), rounds)

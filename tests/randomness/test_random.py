@@ -197,6 +197,23 @@ def test_threads_sharing_a_generator_never_repeat_a_draw():
     assert len(drawn) == 200
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("name", ["uniform", "normal", "exponential"])
+def test_a_small_draw_has_the_same_bits_in_machine_code(
+    name, dtype, library, machine_code, monkeypatch
+):
+    def draws():
+        draw, counts = getattr(rawt.random, name), (1, 10, 17, 32, 33, 512)
+        return [draw(n, seed=n, dtype=dtype, backend=library).tolist() for n in counts]
+
+    with rawt.config(native_kernels=False):
+        expected = draws()
+    monkeypatch.setattr("rawt._backends.numpy.kernels.random._UNCOMPILED_DRAWS", 0)
+    assert draws() == expected
+    assert len(machine_code) >= len(expected)
+
+
 def test_twins_and_defaults(backend):
     t = rawt.zeros((2, 3))
     for name, bounds in [("uniform", (1, 2)), ("normal", (1, 2)), ("integers", (5, 900))]:

@@ -57,8 +57,23 @@ def choices(step):
     ]
 
 
+def shaped(step):
+    options = {"seed": 3, "step": step}
+    a = rawt.random.gamma(3, 0.8, 20.0, **options)
+    return [
+        a,
+        rawt.random.beta(3, a, 0.5, **options),
+        rawt.random.dirichlet(2, a, **options),
+        rawt.random.truncated_normal(3, a, rawt.inf, **options),
+        rawt.random.multivariate_normal(2, a, rawt.eye(3, like=a) + a * a[:, None] / 99, **options),
+        rawt.random.poisson(3, a, **options),
+        rawt.random.binomial(3, 70, a / (a + 9), **options),
+    ]
+
+
 @pytest.mark.thorough(tracer=(compiled, torch.tensor), draws=choices)
-@pytest.mark.parametrize("draws", [draws, choices])
+@pytest.mark.thorough(draws=shaped)
+@pytest.mark.parametrize("draws", [draws, choices, shaped])
 def test_a_traced_step_gives_the_stream_of_that_number(tracer, draws):
     trace, array = tracer
     traced = trace(P(draws))
@@ -67,6 +82,26 @@ def test_a_traced_step_gives_the_stream_of_that_number(tracer, draws):
             results = traced(array(step))
         for result, expected in zip(results, draws(step), strict=True):
             assert_values(result, expected.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("mapped", "array"),
+    [
+        (rawt.vmap, rawt.asarray),
+        pytest.param(lambda f: rawt.jit(rawt.vmap(f)), rawt.asarray, marks=pytest.mark.thorough),
+        (lambda f: torch.vmap(P(f)), torch.tensor),
+        pytest.param(lambda f: jax.jit(jax.vmap(P(f))), np.array, marks=pytest.mark.thorough),
+    ],
+)
+def test_each_member_of_a_batch_rejects_on_its_own(mapped, array):
+    for result, *expected in zip(mapped(shaped)(array([0, 1, 2])), *map(shaped, range(3))):
+        assert_values(result, rawt.stack(expected).to_numpy())
+
+
+@pytest.mark.thorough(on=("dask", "jax", "strict", "torch"))
+def test_draws_by_rejection_in_a_program(backend):
+    for result, expected in zip(rawt.jit(shaped)(rawt.asarray(5)), shaped(5), strict=True):
+        assert_values(result, expected.to_numpy())
 
 
 def test_a_step_that_is_a_changing_number_does_not_recompile():

@@ -27,7 +27,7 @@ def top_bits(floats: Spec, word: Array, count: int) -> Array:
     return floats.cast(bits) * 2.0**-count
 
 
-def _double(floats: Spec, first: Array, second: Array) -> Array:
+def double(floats: Spec, first: Array, second: Array) -> Array:
     return top_bits(floats, first, 27) + top_bits(floats, second, 26) * 2.0**-27
 
 
@@ -55,16 +55,16 @@ def _in_pairs(spec: Spec, convert: Convert, keys: tuple[Key, ...], start: int, s
     return values[start % 2 : start % 2 + stop - start]
 
 
-def _fractions(spec: Spec, *words: Array) -> list[Array]:
+def fractions(spec: Spec, *words: Array) -> list[Array]:
     if spec.dtype is _dtypes.float64:
-        return [_double(spec, *words)]
+        return [double(spec, *words)]
     return [top_bits(spec.working, word, _dtypes.FLOAT_FORMATS[spec.dtype][0]) for word in words]
 
 
 def uniform(keys: Keys, low: float, high: float, spec: Spec, start: int, stop: int) -> Array:
     """`low` and `high` are values of the dtype."""
     draw = block_values if spec.dtype is _dtypes.float64 else _in_pairs
-    unit = draw(spec, _fractions, keys[:1], start, stop)
+    unit = draw(spec, fractions, keys[:1], start, stop)
     return spec.cast(unit) if (low, high) == (0, 1) else between(spec, unit, low, high)
 
 
@@ -87,8 +87,8 @@ def size_and_angle(spec: Spec, first: Array, second: Array, *others: Array) -> l
     """The part of `box_muller` that has the same bits wherever it is worked out."""
     floats = spec.working
     if spec.dtype is _dtypes.float64:
-        return [1 - _double(floats, first, second), _double(floats, *others) * math.tau]
-    return [_positive_unit(floats, first), top_bits(floats, second, 24) * math.tau]
+        return [1 - double(floats, first, second), double(floats, *others) * math.tau]
+    return [fine_fraction(floats, first), top_bits(floats, second, 24) * math.tau]
 
 
 def box_muller(spec: Spec, *words: Array) -> list[Array]:
@@ -100,10 +100,8 @@ def box_muller(spec: Spec, *words: Array) -> list[Array]:
 def normal(keys: Keys, mean: float, std: float, spec: Spec, start: int, stop: int) -> Array:
     used = keys if spec.dtype is _dtypes.float64 else keys[:1]
     values = _in_pairs(spec, box_muller, used, start, stop)
-    if mean == 0 and std == 1:
-        return spec.cast(values)
     with spec.quiet():
-        return spec.cast(values * std + mean)
+        return spec.cast(values if (mean, std) == (0, 1) else values * std + mean)
 
 
 def _both_words(spec: Spec, *words: Array) -> Sequence[Array]:
@@ -114,24 +112,22 @@ def paired_words(key: Key, spec: Spec, start: int, stop: int) -> Array:
     return _in_pairs(spec, _both_words, (key,), start, stop)
 
 
-def _positive_unit(floats: Spec, word: Array) -> Array:
+def fine_fraction(floats: Spec, word: Array) -> Array:
     """A fraction in (0, 1] that keeps more digits the smaller it is."""
     return top_bits(floats, word, 31) + 2.0**-32
 
 
-def _positive_units(floats: Spec, *words: Array) -> list[Array]:
+def positive_units(floats: Spec, *words: Array) -> list[Array]:
     if floats.dtype is _dtypes.float64:
-        return [1 - _double(floats, *words)]
-    return [_positive_unit(floats, word) for word in words]
+        return [1 - double(floats, *words)]
+    return [fine_fraction(floats, word) for word in words]
 
 
 def exponential(keys: Keys, scale: float, spec: Spec, start: int, stop: int) -> Array:
     floats, draw = spec.working, block_values if spec.dtype is _dtypes.float64 else _in_pairs
-    values = floats.xp.abs(floats.xp.log(draw(floats, _positive_units, keys[:1], start, stop)))
-    if scale == 1:
-        return spec.cast(values)
+    unit = draw(floats, positive_units, keys[:1], start, stop)
     with spec.quiet():
-        return spec.cast(values * scale)
+        return spec.cast(floats.xp.abs(floats.xp.log(unit)) * scale)
 
 
 def bernoulli(keys: Keys, p: float, spec: Spec, start: int, stop: int) -> Array:
@@ -151,7 +147,7 @@ def are_below(floats: Spec, drawn: Array, p: Array) -> Array:
 def gumbel(keys: Keys, spec: Spec, start: int, stop: int) -> Array:
     """In float32, and finite. The large values, which decide rare choices, are the finest."""
     xp, drawn = spec.xp, paired_words(keys[0], spec.to(_dtypes.uint32), start, stop)
-    unit = xp.minimum(_positive_unit(spec, drawn), spec.constant(1 - 2.0**-24))
+    unit = xp.minimum(fine_fraction(spec, drawn), spec.constant(1 - 2.0**-24))
     return -xp.log(-xp.log1p(-unit))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rawt import _dtypes
+from rawt._core.kernel import Shortcut
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.ordering import sorted_order
@@ -20,14 +21,18 @@ def stream(op: str, keys: Keys, parameters: Parameters) -> Callable[[Spec, int, 
     return partial(getattr(_distributions, op), keys, *parameters)
 
 
+@Shortcut
+def drawn_with_numbers(spec: Spec, op: str, shape: Shape, keys: Keys, numbers: Parameters) -> Array:
+    return spec.scheduler.map_positions(stream(op, keys, numbers), spec, shape)
+
+
 def drawn(op: str, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters) -> Array:
-    fill = spec.scheduler.map_positions
     if are_numbers(parameters):
-        return fill(stream(op, keys, parameters), spec, shape)
+        return drawn_with_numbers(spec, op, shape, keys, parameters)
     if op == "integers":
         return spec.cast(_integers(bounds_spec(spec), shape, keys, *parameters))
     if op == "bernoulli":
-        floats = spec.backend.spec_of(op, parameters[0])
+        fill, floats = spec.scheduler.map_positions, spec.backend.spec_of(op, parameters[0])
         words = fill(partial(_distributions.paired_words, keys[0]), spec.to(_dtypes.uint32), shape)
         values = spec.cast(_distributions.are_below(floats, words, *parameters))
         return spec.tracing.spoilt_with(values, parameters[0], op)
@@ -38,10 +43,11 @@ def scaled(
     op: str, source: Spec, spec: Spec, shape: Shape, keys: Keys, parameters: Parameters
 ) -> Array:
     """The standard draws of `source`, scaled and shifted in `spec`, which may be wider."""
-    fill, working = spec.scheduler.map_positions, spec.working
+    working = spec.working
     arrays = list(map(working.constant if are_numbers(parameters) else working.cast, parameters))
-    standard = stream(op, keys, (1.0,) if op == "exponential" else (0, 1))
-    values = working.cast(fill(standard, source if op == "uniform" else source.working, shape))
+    standard = (1.0,) if op == "exponential" else (0, 1)
+    source = source if op == "uniform" else source.working
+    values = working.cast(drawn_with_numbers(source, op, shape, keys, standard))
     if op == "uniform":
         return _distributions.between(spec, values, *arrays)
     with spec.quiet():

@@ -37,7 +37,7 @@ def are_plain(given: Iterable[object]) -> bool:
     return True
 
 
-def _tensor(op: str, value: Any, place: Spec | None = None) -> RawTensor | None:
+def as_parameter(op: str, value: Any, place: Spec | None = None) -> RawTensor | None:
     """None for a number. A 0-d tensor counts as one if it can be read and has no gradient."""
     if type(value) in _dtypes.SCALAR_KINDS:
         return None
@@ -52,12 +52,12 @@ def _tensor(op: str, value: Any, place: Spec | None = None) -> RawTensor | None:
 def leading_spec(op: str, step: object, *parameters: object) -> Spec | None:
     """Where a draw goes unless it is told: with the first of its arguments that is a tensor."""
     for value in sorted(parameters, key=is_host_array):
-        if (t := _tensor(op, value)) is not None and not is_symbolic(value):
+        if (t := as_parameter(op, value)) is not None and not is_symbolic(value):
             return t._spec
     return None if step is None or (t := find_tensor(op, step)) is None else t._spec
 
 
-def _has_double_tensor(op: str, parameters: Sequence[object]) -> bool:
+def has_double_tensor(op: str, parameters: Sequence[object]) -> bool:
     for value in parameters:
         t = None if type(value) in _dtypes.SCALAR_KINDS else find_tensor(op, value)
         if t is not None and t.dtype is _dtypes.float64 and type(t) is not WeakTensor:
@@ -78,10 +78,10 @@ def result_specs(
     is_left_open = (like is None or tensor(op, like).dtype.kind not in "fc") and (
         settings().default_float is None or settings().inferred_float == "float64"
     )
-    return spec, spec.widest if is_left_open and _has_double_tensor(op, given) else spec
+    return spec, spec.widest if is_left_open and has_double_tensor(op, given) else spec
 
 
-def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: str) -> RawTensor:
+def placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: str) -> RawTensor:
     _dtypes.require_kind(op, t.dtype, kinds, name)
     require_broadcast(f"{op}'s {name}", t.shape, shape)
     if type(t) is WeakTensor:
@@ -90,19 +90,19 @@ def _placed(op: str, name: str, t: RawTensor, spec: Spec, shape: Shape, kinds: s
     return t
 
 
-def _as_array(t: RawTensor, spec: Spec) -> Array:
+def as_array(t: RawTensor, spec: Spec) -> Array:
     return t._array if t.dtype is spec.dtype else caster(t._spec, spec)(t._array)
 
 
-def _floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
+def as_floats(op: str, spec: Spec, shape: Shape, **given: object) -> list[Any]:
     """Numbers; or, if any is a tensor, arrays of `spec`."""
     if are_plain(given.values()):
         return list(map(float, given.values()))  # type: ignore[arg-type]
-    tensors = [_tensor(op, value, spec) for value in given.values()]
+    tensors = [as_parameter(op, value, spec) for value in given.values()]
     values = [
         _dtypes.fit_scalar(op, number(op, name, value, "bif"), _dtypes.float64)
         if t is None
-        else _as_array(_placed(op, name, t, spec, shape, "biuf"), spec)
+        else as_array(placed(op, name, t, spec, shape, "biuf"), spec)
         for (name, value), t in zip(given.items(), tensors)
     ]
     if all(t is None for t in tensors):
@@ -117,7 +117,7 @@ def _are_finite(spec: Spec, first: Array, second: Array) -> Array:
 def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameters:
     op = "uniform"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    first, end = _floats(op, spec, shape, low=low, high=high)
+    first, end = as_floats(op, spec, shape, low=low, high=high)
     if not are_numbers([first]):
         if settings().check_values:
             error = ValueError(f"{op}: needs finite low < high in {spec.dtype}, in every cell")
@@ -134,7 +134,7 @@ def of_uniform(spec: Spec, shape: Shape, low: object, high: object) -> Parameter
 def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters:
     op = "normal"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    centre, scale = _floats(op, spec.working, shape, mean=mean, std=std)
+    centre, scale = as_floats(op, spec.working, shape, mean=mean, std=std)
     if not are_numbers([centre]):
         if settings().check_values:
             error = ValueError(f"{op}: needs a finite mean and a finite std >= 0, in every cell")
@@ -149,31 +149,33 @@ def of_normal(spec: Spec, shape: Shape, mean: object, std: object) -> Parameters
 def of_exponential(spec: Spec, shape: Shape, scale: object) -> Parameters:
     op = "exponential"
     _dtypes.require_kind(op, spec.dtype, "f", "the dtype")
-    (mean,) = _floats(op, spec.working, shape, scale=scale)
+    (mean,) = as_floats(op, spec.working, shape, scale=scale)
     holds = (mean >= 0) & (mean < math.inf)
-    return (_within(spec, mean, holds, f"{op}: needs a finite scale >= 0"),)
+    return required(spec, [mean], holds, "exponential: needs a finite scale >= 0")
 
 
 def of_bernoulli(spec: Spec, shape: Shape, p: object) -> Parameters:
     op = "bernoulli"
-    t = _tensor(op, p)
+    t = as_parameter(op, p)
     floats = spec.to(
         _dtypes.float64 if t is not None and t.dtype is _dtypes.float64 else _dtypes.float32
     )
-    (chance,) = _floats(op, floats, shape, p=p)
-    return (_within(spec, chance, (chance >= 0) & (chance <= 1), f"{op}: needs p from 0 to 1"),)
+    (chance,) = as_floats(op, floats, shape, p=p)
+    return required(spec, [chance], (chance >= 0) & (chance <= 1), f"{op}: needs p from 0 to 1")
 
 
-def _within(spec: Spec, value: Any, holds: Any, need: str) -> Any:
-    if not are_numbers([value]):
+def required(spec: Spec, parameters: Sequence[Any], holds: Any, need: str) -> Parameters:
+    """The parameters, provided that `holds` everywhere. The last array carries the check."""
+    if are_numbers(parameters):
+        if not holds:
+            raise ValueError(f"{need}, not {' and '.join(map(str, parameters))}")
+    elif settings().check_values:
         error = ValueError(f"{need}, in every cell")
-        return spec.tracing.guard(value, ~holds, error) if settings().check_values else value
-    if not holds:
-        raise ValueError(f"{need}, not {value}")
-    return value
+        return *parameters[:-1], spec.tracing.guard(parameters[-1], ~holds, error)
+    return tuple(parameters)
 
 
-def _whole_range(op: str, spec: Spec) -> tuple[int, int]:
+def whole_range(op: str, spec: Spec) -> tuple[int, int]:
     """The ends of the run of integers that a dtype holds."""
     _dtypes.require_kind(op, spec.dtype, "biuf", "the dtype")
     if spec.dtype.kind == "f":
@@ -184,7 +186,7 @@ def _whole_range(op: str, spec: Spec) -> tuple[int, int]:
 
 
 def require_whole_numbers(op: str, spec: Spec, low: int, high: int) -> None:
-    least, most = _whole_range(op, spec)
+    least, most = whole_range(op, spec)
     if low < least or exceeds(high - 1, most):
         raise OverflowError(
             f"{op}: {spec.dtype} does not hold every integer from {low} to {high - 1}; "
@@ -197,8 +199,8 @@ def of_integers(spec: Spec, shape: Shape, low: object, high: object) -> Paramete
     op = "integers"
     first, end = (
         as_int(op, name, value)
-        if (t := _tensor(op, value, spec)) is None
-        else _placed(op, name, t, spec, shape, "iu")
+        if (t := as_parameter(op, value, spec)) is None
+        else placed(op, name, t, spec, shape, "iu")
         for name, value in (("low", low), ("high", high))
     )
     if isinstance(first, RawTensor) or isinstance(end, RawTensor):
@@ -216,12 +218,12 @@ def bounds_spec(spec: Spec) -> Spec:
 
 
 def _inclusive_bounds(op: str, spec: Spec, low: Any, high: Any) -> Parameters:
-    least, most = _whole_range(op, spec)
+    least, most = whole_range(op, spec)
     working, guard = bounds_spec(spec), spec.tracing.guard
 
     def held(bound: Any, less: int) -> Array:
         if isinstance(bound, RawTensor):
-            return working.xp.subtract(_as_array(bound, working), working.constant(less))
+            return working.xp.subtract(as_array(bound, working), working.constant(less))
         require_whole_numbers(op, spec, bound - less, bound - less + 1)
         return working.constant(bound - less)
 

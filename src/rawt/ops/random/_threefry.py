@@ -61,11 +61,11 @@ def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Ar
     """The two words of each block from `start` to `stop`; a block's counter is its number."""
     words = spec.to(_dtypes.uint32)
     high, low = map(words.constant, divmod(start, _WORD))
-    return words_from(words, key, high, low, stop - start)
+    return threefry(words, key, *counters(words, high, low, stop - start))
 
 
-def words_from(words: Spec, key: Key, high: Array, low: Array, count: int) -> tuple[Array, Array]:
-    """Of so many blocks, given the two words of the first one's number."""
+def counters(words: Spec, high: Array, low: Array, count: int) -> tuple[Array, Array]:
+    """The low and the high words of so many numbers, given those of the first."""
     xp = words.xp
     lows = xp.add(words.cast(words.to(_dtypes.int32).arange(count)), low)
-    return threefry(words, key, lows, xp.add(words.cast(xp.less(lows, low)), high))
+    return lows, xp.add(words.cast(xp.less(lows, low)), high)

@@ -9,6 +9,15 @@ from rawt._errors import TraceError
 from rawt._typing import BackendLike, Device, DTypeLike, Ints
 from rawt.ops.random._keys import KeySource, derive, scopes_since_seeding
 from rawt.ops.random.choosing import Weights, categorical, choice
+from rawt.ops.random.continuous import (
+    Numbers,
+    beta,
+    dirichlet,
+    gamma,
+    multivariate_normal,
+    truncated_normal,
+)
+from rawt.ops.random.counting import binomial, poisson
 from rawt.ops.random.sampling import bernoulli, exponential, integers, normal, permutation, uniform
 from rawt.shapes._arguments import as_int
 
@@ -334,6 +343,270 @@ class Generator(KeySource):
             shape,
             replace=replace,
             p=p,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def gamma(
+        self,
+        shape: Ints,
+        a: float | TensorLike,
+        scale: float | TensorLike = 1.0,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Gamma distributed floats, whose mean is `a * scale`.
+
+        Args:
+            shape: of the result.
+            a, scale: numbers, or tensors that broadcast to `shape` and get gradients; finite, with
+                `a > 0` and `scale >= 0`.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float, or a parameter is a float64 tensor.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> round(generator.gamma(10_000, 2.5, 2.0).mean().item())
+        5
+        """
+        return gamma(
+            shape,
+            a,
+            scale,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def beta(
+        self,
+        shape: Ints,
+        a: float | TensorLike,
+        b: float | TensorLike,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Beta distributed floats from 0 to 1, whose mean is `a / (a + b)`.
+
+        Args:
+            shape: of the result.
+            a, b: numbers, or tensors that broadcast to `shape` and get gradients; finite and above
+                0.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float, or a parameter is a float64 tensor.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> round(generator.beta(10_000, 1, 4).mean().item(), 1)
+        0.2
+        """
+        return beta(
+            shape,
+            a,
+            b,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def dirichlet(
+        self,
+        shape: Ints,
+        alpha: Numbers,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Dirichlet distributed vectors, whose shares add up to 1 and on average follow `alpha`.
+
+        Args:
+            shape: of the batch of vectors.
+            alpha: (..., k), finite and above 0. Its leading axes broadcast to `shape`, and it gets
+                a gradient.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float, or a parameter is a float64 tensor.
+
+        Returns:
+            The shape (*shape, k).
+
+        >>> generator = rawt.random.Generator(0)
+        >>> x = generator.dirichlet(10_000, [1, 2, 7])
+        >>> [round(share, 1) for share in x.mean(axis=0).tolist()]
+        [0.1, 0.2, 0.7]
+        """
+        return dirichlet(
+            shape,
+            alpha,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def truncated_normal(
+        self,
+        shape: Ints,
+        low: float | TensorLike,
+        high: float | TensorLike,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Standard normal floats, given that they lie from `low` to `high`.
+
+        Args:
+            shape: of the result.
+            low, high: numbers, or tensors that broadcast to `shape` and get gradients, with `low <
+                high`. Either may be infinite.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float, or a parameter is a float64 tensor.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> x = generator.truncated_normal(100, 20, rawt.inf)
+        >>> bool(((x >= 20) & (x < 21)).all())
+        True
+        """
+        return truncated_normal(
+            shape,
+            low,
+            high,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def multivariate_normal(
+        self,
+        shape: Ints,
+        mean: Numbers,
+        cov: Numbers,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Normally distributed vectors with a given mean and covariance.
+
+        Args:
+            shape: of the batch of vectors.
+            mean: (..., d), finite. Its leading axes broadcast to `shape`, and it gets a gradient.
+            cov: (..., d, d), likewise; symmetric and positive semidefinite. It may be singular.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. The default float, unless
+                `dtype` or `like` gives another float, or a parameter is a float64 tensor.
+
+        Returns:
+            The shape (*shape, d).
+
+        >>> generator = rawt.random.Generator(0)
+        >>> x = generator.multivariate_normal(100, [0, 5], [[1, 1], [1, 1]])
+        >>> x.shape, round((x[:, 1] - x[:, 0]).max().item(), 3)
+        ((100, 2), 5.0)
+        """
+        return multivariate_normal(
+            shape,
+            mean,
+            cov,
+            seed=self,
+            step=step,
+            dtype=dtype,
+            device=device,
+            backend=backend,
+            like=like,
+        )
+
+    def poisson(
+        self,
+        shape: Ints,
+        lam: float | TensorLike,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """Poisson distributed counts.
+
+        Args:
+            shape: of the result.
+            lam: the mean. A number, or a tensor that broadcasts to `shape`; from 0 to ten standard
+                deviations below the largest count that the dtype holds.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or
+                `like` gives another.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> round(generator.poisson(10_000, 4.0).mean().item())
+        4
+        """
+        return poisson(
+            shape, lam, seed=self, step=step, dtype=dtype, device=device, backend=backend, like=like
+        )
+
+    def binomial(
+        self,
+        shape: Ints,
+        n: int | TensorLike,
+        p: float | TensorLike,
+        *,
+        step: int | TensorLike | None = None,
+        dtype: DTypeLike = None,
+        device: Device = None,
+        backend: BackendLike = None,
+        like: TensorLike | None = None,
+    ) -> RawTensor:
+        """The number of successes in `n` trials, each of which succeeds with probability `p`.
+
+        Args:
+            shape: of the result.
+            n, p: numbers, or tensors that broadcast to `shape`. `n` is whole, 0 or more, and fits
+                the dtype; `p` is from 0 to 1.
+            step: an int or a 0-d integer tensor that varies the draw, as compiled code needs.
+            dtype, device, backend, like: the result's dtype and place. int64, unless `dtype` or
+                `like` gives another.
+
+        >>> generator = rawt.random.Generator(0)
+        >>> round(generator.binomial(10_000, 20, 0.25).mean().item())
+        5
+        """
+        return binomial(
+            shape,
+            n,
+            p,
             seed=self,
             step=step,
             dtype=dtype,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from functools import cache
 from typing import Any
 
@@ -13,23 +14,38 @@ from rawt._compiler import eager
 from rawt._compiler.executable import Executable
 from rawt._core.host import host_spec
 from rawt._core.spec import Spec
-from rawt._dtypes import DType, uint32
-from rawt._typing import Array
+from rawt._dtypes import float64, uint32
+from rawt._typing import Array, Shape
 from rawt.ops.random._distributions import (
     Convert,
     block_values,
     box_muller,
+    fractions,
     interleaved,
+    positive_units,
     size_and_angle,
 )
-from rawt.ops.random._threefry import ROTATIONS, Key, injections, is_known, random_words, words_from
+from rawt.ops.random._drawing import drawn_with_numbers
+from rawt.ops.random._threefry import (
+    ROTATIONS,
+    Key,
+    counters,
+    injections,
+    is_known,
+    random_words,
+    threefry,
+)
 
 _WORD = 2**32
 _FEW_BLOCKS = 128
-_SHORT, _MOST_SHORT = 16, 512  # blocks, of the two pieces of code for small draws
+_SHORT, MOST_SHORT = 16, 512  # blocks, of the two pieces of code for small draws
 _UNCOMPILED_DRAWS = 32  # a program that makes no more small draws is not kept waiting for that code
 _short_draws = itertools.count()
-_MINUS_TWO = np.array(-2, np.float32)
+_STANDARD: dict[tuple[Any, ...], Convert] = {
+    ("uniform", 0, 1): fractions,
+    ("normal", 0, 1): box_muller,
+    ("exponential", 1): positive_units,
+}
 _LEAST_COMPILED = 2**14  # blocks. A large draw is cut into parts of at least so many
 
 
@@ -70,15 +86,18 @@ def _in_place(key: Key, start: int, stop: int) -> tuple[Array, Array]:
     return first, second
 
 
-def _of_blocks(
-    spec: Spec, numbers: Array, convert: Convert | None, count: int, is_joined: bool = True
-) -> Any:
+def _of_blocks(spec: Spec, numbers: Array, convert: Convert | None, count: int) -> Any:
     """`numbers` has the two words of the first block's number, and then those of each key."""
     words, (high, low, *halves) = spec.to(uint32), [numbers[k] for k in range(numbers.shape[0])]
-    keys = zip(halves[::2], halves[1::2])
-    found = [word for key in keys for word in words_from(words, key, high, low, count)]
-    values = found if convert is None else convert(spec, *found)
-    return interleaved(spec.working, values) if convert and is_joined else values
+    keys, blocks = zip(halves[::2], halves[1::2]), counters(words, high, low, count)
+    found = [word for key in keys for word in threefry(words, key, *blocks)]
+    return found if convert is None else interleaved(spec.working, convert(spec, *found))
+
+
+def _sizes_and_angles(spec: Spec, numbers: Array, convert: Convert, count: int) -> list[Array]:
+    """Those of each block, for both its values."""
+    polar = size_and_angle(spec, *_of_blocks(spec, numbers, None, count))
+    return [interleaved(spec.working, [x, x]) for x in polar]
 
 
 def _numbers(keys: Any, start: int) -> Array:
@@ -86,47 +105,51 @@ def _numbers(keys: Any, start: int) -> Array:
 
 
 @cache
-def _short_code(
-    dtype: DType, convert: Convert | None, keys: int, count: int, is_joined: bool
-) -> Executable | None:
-    kinds = (((2 + 2 * keys,), uint32.dtype),)
-    return eager.code_for(_of_blocks, host_spec(dtype), kinds, (convert, count, is_joined))
+def _short_code(spec: Spec, convert: Convert | None, keys: int, count: int) -> Executable | None:
+    function = _sizes_and_angles if convert is box_muller else _of_blocks
+    return eager.code_for(function, spec, (((2 + 2 * keys,), uint32.dtype),), (convert, count))
 
 
-def _few(spec: Spec, convert: Convert | None, keys: Any, start: int, stop: int) -> Any:
+def _few(spec: Spec, convert: Convert | None, keys: Any, start: int, count: int) -> Any:
     """Machine code takes only the exact steps, so the bits are the same before it is compiled."""
-    if next(_short_draws) < _UNCOMPILED_DRAWS:
+    if next(_short_draws) < _UNCOMPILED_DRAWS or not is_known(keys[0]):
         return None
-    count, is_normal = _SHORT if stop - start <= _SHORT else _MOST_SHORT, convert is box_muller
-    exact = size_and_angle if is_normal else convert
-    code = _short_code(spec.dtype, exact, len(keys), count, not is_normal)
-    if code is None:
-        return None
-    results = code.run(_numbers(keys, start))
-    if not is_normal:
+    code = _short_code(spec, convert, len(keys), count)
+    results = code and code.run(_numbers(keys, start))
+    if not results or convert is not box_muller:
         return results
     size, angle = results
-    radius, values = np.log(size, size), np.empty(2 * count, size.dtype)
-    np.sqrt(np.multiply(radius, _MINUS_TWO, radius), radius)
-    np.multiply(radius, np.cos(angle), values[::2])
-    np.multiply(radius, np.sin(angle, angle), values[1::2])
-    return [values]
+    values = np.cos(angle)
+    values[1::2] = np.sin(angle[1::2])
+    return [values * np.sqrt(np.log(size) * spec.working.constant(-2))]
 
 
 def _compiled(spec: Spec, convert: Convert | None, keys: Any, start: int, stop: int) -> Any:
     """The count is rounded up, so that one piece of code serves many sizes."""
-    if not is_known(keys[0]):
-        return None
-    if stop - start <= _MOST_SHORT:
-        results = _few(spec, convert, keys, start, stop)
-        count = _SHORT if stop - start <= _SHORT else _MOST_SHORT
-    elif stop - start >= _LEAST_COMPILED:
-        count = 2 ** (stop - start - 1).bit_length()
-        numbers = _numbers(keys, start)
+    if stop - start <= MOST_SHORT:
+        count = _SHORT if stop - start <= _SHORT else MOST_SHORT
+        results = _few(host_spec(spec.dtype), convert, keys, start, count)
+    elif stop - start >= _LEAST_COMPILED and is_known(keys[0]):
+        count, numbers = 2 ** (stop - start - 1).bit_length(), _numbers(keys, start)
         results = eager.called(_of_blocks, host_spec(spec.dtype), [numbers], convert, count)
     else:
         return None
     return results and [x[: len(x) // count * (stop - start)] for x in results]
+
+
+@drawn_with_numbers.register(NumPyBackend)
+def _few_standard(spec: Spec, op: str, shape: Shape, keys: Any, numbers: Any) -> Array | None:
+    """The commonest small draws, without the calls on the way to `block_values`."""
+    convert, count = _STANDARD.get((op, *numbers)), math.prod(shape)
+    if convert is None or count > _SHORT or not spec.is_plain:
+        return None
+    used = keys if convert is box_muller and spec.dtype is float64 else keys[:1]
+    if not (
+        results := _few(spec, convert, used, 0, _SHORT // 2 if convert is box_muller else _SHORT)
+    ):
+        return None
+    values = results[0][:count]
+    return (np.abs(np.log(values)) if convert is positive_units else values).reshape(shape)
 
 
 @block_values.register(NumPyBackend)

@@ -1,4 +1,4 @@
-"""PyTorch's kernels for Threefry, whose unsigned arithmetic it lacks."""
+"""PyTorch's kernels for Threefry, whose unsigned arithmetic it lacks, and for draws on NumPy."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ from typing import Any
 
 import torch
 
-from rawt._backends.numpy.kernels.random import values_on_host, words_on_host
+from rawt._backends.numpy.kernels.random import MOST_SHORT, values_on_host, words_on_host
+from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.reading import can_read, is_compiling
 from rawt._backends.torch.unsigned import same_bits
 from rawt._core.spec import Spec
 from rawt._typing import Array
-from rawt.ops.random._distributions import Convert, block_values
+from rawt.ops.random._distributions import Convert, block_values, box_muller
 from rawt.ops.random._threefry import ROTATIONS, Key, injected_arrays, random_words, threefry
+from rawt.ops.random._variates import variates
+from rawt.shapes._sizes import exceeds
 
 
 @random_words.register(TorchBackend)
@@ -24,9 +27,19 @@ def _random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, A
 
 @block_values.register(TorchBackend)
 def _block_values(spec: Spec, convert: Convert, keys: Any, start: int, stop: int) -> Array | None:
+    if convert is box_muller and not exceeds(stop - start, MOST_SHORT):
+        return None  # or its rounding would change once NumPy had compiled the code for small draws
     is_lent = spec.dtype.itemsize > 2 and can_read(spec.empty((0,)))
     values = values_on_host(spec, convert, keys, start, stop) if is_lent else None
     return None if values is None else torch.from_numpy(values)
+
+
+_variates_on_host = on_numpy(variates)
+
+
+@variates.register(TorchBackend)
+def _variates(spec: Spec, *arguments: Any) -> Array | None:
+    return _variates_on_host(spec, *arguments) if can_read(spec.empty((0,))) else None
 
 
 def _computed_once(x: Array) -> Array:
