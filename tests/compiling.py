@@ -4,6 +4,7 @@ import platform
 
 import pytest
 
+from rawt._backends.numpy.kernels import random, variates
 from rawt._compiler import eager, executable, expanding, regions
 from rawt._compiler.llvm import engine
 from rawt._program.running import engines
@@ -17,6 +18,8 @@ PROCESSORS = {
 def forget():
     expanding._defined_weight.cache_clear()
     eager._executable.cache_clear()
+    random._short_code.cache_clear()
+    variates._short_code.cache_clear()
     executable._alive.clear()
     engines._alive.clear()
     engines._recent.clear()

@@ -65,6 +65,10 @@ def kernel_calls(n):
 
     return {
         "block_values": lambda: rawt.random.uniform(max(n * n, 2**16), seed=0),
+        "drawn_with_numbers": lambda: [rawt.random.normal(9, seed=0) for _ in range(40)][-1],
+        "variates": lambda: rawt.random.gamma(9, 2.5, seed=0),
+        "cell_variates": lambda: rawt.random.gamma((n, n), 2.5, seed=0),
+        "gamma_shares": lambda: rawt.random.dirichlet(max(n * n, 2**16), [1, 2, 3], seed=0),
         "narrow_product": lambda: tall[:1].linear(small_weights),
         "affine_map": lambda: x[:, :64].linear(wide, wide[:, 0].clone()),
         "all_equal": lambda: rawt.asarray(x.equals(target)),
@@ -130,7 +134,7 @@ def kernel_calls(n):
         "pow": lambda: small**2,
         "progression_terms": lambda: rawt.linspace(0, 1, 9),
         "put": lambda: written(unsigned),
-        "random_words": draws,
+        "random_words": lambda: rawt.random.permutation(n * n, seed=0),
         "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
         "relu": x.relu,
         "repeat_cells": lambda: x.repeat(counts),

@@ -39,6 +39,10 @@ TESTED_ELSEWHERE = {
     "randomness/test_random_choices.py": " ".join(
         f"random.{n}" for n in "bernoulli categorical choice exponential".split()
     ),
+    "randomness/test_random_shapes.py": " ".join(
+        f"random.{n}" for n in "beta binomial dirichlet gamma poisson truncated_normal".split()
+    ),
+    "randomness/test_random_gradients.py": "random.multivariate_normal",
     "array_api/test_standard.py": "result_type can_cast isdtype finfo iinfo broadcast_shapes",
     "core/test_shapes.py": " ".join(
         f"shapes.{n}" for n in "concat pad reduce reshape same_padding take tile wrap_index".split()

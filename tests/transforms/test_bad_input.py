@@ -105,6 +105,20 @@ CHECKS = {
         ValueError,
         "from 0 to 1",
     ),
+    "truncated_normal": Check(
+        lambda x, v: random.truncated_normal(2, v, 3, seed=0),
+        [1.0, 2],
+        [1.0, 4],
+        ValueError,
+        "low <",
+    ),
+    "multivariate_normal": Check(
+        lambda x, a: random.multivariate_normal(2, x[:, 0], a, seed=0),
+        REGULAR,
+        [[1.0, 2], [2, 1]],
+        ValueError,
+        "semidefinite",
+    ),
     "integers": Check(
         lambda x, n: random.integers(2, 0, n, seed=0), [1, 5], [0, 5], ValueError, "low <"
     ),

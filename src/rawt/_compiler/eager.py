@@ -52,6 +52,13 @@ def _executable(
     return None if weight_of(program) is None else Executable(expanded(program), ())
 
 
+def code_for(
+    function: Callable[..., Any], spec: Spec, kinds: tuple[Any, ...], options: tuple[Any, ...]
+) -> Executable | None:
+    """For a caller that keeps the code. `kinds` has the shape and the dtype of each array."""
+    return _executable(function, spec, kinds, options, of_kernels()) if HAS_LLVM else None
+
+
 def called(
     function: Callable[..., Any],
     spec: Spec,

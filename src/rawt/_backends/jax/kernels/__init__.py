@@ -1,3 +1,3 @@
 """JAX's native kernels, which importing registers."""
 
-from rawt._backends.jax.kernels import general, linalg, networks, scattering, science  # noqa: F401
+from rawt._backends.jax.kernels import general, linalg, networks, random, scattering, science  # noqa: F401

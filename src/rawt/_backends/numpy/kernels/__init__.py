@@ -19,5 +19,6 @@ from rawt._backends.numpy.kernels import (
     solvers,
     special,
     statistics,
+    variates,
     warping,
 )
