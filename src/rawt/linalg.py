@@ -7,7 +7,9 @@ from rawt.ops.linalg.factorisations import (
     eigh,
     eigvals,
     eigvalsh,
+    expm,
     inv,
+    lu_factor,
     matrix_power,
     matrix_rank,
     pinv,
@@ -18,11 +20,12 @@ from rawt.ops.linalg.factorisations import (
 )
 from rawt.ops.linalg.norms import diagonal, matrix_norm, trace, vector_norm
 from rawt.ops.linalg.products import cross, matmul, outer, tensordot, vecdot
-from rawt.ops.linalg.solvers import lstsq, solve, solve_triangular
+from rawt.ops.linalg.solvers import cholesky_solve, lstsq, lu_solve, solve, solve_triangular
 from rawt.ops.manipulation.reshaping import matrix_transpose
 
 __all__ = [
     "cholesky",
+    "cholesky_solve",
     "cross",
     "det",
     "diagonal",
@@ -30,8 +33,11 @@ __all__ = [
     "eigh",
     "eigvals",
     "eigvalsh",
+    "expm",
     "inv",
     "lstsq",
+    "lu_factor",
+    "lu_solve",
     "matmul",
     "matrix_norm",
     "matrix_power",

@@ -1,8 +1,12 @@
 """Products, factorisations, norms and Fourier transforms."""
 
-import numpy as np
+from functools import partial
 
-from .table import Case, Data, traits
+import numpy as np
+import scipy.linalg
+import scipy.spatial.distance
+
+from .table import Case, Data, fixed, traits
 
 WIDE, SIGNAL = Data(2, 3, 4), Data(3, 6)
 
@@ -18,6 +22,11 @@ def definite(x):
 
 def full_rank(x):
     return np.triu(x, 1) + np.eye(*x.shape[-2:]) * np.arange(4, 4 + 2 * x.shape[-1], 2)
+
+
+def pivoted(x):
+    """Every pivot is clearly the largest, and is not in its place."""
+    return np.roll(x + np.eye(*x.shape[-2:]) * 20, 1, axis=-2)
 
 
 REGULAR, DEFINITE = Data(2, 3, 3, then=regular), Data(2, 3, 3, then=definite)
@@ -52,11 +61,38 @@ def lstsq(a, b):
     return solution, residuals, np.linalg.matrix_rank(a), np.linalg.svdvals(a)
 
 
+def lu_factor(a):
+    one = np.vectorize(
+        partial(scipy.linalg.lu_factor, check_finite=False), signature="(m,n)->(m,n),(k)"
+    )
+    return one(a)
+
+
+def lu_solve(factors, b, vectors=False):
+    def one(lu, pivots, b):
+        return scipy.linalg.lu_solve((lu, pivots), b, check_finite=False)
+
+    side = "(n)" if vectors or b.ndim == 1 else "(n,k)"
+    return np.vectorize(one, signature=f"(n,n),(n),{side}->{side}")(*factors, b)
+
+
+def cholesky_solve(lower, b, vectors=False):
+    lower = np.tril(lower)
+    a = lower @ lower.conj().mT
+    return solve_vectors(a, b, True) if vectors else np.linalg.solve(a, b)
+
+
+def cdist(a, b, p=2):
+    one = partial(scipy.spatial.distance.cdist, metric="minkowski", p=p)
+    return np.vectorize(one, signature="(n,d),(m,d)->(n,m)")(a, b)
+
+
 def heavy_diagonal(x):
     return x * (1 - np.eye(x.shape[-1])) + 4 * np.eye(x.shape[-1])
 
 
 TRIANGLES = Data(2, 3, 3, then=heavy_diagonal)
+PIVOTS = fixed([[2, 2, 2], [1, 1, 2]], "int32")
 FIT = {"oracle": lstsq, "gives": "float realfloat int64 realfloat"}
 
 CASES = [
@@ -74,6 +110,25 @@ CASES = [
     ).with_traits("tame"),
     Case("linalg.lstsq", Data(5, 3, then=full_rank), Data(5), **FIT).with_traits("tame"),
     Case("linalg.lstsq", Data(2, 5, 3, then=full_rank), Data(5, 4), **FIT).with_traits("tame"),
+    *traits(
+        "tame",
+        Case("linalg.cholesky_solve", TRIANGLES, Data(3, 4), oracle=cholesky_solve, gives="float"),
+        Case("linalg.lu_solve", (TRIANGLES, PIVOTS), Data(3, 4), oracle=lu_solve, gives="float"),
+        Case("linalg.expm", Data(2, 3, 3, low=-1, high=1), oracle=scipy.linalg.expm, gives="float"),
+    ),
+    *traits(
+        "tame partial",
+        *[
+            Case("linalg.lu_factor", a, oracle=lu_factor, kinds="iufc", gives="float int64")
+            for a in (REGULAR, Data(2, 4, 3, then=pivoted))
+        ],
+    ),
+    *[
+        Case("cdist", WIDE, Data(5, 4), p=p, oracle=cdist, kinds="biuf", gives="float").with_traits(
+            "finite"
+        )
+        for p in (2, 3, np.inf)
+    ],
     Case("matmul", WIDE, Data(4, 2)),
     Case("matmul", Data(3, 4), Data(4, 2)),
     Case("matmul", Data(3), WIDE),

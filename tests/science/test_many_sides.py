@@ -7,12 +7,14 @@ import torch
 from support import assert_values
 
 import rawt
-from rawt.linalg import lstsq, solve, solve_triangular
+from rawt.linalg import lstsq, lu_factor, lu_solve, solve, solve_triangular
+from rawt.ops.linalg.solvers import substituted
 
 rng = np.random.default_rng(0)
 SOLVERS = {
     "solve": solve,
     "solve_triangular": solve_triangular,
+    "lu_solve": lambda a, b: lu_solve(lu_factor(a), b),
     "lstsq": lambda a, b: lstsq(a, b).solution,
 }
 
@@ -61,8 +63,7 @@ def test_the_matrix_is_not_copied_for_each_side(name, backend, native_kernels):
 
 
 @pytest.mark.rawt_backends("numpy")
-@pytest.mark.parametrize("solver", [solve, solve_triangular])
-def test_the_matrix_is_factorised_once(solver, backend, monkeypatch):
+def test_the_matrix_is_factorised_once(backend, monkeypatch):
     a, b = system((20, 20), (500, 20))
     linalg, matrices = rawt.wrap(a)._spec.xp.linalg, []
 
@@ -71,5 +72,14 @@ def test_the_matrix_is_factorised_once(solver, backend, monkeypatch):
         return np.linalg.solve(a, b)
 
     monkeypatch.setattr(linalg, "solve", counting)
-    assert_values(solver(a, b, vectors=True), np.linalg.solve(a, b.T).T)
+    assert_values(solve(a, b, vectors=True), np.linalg.solve(a, b.T).T)
     assert matrices == [1]
+
+
+@pytest.mark.rawt_backends("numpy")
+def test_a_triangle_gets_all_its_sides_at_once(backend, monkeypatch):
+    a, b = system((20, 20), (500, 20))
+    kernels, shapes = rawt.wrap(a)._spec.kernels, []
+    monkeypatch.setitem(kernels, substituted, lambda _, a, b, upper: shapes.append(b.shape))
+    assert_values(solve_triangular(a, b, vectors=True), np.linalg.solve(a, b.T).T)
+    assert shapes == [(20, 500)]

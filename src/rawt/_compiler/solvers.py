@@ -9,12 +9,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from math import inf, prod
+from typing import Any
 
+from rawt._core.kernel import Kernel
 from rawt._core.spec import Spec
 from rawt._program.rewriting import scanned
 from rawt._program.tracing.tracer import indexed
 from rawt._typing import Array
 from rawt.ops._shared.axes import stretched
+from rawt.ops.linalg._elimination import lu_factors, row_order
+from rawt.ops.linalg._exponential import exponential, exponential_slope
+from rawt.ops.linalg.distances import distances
+from rawt.ops.linalg.solvers import lu_solved
 from rawt.shapes._basic import broadcast, replaced
 
 _MOST_ROWS = 24  # beyond it LAPACK's call takes less time than its work
@@ -140,7 +146,18 @@ def _if_small(function: Callable[..., Array], spec: Spec, a: Array, *others: Arr
     return function(spec, a, *others) if spec.is_plain and _is_small(a.shape) else None
 
 
+def _if_tiny(kernel: Kernel[Any, *tuple[Any, ...]], spec: Spec, *arguments: Any) -> Array:
+    """A kernel's own definition, where that takes less time than a call of the library."""
+    cells = [prod(x.shape) for x in arguments if hasattr(x, "shape")]
+    is_tiny = spec.dtype.kind != "c" and max(cells) <= _MOST_ROWS**2
+    return kernel.generic(spec, *arguments) if is_tiny else None
+
+
 SOLVERS = {
+    **{
+        f"rawt.{k.name}": partial(_if_tiny, k)
+        for k in (lu_factors, lu_solved, row_order, exponential, exponential_slope, distances)
+    },
     **{f"linalg.{f.__name__}": partial(_if_small, f) for f in (solve, inv, slogdet, det, cholesky)},
     "rawt.determinant": partial(_if_small, det),
     "rawt.log_determinant": partial(_if_small, slogdet),

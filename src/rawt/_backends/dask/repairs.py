@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 
 from rawt import _dtypes
-from rawt._backends.dask import reductions
+from rawt._backends.dask import reductions, tall
 from rawt._backends.dask.tasks import (
     OnChunks,
     as_counted,
@@ -207,7 +207,7 @@ def repaired(library: Any) -> Primitives:
         "argsort": _along_axis("argsort", np.int64),
         "searchsorted": _searchsorted,
     }
-    factorisations = "cholesky det slogdet inv solve qr svd svdvals eig eigvals eigh eigvalsh"
+    factorisations = "cholesky det slogdet inv solve eig eigvals eigh eigvalsh"
     transforms = "fft ifft rfft irfft hfft ihfft fftn ifftn rfftn irfftn"
     return primitives(
         library,
@@ -227,6 +227,10 @@ def repaired(library: Any) -> Primitives:
             library.linalg,
             diagonal=_tidy("linalg.diagonal", lambda x, offset: da.diagonal(x, offset, -2, -1)),
             **{name: _factorisation(name) for name in factorisations.split()},
+            **{
+                name: partial(getattr(tall, name), _factorisation(name))
+                for name in ("qr", "svd", "svdvals")
+            },
         ),
         fft=bound(Fourier, library.fft, **{name: _fourier(name) for name in transforms.split()}),
     )

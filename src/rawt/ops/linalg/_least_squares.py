@@ -15,7 +15,7 @@ from rawt.ops.linalg._refining import exact_product, refined_triplets
 from rawt.ops.linalg._sides import shared_times
 from rawt.shapes._sizes import greater_of, is_symbolic
 
-Fit = tuple[Array, Array, Array]  # the solutions, the ranks and the singular values
+Fit = tuple[Array, Array, Array, Array]  # the solutions, residuals, ranks and singular values
 
 
 def default_cutoff(spec: Spec, shape: Shape) -> float:
@@ -35,6 +35,11 @@ def _significant(parts: Triplets, cutoff: float, rounding: float) -> RawTensor:
     shares, squares = parts.right.abs().square(), (parts.sizes / where(kept, largest, 1)).square()
     squared_columns = (shares * squares).sum(axis=-1, keepdims=True)
     return kept & (squares > times(squared_columns.mT, shares) * rounding**2)
+
+
+def squared_misses(spec: Spec, a: Array, b: Array, solution: Array) -> Array:
+    misses = new(b, spec) - shared_times(new(a, spec), new(solution, spec))
+    return (misses * misses.conj()).real.sum(axis=-2)._array  # `abs` would have a kink at 0
 
 
 @Kernel
@@ -57,4 +62,5 @@ def least_squares(spec: Spec, a: Array, b: Array, cutoff: float, rounding: float
     if not has_double(spec):  # a long column magnifies what is left of the errors
         misses = new(b, spec) - exact_product(matrices.detach(), solution.detach())
         solution = solution + shared_times(outer, shared_times(inner, misses)).detach()
-    return solution._array, kept.sum(axis=(-2, -1))._array, values
+    residuals = squared_misses(spec, a, b, solution._array)
+    return solution._array, residuals, kept.sum(axis=(-2, -1))._array, values

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.promotion import as_floats
+from rawt._core.shortcuts import known_finite
 from rawt._core.spec import Spec
 from rawt._errors import LinAlgError, ShapeError
 from rawt._typing import Array, Shape
@@ -23,6 +24,18 @@ def adjoint(t: RawTensor) -> RawTensor:
 def times(*factors: RawTensor) -> RawTensor:
     """The product of matrices, from left to right. Unlike `@`, it ignores autocast."""
     return reduce(full_matmul, factors)
+
+
+def identity_like(spec: Spec, x: Array) -> Array:
+    """One matrix, of the size of those in `x`."""
+    return eye(*x.shape[-2:], like=new(x, spec))._array
+
+
+def _if_finite(problem: str, spec: Spec, x: Array) -> Array:
+    with spec.quiet():
+        if known_finite(spec, x):
+            return x
+    return spec.tracing.guard(x, ~spec.xp.isfinite(x), LinAlgError(problem))
 
 
 class Matrices:
@@ -41,12 +54,12 @@ class Matrices:
         self.is_empty = 0 in self.shape
         # Iterative routines hang, crash or return rubbish on these, each library in its own way.
         if finite and settings().check_values:
-            error = LinAlgError(
-                f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
-            )
-            self.array = self.spec.tracing.guard(
-                self.array, ~self.spec.xp.isfinite(self.array), error
-            )
+            problem = f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
+            check, spec = partial(_if_finite, problem), self.spec
+            if spec.memory.is_lazy:  # so that no chunk has to wait for all the others
+                self.array = spec.scheduler.map_batches(op, check, spec, [self.array], [0], ())
+            else:
+                self.array = check(spec, self.array)
 
     def run(self, name: str, *args: Any, **options: Any) -> Any:
         with self.spec.quiet():

@@ -5,18 +5,24 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from rawt import _dtypes
+from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.operands import beside, operand_or_scalar, tensor
 from rawt._core.promotion import as_floats
-from rawt._typing import Shape
-from rawt.ops._shared.results import QR, SVD, Eigen, Slogdet
+from rawt._core.spec import Spec
+from rawt._errors import LinAlgError
+from rawt._typing import Array, Shape
+from rawt.ops._shared.blank import blank
+from rawt.ops._shared.results import LU, QR, SVD, Eigen, Slogdet
 from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
+from rawt.ops.linalg._elimination import lu_factors
+from rawt.ops.linalg._exponential import MOST_SQUARINGS, exponential, squarings
 from rawt.ops.linalg._matrices import Matrices, adjoint, times
 from rawt.ops.linalg._pseudo_inverse import Triplets, inverse_factors
 from rawt.shapes._arguments import as_int, require_choice
 from rawt.shapes._basic import broadcast
-from rawt.shapes._sizes import greater_of
+from rawt.shapes._sizes import greater_of, is_within, lesser_of
 
 
 def det(x: TensorLike, /) -> RawTensor:
@@ -46,6 +52,33 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
     m = Matrices("cholesky", t.mT if upper and t.ndim > 1 else t, square=True, finite=True)
     lower = m.filled(m.shape[-2:]) if m.is_empty else m.tensor(m.hermitian().run("cholesky"))
     return lower.mT if upper else lower
+
+
+def lu_factor(a: TensorLike, /) -> LU:
+    """The factors `L @ U` of `a` with its rows exchanged, as SciPy gives them, for `lu_solve`.
+
+    A singular matrix has a zero on the diagonal of `U`. inf or NaN is a LinAlgError.
+
+    Args:
+        a: (..., M, N).
+
+    Returns:
+        `LU`, (..., M, N), which is `U` on and above the diagonal, and `L` below it, whose diagonal
+        is ones; and the `pivots`, (..., min(M, N)). In turn, each row `i` was exchanged with row
+        `pivots[..., i]`, counting from 0.
+
+    >>> factors = rawt.linalg.lu_factor(rawt.asarray([[1.0, 3], [2, 4]]))
+    >>> factors.LU.tolist(), factors.pivots.tolist()
+    ([[2.0, 4.0], [0.5, 1.0]], [1, 1])
+    """
+    m = Matrices("lu_factor", a, square=False, finite=True)
+    spec = m.spec
+    if m.is_empty:
+        pivots = m.filled((lesser_of(*m.shape[-2:]),), 0, spec.indices)
+        return LU(blank(m.result, m.shape, m.array), pivots)
+    with spec.quiet():
+        lu, order = lu_factors(spec, m.array)
+    return LU(m.tensor(lu), new(spec.tracing.spoilt_with(order, m.array, m.op), spec.indices))
 
 
 def qr(x: TensorLike, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QR:
@@ -174,3 +207,34 @@ def matrix_power(x: TensorLike, n: int, /) -> RawTensor:
     for bit in f"{abs(power):b}"[1:]:
         result = times(result, result, base) if bit == "1" else times(result, result)
     return result.astype(spec.dtype)
+
+
+def _exponential_within_limit(spec: Spec, a: Array) -> Array:
+    counts = squarings(spec, spec.tracing.detach(a))
+    if settings().check_values:
+        error = LinAlgError(
+            f"expm: a matrix in the input of shape {tuple(a.shape)} needs more than "
+            f"{MOST_SQUARINGS} squarings, as its norm is above 9e18; rescale it"
+        )
+        a = spec.tracing.guard(a, counts > MOST_SQUARINGS, error)
+    return exponential(spec, a, counts)
+
+
+def expm(a: TensorLike, /) -> RawTensor:
+    """The matrix exponential, `I + a + a @ a / 2 + ...`, which solves `y' = a @ y`.
+
+    A matrix that holds inf or NaN gives NaN. If the norm of a matrix and the fourth root of that of
+    its fourth power are both above about 1e19, it is a LinAlgError. One element gives its `exp`.
+
+    Args:
+        a: (..., N, N).
+
+    >>> rawt.linalg.expm(rawt.asarray([[0.0, 3], [0, 0]])).tolist()
+    [[1.0, 3.0], [0.0, 1.0]]
+    """
+    m = Matrices("expm", a, square=True)
+    spec, task = m.spec, _exponential_within_limit
+    with spec.quiet():
+        if m.is_empty or is_within(m.shape[-1], 1):
+            return m.tensor(spec.xp.exp(m.array))
+        return m.tensor(spec.scheduler.map_batches(m.op, task, spec, [m.array], [2], m.shape[-2:]))

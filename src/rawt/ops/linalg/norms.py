@@ -41,15 +41,15 @@ def trace(x: TensorLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> RawT
     return diagonal(t, offset=offset).sum(axis=-1, dtype=dtype)
 
 
-def _powers(spec: Spec, sizes: Array, order: float) -> Array:
+def powers(spec: Spec, sizes: Array, order: float) -> Array:
     xp = spec.xp
     if order == 2:
         return sizes * sizes
     if order >= 1:
         return xp.pow(sizes, spec.constant(order))
     is_zero = sizes == 0  # where the slope is infinite
-    powers = xp.pow(xp.where(is_zero, spec.constant(1), sizes), spec.constant(order))
-    return xp.where(is_zero, spec.constant(0 if order > 0 else inf), powers)
+    raised = xp.pow(xp.where(is_zero, spec.constant(1), sizes), spec.constant(order))
+    return xp.where(is_zero, spec.constant(0 if order > 0 else inf), raised)
 
 
 def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array]:
@@ -58,13 +58,13 @@ def _scaled_norm(order: float, given: Spec, x: Array, axes: Shape) -> list[Array
     sizes = x if order == 2 and spec is given else given.xp.abs(x)
     # The slope of a negative power can overflow where the power does not.
     if spec.tracing.can_read(x) and (order > 0 or not spec.tracing.may_need_gradient(x)):
-        total = xp.sum(_powers(spec, sizes, order), axis=axes, keepdims=True)
+        total = xp.sum(powers(spec, sizes, order), axis=axes, keepdims=True)
         if known_between(spec, total, least_sound_total(spec, terms(x.shape, axes)), inf):
             return [xp.sqrt(total) if order == 2 else root(spec, total, order)]
     extreme = xp.max if order > 0 else xp.min
     scale = extreme(xp.abs(spec.tracing.detach(sizes)), axis=axes, keepdims=True)
     scale = xp.where((scale > 0) & (scale < inf), scale, spec.constant(1))
-    total = xp.sum(_powers(spec, xp.divide(sizes, scale), order), axis=axes, keepdims=True)
+    total = xp.sum(powers(spec, xp.divide(sizes, scale), order), axis=axes, keepdims=True)
     return [root(spec, total, order) * scale]
 
 
@@ -111,7 +111,7 @@ def _norm(op: str, t: RawTensor, spec: Spec, axes: Shape, order: float) -> RawTe
         return ((sizes != 0).astype(sizes.dtype) if order == 0 else sizes).sum(axis=axes)
     # These powers lie nearer to 1 than the cells do, but the root magnifies their errors.
     wide = real.widest
-    total = new(_powers(wide, wide.cast(sizes._array), order), wide).sum(axis=axes)
+    total = new(powers(wide, wide.cast(sizes._array), order), wide).sum(axis=axes)
     return new(root(wide, total._array, order), wide)
 
 

@@ -12,20 +12,23 @@ from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
 from rawt._core.linalg_errors import singular
-from rawt._core.operands import number
-from rawt._core.promotion import promoted_unrounded
+from rawt._core.operands import in_one_place, number, tensor
+from rawt._core.promotion import promoted_unrounded, same_place
 from rawt._core.shortcuts import known_finite
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
+from rawt.ops._shared.axes import stretched
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.hosting import with_double
+from rawt.ops._shared.indices import known_in_range
 from rawt.ops._shared.results import Lstsq
 from rawt.ops._shared.scaling import float_range
 from rawt.ops.creation.grids import triu
-from rawt.ops.linalg._least_squares import default_cutoff, least_squares
-from rawt.ops.linalg._matrices import Matrices
-from rawt.ops.linalg._sides import Solver, shared_times, side_by_side
+from rawt.ops.linalg._elimination import row_order, rows_in_order
+from rawt.ops.linalg._least_squares import default_cutoff, least_squares, squared_misses
+from rawt.ops.linalg._matrices import Matrices, adjoint, identity_like
+from rawt.ops.linalg._sides import Solver, side_by_side
 from rawt.ops.linalg.products import product
 from rawt.shapes._arguments import as_flag
 from rawt.shapes._basic import broadcast
@@ -133,11 +136,15 @@ def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     return _by_halves(spec, a, b, upper, 1) if is_spoilt else x
 
 
+def _if_regular(op: str, spec: Spec, triangles: Array) -> Array:
+    if not settings().check_values:
+        return triangles
+    is_zero = spec.xp.linalg.diagonal(triangles, offset=0) == 0
+    return spec.tracing.guard(triangles, is_zero, singular(op, triangles.shape))
+
+
 def _substituted_if_regular(upper: bool, spec: Spec, a: Array, b: Array) -> Array:
-    if settings().check_values:
-        is_zero = spec.xp.linalg.diagonal(a, offset=0) == 0
-        a = spec.tracing.guard(a, is_zero, singular("solve_triangular", a.shape))
-    return substituted(spec, a, b, upper)
+    return substituted(spec, _if_regular("solve_triangular", spec, a), b, upper)
 
 
 def solve_triangular(
@@ -169,6 +176,110 @@ def solve_triangular(
     return _shaped_like(b, solutions, vectors)
 
 
+def _cholesky_solved(spec: Spec, lower: Array, b: Array) -> Array:
+    lower = _if_regular("cholesky_solve", spec, lower)
+    upper = adjoint(new(lower, spec))._array
+    return substituted(spec, upper, substituted(spec, lower, b, False), True)
+
+
+def cholesky_solve(lower: TensorLike, b: TensorLike, /, *, vectors: bool = False) -> RawTensor:
+    """The `x` for which `a @ x == b`, given `lower = cholesky(a)`, in time N * N for each vector.
+
+    A zero on the diagonal is a LinAlgError.
+
+    Args:
+        lower: (..., N, N). Only its lower triangle is read.
+        b: (N,) or (..., N, K). Its leading axes broadcast with those of `lower`.
+        vectors: take `b` for a batch of vectors, (..., N).
+
+    Returns:
+        (..., N) for vectors, and otherwise (..., N, K).
+
+    >>> lower = rawt.linalg.cholesky(rawt.asarray([[4.0, 2], [2, 2]]))
+    >>> rawt.linalg.cholesky_solve(lower, rawt.asarray([8, 6])).tolist()
+    [1.0, 2.0]
+    """
+    op = "cholesky_solve"
+    vectors = as_flag(op, "vectors", vectors)
+    m, right, shape = _system(op, lower, b, vectors, square=True)
+    if 0 in shape:
+        return _shaped_like(b, blank(m.result, shape, m.array, right), vectors)
+    return _shaped_like(b, _for_each_matrix(m, _cholesky_solved, right, shape), vectors)
+
+
+def with_unit_diagonal(spec: Spec, x: Array) -> Array:
+    return spec.xp.where(identity_like(spec, x) == 0, x, spec.constant(1))
+
+
+@Kernel
+def lu_solved(spec: Spec, lu: Array, pivots: Array, b: Array) -> Array:
+    """The leading axes of `b` broadcast with those of the factors."""
+    b = stretched(spec, b, (*broadcast("lu_solve", lu.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
+    b = rows_in_order(spec, b, row_order(spec.indices, pivots, lu.shape[-1]))
+    return substituted(spec, lu, substituted(spec, with_unit_diagonal(spec, lu), b, False), True)
+
+
+def _lu_solved_if_regular(spec: Spec, lu: Array, pivots: Array, b: Array) -> Array:
+    xp, indices, size = spec.xp, spec.indices, lu.shape[-1]
+    if not known_in_range(spec, pivots, size):  # LAPACK would follow one out of its array
+        is_outside = (pivots < 0) | (pivots >= indices.count(size))
+        pivots = xp.where(is_outside, indices.constant(0), pivots)
+        if settings().check_values:
+            error = IndexError(
+                f"lu_solve: a pivot is not from 0 to {size - 1}; pass those of rawt's or SciPy's "
+                "lu_factor, or PyTorch's less 1"
+            )
+            lu = spec.tracing.guard(lu, is_outside, error)
+
+    def solver(spec: Spec, lu: Array, b: Array) -> Array:
+        return lu_solved(spec, lu, xp.reshape(pivots, tuple(lu.shape[:-1])), b)
+
+    return side_by_side(solver, spec, _if_regular("lu_solve", spec, lu), b)
+
+
+def lu_solve(
+    factors: tuple[TensorLike, TensorLike], b: TensorLike, /, *, vectors: bool = False
+) -> RawTensor:
+    """The `x` for which `a @ x == b`, given `lu_factor(a)`, in time N * N for each vector.
+
+    An exactly zero pivot is a LinAlgError.
+
+    Args:
+        factors: the pair of `LU`, (..., N, N), and `pivots`, (..., N).
+        b: (N,) or (..., N, K). Its leading axes broadcast with those of the factors.
+        vectors: take `b` for a batch of vectors, (..., N).
+
+    Returns:
+        (..., N) for vectors, and otherwise (..., N, K).
+
+    >>> factors = rawt.linalg.lu_factor(rawt.asarray([[1.0, 3], [2, 4]]))
+    >>> rawt.linalg.lu_solve(factors, rawt.asarray([7, 10])).tolist()
+    [1.0, 2.0]
+    """
+    op = "lu_solve"
+    vectors = as_flag(op, "vectors", vectors)
+    if not isinstance(factors, tuple | list) or len(factors) != 2:
+        raise ValueError(f"{op}: factors is no pair; pass the (LU, pivots) that lu_factor gives")
+    lu, pivots, right = (tensor(op, x) for x in in_one_place(op, (*factors, b)))
+    m, sides, shape = _system(op, lu, right, vectors, square=True)
+    spec = m.spec
+    _dtypes.require_kind(op, pivots.dtype, "iu", "pivots")
+    same_place(op, spec, pivots._spec)
+    if pivots.shape != m.shape[:-1]:
+        raise ShapeError(
+            f"{op}: LU of shape {m.shape} needs pivots of shape {m.shape[:-1]}, not "
+            f"{pivots.shape}; pass the pair that lu_factor gives"
+        )
+    if 0 in shape:
+        return _shaped_like(right, blank(m.result, shape, m.array, sides), vectors)
+    arrays = [m.array, spec.indices.cast(pivots._array), sides]
+    with spec.quiet():
+        x = spec.scheduler.map_batches(
+            op, _lu_solved_if_regular, spec, arrays, [2, 1, 2], shape[-2:]
+        )
+    return _shaped_like(right, m.tensor(x), vectors)
+
+
 def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
     m, right, shape = _system("lstsq", a, b, False, square=False, finite=True)
     spec = m.spec.widest
@@ -177,18 +288,17 @@ def _lstsq(rcond: float, a: TensorLike, b: TensorLike) -> Lstsq:
         if m.is_empty:
             values = spec.real.zeros((*m.shape[:-2], lesser_of(*m.shape[-2:])))
             solution, rank = spec.zeros(shape), spec.indices.zeros(m.shape[:-2])
+            residuals = squared_misses(spec, left, right, solution)
         elif rcond > 0:
-            solution, rank, values = least_squares(spec, left, right, rcond, 0.0)
+            solution, residuals, rank, values = least_squares(spec, left, right, rcond, 0.0)
         else:
             digits = float_range(m.spec)[0]
             rounding = 2.0 ** (1 - digits) if digits < 53 else 0.0
             cutoff = default_cutoff(spec, m.shape)
-            solution, rank, values = least_squares(spec, left, right, cutoff, rounding)
-        misses = new(right, spec) - shared_times(new(left, spec), new(solution, spec))
-        residuals = (misses * misses.conj()).real.sum(axis=-2)  # `abs` would have a kink at 0
+            solution, residuals, rank, values = least_squares(spec, left, right, cutoff, rounding)
     return Lstsq(
         _shaped_like(b, m.tensor(solution)),
-        m.tensor(residuals._array, m.real),
+        m.tensor(residuals, m.real),
         new(spec.tracing.spoilt_with(rank, m.array, "lstsq"), spec.indices),
         m.tensor(values, m.real),
     )

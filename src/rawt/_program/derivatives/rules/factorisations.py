@@ -1,4 +1,4 @@
-"""The derivatives of matrix factorisations.
+"""The derivatives of matrix factorisations, the matrix exponential and distances.
 
 Vectors have none where their values are equal. The phase of a complex vector is arbitrary, and is
 taken not to matter to the result.
@@ -18,7 +18,10 @@ from rawt._program.tracing.backend import xp
 from rawt._typing import Array
 from rawt.ops.creation.grids import triangle
 from rawt.ops.linalg._backward import between_inverses
-from rawt.ops.linalg.solvers import substituted
+from rawt.ops.linalg._elimination import row_order, rows_in_order
+from rawt.ops.linalg._exponential import exponential_slope
+from rawt.ops.linalg.distances import distances_backward
+from rawt.ops.linalg.solvers import substituted, with_unit_diagonal
 
 # The values alone have a derivative in terms of the vectors.
 REWRITES["linalg.eigvals"] = lambda spec, x: spec.xp.linalg.eig(x)[0]
@@ -152,3 +155,57 @@ def _qr(g: list[Array], y: list[Array], x: Array, mode: str) -> Any:
     of_q = _total(of_q, xp.matmul(x[..., rank:], adjoint(later)))
     first = _of_tall_qr(of_q, of_r[..., :rank], q, r[..., :rank])
     return xp.concat([first, xp.matmul(q, later)], axis=x.ndim - 1)
+
+
+def _over_upper(g: Array, upper: Array) -> Array:
+    """`g @ inv(adjoint(upper))`."""
+    return adjoint(substituted(spec_of(g), upper, adjoint(g), True))
+
+
+@rule("rawt.lu_factors")
+def _lu_factors(g: list[Array], y: list[Array], x: Array) -> Array:
+    """Rows or columns beyond the square are those of `x`, divided by one of its triangles."""
+    spec, of_lu, (lu, pivots), rank = spec_of(x), g[0], y, min(x.shape[-2:])
+    square, of_square = lu[..., :rank, :rank], of_lu[..., :rank, :rank]
+    lower = triangle(spec, with_unit_diagonal(spec, square), 0, True)
+    upper, beyond, axis = triangle(spec, square, 0, False), [], x.ndim - 2
+    if x.shape[-2] > rank:
+        beyond = [_over_upper(of_lu[..., rank:, :], upper)]
+        of_square = of_square - triangle(
+            spec, xp.matmul(adjoint(lu[..., rank:, :]), beyond[0]), 0, False
+        )
+    elif x.shape[-1] > rank:
+        beyond, axis = [substituted(spec, adjoint(lower), of_lu[..., rank:], True)], x.ndim - 1
+        of_square = of_square - triangle(
+            spec, xp.matmul(beyond[0], adjoint(lu[..., rank:])), -1, True
+        )
+    below = triangle(spec, xp.matmul(adjoint(lower), triangle(spec, of_square, -1, True)), -1, True)
+    above = triangle(spec, xp.matmul(triangle(spec, of_square, 0, False), adjoint(upper)), 0, False)
+    inner = substituted(spec, adjoint(lower), _over_upper(below + above, upper), True)
+    places = xp.argsort(row_order(spec.indices, pivots, x.shape[-2]), axis=x.ndim - 2)
+    return rows_in_order(spec, xp.concat([inner, *beyond], axis=axis), places)
+
+
+@rule("rawt.exponential")
+def _exponential(g: Array, y: Array, x: Array, counts: Array) -> Array:
+    return exponential_slope(spec_of(x), adjoint(x), g, counts)
+
+
+def _upper_blocks(diagonal: Array, corner: Array) -> Array:
+    last, zeros = diagonal.ndim - 1, spec_of(diagonal).zeros(diagonal.shape)
+    rows = [xp.concat(row, axis=last) for row in ([diagonal, corner], [zeros, diagonal])]
+    return xp.concat(rows, axis=last - 1)
+
+
+@rule("rawt.exponential_slope")
+def _exponential_slope(g: Array, y: Array, x: Array, step: Array, counts: Array) -> Any:
+    """The slope is also a corner of the exponential of `[[x, step], [0, x]]`."""
+    spec, size = spec_of(x), x.shape[-1]
+    both = _upper_blocks(adjoint(x), adjoint(step)), _upper_blocks(g, spec.zeros(g.shape))
+    of_x = exponential_slope(spec, *both, counts)[..., :size, size:]
+    return of_x, exponential_slope(spec, adjoint(x), g, counts)
+
+
+@rule("rawt.distances")
+def _distances(g: Array, y: Array, a: Array, b: Array, p: float) -> Any:
+    return distances_backward(spec_of(y), g, y, a, b, p)
