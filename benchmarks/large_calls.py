@@ -72,7 +72,10 @@ def described(case, dtype):
     def short(value):
         return f"[{' x '.join(map(str, value.shape))}]" if hasattr(value, "shape") else repr(value)
 
-    args = [short(arg[0]) if isinstance(arg, list) else short(arg) for arg in case.args]
+    args = [
+        short(arg[0]) if isinstance(arg, list) or case.op == "linalg.lu_solve" else short(arg)
+        for arg in case.args
+    ]
     options = [f"{name}={short(value)}" for name, value in case.options.items()]
     return f"`{case.op}({', '.join(args + options)})`, {dtype}"
 

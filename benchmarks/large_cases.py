@@ -149,6 +149,15 @@ def science_rows(cells):
         row_of("interp", plane, knots, Data(n)),
         row_of("linalg.solve_triangular", Data(n, n, then=well_conditioned), Data(n)),
         row_of("linalg.solve_triangular", Data(n, n, then=well_conditioned), Data(n, n // 8)),
+        row_of("linalg.cholesky_solve", Data(n, n, then=well_conditioned), Data(n, n // 8)),
+        row_of("linalg.lu_factor", Data(n, n, then=well_conditioned)),
+        row_of(
+            "linalg.lu_solve",
+            (Data(n, n, then=well_conditioned), np.arange(n, dtype=np.int32)),
+            Data(n, n // 8),
+        ),
+        row_of("linalg.expm", Data(n, n, then=well_conditioned)),
+        row_of("cdist", Data(n, 16), Data(n, 16)),
         row_of("linalg.lstsq", Data(cells // 16, 16), Data(cells // 16)),
     ]
     for axis in (None, 0, 1):

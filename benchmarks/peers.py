@@ -8,6 +8,7 @@ import array_api_compat.numpy
 import array_api_compat.torch
 import numpy as np
 import scipy.linalg
+import scipy.spatial.distance
 import scipy.special
 import torch
 import torch.nn.functional as F
@@ -149,6 +150,11 @@ NUMPY = SHARED | {
     "from_image": lambda x: np.moveaxis(x, -1, 0).copy(),
     "gather": np.take_along_axis,
     "linalg.diagonal": lambda x, offset: np.linalg.diagonal(x, offset=offset).copy(),
+    "cdist": scipy.spatial.distance.cdist,
+    "linalg.cholesky_solve": lambda lower, b: scipy.linalg.cho_solve((lower, True), b),
+    "linalg.expm": scipy.linalg.expm,
+    "linalg.lu_factor": scipy.linalg.lu_factor,
+    "linalg.lu_solve": scipy.linalg.lu_solve,
     "lgamma": scipy.special.gammaln,
     "linalg.solve_triangular": partial(
         scipy.linalg.solve_triangular, lower=True, check_finite=False
@@ -202,6 +208,10 @@ TORCH = SHARED | {
     "min_reduce": torch.min,
     "histogram": torch_histogram,
     "interp": lambda *xs: torch.from_numpy(np.interp(*xs)).float(),  # PyTorch has none
+    "linalg.cholesky_solve": lambda lower, b: torch.cholesky_solve(b, lower),
+    "linalg.expm": torch.linalg.matrix_exp,
+    "linalg.lu_factor": lambda a: ((factors := torch.linalg.lu_factor(a)).LU, factors.pivots - 1),
+    "linalg.lu_solve": lambda factors, b: torch.linalg.lu_solve(factors[0], factors[1] + 1, b),
     "linalg.lstsq": torch_lstsq,
     "linalg.solve_triangular": lambda a, b: torch.linalg.solve_triangular(
         a, b.reshape(len(b), -1), upper=False

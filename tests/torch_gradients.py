@@ -130,7 +130,9 @@ SELECTING = """relu maximum minimum fmax fmin clip where nan_to_num max min nanm
     nanmin max_reduce min_reduce sort top_k median nanmedian quantile nanquantile scatter
     scatter_into max_pool1d max_pool2d max_pool3d take take_along_axis gather tril triu""".split()
 # At equal or zero values their vectors are arbitrary, and so is each library's gradient.
-SPECTRAL = [f"linalg.{name}" for name in "svd svdvals qr eig eigvals eigh eigvalsh".split()]
+SPECTRAL = [
+    f"linalg.{name}" for name in "svd svdvals qr eig eigvals eigh eigvalsh lu_factor".split()
+]
 # PyTorch's functions of these names mean something else, or have no such gradient.
 UNLIKE = ("asarray", "batch_norm", "bincount", "max_unpool1d", "max_unpool2d", "max_unpool3d")
 UNLIKE += ("special.gammainc", "special.gammaincc")

@@ -71,6 +71,7 @@ from rawt.ops.indexing.gathering import gather, take, take_along_axis
 from rawt.ops.indexing.scattering import scatter, scatter_into
 from rawt.ops.indexing.slices import add_slice, get_slice
 from rawt.ops.linalg.contraction import einsum
+from rawt.ops.linalg.distances import cdist
 from rawt.ops.linalg.products import linear, matmul, tensordot, vecdot
 from rawt.ops.manipulation.joining import concat, dilate, flip, repeat, roll, stack, tile, undilate
 from rawt.ops.manipulation.padding import pad
@@ -123,7 +124,7 @@ __all__ = [
     "atanh", "attention", "avg_pool1d", "avg_pool2d", "avg_pool3d", "avg_pool_reverse1d",
     "avg_pool_reverse2d", "avg_pool_reverse3d", "batch_norm", "bfloat16", "bincount", "bitwise_and",
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
-    "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "ceil",
+    "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "cdist", "ceil",
     "checkpoint", "clip", "clone", "complex128", "complex64", "compute_hash", "concat", "cond",
     "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
     "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero", "cross_entropy",

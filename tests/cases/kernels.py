@@ -61,6 +61,8 @@ def kernel_calls(n):
     wide = x.reshape((-1, 64))[: 4 * n]
     heads, points = x.reshape((-1, n // 4, 32)), image[:, :2].moveaxis(1, -1) - 1
     scale, holed = x[0, :channels], rawt.where(at % 10 == 0, rawt.nan, x)
+    two_chunks = rawt.concat([x[: n // 2].reshape((-1, 16)), x[n // 2 :].reshape((-1, 16))])
+    squares = x[0].reshape((-1, 4, 4)) + 4 * rawt.eye(4).flip(axis=0)
     triangle = x / n + rawt.eye(n)
 
     return {
@@ -93,6 +95,7 @@ def kernel_calls(n):
         "count_bins": lambda: at.flatten().bincount(),
         **{op.name: functools.partial(op.apply, *[shares] * len(op.slopes)) for op in SPECIAL},
         "polygamma": lambda: rawt.special.polygamma(2, x),
+        "iterate": lambda: rawt.special.erfcx(x[0, :9] - 1),
         "count_true": mask.count_nonzero,
         "binned": lambda: x.histogram(50).counts,
         "determinant": compiled_determinant,
@@ -100,9 +103,15 @@ def kernel_calls(n):
         "few_means": small.mean,
         "has_equal_ends": lambda: x.repeat(2, axis=0).mean(),
         "extreme_number": holed.nanmax,
-        "least_squares": lambda: (
-            rawt.linalg.lstsq(x.reshape((-1, 16)), x[:, :channels].flatten()).solution
+        "least_squares": lambda: rawt.linalg.lstsq(two_chunks, x[:, :channels].flatten()).solution,
+        "lu_factors": lambda: rawt.linalg.lu_factor(squares).LU,
+        "lu_solved": lambda: rawt.linalg.lu_solve(
+            (squares, at[0, : squares.size // 4].reshape((-1, 4)) % 4), squares
         ),
+        "row_order": slope(lambda t: rawt.linalg.lu_factor(t).LU, squares),
+        "exponential": lambda: rawt.linalg.expm(tall.reshape((-1, 16, 16)) / 16),
+        "distances": lambda: x.cdist(x, p=1),
+        "distances_backward": slope(lambda t: t.cdist(x - 1), x),
         "looked_up": lambda: x.interp(ordered[::n], x[0]),
         "nan_to_num": holed.nan_to_num,
         "ranked_cells": x.median,

@@ -6,6 +6,7 @@ Sizes are odd, so that each loop has a remainder. The oracles follow rawt's rule
 from copy import copy
 
 import numpy as np
+import scipy.linalg
 import scipy.special
 import torch.nn.functional as F
 
@@ -250,11 +251,26 @@ def window_cases(n):
 def matrix_cases(*shape):
     """A large matrix, or a large batch. LAPACK gives no one answer for NaN."""
     regular, symmetric = Data(*shape, then=well_conditioned), Data(*shape, then=spaced)
+    pivots = _rng.integers(np.arange(shape[-1]), shape[-1], shape[:-1], dtype=np.int32)
     signless = {"check": linear_algebra.magnitudes}
     rows = [
         *[(name, [regular], "same", {}) for name in "det slogdet inv pinv svdvals".split()],
         *[(name, [symmetric], "same", {}) for name in ("cholesky", "eigvalsh")],
         ("solve", [regular, Data(shape[-1], 5)], "same", {}),
+        (
+            "cholesky_solve",
+            [regular, Data(shape[-1], 5)],
+            "same",
+            {"oracle": linear_algebra.cholesky_solve},
+        ),
+        ("lu_factor", [regular], "same int64", {"oracle": linear_algebra.lu_factor}),
+        (
+            "lu_solve",
+            [(regular, pivots), Data(shape[-1], 5)],
+            "same",
+            {"oracle": linear_algebra.lu_solve},
+        ),
+        ("expm", [regular], "same", {"oracle": scipy.linalg.expm}),
         ("matrix_power", [regular, 3], "same", {}),
         ("matrix_rank", [regular], "int64", {}),
         ("qr", [regular], "same", signless),
@@ -386,6 +402,10 @@ CASES = [
     *[Case(name, CUBE, Data(35, 37, 9)) for name in ("tensordot", "linalg.tensordot")],
     Case("vecdot", WIDE, WIDE),
     Case("linalg.vecdot", TALL, TALL, axis=-2),
+    *[
+        Case("cdist", Data(131, 53), Data(517, 53), p=p, oracle=linear_algebra.cdist, kinds="f")
+        for p in (2, 3)
+    ],
     Case("linalg.outer", Data(131), Data(517)),
     Case("linalg.cross", Data(20_011, 3), Data(3)),
     Case("linalg.diagonal", Data(5003, 3, 4)),

@@ -75,3 +75,11 @@ def test_the_order_avoids_large_steps(pairs, backend):
 def test_bad_subscripts_name_the_shapes(subscripts, error, words):
     with pytest.raises(error, match=rf"^einsum: .*\(2, 3\), \(3, 4\); .*{words}"):
         rawt.einsum(subscripts, np.ones((2, 3)), np.ones((3, 4)))
+
+
+@pytest.mark.rawt_backends("numpy", "torch", "jax")
+def test_a_step_of_einsum_that_cannot_fit_is_refused_and_a_better_order_runs(backend):
+    v = backend.tensor(np.ones(10**5, "f4"))
+    with pytest.raises(rawt.ShapeError, match="GiB"):
+        rawt.einsum("i,j,k,i,j,k->", *[v] * 6, optimize=False)
+    assert rawt.einsum("i,j,k,i,j,k->", *[v] * 6).item() == pytest.approx(1e15)

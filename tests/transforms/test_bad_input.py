@@ -70,6 +70,13 @@ CHECKS = {
         rawt.LinAlgError,
         "zero on its diagonal",
     ),
+    "lu_factor": Check(lambda x, a: linalg.lu_factor(a)[0], REGULAR, ENDLESS, *FINITE),
+    "lu_solve": Check(
+        lambda x, a: linalg.lu_solve(linalg.lu_factor(a), x), REGULAR, SINGULAR, *SINGULARITY
+    ),
+    "expm": Check(
+        lambda x, a: linalg.expm(a), REGULAR, [[-1e30, 0], [0, 1]], rawt.LinAlgError, "squarings"
+    ),
     "svdvals": Check(lambda x, a: linalg.svdvals(a), REGULAR, ENDLESS, *FINITE),
     "eigvalsh": Check(lambda x, a: linalg.eigvalsh(a), REGULAR, ENDLESS, *FINITE),
     "pinv": Check(lambda x, a: linalg.pinv(a), REGULAR, ENDLESS, *FINITE),

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*LeafSpec.* is deprecated")  # 
 UNTRANSLATED = """hypot erfinv lgamma digamma adaptive_avg_pool3d cumulative_prod searchsorted isin
     histogram interp linalg.matrix_norm linalg.det linalg.slogdet linalg.inv linalg.solve linalg.qr
     linalg.solve_triangular linalg.lstsq linalg.cholesky linalg.svd linalg.svdvals linalg.pinv
-    linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.matrix_rank""".split()
+    linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.matrix_rank linalg.expm
+    linalg.lu_factor linalg.lu_solve linalg.cholesky_solve""".split()
 
 
 def exported(function, *arrays):

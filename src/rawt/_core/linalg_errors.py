@@ -14,9 +14,9 @@ from rawt._typing import Array, Shape
 def singular(op: str, shape: Shape) -> LinAlgError:
     if op == "cholesky":
         problem = "is not positive definite; add a multiple of the identity"
-    elif op == "solve_triangular":
+    elif op in ("solve_triangular", "cholesky_solve"):
         problem = "has a zero on its diagonal; use lstsq, or add a multiple of the identity"
-    elif op in ("inv", "solve"):
+    elif op in ("inv", "solve", "lu_solve"):
         problem = "is singular; use pinv, or add a multiple of the identity"
     else:
         problem = "could not be factorised; rescale it or use float64"

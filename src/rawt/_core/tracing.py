@@ -168,6 +168,10 @@ class Tracing:
             state = advance(spec.to(int32).constant(k), state, others)
         return state
 
+    def repeated_with_gradient(self, spec: Spec, *loop: Any) -> Sequence[Array]:
+        """`repeated` for a 0-d flag, in a form that the library can differentiate."""
+        return self.repeated(spec, *loop)
+
     def with_slopes(self, kernel: Any, spec: Spec, arrays: Sequence[Array]) -> Array:
         """Where the library takes gradients: the result of a `Sloped` kernel, with its own."""
         raise NotImplementedError(f"{self.backend.name} takes no gradients")

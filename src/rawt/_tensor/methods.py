@@ -37,7 +37,7 @@ from rawt.ops.elementwise import (
     transcendental,
 )
 from rawt.ops.indexing import assignment, counting, gathering, reading, scattering, slices
-from rawt.ops.linalg import factorisations, products, solvers
+from rawt.ops.linalg import distances, factorisations, products, solvers
 from rawt.ops.manipulation import joining, padding, reshaping, sliding
 from rawt.ops.networks import (
     attending,
@@ -362,6 +362,7 @@ class RawTensor:
     max_unpool2d = max_pooling.max_unpool2d
     max_unpool3d = max_pooling.max_unpool3d
 
+    cdist = distances.cdist
     linear = products.linear
     matmul = products.matmul
     tensordot = products.tensordot

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -67,6 +68,23 @@ class JaxTracing(Tracing):
             lambda carry: (carry[0] + 1, advance(carry[0], carry[1], others)),
             (np.int32(0), list(state)),
         )[1]
+
+    def repeated_with_gradient(self, spec: Spec, *loop: Any) -> Sequence[Array]:
+        """JAX goes back only through a loop of known length. It keeps the state of each step."""
+        advance, most, state, others = loop
+
+        def every_step(state: Any, others: Any) -> Any:
+            @jax.checkpoint  # type: ignore[untyped-decorator]
+            def maybe(state: Any, k: Array) -> Any:
+                return jax.lax.cond(
+                    state[0], lambda: advance(k, state, others), lambda: state
+                ), None
+
+            return jax.lax.scan(maybe, state, np.arange(most, dtype=np.int32))[0]
+
+        function = jax.custom_jvp(partial(self.repeated, spec, advance, most))
+        function.defjvp(partial(jax.jvp, every_step))
+        return function(list(state), list(others))  # type: ignore[no-any-return]
 
     def with_slopes(self, kernel: Any, spec: Spec, arrays: Sequence[Array]) -> Array:
         if all(map(tracing.is_concrete, arrays)):

@@ -19,6 +19,7 @@ from rawt._typing import Array, Shape
 from rawt.ops._shared.indices import checked_positions
 from rawt.ops._shared.ordering import leading_count
 from rawt.ops._shared.scatter import scattered
+from rawt.ops.linalg.distances import all_pairs
 from rawt.shapes._basic import replaced, with_rank
 
 Rule = Callable[[Step, Flags, int], Values | None]
@@ -67,6 +68,7 @@ def broadcasting(step: Step, flags: Flags, size: int) -> Values:
     *[f"linalg.{name}" for name in declared(LinearAlgebra) if name != "solve"],
     "matrix_transpose revalued rawt.checked_positions rawt.determinant rawt.log_determinant",
     "rawt.triangle rawt.best_of_lanes rawt.between_inverses",
+    "rawt.lu_factors rawt.row_order rawt.squarings rawt.exponential rawt.exponential_slope",
     "rawt.attended rawt.attended_backward rawt.attended_by_chunk",
 )
 def _on_last_axes(step: Step, flags: Flags, size: int) -> Values:
@@ -168,6 +170,12 @@ def _product(step: Step, flags: Flags, size: int) -> Values:
             right = xp.broadcast_to(right, (*batch, *right.shape[-2:]))
         result = made(left, right, (*batch, rows, columns))
     return [xp.reshape(result, (size, *kind.shape))]
+
+
+@rule("rawt.distances")
+def _distances(step: Step, flags: Flags, size: int) -> Values:
+    a, b = _as_matrices(step, flags)
+    return [all_pairs(spec_of(a), a, b, step.named["p"])]
 
 
 @rule("rawt.affine_map")

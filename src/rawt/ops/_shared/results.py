@@ -34,6 +34,11 @@ class Eigen(NamedTuple):
     eigenvectors: RawTensor
 
 
+class LU(NamedTuple):
+    LU: RawTensor
+    pivots: RawTensor
+
+
 class QR(NamedTuple):
     Q: RawTensor
     R: RawTensor
@@ -66,7 +71,7 @@ BY_NAME: dict[str, Any] = {
     cls.__name__: cls
     for cls in (
         *(ValuesIndices, UniqueAll, UniqueCounts, UniqueInverse, Histogram),
-        *(Eigen, QR, SVD, Slogdet, Lstsq),
+        *(Eigen, LU, QR, SVD, Slogdet, Lstsq),
     )
 }
 

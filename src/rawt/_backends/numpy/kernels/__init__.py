@@ -5,6 +5,7 @@ from rawt._backends.numpy.kernels import (
     activations,
     attending,
     convolution,
+    distances,
     elementwise,
     indexing,
     iterating,
