@@ -31,7 +31,8 @@ def _a_tensor(operands: tuple[Any, ...]) -> RawTensor:
 
 def _by_scipy(name: str, *operands: Any) -> RawTensor:
     """What SciPy itself does for a function that a namespace lacks."""
-    values = getattr(sys.modules["scipy.special"], name)(*map(np.asarray, operands))
+    given = [np.asarray(x) if isinstance(x, RawTensor) else x for x in operands]
+    values = getattr(sys.modules["scipy.special"], name)(*given)
     like = _a_tensor(operands)
     return asarray(values, backend=like.backend, device=like.device)
 
