@@ -87,6 +87,7 @@ from rawt.ops.networks.avg_pooling import (
 from rawt.ops.networks.convolution import (
     conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d,
 )
+from rawt.ops.networks.filtering import convolve
 from rawt.ops.networks.max_pooling import (
     max_pool1d, max_pool2d, max_pool3d, max_unpool1d, max_unpool2d, max_unpool3d,
 )
@@ -97,6 +98,7 @@ from rawt.ops.networks.resizing import (
 from rawt.ops.networks.warping import grid_sample
 from rawt.ops.reductions.equality import allclose, equals, max_difference
 from rawt.ops.reductions.losses import cross_entropy
+from rawt.ops.reductions.running import cumulative_logsumexp, cumulative_max, cumulative_min
 from rawt.ops.reductions.searching import (
     argmax, argmin, max_index, max_reduce, min_index, min_reduce, nonzero,
 )
@@ -127,33 +129,33 @@ __all__ = [
     "bool", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "can_cast", "cdist", "ceil",
     "checkpoint", "clip", "clone", "complex128", "complex64", "compute_hash", "concat", "cond",
     "config", "conj", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
-    "conv_transpose3d", "copysign", "cos", "cosh", "count_nonzero", "cross_entropy",
-    "cumulative_prod", "cumulative_sum", "custom_vjp", "detach", "diff", "digamma", "dilate",
-    "divide", "e", "einsum", "elu", "empty", "empty_like", "equal", "equals", "erf", "erfc",
-    "erfinv", "exp", "expand_dims", "expm1", "eye", "fft", "finfo", "flatten", "flip", "float16",
-    "float32", "float64", "floor", "floor_divide", "fmax", "fmin", "fori_loop", "from_dlpack",
-    "from_flat", "from_image", "full", "full_like", "fuse", "gather", "gelu", "get_slice", "grad",
-    "greater", "greater_equal", "grid_sample", "group_norm", "hessian", "histogram", "hypot",
-    "iinfo", "imag", "inf", "int16", "int32", "int64", "int8", "interp", "interpolate", "isclose",
-    "isdtype", "isfinite", "isin", "isinf", "isnan", "jacobian", "jit", "jvp", "layer_norm",
-    "leaky_relu", "less", "less_equal", "lgamma", "linalg", "linear", "linspace", "log", "log10",
-    "log1p", "log2", "log_softmax", "logaddexp", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "logsumexp", "matmul", "matrix_transpose", "max", "max_difference", "max_index",
-    "max_pool1d", "max_pool2d", "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d",
-    "max_unpool3d", "maximum", "mean", "median", "meshgrid", "min", "min_index", "min_reduce",
-    "minimum", "moveaxis", "multiply", "namespace", "nan", "nan_to_num", "nanmax", "nanmean",
-    "nanmedian", "nanmin", "nanquantile", "nanstd", "nansum", "nanvar", "native", "negative",
-    "newaxis", "nextafter", "nonzero", "not_equal", "one_hot", "ones", "ones_like", "pad",
-    "permute_dims", "pi", "portable", "positive", "pow", "prod", "quantile", "random", "real",
-    "reciprocal", "register_jax_pytree", "relu", "remainder", "repeat", "reshape", "result_type",
-    "rms_norm", "roll", "round", "rsqrt", "scan", "scatter", "scatter_into", "searchsorted",
-    "set_defaults", "shapes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
-    "sliding_window_view", "softmax", "softplus", "sort", "split", "sqrt", "square", "squeeze",
-    "stack", "std", "subtract", "sum", "sum_to", "swapaxes", "take", "take_along_axis", "tan",
-    "tanh", "tensordot", "testing", "tile", "top_k", "tril", "triu", "trunc", "typing", "uint16",
-    "uint32", "uint64", "uint8", "undilate", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values", "unstack", "value_and_grad", "var", "vecdot", "vjp", "vmap", "where",
-    "while_loop", "wrap", "zeros", "zeros_like",
+    "conv_transpose3d", "convolve", "copysign", "cos", "cosh", "count_nonzero", "cross_entropy",
+    "cumulative_logsumexp", "cumulative_max", "cumulative_min", "cumulative_prod", "cumulative_sum",
+    "custom_vjp", "detach", "diff", "digamma", "dilate", "divide", "e", "einsum", "elu", "empty",
+    "empty_like", "equal", "equals", "erf", "erfc", "erfinv", "exp", "expand_dims", "expm1", "eye",
+    "fft", "finfo", "flatten", "flip", "float16", "float32", "float64", "floor", "floor_divide",
+    "fmax", "fmin", "fori_loop", "from_dlpack", "from_flat", "from_image", "full", "full_like",
+    "fuse", "gather", "gelu", "get_slice", "grad", "greater", "greater_equal", "grid_sample",
+    "group_norm", "hessian", "histogram", "hypot", "iinfo", "imag", "inf", "int16", "int32",
+    "int64", "int8", "interp", "interpolate", "isclose", "isdtype", "isfinite", "isin", "isinf",
+    "isnan", "jacobian", "jit", "jvp", "layer_norm", "leaky_relu", "less", "less_equal", "lgamma",
+    "linalg", "linear", "linspace", "log", "log10", "log1p", "log2", "log_softmax", "logaddexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "logsumexp", "matmul",
+    "matrix_transpose", "max", "max_difference", "max_index", "max_pool1d", "max_pool2d",
+    "max_pool3d", "max_reduce", "max_unpool1d", "max_unpool2d", "max_unpool3d", "maximum", "mean",
+    "median", "meshgrid", "min", "min_index", "min_reduce", "minimum", "moveaxis", "multiply",
+    "namespace", "nan", "nan_to_num", "nanmax", "nanmean", "nanmedian", "nanmin", "nanquantile",
+    "nanstd", "nansum", "nanvar", "native", "negative", "newaxis", "nextafter", "nonzero",
+    "not_equal", "one_hot", "ones", "ones_like", "pad", "permute_dims", "pi", "portable",
+    "positive", "pow", "prod", "quantile", "random", "real", "reciprocal", "register_jax_pytree",
+    "relu", "remainder", "repeat", "reshape", "result_type", "rms_norm", "roll", "round", "rsqrt",
+    "scan", "scatter", "scatter_into", "searchsorted", "set_defaults", "shapes", "sigmoid", "sign",
+    "signbit", "silu", "sin", "sinh", "sliding_window_view", "softmax", "softplus", "sort", "split",
+    "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to", "swapaxes", "take",
+    "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k", "tril", "triu",
+    "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
+    "vecdot", "vjp", "vmap", "where", "while_loop", "wrap", "zeros", "zeros_like",
 ]
 
 

@@ -11,9 +11,11 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.signal
 from cases import each_case
 from cases.table import map_leaves
 from dask.distributed import Event, as_completed, futures_of
+from peaks import numpy_peak
 from support import assert_matches_oracle, assert_values, on_backend
 
 import rawt
@@ -242,3 +244,86 @@ def test_an_input_that_changes_between_two_passes_raises(op, native_kernels):
     x = da.arange(4.0).map_blocks(lambda chunk: chunk + next(passes), meta=np.empty(0))
     with pytest.raises(ValueError, match="persist it"):
         op(rawt.wrap(x)).to_numpy()
+
+
+def sawtooth(count, chunk):
+    """Each run of 1,000 elements adds up to 499,500."""
+    return rawt.wrap(da.arange(count, chunks=chunk, dtype=np.float64) % 1000)
+
+
+def _frames_gradient(t):
+    return rawt.grad(lambda t: t.sliding_window_view(1000)[::500].square().sum())(t)
+
+
+# Each with its result for a sawtooth of n elements.
+STREAMED = {
+    "frames": (lambda t: t.sliding_window_view(1000)[::250].sum(axis=1).min(), lambda n: 499_500),
+    "moving maxima": (lambda t: t.sliding_window_view(4).max(axis=1).min(), lambda n: 3),
+    "gradient of frames": (lambda t: _frames_gradient(t).max(), lambda n: 4 * 999),
+    "short kernel": (lambda t: t.convolve([1.0, 2, 3]).sum(), lambda n: 6 * 499.5 * n),
+    "long kernel": (lambda t: t.convolve(np.ones(1000), "valid").min(), lambda n: 499_500),
+    "scatter": (
+        lambda t: t.scatter(t.astype("int64") % 2, (2,), reduce="add"),
+        lambda n: [249.5 * n, 250 * n],
+    ),
+    "running maxima": (lambda t: t.cumulative_max()[1000:].min(), lambda n: 999),
+}
+
+
+@pytest.mark.parametrize("name", STREAMED)
+def test_windows_and_scatters_hold_few_chunks_at_a_time(name):
+    call, expected = STREAMED[name]
+    t = sawtooth(4_000_000, 50_000)
+    lazy = call(t)
+    call(sawtooth(100_000, 50_000)).to_numpy()  # what is compiled stays in memory
+    result, peak = numpy_peak(lazy.to_numpy)
+    assert peak < t.nbytes / 3
+    assert_values(result, np.array(expected(t.size), float))
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+def test_windows_and_scatters_fit_twice_the_workers_memory_without_spilling():
+    t = sawtooth(540_000_000, 2_000_000)
+    with dask.config.set(scheduler="distributed"), big_image.connect() as client:
+        workers = client.scheduler_info()["workers"]
+        assert t.nbytes >= 2 * sum(worker["memory_limit"] for worker in workers.values())
+        for name in ("frames", "short kernel", "long kernel", "scatter"):
+            call, expected = STREAMED[name]
+            assert_values(call(t), np.array(expected(t.size), float))
+        assert client.scheduler_info()["workers"].keys() == workers.keys()
+        spills = client.run(lambda dask_worker: dict(dask_worker.data.cumulative_metrics))
+    assert not any(key[0] == "disk-write" for metrics in spills.values() for key in metrics)
+
+
+def test_framing_by_an_index_holds_little_more_than_the_index():
+    t = sawtooth(500_000, 50_000)
+    index = rawt.arange(0, 499_001, 250, like=t, dtype="int64")[:, None] + np.arange(1000)
+    result, peak = numpy_peak(t[index].sum(axis=1).to_numpy)
+    assert peak < index.nbytes + 3 * t.nbytes
+    assert_values(result, np.full(len(index), 499_500.0))
+
+
+@pytest.mark.parametrize("chunks", [1, 4, ((4, 0, 13), (2, 0, 1)), -1])
+def test_windows_and_running_results_do_not_depend_on_chunking(chunks):
+    host = np.random.default_rng(0).integers(-9, 9, (17, 3))
+    x, at = rawt.wrap(da.from_array(host.astype(float), chunks)), host % 4
+    totals = np.zeros((4, 3))
+    np.add.at(totals, (at, np.arange(3)), host)
+    for function in [
+        lambda x: np.lib.stride_tricks.sliding_window_view(x, (9, 2))[1::3],
+        lambda x: np.convolve(x[:, 0], x[:11, 1], "same"),
+        lambda x: np.minimum.accumulate(x),
+        lambda x: np.logaddexp.accumulate(x),
+        lambda x: x[at - 2, 1:],
+    ]:
+        assert_values(function(x), function(host.astype(float)))
+    assert_values(x.scatter(da.from_array(at, 5), (4, 3), reduce="add"), totals)
+
+
+def test_both_vectors_of_a_convolution_may_have_many_chunks():
+    a, v = sawtooth(200_000, 50_000), sawtooth(150_000, 30_000)
+    expected = scipy.signal.convolve(a.to_numpy(), v.to_numpy())
+    assert_values(a.convolve(v), expected)

@@ -5,6 +5,7 @@ import numpy as np
 from .table import Case, Data, fixed, traits
 
 X, CUBE = Data(2, 3), Data(2, 3, 4)
+windows = np.lib.stride_tricks.sliding_window_view
 FOLDS = {"add": np.add, "multiply": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
@@ -87,6 +88,10 @@ CASES = [
         Case("matrix_transpose", CUBE),
         Case("linalg.matrix_transpose", X),
         Case("broadcast_to", Data(3, 1), (2, 3, 4)),
+        Case("sliding_window_view", CUBE, 3, -1, oracle=windows),
+        Case("sliding_window_view", CUBE, (2, 2, 2), (2, 1, 2), oracle=windows),
+        Case("sliding_window_view", Data(5, 40), (1, 35), oracle=windows),
+        Case("sliding_window_view", X, 0, 1, oracle=windows),
         Case("broadcast_arrays", Data(3, 1), Data(2)),
         Case("unstack", X, axis=1, oracle=lambda x, axis: list(x.T)),
         Case("split", CUBE, [1, 0, 3], axis=2, oracle=lambda x, _, axis: np.split(x, [1, 1], axis)),
@@ -112,9 +117,16 @@ CASES = [
     Case("pad", Data(0, 2), [(1, 1), (0, 0)], oracle=pad),
     *[
         Case("pad", CUBE, widths, mode=mode, oracle=pad)
-        for mode in ("edge", "reflect", "wrap")
+        for mode in ("edge", "reflect", "symmetric", "wrap")
         for widths in ([(2, 1), (-1, 2)], [(5, 0), (7, 9), (0, 0)])
     ],
+    *traits(
+        "unbatched",
+        Case("convolve", Data(7), Data(3)),
+        Case("convolve", Data(4), Data(7), "same"),
+        Case("convolve", Data(7), Data(4), mode="valid"),
+        Case("convolve", Data(), Data(2)),
+    ),
     Case("add_slice", CUBE, (1, 0, 2), Data(1, 3, 2), oracle=add_slice),
     Case("take", CUBE, fixed([2, -1, 0], "int16"), axis=1),
     Case("take", Data(4), fixed([[1], [3]], "uint32")),

@@ -19,6 +19,14 @@ def running(function, initial):
     return oracle
 
 
+def cross_entropy(logits, labels, ignore_index=None, label_smoothing=0.0):
+    count = logits.shape[-1]
+    odds = labels if labels.ndim == logits.ndim else labels[..., None] == np.arange(count)
+    odds = odds * (1 - label_smoothing) + label_smoothing / count
+    losses = -np.where(odds == 0, 0, odds * scipy.special.log_softmax(logits, -1)).sum(-1)
+    return losses if ignore_index is None else np.where(labels == ignore_index, 0, losses)
+
+
 def descending_order(x, axis=-1, descending=True):
     return np.argsort(-x.astype(float), axis, kind="stable")
 
@@ -70,6 +78,36 @@ CASES = [
     ),
     Case("cumulative_sum", Data(0), oracle=running(np.cumsum, 0), gives="sum"),
     Case("cumulative_prod", Data(4), oracle=running(np.cumprod, 1), gives="sum"),
+    Case("cumulative_max", Data(3, 7), axis=1, oracle=running(np.maximum.accumulate, 0), **REAL),
+    Case("cumulative_max", Data(0), oracle=running(np.maximum.accumulate, 0), **REAL),
+    Case("cumulative_min", Data(5, 2), axis=0, oracle=running(np.minimum.accumulate, 0), **REAL),
+    Case("cumulative_min", Data(1), oracle=running(np.minimum.accumulate, 0), **REAL),
+    *[
+        Case(
+            "cumulative_logsumexp",
+            x,
+            axis=axis,
+            oracle=running(np.logaddexp.accumulate, -np.inf),
+            gives="float",
+            **REAL,
+        )
+        for x, axis in [(Data(3, 7), 1), (Data(5, 2), 0)]
+    ],
+    *[
+        Case("cross_entropy", X, labels, oracle=cross_entropy, gives="float", **REAL, **options)
+        for labels, options in [
+            (fixed([3, -100, 0]), {"ignore_index": -100}),
+            (fixed([1, 2, 3], "uint8"), {"ignore_index": 2, "label_smoothing": 0.25}),
+        ]
+    ],
+    Case(
+        "cross_entropy",
+        X,
+        Data(3, 4, low=0, high=1),
+        label_smoothing=0.1,
+        oracle=cross_entropy,
+        kinds="f",
+    ).with_traits("partial"),
     Case("diff", X, n=2, prepend=Data(3, 1)),
     Case("diff", X, axis=0, n=4).with_traits("unbatched"),
     Case("logsumexp", CUBE, axis=(0, 2), oracle=scipy.special.logsumexp, gives="float", **REAL),

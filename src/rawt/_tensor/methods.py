@@ -43,12 +43,13 @@ from rawt.ops.networks import (
     attending,
     avg_pooling,
     convolution,
+    filtering,
     max_pooling,
     norms,
     resizing,
     warping,
 )
-from rawt.ops.reductions import equality, losses, searching, sets, sorting, totals
+from rawt.ops.reductions import equality, losses, running, searching, sets, sorting, totals
 from rawt.ops.reductions import softmax as softmaxes
 from rawt.ops.statistics import histograms, interpolating, quantiles, skipping
 from rawt.shapes._arguments import require_choice
@@ -355,6 +356,7 @@ class RawTensor:
     avg_pool_reverse1d = avg_pooling.avg_pool_reverse1d
     avg_pool_reverse2d = avg_pooling.avg_pool_reverse2d
     avg_pool_reverse3d = avg_pooling.avg_pool_reverse3d
+    convolve = filtering.convolve
     max_pool1d = max_pooling.max_pool1d
     max_pool2d = max_pooling.max_pool2d
     max_pool3d = max_pooling.max_pool3d
@@ -373,6 +375,10 @@ class RawTensor:
     cumulative_sum = totals.cumulative_sum
     diff = totals.diff
     sum_to = totals.sum_to
+
+    cumulative_logsumexp = running.cumulative_logsumexp
+    cumulative_max = running.cumulative_max
+    cumulative_min = running.cumulative_min
 
     broadcast_to = reshaping.broadcast_to
     expand_dims = reshaping.expand_dims

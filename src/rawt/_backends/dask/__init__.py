@@ -2,7 +2,12 @@
 
 import array_api_compat.dask.array
 
-from rawt._backends.dask import kernels, linalg, window_gradients  # noqa: F401 (they register)
+from rawt._backends.dask import (  # noqa: F401 (importing registers them)
+    kernels,
+    linalg,
+    overlapping,
+    window_gradients,
+)
 from rawt._backends.dask.backend import DaskBackend
 from rawt._backends.dask.programs import DaskReplay
 from rawt._core.backend import Backend

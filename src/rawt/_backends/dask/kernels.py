@@ -4,15 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
+from math import prod
 
 import dask.array as da
 import numpy as np
 
 from rawt._backends.dask.backend import DaskBackend
-from rawt._backends.dask.tasks import OnChunks, as_counted, meta, without_empty_chunks
+from rawt._backends.dask.tasks import (
+    LEAST_CHUNK,
+    OnChunks,
+    as_counted,
+    chunk_elements,
+    cut_at,
+    meta,
+    without_empty_chunks,
+)
+from rawt._core.base import RawTensor, new
 from rawt._core.spec import Spec
-from rawt._typing import Array
+from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import flat
+from rawt.ops._shared.indices import checked_indices
+from rawt.ops._shared.scatter import scattered
+from rawt.ops.indexing.gathering import take_flat, take_slices
 from rawt.ops.indexing.keys import Entries, plan_of
 from rawt.ops.indexing.reading import read_cells
 from rawt.ops.reductions.sorting import best_of_lanes
@@ -29,16 +43,50 @@ def _count_chunk(flags: Array) -> Array:
     return np.array([np.count_nonzero(flags)])
 
 
+def _taken_from_table(
+    op: str, shape: Shape, axis: int, spec: Spec, table: Array, indices: Array
+) -> Array:
+    chosen = new(indices, spec.backend.spec_of(op, indices))
+    return take_flat(spec, table, checked_indices(op, spec, chosen, shape, axis), axis)
+
+
+def _taken(op: str, spec: Spec, x: Array, chosen: RawTensor, axis: int) -> Array | None:
+    """Where the whole axis fits in a chunk, each chunk of indices is checked and used at once."""
+    if chosen.dtype.kind not in "iu" or not (chosen.size and chosen.ndim and x.size):
+        return None
+    x, indices = without_empty_chunks(x), without_empty_chunks(chosen._array)
+    if prod(replaced(x.chunksize, axis, x.shape[axis])) > chunk_elements(x):
+        return None
+    spec.require_room(op, replaced(x.shape, axis, *indices.shape))
+    if x.numblocks[axis] > 1:  # the result's chunks are to be no larger than they were
+        rows = max(max(x.chunksize[axis], LEAST_CHUNK) // prod(indices.chunksize[1:]), 1)
+        indices = indices.rechunk({0: cut_at(accumulate(indices.chunks[0]), len(indices), rows)})
+    own, picked = tuple(range(x.ndim)), tuple(range(x.ndim, x.ndim + indices.ndim))
+    return da.blockwise(
+        OnChunks(partial(_taken_from_table, op, x.shape, axis), spec.dtype),
+        *(replaced(own, axis, *picked), x.rechunk({axis: -1}), own, indices, picked),
+        concatenate=True,
+        align_arrays=False,
+        meta=meta(x.ndim - 1 + indices.ndim, spec.native),
+        token=op,
+    )
+
+
+take_slices.register(DaskBackend)(partial(_taken, "take"))
+
+
 @read_cells.register(DaskBackend)
-def _masked(spec: Spec, array: Array, entries: Entries) -> Array | None:
-    """Indexing by positions would tie every chunk of them to every chunk of the array."""
+def _picked(spec: Spec, array: Array, entries: Entries) -> Array | None:
+    """A mask as positions would tie every chunk of them to every chunk of the array."""
     plan = plan_of("index", array, entries)
     if len(plan.picks) != 1:
         return None
     (pick,) = plan.picks
     axis, rank, mask = pick.axes[0], len(pick.axes), pick.array._array
-    if not pick.is_mask or plan.flips or plan.position != axis:
+    if plan.flips or plan.position != axis:
         return None
+    if not pick.is_mask:
+        return _taken("index", spec, array[(*plan.key, ...)], pick.array, axis)
     if 0 in plan.sliced or not mask.size:
         return None
     shape = (*plan.sliced[:axis], mask.size, *plan.sliced[axis + rank :])
@@ -56,6 +104,40 @@ def _masked(spec: Spec, array: Array, entries: Entries) -> Array | None:
         token="index",
     )
     return as_counted(selected)
+
+
+def _totals_of_chunk(length: int, axis: int, spec: Spec, indices: Array, values: Array) -> Array:
+    blank = spec.zeros(replaced(values.shape, axis, length))
+    return scattered(spec, blank, indices, values, axis, "add")[None]
+
+
+@scattered.register(DaskBackend)
+def _scattered(
+    spec: Spec, base: Array, indices: Array, values: Array, axis: int, reduce: str | None
+) -> Array | None:
+    """Each chunk adds into a result of its own, if that is small, and those are then summed."""
+    length = base.shape[axis]
+    if reduce != "add" or not (base.size and indices.size) or length >= indices.shape[axis]:
+        return None
+    own = tuple(range(base.ndim))
+    _, (indices, values) = da.unify_chunks(
+        without_empty_chunks(indices), own, without_empty_chunks(values), own
+    )
+    part = prod(replaced(values.chunksize, axis, length))
+    if values.numblocks[axis] == 1 or part > max(
+        prod(values.chunksize), chunk_elements(base) // _CHUNKS_PER_MERGE
+    ):
+        return None
+    wide = spec.widest if spec.dtype.kind in "fc" else spec.working
+    totals = da.blockwise(
+        OnChunks(partial(_totals_of_chunk, length, axis), wide.dtype),
+        *((axis, *replaced(own, axis, base.ndim)), indices, own, values, own),
+        new_axes={base.ndim: length},
+        adjust_chunks={axis: 1},
+        meta=meta(base.ndim + 1, wide.native),
+        token="scatter",
+    )
+    return spec.cast(wide.xp.add(wide.cast(base), wide.xp.sum(totals, axis=0)))
 
 
 def _best_of_chunk(count: int, largest: bool, spec: Spec, values: Array, places: Array) -> Array:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from operator import getitem
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
+from dask.utils import parse_bytes
 
 from rawt._config import overridden, snapshot
 from rawt._core.host import host_spec
 from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 from rawt.shapes._basic import broadcast
+
+LEAST_CHUNK = 2**16  # elements that any task may hold
 
 
 class OnChunks:
@@ -32,6 +37,19 @@ class OnChunks:
 
 def meta(rank: int, dtype: Any) -> Array:
     return np.empty((0,) * rank, dtype)
+
+
+def chunk_elements(array: Array) -> int:
+    """How many of its elements fit in a chunk of the size that Dask is set to choose."""
+    return int(parse_bytes(dask.config.get("array.chunk-size")) // array.itemsize)
+
+
+def cut_at(places: Iterable[int], length: int, most: int | None = None) -> Shape:
+    """The sizes of the chunks between those places, split again where they exceed `most`."""
+    edges = sorted({0, length, *(place for place in places if 0 < place < length)})
+    if most is not None:
+        edges = [*(at for low, high in pairwise(edges) for at in range(low, high, most)), length]
+    return tuple(high - low for low, high in pairwise(edges))
 
 
 def without_empty_chunks(array: Array) -> Array:

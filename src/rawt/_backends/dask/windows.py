@@ -1,8 +1,9 @@
-"""Convolution and pooling by chunk: one task for each, fed with halos from its neighbours."""
+"""Windows by chunk: one task for each, fed with halos from its neighbours."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise, product
 from math import prod
@@ -17,8 +18,12 @@ from dask.highlevelgraph import HighLevelGraph
 from rawt._backends.dask.tasks import OnChunks, meta, without_empty_chunks
 from rawt._core.scheduling.tiling import Key, WindowJob
 from rawt._core.spec import Spec
+from rawt._dtypes import DType
 from rawt._typing import Array, Shape
 from rawt.shapes._windows import Axis
+
+# The part of the input that a chunk of the result needs, and `(spec, that part, *extras)` for it.
+Tile = tuple[Key, Callable[..., Any]]
 
 
 def _result_edges(axis: Axis, edges: list[int], transposed: bool) -> list[int]:
@@ -63,7 +68,7 @@ def _halo(cells: Key, chunk: Array) -> Array:
 
 
 def _run_tile(
-    job: WindowJob,
+    function: Callable[..., Any],
     shape: Shape,
     places: list[tuple[Key, Key]],
     spec: Spec,
@@ -76,19 +81,25 @@ def _run_tile(
         tile = np.empty(shape, pieces[0].dtype if pieces else spec.native)
         for (cells, place), piece in zip(places, pieces):
             tile[place] = piece[cells]
-    results = job.run(spec, tile, *extras)
-    return results if len(results) > 1 else results[0]
+    return function(spec, tile, *extras)
 
 
-def map_windows(job: WindowJob, spec: Spec, x: Array, extras: tuple[Array, ...]) -> list[Array]:
-    x, shape = without_empty_chunks(x), job.result_shape(x.shape)
-    extras = tuple(extra.rechunk(-1) for extra in extras)
-    edges, chunks = _edges(x.chunks), result_chunks(job, x)
-    name = f"{job.name}-{tokenize(OnChunks(job.run, spec.dtype), x, extras)}"
+def map_tiles(
+    label: str,
+    tile_for: Callable[[Key], Tile],
+    spec: Spec,
+    chunks: tuple[Shape, ...],
+    x: Array,
+    extras: tuple[Array, ...] = (),
+    dtype: DType | None = None,
+) -> Array:
+    """An array with those chunks, each of which is made from a part of `x` and all of `extras`."""
+    extras, edges = tuple(extra.rechunk(-1) for extra in extras), _edges(x.chunks)
+    name = f"{label}-{tokenize(OnChunks(tile_for, spec.dtype), chunks, x, extras)}"
     graph: dict[Any, Any] = {}
     for block in product(*(enumerate(pairwise(axis_cuts)) for axis_cuts in _edges(chunks))):
         index = tuple(number for number, _ in block)
-        source, tile = job.tile(tuple(slice(*ends) for _, ends in block))
+        source, function = tile_for(tuple(slice(*ends) for _, ends in block))
         keys, places = [], []
         for number, overlap in enumerate(product(*map(_overlaps, edges, source))):
             chunk, cells, place = zip(*overlap)
@@ -100,12 +111,27 @@ def map_windows(job: WindowJob, spec: Spec, x: Array, extras: tuple[Array, ...])
                 keys[-1], cells = (f"halo-{name}", *index, number), (slice(None),)
             places.append((cells, place))
         sizes = tuple(len(range(size)[part]) for size, part in zip(x.shape, source))
-        task = OnChunks(partial(_run_tile, tile, sizes, places), spec.dtype)
+        task = OnChunks(partial(_run_tile, function, sizes, places), spec.dtype)
         graph[name, *index] = (task, keys, *((extra.name, *(0,) * extra.ndim) for extra in extras))
-    metas = [meta(len(shape), dtype.dtype) for dtype in job.dtypes]
-    result = da.Array(
-        HighLevelGraph.from_collections(name, graph, [x, *extras]), name, chunks, meta=metas[0]
-    )
-    if len(metas) == 1:
+    layers = HighLevelGraph.from_collections(name, graph, [x, *extras])
+    return da.Array(layers, name, chunks, meta=meta(len(chunks), (dtype or spec.dtype).dtype))
+
+
+def _run_job(job: WindowJob, spec: Spec, *arrays: Array) -> Any:
+    results = job.run(spec, *arrays)
+    return results if len(results) > 1 else results[0]
+
+
+def _job_tile(job: WindowJob, key: Key) -> Tile:
+    source, tile = job.tile(key)
+    return source, partial(_run_job, tile)
+
+
+def map_windows(job: WindowJob, spec: Spec, x: Array, extras: tuple[Array, ...]) -> list[Array]:
+    x = without_empty_chunks(x)
+    chunks = result_chunks(job, x)
+    result = map_tiles(job.name, partial(_job_tile, job), spec, chunks, x, extras, job.dtypes[0])
+    if len(job.dtypes) == 1:
         return [result]
+    metas = [meta(result.ndim, dtype.dtype) for dtype in job.dtypes]
     return [result.map_blocks(getitem, i, meta=part) for i, part in enumerate(metas)]

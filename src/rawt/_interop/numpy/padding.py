@@ -64,14 +64,12 @@ def pad(
         fill is None or (array.dtype.kind in "fc" and is_number(fill))
     ):
         return padding.pad(array, pairs, value=0 if fill is None else fill)
-    if mode in ("edge", "reflect", "wrap"):
+    if mode in ("edge", "reflect", "symmetric", "wrap"):
         return padding.pad(array, pairs, mode=mode)
-    only("mode", mode, "constant", "symmetric", *_STATISTICS)
+    only("mode", mode, "constant", *_STATISTICS)
     result = array
     for axis, pair in enumerate(pairs):
-        if mode == "symmetric":
-            result = result.take(np.pad(np.arange(array.shape[axis]), pair, mode), axis=axis)
-        elif mode == "constant":
+        if mode == "constant":
             ends = as_tensor(fill, array).broadcast_to((array.ndim, 2))[axis]
             result = _between(result, axis, pair, *ends)
         else:

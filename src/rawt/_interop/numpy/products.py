@@ -13,15 +13,13 @@ from rawt._interop.numpy.arguments import (
     Unsupported,
     as_tensor,
     cast,
-    guarded,
     only,
     read_only,
 )
 from rawt._interop.numpy.functions import provides
-from rawt._interop.numpy.shapes import at_least
 from rawt._typing import DTypeLike
 from rawt.ops.linalg import contraction, products
-from rawt.shapes._arguments import require_choice, require_rank
+from rawt.ops.networks import filtering
 from rawt.shapes._basic import with_rank
 
 _LABELS = sorted(ascii_letters)
@@ -127,48 +125,11 @@ def multi_dot(arrays: Tensors, *, out: Out = None) -> RawTensor:
     return contraction.einsum(f"{','.join(terms)}->{terms[0][:-1]}{terms[-1][1:]}", *arrays)
 
 
-def _finite(op: str, v: RawTensor) -> RawTensor:
-    """An inf or NaN times the padding would spoil results that it does not overlap."""
-    error = ValueError(
-        f"{op}: the shorter input has an inf or NaN; replace it with np.nan_to_num, or pass "
-        "mode='valid'"
-    )
-    try:
-        return guarded(v, ~v.isfinite(), error)
-    except ValueError:
-        raise Unsupported("an inf or NaN in the shorter input") from None
-
-
-def _slid(op: str, a: RawTensor, v: RawTensor, mode: Any, is_reversed: bool = False) -> RawTensor:
-    """The sums of products with `v` at each place along `a`, which is no shorter."""
-    require_choice(op, "mode", mode, ("valid", "same", "full"))
-    if not v.size:
-        raise ShapeError(f"{op}: an input is empty; give each at least one element")
-    spare = len(v) - 1
-    halves = (len(v) // 2, spare // 2)
-    widths = {"valid": (0, 0), "same": halves, "full": (spare, spare)}[mode]
-    if any(widths) and v.dtype.kind in "fc":
-        v = _finite(op, v)
-    result = a[None].conv1d(v[None, None], padding=[widths])[0]
-    return result.flip() if is_reversed else result
-
-
-def _vectors(op: str, *given: RawTensor) -> list[RawTensor]:
-    for t in given:
-        require_rank(op, t.shape or (1,), 1, 1)
-    return [at_least(1, t) for t in given]
-
-
 @provides()
 def convolve(a: RawTensor, v: RawTensor, mode: Any = "full") -> RawTensor:
-    a, v = sorted(_vectors("convolve", a, v), key=len, reverse=True)
-    return _slid("convolve", a, v.flip(), mode)
+    return filtering.convolve(a, v, mode)
 
 
 @provides()
 def correlate(a: RawTensor, v: RawTensor, mode: Any = "valid") -> RawTensor:
-    a, v = _vectors("correlate", a, v)
-    v = v.conj() if v.dtype.kind == "c" else v
-    return (
-        _slid("correlate", a, v, mode) if len(a) >= len(v) else _slid("correlate", v, a, mode, True)
-    )
+    return filtering.convolution_of("correlate", a, v, mode, True)

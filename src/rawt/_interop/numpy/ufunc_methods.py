@@ -33,6 +33,7 @@ from rawt.ops.creation.ranges import arange
 from rawt.ops.elementwise.choosing import where as select
 from rawt.ops.elementwise.dtypes import result_type
 from rawt.ops.manipulation.joining import concat, stack
+from rawt.ops.reductions.running import cumulative_logsumexp, cumulative_max, cumulative_min
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
 
@@ -41,6 +42,11 @@ _OWN: dict[Any, Callable[..., RawTensor]] = {
     np.multiply: reductions.prod,
     np.maximum: reductions.max,
     np.minimum: reductions.min,
+}
+_RUNNING: dict[Any, Callable[..., RawTensor]] = {
+    np.maximum: cumulative_max,
+    np.minimum: cumulative_min,
+    np.logaddexp: cumulative_logsumexp,
 }
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
 _IN_ANY_ORDER = {
@@ -111,6 +117,10 @@ def accumulate(
     if ufunc in (np.add, np.multiply):
         total = reductions.cumsum if ufunc is np.add else reductions.cumprod
         return total(array, as_axis("accumulate", axis, array.shape), dtype)
+    if ufunc in _RUNNING:
+        return _RUNNING[ufunc](
+            _prepared(ufunc, array, dtype), axis=as_axis("accumulate", axis, array.shape)
+        )
     rows, op = _prepared(ufunc, array, dtype).moveaxis(axis, 0), UFUNCS[ufunc]
     if ufunc in _IN_ANY_ORDER or len(rows) < 2:
         (rows,) = scanned(lambda a, b: [op(a[0], b[0])], [rows])

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Literal
 
 from rawt._core.base import BROADCAST, RawTensor, new, renewed
-from rawt._core.kernel import Viewing
 from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.views import Step, alias, link_of, linked
@@ -14,11 +13,8 @@ from rawt._typing import Array, Shape
 from rawt.ops._shared.parts import from_parts
 from rawt.ops._shared.scaling import with_gradient_of
 from rawt.shapes import _strides
-from rawt.shapes._basic import replaced
 from rawt.shapes._index import is_position
 from rawt.shapes._sizes import is_symbolic
-
-_SHORT_WINDOW = 32  # up to here windows are joined from slices, which is quicker than a gather
 
 Key = tuple[Any, ...]  # positions in range, ascending slices and None
 
@@ -110,7 +106,7 @@ def with_axes(t: RawTensor, axes: Any) -> RawTensor:
     return linked(view, t, step, strides and tuple([strides[axis] for axis in order]))
 
 
-def _never_written(array: Array, values: Array) -> Array:
+def never_written(array: Array, values: Array) -> Array:
     raise AssertionError("a broadcast and its views are immutable")
 
 
@@ -120,35 +116,8 @@ def broadcast(t: RawTensor, shape: Shape) -> RawTensor:
     if spec.shares_memory:
         return view
     strides, again = _strides_of(t), partial(broadcast, shape=shape)
-    step = Step(lambda x: spec.xp.broadcast_to(x, shape), _never_written, again)
+    step = Step(lambda x: spec.xp.broadcast_to(x, shape), never_written, again)
     return linked(view, t, step, _strides.broadcast(t.shape, strides, shape) if strides else None)
-
-
-@Viewing
-def window_view(spec: Spec, array: Array, size: int, axis: int) -> Array:
-    """A copy, where the library has no such view."""
-    if (view := spec.memory.windows(array, size, axis)) is not None:
-        return view
-    xp, count = spec.xp, array.shape[axis] - size + 1
-    shape = replaced(tuple(array.shape), axis, count, size)
-    spec.require_room("sliding_window_view", shape)
-    if 0 < size <= _SHORT_WINDOW:
-        lead = (slice(None),) * axis
-        return xp.stack([array[*lead, i : i + count, ...] for i in range(size)], axis=array.ndim)
-    places = spec.indices.arange(count)[:, None] + spec.indices.arange(size)
-    taken = xp.take(array, xp.reshape(places, (count * size,)), axis=axis)
-    return xp.moveaxis(xp.reshape(taken, shape), axis + 1, array.ndim)
-
-
-def windows(t: RawTensor, size: int, axis: int) -> RawTensor:
-    """Each run of `size` elements along an axis, on a new last axis. It is never writable."""
-    spec, again = t._spec, partial(windows, size=size, axis=axis)
-    view = new(window_view(spec, t._array, size, axis), spec, BROADCAST)
-    if spec.shares_memory:
-        return view
-    return linked(
-        view, t, Step(lambda x: window_view(spec, x, size, axis), _never_written, again), None
-    )
 
 
 def is_row_major(t: RawTensor) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 from typing import Any
 
-from rawt._core.base import RawTensor, new, renewed
+from rawt._core.base import BROADCAST, RawTensor, new, renewed
 from rawt._core.kernel import Kernel
 from rawt._core.operands import tensor
 from rawt._core.recording import RECORDINGS
@@ -13,6 +13,7 @@ from rawt._core.spec import Spec
 from rawt._core.views import Step, linked
 from rawt._core.weak import WeakTensor, weakened
 from rawt._typing import Array
+from rawt.ops._shared.framing import framing_of, narrowed
 from rawt.ops._shared.indices import checked_indices
 from rawt.ops._shared.viewing import sliced
 from rawt.ops.indexing.assignment import write_cells
@@ -78,7 +79,9 @@ def _at_traced_ints(x: RawTensor, entries: Entries) -> RawTensor:
 
 def getitem(x: RawTensor, key: Any, /) -> RawTensor:
     """Index as NumPy does. Ints and positive-step slices give views; all else is copied."""
-    if type(x) is not RawTensor or RECORDINGS:
+    if type(x) is not RawTensor or RECORDINGS or x._access == BROADCAST:
+        if framing_of(x := renewed(x)) and (plain := view_key(x, key)) is not None:
+            return narrowed(x, plan_of("index", x, plain).key)
         x = tensor("index", x)
     array, spec = x._array, x._spec
     if spec.backend.refusals:

@@ -26,9 +26,10 @@ def _border(spec: Spec, array: Array, axis: int, width: int, mode: str, leading:
     elif mode == "wrap":
         period = array
     else:
-        inner, outer = slice(1, size), slice(0, size - 1)
-        if width < size:
-            near = slice(1, width + 1) if leading else slice(size - 1 - width, size - 1)
+        skip = int(mode == "reflect")  # of the edge
+        inner, outer = slice(skip, size), slice(0, size - skip)
+        if width <= size - skip:
+            near = slice(skip, width + skip) if leading else slice(size - skip - width, size - skip)
             return xp.flip(along(array, axis, near), axis=(axis,))
         mirrored = xp.flip(along(array, axis, inner if leading else outer), axis=(axis,))
         straight = along(array, axis, outer if leading else inner)
@@ -51,6 +52,9 @@ def repeated_cells(indices: Spec, size: int, before: int, after: int, mode: str)
         return xp.minimum(xp.maximum(places, indices.constant(0)), last)
     if mode == "wrap":
         return places % (last + 1)
+    if mode == "symmetric":
+        turn = places % (2 * last + 2)
+        return xp.minimum(turn, 2 * last + 1 - turn)
     return last - xp.abs(places % xp.maximum(2 * last, indices.constant(1)) - last)
 
 
@@ -104,7 +108,8 @@ def pad(
         x: any tensor.
         widths: a (before, after) pair for each trailing axis, in axis order. A negative width
             crops, before any padding.
-        mode: "constant", "edge", "reflect" (which does not repeat the edge) or "wrap".
+        mode: "constant", "edge", "wrap", "symmetric" (a mirror image) or "reflect" (a mirror image
+            that does not repeat the edge).
         value: the number for "constant", which the dtype of `x` must be able to store.
         constant_values: NumPy's name for `value`, which xarray passes. If given, it is used.
 
@@ -117,7 +122,7 @@ def pad(
     [3, 2, 1, 2, 3, 2]
     """
     source, spec = unpack("pad", x)
-    require_choice("pad", "mode", mode, ("constant", "edge", "reflect", "wrap"))
+    require_choice("pad", "mode", mode, ("constant", "edge", "reflect", "symmetric", "wrap"))
     pairs, shape = pad_widths("pad", tuple(source.shape), widths)
     spec.require_room("pad", shape)
     fill = storable("pad", value if constant_values is None else constant_values, spec)

@@ -6,7 +6,8 @@ from rawt._core.base import RawTensor, TensorLike
 from rawt._core.operands import tensor
 from rawt._errors import ShapeError
 from rawt._typing import Ints
-from rawt.ops._shared.viewing import broadcast, windows
+from rawt.ops._shared.framing import windows
+from rawt.ops._shared.viewing import broadcast
 from rawt.shapes._arguments import as_axis, as_ints, as_shape, require_few_axes
 
 
@@ -40,11 +41,10 @@ def sliding_window_view(
             "one size for each axis, or name the axes with axis="
         )
     require_few_axes(op, len(shape) + len(sizes))
-    lengths = list(shape)
     for size, place in zip(sizes, [as_axis(op, one, shape) for one in axes]):
-        if size > lengths[place]:
+        if size > t.shape[place]:
             raise ShapeError(
                 f"{op}: window_shape {sizes} does not fit shape {shape}; shorten it, or pad first"
             )
-        t, lengths[place] = windows(t, size, place), lengths[place] - size + 1
+        t = windows(t, size, place)
     return t if sizes else broadcast(t, shape)

@@ -10,6 +10,7 @@ from rawt._core.spec import Spec
 from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along
+from rawt.ops._shared.offsets import less_offset
 from rawt.ops._shared.scaling import float_range
 
 
@@ -57,8 +58,14 @@ def cumulative_prod_backward(spec: Spec, g: Array, x: Array, y: Array, axis: int
     xp = spec.xp
     if known_between(spec.real, xp.abs(y), 2.0 ** (24 - float_range(spec)[1]), inf):
         return xp.divide(totals_from_the_end(spec, xp.multiply(g, y), axis), x)
+    totals = decayed_totals(spec, g, along(x, axis, slice(1, None)), axis)
+    return xp.multiply(totals, _delayed(spec, y, axis))
+
+
+def decayed_totals(spec: Spec, g: Array, factors: Array, axis: int) -> Array:
+    """From the end, each total is `g` plus a factor times the next total."""
     # `g[i]` takes in `g[i + reach]` times the factors between, and the reach doubles.
-    reach, length, factors = 1, x.shape[axis], along(x, axis, slice(1, None))
+    xp, reach, length = spec.xp, 1, g.shape[axis]
     while reach < length:
         early, late = slice(0, length - reach), slice(reach, None)
         taken = xp.add(along(g, axis, early), xp.multiply(factors, along(g, axis, late)))
@@ -67,4 +74,18 @@ def cumulative_prod_backward(spec: Spec, g: Array, x: Array, y: Array, axis: int
             first = along(factors, axis, slice(0, length - 2 * reach))
             factors = xp.multiply(first, along(factors, axis, late))
         reach *= 2
-    return xp.multiply(g, _delayed(spec, y, axis))
+    return g
+
+
+def _shares_of_lanes(spec: Spec, axis: int, g: Array, x: Array, y: Array) -> Array:
+    """Each weight is a product of ratios of at most 1. Totals of nothing but -inf have none."""
+    xp = spec.xp
+    with spec.quiet():
+        safe = xp.where(y == -inf, spec.constant(0), y)
+        ratios = xp.exp(along(y, axis, slice(0, -1)) - along(safe, axis, slice(1, None)))
+        return xp.exp(less_offset(spec, x, safe)) * decayed_totals(spec, g, ratios, axis)
+
+
+@Kernel
+def running_log_totals_backward(spec: Spec, g: Array, x: Array, y: Array, axis: int) -> Array:
+    return spec.scheduler.map_lanes(_shares_of_lanes, spec, axis, g, x, y)

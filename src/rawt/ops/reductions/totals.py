@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from rawt import _dtypes
 from rawt._core.base import RawTensor, TensorLike, is_ready, new
 from rawt._core.casts import converted
@@ -9,8 +11,9 @@ from rawt._core.operands import in_one_place, tensor, unpack
 from rawt._core.promotion import promoted_unrounded
 from rawt._core.spec import Spec
 from rawt._core.summing import axes_of, terms
-from rawt._typing import Array, DTypeLike, Ints, Shape
+from rawt._typing import Array, DTypeLike, Ints, Scalar, Shape
 from rawt.ops._shared.axes import along
+from rawt.ops._shared.framing import needs_copy, of_windows
 from rawt.ops._shared.overflow import may_overflow, unwrapped_totals
 from rawt.ops._shared.reducing import count_true, orderable, reduce_with, require_cells
 from rawt.ops.manipulation.joining import concat
@@ -49,6 +52,8 @@ def _total(
     if axis is None and dtype is None and is_ready(x) and x._spec.is_plain:
         # Nothing is left to check or cast.
         return new(getattr(x._spec.xp, op)(x._array, keepdims=bool(keepdims)), x._spec)
+    if needs_copy(x):
+        return of_windows(op, partial(_total, op, dtype=dtype), x, axis, keepdims)
     array, spec, result = _accumulator(op, x, dtype)
     axes = None if axis is None else as_axes(op, axis, array.shape)
     totals = reduce_with(getattr(spec.xp, op), spec, array, axes, keepdims, spec.native)
@@ -98,25 +103,31 @@ def sum_to(x: TensorLike, /, shape: Ints) -> RawTensor:
     return sum(t, axis=axes).reshape(sizes)
 
 
+def running_axis(op: str, shape: Shape, axis: int | None) -> int:
+    require_rank(op, shape, 1)
+    if axis is None and len(shape) > 1:
+        raise ValueError(f"{op}: shape {shape} has several axes; name one with axis=")
+    return as_axis(op, axis or 0, shape)
+
+
+def led_by(spec: Spec, totals: Array, axis: int, initial: Scalar | None) -> Array:
+    if initial is None:
+        return totals
+    first = spec.full(_basic.replaced(tuple(totals.shape), axis, 1), initial)
+    return spec.xp.concat([first, totals], axis=axis)
+
+
 def _running(
     op: str, x: TensorLike, axis: int | None, dtype: DTypeLike, initial: int | None
 ) -> RawTensor:
     array, spec, result = _accumulator(op, x, dtype)
-    shape = tuple(array.shape)
-    require_rank(op, shape, 1)
-    if axis is None and len(shape) > 1:
-        raise ValueError(f"{op}: shape {shape} has several axes; name one with axis=")
-    axis = as_axis(op, axis or 0, shape)
+    axis = running_axis(op, tuple(array.shape), axis)
     totals = getattr(spec.xp, op)(array, axis=axis, dtype=spec.native)
     if dtype is None and not spec.is_plain and _may_wrap(op, x, spec, (axis,)):
         totals = unwrapped_totals(
             op, spec, totals, lambda floats: getattr(floats.xp, op)(floats.cast(array), axis=axis)
         )
-    if initial is not None:
-        totals = spec.xp.concat(
-            [spec.full(_basic.replaced(shape, axis, 1), initial), totals], axis=axis
-        )
-    return new(result.cast(totals), result)
+    return new(result.cast(led_by(spec, totals, axis, initial)), result)
 
 
 def cumulative_sum(
@@ -172,6 +183,8 @@ def diff(
 
 
 def _extreme(op: str, x: TensorLike, axis: Ints | None, keepdims: bool) -> RawTensor:
+    if needs_copy(x):
+        return of_windows(op, partial(_extreme, op), x, axis, keepdims)
     array, working, spec = orderable(op, x)
     shape = array.shape
     axes = None if axis is None else as_axes(op, axis, shape)

@@ -15,6 +15,7 @@ from rawt._program.tracing.tracer import copied, indexed
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, places_along
 from rawt.ops._shared.borders import pad_constant
+from rawt.ops._shared.framing import overlap_added, window_view
 from rawt.ops._shared.ordering import sorted_order
 from rawt.ops._shared.scatter import scattered, slices_added
 from rawt.ops.creation.grids import diagonal_offsets
@@ -75,6 +76,10 @@ def _take_along_axis(g: Array, y: Array, x: Array, positions: Array, axis: int) 
     return Update(g, add)
 
 
+def _overlap_added(g: Array, y: Array, frames: Array, length: int, axis: int, hop: int) -> Array:
+    return window_view(spec_of(g), g, frames.shape[-1], axis, hop)
+
+
 def _sort(
     g: Array, y: Array, x: Array, axis: int = -1, descending: bool = False, stable: bool = True
 ) -> Array:
@@ -99,6 +104,10 @@ rules(
         "take": _take,
         "take_along_axis": _take_along_axis,
         "sort rawt.sorted_values": _sort,
+        "rawt.window_view": lambda g, y, x, size, axis, hop: overlap_added(
+            spec_of(g), g, x.shape[axis], axis, hop
+        ),
+        "rawt.overlap_added": _overlap_added,
         "rawt.slices_added": lambda g, y, x, at, _, axis: (g, None, xp.take(g, at, axis=axis)),
     },
 )

@@ -1,4 +1,4 @@
-"""The derivatives of reductions, running totals and softmax."""
+"""The derivatives of reductions, running totals, sliding sums and softmax."""
 
 from __future__ import annotations
 
@@ -15,9 +15,12 @@ from rawt._program.derivatives.rules.table import Flow, rule, rules
 from rawt._program.rewriting import spec_of
 from rawt._program.tracing.backend import xp
 from rawt._typing import Array, Shape
-from rawt.ops._shared.axes import places_along
+from rawt.ops._shared.axes import along, places_along
 from rawt.ops._shared.offsets import less_offset
+from rawt.ops._shared.scatter import scattered
+from rawt.ops.networks.filtering import filtered
 from rawt.ops.reductions import _backward
+from rawt.ops.reductions.running import running_extremes, takes_over
 from rawt.ops.reductions.softmax import softmax_lanes
 from rawt.ops.statistics.moments import arithmetic_means
 from rawt.shapes._basic import reduced
@@ -79,6 +82,34 @@ def _cumulative_prod(g: Array, y: Array, x: Array, axis: int, **_: Any) -> Array
     spec = spec_of(g)
     x, y = conjugated(spec.cast(x)), conjugated(y)
     return _backward.cumulative_prod_backward(spec, g, x, y, axis % x.ndim)
+
+
+@rule("rawt.running_extremes", Flow.MOVES)
+def _running_extremes(g: Array, y: Array, x: Array, axis: int, is_max: bool) -> Any:
+    """Each result is the latest element that took over from those before it."""
+    spec, whole, count = spec_of(g), spec_of(g).indices, x.shape[axis]
+    before = xp.concat(
+        [along(y, axis, slice(0, 1)), along(y, axis, slice(0, count - 1))], axis=axis
+    )
+    wins = takes_over(spec, is_max, before, x)
+    places = xp.where(wins, places_along(spec, x.ndim, axis, count), whole.constant(0))
+    places = running_extremes(whole, places, axis, True)
+    is_chosen = wins | (places_along(spec, x.ndim, axis, count) == 0)
+    return masked(is_chosen, scattered(spec, spec.zeros(x.shape), places, g, axis, "add"))
+
+
+@rule("rawt.running_log_totals", Flow.LANES)
+def _running_log_totals(g: Array, y: Array, x: Array, axis: int) -> Array:
+    return _backward.running_log_totals_backward(spec_of(g), g, x, y, axis)
+
+
+@rule("rawt.filtered")
+def _filtered(g: Array, y: Array, a: Array, v: Array, start: int, count: int) -> Any:
+    def of(x: Array, other: Array) -> Array:
+        back = xp.flip(conjugated(other), axis=(0,))
+        return filtered(spec_of(g), g, back, other.shape[0] - 1 - start, x.shape[0])
+
+    return of(a, v), of(v, a)
 
 
 @rule("rawt.arithmetic_means", Flow.LANES)
