@@ -59,6 +59,8 @@ def own_rows(cells):
             yield row_of("scatter_into", plane, at, plane, axis=axis, reduce=reduce, kinds="if")
     for mode in ("constant", "edge", "reflect", "wrap"):
         yield row_of("pad", plane, [(2, 3), (4, 1)], mode=mode)
+    yield row_of("sliding_window_view", plane, 5, 1)
+    yield row_of("convolve", row, Data(31), kinds="f")
     yield from matrix_rows(cells)
     yield from window_rows(cells)
     yield from network_rows(cells)

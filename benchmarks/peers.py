@@ -141,6 +141,9 @@ NUMPY = SHARED | {
         -x if descending else x, axis, kind="stable"
     ),
     "clone": np.copy,
+    "cumulative_logsumexp": np.logaddexp.accumulate,
+    "cumulative_max": np.maximum.accumulate,
+    "cumulative_min": np.minimum.accumulate,
     "detach": lambda x: x[...],
     "dilate": arranging.dilate,
     "equals": np.array_equal,
@@ -171,6 +174,7 @@ NUMPY = SHARED | {
     "scatter_into": numpy_scatter_into,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "softplus": lambda x: np.logaddexp(0, x),
+    "sliding_window_view": arranging.windows,
     "sort": lambda x, descending: np.sort(x)[..., ::-1].copy(),
     "split": lambda x, sizes: np.split(x, np.cumsum(sizes[:-1])),
     "top_k": numpy_top_k,
@@ -187,6 +191,10 @@ TORCH = SHARED | {
     "bincount": lambda x, weights=None: x.bincount(None if weights is None else weights.double()),
     "conj": torch.clone,
     "cross_entropy": lambda x, labels: F.cross_entropy(x, labels, reduction="none"),
+    "convolve": lambda a, v: F.conv1d(a[None], v.flip(0)[None, None], padding=len(v) - 1)[0],
+    "cumulative_logsumexp": lambda x, axis: x.logcumsumexp(axis),
+    "cumulative_max": lambda x, axis: x.cummax(axis).values,
+    "cumulative_min": lambda x, axis: x.cummin(axis).values,
     "dilate": torch_dilate,
     "equals": torch.equal,
     "from_flat": lambda x, shape: x.reshape(shape).clone(),
@@ -232,6 +240,12 @@ TORCH = SHARED | {
         x.new_zeros(shape), indices, x, axis, reduce, include_self=reduce == "add"
     ),
     "scatter_into": torch_scatter_into,
+    "special.betainc": lambda *xs: torch.from_numpy(scipy.special.betainc(*map(np.float32, xs))),
+    "special.betaln": lambda a, b: a.lgamma() + b.lgamma() - (a + b).lgamma(),
+    "special.gamma": lambda x: x.lgamma().exp(),
+    "special.log_expit": F.logsigmoid,
+    "special.rel_entr": lambda x, y: x.xlogy(x / y),
+    "sliding_window_view": lambda x, size, axis: x.unfold(axis, size, 1),
     "top_k": lambda x, k, axis: x.topk(k, axis),
     "undilate": lambda x, factors: x[tuple(slice(None, None, step) for step in factors)].clone(),
     "unique_all": torch_unique_all,
@@ -249,8 +263,8 @@ def candidates(op, library):
     """Functions that may do what the op does, best first. Some will not take its arguments."""
     if op in (listed := NUMPY if library == "numpy" else TORCH):
         yield listed[op]
-    if op.startswith("special."):
-        op = op.removeprefix("special.") if library == "numpy" else op
+    if op.startswith("special.") and library == "numpy":
+        op = op.removeprefix("special.")
     for namespace in NAMESPACES[library]:
         try:
             yield attrgetter(op)(namespace)

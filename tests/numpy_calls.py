@@ -296,6 +296,7 @@ CALLS = [
         np.clip(a, -0.5, 0.5); np.clip(a, None, w); np.clip(j, 0.5, 4); np.clip(j, 0, [1, 2, 3, 4])
         np.clip(V, v, 3); np.clip(a, 0, 1, out=a); np.round(a, 1); np.around(j * 7, -1); np.real(z)
         np.real(a); np.imag(z); np.imag(a); np.angle(z); np.angle(a, deg=True); np.sinc(a)
+        np.i0(a); np.i0(j)
         np.sinc(j); np.isreal(z); np.iscomplex(a); np.isposinf(np.where(k, np.inf, a))
         np.isneginf(a); np.nan_to_num(h); np.nan_to_num(h, False, 2), h; np.isclose(a, a + 1e-9)
         np.isclose(v, V, 0.5, 1); np.isclose(h, h, equal_nan=True)

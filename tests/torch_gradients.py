@@ -106,6 +106,9 @@ OWN = {
     "nanquantile": quantile(torch.nanquantile),
     "nanvar": lambda x, axis, ddof: x.var(axis, correction=ddof),
     "nanstd": lambda x, keepdims: x.std(correction=0, keepdim=keepdims),
+    "cumulative_max": lambda x, axis=0: x.cummax(axis).values,
+    "cumulative_min": lambda x, axis=0: x.cummin(axis).values,
+    "cumulative_logsumexp": lambda x, axis: x.logcumsumexp(axis),
     "top_k": top_k,
     "scatter": scatter,
     "scatter_into": scatter_into,
@@ -128,7 +131,8 @@ OWN = {
 # Results made of chosen elements. Whatever follows them, the others' gradient is 0.
 SELECTING = """relu maximum minimum fmax fmin clip where nan_to_num max min nanmax
     nanmin max_reduce min_reduce sort top_k median nanmedian quantile nanquantile scatter
-    scatter_into max_pool1d max_pool2d max_pool3d take take_along_axis gather tril triu""".split()
+    scatter_into max_pool1d max_pool2d max_pool3d take take_along_axis gather tril triu
+    cumulative_max cumulative_min""".split()
 # At equal or zero values their vectors are arbitrary, and so is each library's gradient.
 SPECTRAL = [
     f"linalg.{name}" for name in "svd svdvals qr eig eigvals eigh eigvalsh lu_factor".split()

@@ -32,7 +32,7 @@ def dtype_under_autocast(case, usual, narrow):
     is_product = op in ("matmul", "linear", "tensordot", "vecdot", "attention") or (
         op == "einsum" and "," in case.args[0]
     )
-    if is_product or op.startswith("conv"):
+    if is_product or (op.startswith("conv") and op != "convolve"):
         return narrow
     return "float32" if op == "cross_entropy" else usual
 

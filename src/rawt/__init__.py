@@ -1,14 +1,14 @@
 """One tensor type over NumPy, PyTorch, CuPy, JAX and Dask, with the same answer on each.
 
-The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.shapes`,
-`rawt.testing` and `rawt.typing`. All others are private.
+The public modules are `rawt`, `rawt.linalg`, `rawt.fft`, `rawt.random`, `rawt.special`,
+`rawt.shapes`, `rawt.testing` and `rawt.typing`. All others are private.
 """
 
 # ruff: noqa: I001, RUF022
 # fmt: off
 from math import e, inf, nan, pi
 
-from rawt import fft, linalg, random, shapes, testing, typing
+from rawt import fft, linalg, random, shapes, special, testing, typing
 from rawt._core.settings import config, set_defaults
 from rawt._dtypes import (
     DType, bfloat16, bool_ as bool, complex128, complex64, float16, float32, float64, int16, int32,
@@ -150,12 +150,12 @@ __all__ = [
     "positive", "pow", "prod", "quantile", "random", "real", "reciprocal", "register_jax_pytree",
     "relu", "remainder", "repeat", "reshape", "result_type", "rms_norm", "roll", "round", "rsqrt",
     "scan", "scatter", "scatter_into", "searchsorted", "set_defaults", "shapes", "sigmoid", "sign",
-    "signbit", "silu", "sin", "sinh", "sliding_window_view", "softmax", "softplus", "sort", "split",
-    "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to", "swapaxes", "take",
-    "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k", "tril", "triu",
-    "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate", "unique_all",
-    "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad", "var",
-    "vecdot", "vjp", "vmap", "where", "while_loop", "wrap", "zeros", "zeros_like",
+    "signbit", "silu", "sin", "sinh", "sliding_window_view", "softmax", "softplus", "sort",
+    "special", "split", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "sum_to",
+    "swapaxes", "take", "take_along_axis", "tan", "tanh", "tensordot", "testing", "tile", "top_k",
+    "tril", "triu", "trunc", "typing", "uint16", "uint32", "uint64", "uint8", "undilate",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
+    "var", "vecdot", "vjp", "vmap", "where", "while_loop", "wrap", "zeros", "zeros_like",
 ]
 
 
@@ -165,4 +165,4 @@ _after_import("torch.utils.checkpoint", _checkpoints.register_reentrant)
 _after_import("torch.utils.checkpoint", _checkpoints.register_non_reentrant)
 _after_import("xarray.core.indexing", _xarray_repairs.register_writes)
 _after_import("xarray.core.dtypes", _xarray_repairs.register_dtypes)
-_dynamo.give_twins(globals(), vars(fft), vars(linalg), vars(random), vars(shapes))
+_dynamo.give_twins(globals(), vars(fft), vars(linalg), vars(random), vars(shapes), vars(special))

@@ -26,7 +26,7 @@ Reduce: TypeAlias = Literal["add", "multiply", "min", "max"]
 Padding: TypeAlias = (
     int | Literal["valid", "same", "same_lower"] | Sequence[int] | Sequence[Sequence[int]]
 )
-PadMode: TypeAlias = Literal["constant", "edge", "reflect", "wrap"]
+PadMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric", "wrap"]
 QuantileMethod: TypeAlias = Literal[
     "linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf",
     "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull", "median_unbiased",

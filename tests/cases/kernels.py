@@ -32,6 +32,13 @@ def kernel_calls(n):
         copies = 2**23 // n**2
         return x.tile((copies, 1)).cross_entropy(at[0].tile((copies,)))
 
+    def frames():
+        t = x.flatten().clone()
+        if t.backend != "torch":
+            return t.sliding_window_view(64)[::16].clone()
+        rawt.sliding_window_view(t.unwrap().requires_grad_(), 64)[::16].sum().unwrap().backward()
+        return rawt.wrap(t.unwrap().grad)
+
     def draws():
         return rawt.random.uniform((n, n), seed=0)
 
@@ -122,6 +129,14 @@ def kernel_calls(n):
         "dots": lambda: flipped.vecdot(flipped) if x.backend == "numpy" else x[0].vecdot(x[1]),
         "elu": (x - 1).elu,
         "erf": x.erf,
+        "filtered": lambda: x[0, :32].convolve(x[1, :5]),
+        "overlap_added": slope(lambda t: t.sliding_window_view(8, 0), x),
+        "running_extremes": lambda: x.cumulative_max(axis=0),
+        "running_log_totals": lambda: x.cumulative_logsumexp(axis=1),
+        "window_view": frames,
+        "by_transforms": lambda: x.flatten().tile((2**19 // n**2 + 1,)).convolve(x.flatten()[:300]),
+        "expected_losses": lambda: x.cross_entropy(x / n),
+        "smoothed_losses": lambda: x.cross_entropy(at[0], label_smoothing=0.1),
         "fmax": lambda: x.fmax(x[0]),
         "fmin": lambda: x.fmin(x[0]),
         "from_parts": waves.round,
@@ -145,6 +160,7 @@ def kernel_calls(n):
         "put": lambda: written(unsigned),
         "random_words": lambda: rawt.random.permutation(n * n, seed=0),
         "read_cells": lambda: x[mask] if x.backend == "dask" else x[few, few],
+        "reduced_windows": lambda: x.flatten().sliding_window_view(300).sum(axis=1),
         "relu": x.relu,
         "repeat_cells": lambda: x.repeat(counts),
         "resized": lambda: image.interpolate((side + 9, side - 5)),
@@ -152,6 +168,9 @@ def kernel_calls(n):
         "sampled": lambda: image.grid_sample(points),
         "scatter_in_place": lambda: target.scatter_into_(at[:, :1], 1.0),
         "scatter_lanes": lambda: x.scatter_into(at, x, reduce="add"),
+        "scattered": lambda: rawt.concat([x, x]).scatter(
+            rawt.concat([at, at]), (n, n), reduce="add"
+        ),
         "sigmoid": x.sigmoid,
         "silu": x.silu,
         "softmax_lanes": x.softmax,

@@ -187,6 +187,9 @@ def lane_cases(x, axis):
         ],
         Case("cumulative_sum", x, axis=axis, oracle=running["sum"], gives="sum"),
         Case("cumulative_prod", near_one, axis=axis, oracle=running["prod"], kinds="f"),
+        Case("cumulative_max", x, axis=axis, oracle=np.maximum.accumulate),
+        Case("cumulative_min", x, axis=axis, oracle=np.minimum.accumulate),
+        Case("cumulative_logsumexp", x, axis=axis, oracle=np.logaddexp.accumulate, gives="float"),
         Case("logsumexp", x, axis=axis, oracle=scipy.special.logsumexp, gives="float"),
         Case("softmax", x, axis=axis, oracle=scipy.special.softmax, gives="float"),
         Case("log_softmax", x, axis=axis, oracle=scipy.special.log_softmax, gives="float"),
@@ -389,8 +392,10 @@ CASES = [
     *[Case(name, PLANE, k=9) for name in ("tril", "triu")],
     *[
         Case("pad", PLANE, [(140, -3), (9, 70)], mode=mode, oracle=arranging.pad)
-        for mode in ("constant", "edge", "reflect", "wrap")
+        for mode in ("constant", "edge", "reflect", "symmetric", "wrap")
     ],
+    Case("sliding_window_view", TALL, 41, 0, oracle=arranging.windows),
+    *[Case("convolve", Data(5003), Data(taps), "same") for taps in (31, 517)],
     *indexed_cases(0, "scatter", SMALL.shape),
     *indexed_cases(1, "scatter_into", SMALL),
     *[case for rank in (1, 2, 3) for case in window_cases(rank)],

@@ -52,9 +52,12 @@ def attention(query, key, value, mask=None, causal=False, scale=None):
         return F.scaled_dot_product_attention(query, key, value, bias, scale=scale)
 
 
-def cross_entropy(logits, labels, axis=-1):
+def cross_entropy(logits, labels, axis=-1, **options):
+    if labels.ndim == logits.ndim:
+        return F.cross_entropy(logits, labels, reduction="none", **options)
     rows = logits.movedim(axis, -1).reshape(-1, logits.shape[axis])
-    return F.cross_entropy(rows, labels.long().ravel(), reduction="none").reshape(labels.shape)
+    losses = F.cross_entropy(rows, labels.long().ravel(), reduction="none", **options)
+    return losses.reshape(labels.shape)
 
 
 def one_hot(indices, num_classes, axis=-1, dtype=None):

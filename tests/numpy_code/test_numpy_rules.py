@@ -27,7 +27,6 @@ def test_a_write_to_a_result_does_what_it_does_in_numpy_or_raises(case, backend)
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, rawt.jit])
-@pytest.mark.rawt_backends(skip=["strict"])
 def test_windows_see_later_writes(transform, backend):
     def totals(x):
         windows = np.lib.stride_tricks.sliding_window_view(x, 2)
@@ -46,7 +45,6 @@ def smoothed(x):
     return x, windows
 
 
-@pytest.mark.rawt_backends(skip=["strict"])
 @pytest.mark.parametrize("size", [6, 5000])
 def test_a_write_from_an_arrays_own_windows_reads_them_first(size, backend):
     host = np.arange(size, dtype="int32") % 7
@@ -101,14 +99,8 @@ def test_what_numpy_refuses_is_refused_with_numpys_class_of_error(code, backend)
 def test_an_inf_or_nan_reaches_only_the_sums_that_it_is_in(slide, taps, mode, backend):
     arrays = np.float32([1, -2, 3, 4, 5, 6]), np.float32(taps)
     tensors = [backend.tensor(x) for x in arrays]
-    is_on_host = tensors[0].device_type == "cpu" and backend.name != "dask"
-    for function, is_given in ((slide, is_on_host), (rawt.jit(slide), False)):
-        if mode == "valid" or is_given:
-            got = rawt.asarray(function(*tensors, mode)).to_numpy()
-            np.testing.assert_array_equal(got, slide(*arrays, mode))
-        else:
-            with pytest.raises((ValueError, rawt.BackendError), match="inf or NaN"):
-                function(*tensors, mode).tolist()
+    for function in (slide, rawt.jit(slide)):
+        np.testing.assert_array_equal(function(*tensors, mode).to_numpy(), slide(*arrays, mode))
 
 
 def test_numpys_marker_for_a_missing_argument_counts_as_missing():

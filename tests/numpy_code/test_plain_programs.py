@@ -121,7 +121,7 @@ UNFOLLOWED = {
     "dot": (lambda x: X.dot(x).sum(), "bare @ t"),
     "asarray": (lambda x: np.asarray(x).sum(), "numpy.asarray.*like="),
     "a list": (lambda x: np.array([x[0], x[1]]).sum(), "np.stack|like="),
-    "a function": (lambda x: np.i0(x).sum(), "numpy.i0: rawt does not provide this function"),
+    "a function": (lambda x: np.poly(x).sum(), "numpy.poly: rawt does not provide this function"),
     "a keyword": (lambda x: np.pad(x, 1, "linear_ramp"), "numpy.pad: .*mode='linear_ramp'"),
     "a method": (lambda x: np.add.reduceat(x, [0]), "numpy.add.reduceat"),
 }
@@ -139,13 +139,13 @@ def test_what_numpy_cannot_follow_is_refused_with_the_remedy(name, transform, ba
 @pytest.mark.parametrize("transform", [torch.func.grad, jax.grad, jax.jit])
 def test_a_librarys_own_trace_is_not_lost(transform):
     x = torch.tensor(W) if transform is torch.func.grad else jax.numpy.asarray(W)
-    with pytest.raises(rawt.RawtError, match=r"numpy\.i0"):
-        transform(rawt.portable(lambda x: np.i0(x).sum()))(x)
+    with pytest.raises(rawt.RawtError, match=r"numpy\.poly"):
+        transform(rawt.portable(lambda x: np.poly(x).sum()))(x)
 
 
 def test_numpy_takes_what_rawt_does_not_provide(backend):
     t = backend.tensor(W)
-    calls = [np.i0, lambda x: np.pad(x, 1, "linear_ramp"), lambda x: np.sort(x * 1j - abs(x))]
+    calls = [np.poly, lambda x: np.pad(x, 1, "linear_ramp"), lambda x: np.sort(x * 1j - abs(x))]
     for call in [*calls, lambda x: np.where(x > 0, "up", "down")]:
         if t.device_type == "cpu":
             np.testing.assert_array_equal(call(t), call(W), strict=True)
@@ -158,8 +158,8 @@ def test_numpy_takes_what_rawt_does_not_provide(backend):
 
 @pytest.mark.rawt_backends("numpy", "torch")
 def test_a_value_with_no_gradient_may_still_go_to_numpy_under_grad(backend):
-    slope = rawt.grad(lambda x, y: np.sum(x * np.i0(y)))
-    assert_values(rawt.wrap(slope(backend.array(W), backend.array(W))), np.i0(W))
+    slope = rawt.grad(lambda x, y: np.sum(x * np.poly(y)[1:]))
+    assert_values(rawt.wrap(slope(backend.array(W), backend.array(W))), np.poly(W)[1:])
 
 
 def reusing(x):

@@ -94,7 +94,7 @@ def test_the_top_module_lists_all_that_it_shows():
     shown = {name for name in vars(rawt) if name[0] != "_"} - {"ops"}
     assert shown == {name for name in rawt.__all__ if name[0] != "_"}
     # SciPy and scikit-learn would call these with NumPy's meaning.
-    assert not shown & {"put_along_axis", "convolve", "roots"}
+    assert not shown & {"put_along_axis", "roots"}
 
 
 def imports_of(path):

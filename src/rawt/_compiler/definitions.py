@@ -81,4 +81,6 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     "rawt.max_pool_backward": _max_pool_backward,
     # These would hold all of the scores. See `attention.py`.
     **dict.fromkeys(("rawt.attended", "rawt.attended_backward"), lambda *arguments: None),
+    # The first would copy all windows, and the second takes a pass for each doubling of its reach.
+    **dict.fromkeys(("rawt.overlap_added", "rawt.running_log_totals"), lambda *arguments: None),
 }

@@ -303,6 +303,12 @@ def _reduction(combine: str, call: Call) -> Field:
 RULES |= {name: partial(_reduction, combine) for name, combine in COMBINES.items()}
 
 
+@rule("rawt.running_extremes")
+def _running_extremes(call: Call) -> Field:
+    combine = "maximum" if call.argument(2) else "minimum"
+    return call.block.reduced(combine, call.operands[0], (call.argument(1),), is_running=True)
+
+
 def any_true(block: Block, flags: Field) -> Field:
     every = tuple(range(len(flags.shape)))
     return block.reshaped(total(block, "logical_or", block.cast(flags, bool_), every), ())

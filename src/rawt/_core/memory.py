@@ -145,6 +145,11 @@ class Memory:
 
     def windows(self, array: Array, size: int, axis: int) -> Array | None:
         """A view of each run of `size` elements, on a new last axis; None if it cannot be one."""
+        if self.shares_memory:
+            with suppress(AttributeError, BufferError, RuntimeError, TypeError, ValueError):
+                host = np.from_dlpack(array)
+                view = np.lib.stride_tricks.sliding_window_view(host, size, axis)
+                return self.backend.library.asarray(view, device=array.device, copy=False)
         return None
 
     def is_writable(self, array: Array) -> bool:

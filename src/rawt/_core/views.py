@@ -10,6 +10,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
+from math import prod
 from typing import NamedTuple
 
 from rawt._core.base import RawTensor, new
@@ -34,11 +35,21 @@ class _Path(NamedTuple):
     last: Step
 
 
+class Framing(NamedTuple):
+    """What a tensor of sliding windows was made from, so that a slice of it can be made alone."""
+
+    source: RawTensor
+    axis: int
+    hop: int
+    shape: Shape  # of the windows
+
+
 class Link(NamedTuple):
     family: _Family | None
     path: _Path | None
     # What the strides would be in memory, in elements. None stands for row-major.
     strides: Shape | None
+    framing: Framing | None = None
 
 
 _ALONE = Link(None, None, None)
@@ -72,16 +83,32 @@ class _Family:
 
 
 class OutdatedView(RawTensor):
-    """A member of a family that has been written since. Reading it makes it a RawTensor again."""
+    """A member of a family whose steps are yet to be taken. Reading it makes it a RawTensor."""
 
     __slots__ = ()
+
+    @property
+    def shape(self) -> Shape:
+        framing = self._link.framing
+        return tuple(self._array.shape) if framing is None else framing.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0] if self.shape else RawTensor.__len__(self)
 
     @property
     def _array(self) -> Array:
         with _lock:
             if type(self) is not OutdatedView:
                 return self._array
-            family, path, _ = self._link
+            family, path = self._link[:2]
             assert family is not None
             array = family.base
             for step in _steps(path):
@@ -153,7 +180,7 @@ def write_to_family(target: RawTensor, array: Array) -> None:
     revalued = target._spec.tracing.revalued
     array = revalued(target._array, array)
     with _lock:
-        family, path, _ = link_of(target)
+        family, path = link_of(target)[:2]
         if family is None:
             target._array = array
             return
@@ -166,9 +193,17 @@ def write_to_family(target: RawTensor, array: Array) -> None:
         others = [reference() for reference in list(family.current.values())]
         for member in others:
             if member is not None and member is not target and member._link.family is family:
-                del family.current[id(member)]
-                member._array = None
-                member.__class__ = OutdatedView
+                outdate(member)
+
+
+def outdate(member: RawTensor) -> None:
+    """Drop its array, until it is next read."""
+    with _lock:
+        family = member._link.family
+        assert family is not None
+        del family.current[id(member)]
+        member._array = None
+        member.__class__ = OutdatedView
 
 
 def _same(array: Array) -> Array:

@@ -68,7 +68,9 @@ class NumPyMemory(Memory):
         return array.flags.c_contiguous  # type: ignore[no-any-return]
 
     def windows(self, array: Array, size: int, axis: int) -> Array:
-        return np.lib.stride_tricks.sliding_window_view(array, size, axis)
+        shape, strides = [*array.shape, size], (*array.strides, array.strides[axis])
+        shape[axis] -= size - 1
+        return np.lib.stride_tricks.as_strided(array, shape, strides, writeable=False)
 
     def is_writable(self, array: Array) -> bool:
         flags = array.flags

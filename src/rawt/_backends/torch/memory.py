@@ -99,7 +99,12 @@ class TorchMemory(Memory):
         return bool(array.is_contiguous())
 
     def windows(self, array: Array, size: int, axis: int) -> Array:
-        return array.unfold(axis, size, 1)
+        """The gradient of `unfold` cannot be mapped. That of `as_strided` is by place in memory."""
+        shape, strides = list(array.shape), array.stride()
+        if not (array.requires_grad and private.are_transforms_active()) or 0 in strides:
+            return array.unfold(axis, size, 1)
+        shape[axis] -= size - 1
+        return array.as_strided((*shape, size), (*strides, strides[axis]))
 
     def is_writable(self, array: Array) -> bool:
         sealed = array.is_inference() and not torch.is_inference_mode_enabled()

@@ -10,19 +10,19 @@ from rawt._backends.torch.reading import is_compiling
 from rawt._typing import Array
 
 
-def _is_exporting() -> bool:
+def is_exporting() -> bool:
     return is_compiling() and bool(torch.onnx.is_in_onnx_export())
 
 
 def copysign(x1: Array, x2: Array) -> Array:
-    if not _is_exporting():
+    if not is_exporting():
         return torch.copysign(x1, x2)
     is_negative = (x2 < 0) | (x2.reciprocal() < 0)
     return x1.abs() * torch.where(is_negative, -1, 1).to(x1.dtype)
 
 
 def nextafter(x1: Array, x2: Array) -> Array:
-    if not _is_exporting():
+    if not is_exporting():
         return torch.nextafter(x1, x2)
     limits = torch.finfo(x1.dtype)
     size = x1.abs().clamp(limits.tiny, limits.max)
@@ -38,14 +38,14 @@ def nextafter(x1: Array, x2: Array) -> Array:
 
 def keeping_nan(extremes: Array, x: Array, axis: Any, keepdims: bool) -> Array:
     """ONNX Runtime's `max` and `min` can skip a NaN."""
-    if not (_is_exporting() and x.is_floating_point()):
+    if not (is_exporting() and x.is_floating_point()):
         return extremes
     return torch.where(x.isnan().to(x.dtype).amax(axis, keepdims) > 0, torch.nan, extremes)
 
 
 def argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """ONNX's sort is always stable, but has no place for NaN."""
-    if not _is_exporting():
+    if not is_exporting():
         return x.argsort(dim=axis, descending=descending, stable=stable)
     if not x.is_floating_point():
         return x.sort(axis, descending)[1]
@@ -54,6 +54,6 @@ def argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = T
 
 
 def sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
-    if not _is_exporting():
+    if not is_exporting():
         return x.sort(dim=axis, descending=descending, stable=stable)[0]
     return x.gather(axis, argsort(x, axis, descending))

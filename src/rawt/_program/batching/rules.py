@@ -67,6 +67,7 @@ def broadcasting(step: Step, flags: Flags, size: int) -> Values:
 @rule(
     *[f"linalg.{name}" for name in declared(LinearAlgebra) if name != "solve"],
     "matrix_transpose revalued rawt.checked_positions rawt.determinant rawt.log_determinant",
+    "rawt.by_transforms rawt.infinite_sums",
     "rawt.triangle rawt.best_of_lanes rawt.between_inverses",
     "rawt.lu_factors rawt.row_order rawt.squarings rawt.exponential rawt.exponential_slope",
     "rawt.attended rawt.attended_backward rawt.attended_by_chunk",
@@ -98,6 +99,8 @@ def _with_axes_shifted(step: Step) -> Step:
     "concat stack take_along_axis rawt.sorted_values rawt.sorted_order rawt.scattered",
     "rawt.softmax_lanes rawt.log_softmax_lanes rawt.log_total rawt.label_losses rawt.spreads",
     "rawt.arithmetic_means rawt.power_norm rawt.cumulative_prod_backward rawt.winners",
+    "rawt.window_view rawt.overlap_added rawt.running_extremes rawt.running_log_totals",
+    "rawt.running_log_totals_backward rawt.smoothed_losses rawt.expected_losses",
 )
 def _along_axes(step: Step, flags: Flags, size: int) -> Values:
     operands, is_sort = _all_at_front(step, flags, size), step.name in ("sort", "argsort")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import prod
 
 from rawt import _dtypes
@@ -11,6 +12,7 @@ from rawt._core.operands import unpack
 from rawt._core.spec import Spec
 from rawt._core.summing import terms
 from rawt._typing import Array, Ints, Shape
+from rawt.ops._shared.framing import needs_copy, of_windows
 from rawt.ops._shared.offsets import distances, first_elements, is_rounded
 from rawt.ops._shared.reducing import reduce_with
 from rawt.ops.statistics import _spreads
@@ -32,6 +34,8 @@ def arithmetic_means(result: Spec, given: Spec, x: Array, axes: Shape, keepdims:
 
 def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) -> RawTensor:
     """The arithmetic mean; NaN over no elements. Integers give a float."""
+    if needs_copy(x):
+        return of_windows("mean", mean, x, axis, keepdims)
     array, given = unpack("mean", x)
     result = given.floating
     axes = as_axes("mean", axis, array.shape)
@@ -41,6 +45,9 @@ def mean(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = False) 
 def _spread(
     op: str, x: TensorLike, axis: Ints | None, correction: float, ddof: float, keepdims: bool
 ) -> RawTensor:
+    if needs_copy(x):
+        again = partial(_spread, op, correction=correction, ddof=ddof)
+        return of_windows(op, again, x, axis, keepdims)
     array, given = unpack(op, x)
     result = given.floating.real
     axes, correction = as_axes(op, axis, array.shape), _spreads.as_correction(op, correction, ddof)
