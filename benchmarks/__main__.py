@@ -21,6 +21,7 @@ from . import (
     numpy_code,
     programs,
     science,
+    scientific,
     small_calls,
     wrapper,
 )
@@ -38,6 +39,7 @@ GROUPS = {
     "models": models.models,
     "network-ops": models.network_ops,
     "science": science.science,
+    "scientific": scientific.scientific,
     "resnet": networks.resnet,
     "windows": networks.windows,
     "programs": programs.programs,

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 import rawt
-from tests.cases.table import kind_of, map_leaves
+from tests.cases.table import Data, kind_of, leaves, map_leaves
 
 from .harness import Row, require_same, summary
 from .large_cases import large_cases
@@ -72,10 +72,7 @@ def described(case, dtype):
     def short(value):
         return f"[{' x '.join(map(str, value.shape))}]" if hasattr(value, "shape") else repr(value)
 
-    args = [
-        short(arg[0]) if isinstance(arg, list) or case.op == "linalg.lu_solve" else short(arg)
-        for arg in case.args
-    ]
+    args = [short(next(iter(leaves(arg, Data)), arg)) for arg in case.args]
     options = [f"{name}={short(value)}" for name, value in case.options.items()]
     return f"`{case.op}({', '.join(args + options)})`, {dtype}"
 

@@ -8,7 +8,8 @@ import scipy.spatial.distance
 import torch
 
 import rawt
-from benchmarks.harness import Race
+
+from ..harness import Race
 
 MATRICES = [(1000, 1000), (100, 100, 100), (1000, 32, 32), (16_000, 8, 8)]
 POINTS = [(1000, 1000, 3), (1000, 1000, 64), (100_000, 10, 16)]  # in each set, and coordinates

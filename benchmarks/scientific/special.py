@@ -6,7 +6,7 @@ import numpy as np
 import scipy.special
 import torch
 
-import rawt.special
+import rawt
 
 from ..harness import Race
 
@@ -58,7 +58,7 @@ def races(backend, calls=CALLS):
                 ]
             if peer:
                 ours = partial(getattr(rawt.special, name), *arrays)
-                peer_name = "scipy" if backend == "numpy" else backend
+                peer_name = "SciPy" if backend == "numpy" else "PyTorch"
                 yield Race(
-                    f"{name}{numbers}, {dtype}", peer_name, ours, partial(peer, *arrays), None
+                    f"{name}{numbers}, {dtype}", peer_name, ours, partial(peer, *arrays), 1e-3
                 )

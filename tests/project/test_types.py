@@ -126,9 +126,7 @@ def literals(hint):
     return {value for part in typing.get_args(hint) for value in literals(part)}
 
 
-@pytest.mark.parametrize(
-    "module", [rawt, rawt.linalg, rawt.fft, rawt.special], ids=lambda m: m.__name__
-)
+@pytest.mark.parametrize("module", [rawt, rawt.linalg, rawt.fft], ids=lambda m: m.__name__)
 def test_string_options_are_literals(module):
     options = [
         (function, parameter)

@@ -34,13 +34,13 @@ def log_ndtr(x: TensorLike, /) -> RawTensor:
     return kernels.LOG_NDTR.unary(x)
 
 
-def ndtri(p: TensorLike, /) -> RawTensor:
+def ndtri(x: TensorLike, /) -> RawTensor:
     """The inverse of `ndtr`: infinite at 0 and 1, and NaN beyond.
 
     >>> print(rawt.special.ndtri(rawt.asarray([0, 0.025, 0.5])).to_string(precision=4))
     [ -inf, -1.96,  0.  ]
     """
-    return kernels.NDTRI.unary(p)
+    return kernels.NDTRI.unary(x)
 
 
 def expit(x: TensorLike, /) -> RawTensor:
@@ -61,17 +61,20 @@ def log_expit(x: TensorLike, /) -> RawTensor:
     return kernels.LOG_EXPIT.unary(x)
 
 
-def logit(p: TensorLike, /) -> RawTensor:
-    """`log(p / (1 - p))`: infinite at 0 and 1, and NaN beyond.
+def logit(x: TensorLike, /) -> RawTensor:
+    """`log(x / (1 - x))`: infinite at 0 and 1, and NaN beyond.
 
     >>> print(rawt.special.logit(rawt.asarray([0, 0.5, 0.75])).to_string(precision=4))
     [  -inf, 0.    , 1.0986]
     """
-    return kernels.LOGIT.unary(p)
+    return kernels.LOGIT.unary(x)
 
 
 def xlogy(x: TensorLike | Scalar, y: TensorLike | Scalar, /) -> RawTensor:
-    """`x * log(y)`, but 0 where `x` is 0, unless `y` is NaN. The operands broadcast.
+    """`x * log(y)`, but 0 where `x` is 0, unless `y` is NaN.
+
+    Args:
+        x, y: real numbers, which broadcast.
 
     >>> print(rawt.special.xlogy(rawt.asarray([0, 2]), rawt.asarray([0, 3])).to_string(precision=4))
     [0.    , 2.1972]
@@ -80,7 +83,10 @@ def xlogy(x: TensorLike | Scalar, y: TensorLike | Scalar, /) -> RawTensor:
 
 
 def xlog1py(x: TensorLike | Scalar, y: TensorLike | Scalar, /) -> RawTensor:
-    """`x * log1p(y)`, but 0 where `x` is 0, unless `y` is NaN. The operands broadcast.
+    """`x * log1p(y)`, but 0 where `x` is 0, unless `y` is NaN.
+
+    Args:
+        x, y: real numbers, which broadcast.
 
     >>> y = rawt.special.xlog1py(rawt.asarray([0, 2]), rawt.asarray([-1, 2]))
     >>> print(y.to_string(precision=4))
@@ -99,9 +105,11 @@ def entr(x: TensorLike, /) -> RawTensor:
 
 
 def rel_entr(x: TensorLike | Scalar, y: TensorLike | Scalar, /) -> RawTensor:
-    """`x * log(x / y)`, a term of a Kullback-Leibler divergence. The operands broadcast.
+    """`x * log(x / y)`, a term of a Kullback-Leibler divergence.
 
-    It is 0 where `x` is 0 and `y` is not negative, and else inf unless both are positive.
+    Args:
+        x, y: broadcast. An `x` of 0 gives 0 unless `y` is negative. Otherwise the result is inf
+            unless both are positive.
 
     >>> y = rawt.special.rel_entr(rawt.asarray([0, 0.5, 1]), rawt.asarray([0, 0.25, 0]))
     >>> print(y.to_string(precision=4))
@@ -122,7 +130,10 @@ def gamma(x: TensorLike, /) -> RawTensor:
 
 
 def betaln(a: TensorLike | Scalar, b: TensorLike | Scalar, /) -> RawTensor:
-    """`log(abs(gamma(a) * gamma(b) / gamma(a + b)))`. The operands broadcast.
+    """`log(abs(gamma(a) * gamma(b) / gamma(a + b)))`, the logarithm of the beta function.
+
+    Args:
+        a, b: real numbers, which broadcast.
 
     >>> print(rawt.special.betaln(rawt.asarray([1, 2, 1e9]), 3).to_string(precision=4))
     [ -1.0986,  -2.4849, -61.4767]
@@ -145,10 +156,11 @@ def polygamma(n: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
 
 
 def gammainc(a: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
-    """The regularised lower incomplete gamma function.
+    """The regularised lower incomplete gamma function: the chance of a gamma variate below `x`.
 
-    That is the probability that a gamma variate of shape `a` is below `x`. The operands broadcast,
-    and a negative one gives NaN.
+    Args:
+        a: the shape of the distribution. A negative one gives NaN.
+        x: broadcasts with `a`. A negative one gives NaN.
 
     >>> print(rawt.special.gammainc(2, rawt.asarray([0, 1, 10])).to_string(precision=4))
     [0.    , 0.2642, 0.9995]
@@ -157,7 +169,11 @@ def gammainc(a: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
 
 
 def gammaincc(a: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
-    """`1 - gammainc(a, x)`, with all its digits where that is nearly 1.
+    """`1 - gammainc(a, x)`, with all its digits where `gammainc` is nearly 1.
+
+    Args:
+        a: the shape of the distribution. A negative one gives NaN.
+        x: broadcasts with `a`. A negative one gives NaN.
 
     >>> print(rawt.special.gammaincc(2, rawt.asarray([0, 1, 50])).to_string(precision=4))
     [1.0000e+00, 7.3576e-01, 9.8366e-21]
@@ -166,10 +182,11 @@ def gammaincc(a: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
 
 
 def betainc(a: TensorLike | Scalar, b: TensorLike | Scalar, x: TensorLike | Scalar, /) -> RawTensor:
-    """The regularised incomplete beta function.
+    """The regularised incomplete beta function: the chance of a beta variate below `x`.
 
-    That is the probability that a beta variate of shapes `a` and `b` is below `x`. The operands
-    broadcast. A negative shape, or an `x` outside 0 to 1, gives NaN. Only `x` has a gradient.
+    Args:
+        a, b: the shapes of the distribution. A negative one gives NaN. They have no gradient.
+        x: from 0 to 1, or else the result is NaN. All three broadcast.
 
     >>> print(rawt.special.betainc(2, 3, rawt.asarray([0, 0.5, 1])).to_string(precision=4))
     [0.    , 0.6875, 1.    ]
