@@ -1,3 +1,6 @@
+import functools
+import io
+import re
 import subprocess
 import sys
 from itertools import islice
@@ -11,10 +14,15 @@ import numpy as np
 import pytest
 import regression
 import resnet18
+import schools
 import scipy.optimize
+import scipy.signal
+import scipy.stats
 import search
+import soundfile
 import torch
 import torch.nn.functional as F
+import transcribe
 from support import GPUS
 
 import rawt
@@ -327,3 +335,184 @@ def test_kalman_command():
     lines = run_without_torch("kalman.py").stdout.splitlines()
     raw, filtered = (float(line.rpartition(" ")[2]) for line in lines)
     assert filtered < raw / 3
+
+
+def posterior_by_quadrature():
+    """Means and deviations. Given the spread all else is normal, so one integral is left."""
+    y, errors = np.array(schools.MEASURED), np.array(schools.ERRORS)
+    spread = np.arange(0.005, 300, 0.01)[:, None]
+    total = errors**2 + spread**2
+    doubt = 1 / ((1 / total).sum(1, keepdims=True) + schools.PRIOR**-2)
+    mean = doubt * (y / total).sum(1, keepdims=True)
+    normal = scipy.stats.norm.pdf
+    density = normal(y, mean, total**0.5).prod(1, keepdims=True) * doubt**0.5
+    density *= normal(mean, 0, schools.PRIOR) * scipy.stats.cauchy.pdf(spread, 0, schools.PRIOR)
+    pull = errors**2 / total
+    means = np.hstack([mean, spread, y + pull * (mean - y)])
+    variances = np.hstack([doubt, 0 * spread, pull * spread**2 + pull**2 * doubt])
+    first, second = (np.average(x, 0, density[:, 0]) for x in (means, variances + means**2))
+    return first, np.sqrt(second - first**2)
+
+
+@pytest.mark.thorough(on=("jax", "strict", *GPUS))
+def test_the_chains_sample_the_posterior(backend):
+    is_compiled = backend.name in ("numpy", "torch", "jax")
+    chains, length, tolerance = (64, 4000, 0.15) if is_compiled else (200, 50, 0.4)
+    draws, chances = schools.sample(chains, length, seed=0)
+    draws = draws.to_numpy().astype(float)
+    assert draws.shape == (chains, length, 10)
+    found = draws.mean((0, 1)), draws.std((0, 1))
+    np.testing.assert_allclose(found, posterior_by_quadrature(), rtol=0, atol=tolerance)
+    assert abs(chances.mean().item() - schools.AIM) < 0.05
+
+
+def test_r_hat_shows_chains_that_disagree():
+    draws = np.random.default_rng(0).normal(size=(2, 10_000, 2))
+    draws[0, :, 1] += 2
+    np.testing.assert_allclose(schools.r_hat(rawt.wrap(draws)).to_numpy(), [1, 3**0.5], 0.02)
+
+
+def test_schools_command(tmp_path):
+    done = run_without_torch("schools.py", "--plot", tmp_path / "plot.png")
+    assert done.returncode == 0, done.stderr
+    assert [float(line.split()[-1]) < 1.01 for line in done.stdout.splitlines()[1:11]] == [
+        True
+    ] * 10
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+# Synthetic speech, resampled to 16 kHz. The English is from Piper's voice en_US-ljspeech-medium,
+# and the German from `espeak-ng -v de -s 140`.
+ENGLISH, GERMAN = (Path(__file__).parents[1] / f"fixtures/speech-{x}.flac" for x in ("en", "de"))
+
+
+def saved(samples, rate, subtype="PCM_16", kind="WAV"):
+    soundfile.write(file := io.BytesIO(), samples, rate, subtype, format=kind)
+    return file.getvalue()
+
+
+def spoken(file, rate=16_000):
+    samples, own = soundfile.read(file)
+    return scipy.signal.resample_poly(samples, rate, own) / 2
+
+
+@pytest.fixture(scope="module")
+def published_whisper():
+    """From a file, to the spectrogram and the text that transformers gives."""
+    import transformers
+
+    model, tokenizer = published("WhisperForConditionalGeneration", transcribe.MODEL)
+    extract = transformers.WhisperFeatureExtractor.from_pretrained(transcribe.MODEL)
+
+    @functools.cache
+    def hear(file):
+        features = extract(spoken(file), sampling_rate=16_000, return_tensors="pt").input_features
+        tokens = model.generate(features, do_sample=False)[0]
+        start = torch.tensor([[model.config.decoder_start_token_id]])
+        logits = model(features, decoder_input_ids=start).logits[0, 0]
+        return features[0], logits, tokenizer.decode(tokens, skip_special_tokens=True)
+
+    return hear
+
+
+@pytest.mark.download
+@pytest.mark.thorough(on="jax")
+@pytest.mark.rawt_backends("numpy", "torch", "jax", "cupy", "torch-cuda")
+def test_whisper_matches_transformers(backend, published_whisper):
+    features, logits, text = published_whisper(ENGLISH)
+    assert "cold today, so we will stay at home" in text
+    model, samples = transcribe.Whisper(), backend.tensor(spoken(ENGLISH), "float32")
+    spectrogram = model.spectrogram(transcribe.resampled(samples, 16_000))
+    rawt.testing.assert_close(spectrogram, features, rtol=0, atol=1e-3)
+    heard, start = model.listen(spectrogram), model.rules["decoder_start_token_id"]
+    caches = [rawt.zeros_like(x[:, :, :448]) for x in heard]
+    found = model.logits(rawt.asarray(start), rawt.asarray(0), caches, heard)
+    rawt.testing.assert_close(found, logits, rtol=0, atol=5e-3)
+    assert model.transcribe(spectrogram) == f"[en]{text}"
+
+
+@pytest.mark.parametrize("rate", [8000, 11_025, 44_100, 96_000])
+def test_resampling_keeps_what_fits_and_drops_the_rest(rate):
+    def tone(hertz, rate):
+        return np.sin(2 * np.pi * hertz * np.arange(30 * rate) / rate) / 4
+
+    samples = tone(3000, rate) + (rate > 20_000) * tone(9000, rate)
+    wave = transcribe.resampled(rawt.asarray(samples.astype("f4")), rate)
+    np.testing.assert_allclose(wave.to_numpy(), tone(3000, 16_000), atol=1e-5)
+
+
+def test_a_long_recording_is_cut_in_its_pauses():
+    samples = np.random.default_rng(0).uniform(-1, 1, 70_000).astype("f4")
+    samples[27_000:27_400] = samples[50_000:50_400] = 0
+    with soundfile.SoundFile(io.BytesIO(saved(samples, 1000, "FLOAT"))) as sound:
+        starts, parts = zip(*transcribe.stretches(sound))
+    np.testing.assert_allclose(starts, [0, 27.2, 50.2], atol=0.11)
+    np.testing.assert_array_equal(np.concatenate([x.to_numpy() for x in parts]), samples)
+
+
+@pytest.fixture
+def transcribed(tmp_path, monkeypatch, capsys):
+    """From a file's bytes to the lines that the command prints."""
+
+    def call(content, *options):
+        if content is not None:
+            (tmp_path / "sound.wav").write_bytes(content)
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["transcribe.py", "sound.wav", *options])
+        transcribe.main()
+        return capsys.readouterr().out.splitlines()
+
+    return call
+
+
+def words(text):
+    return re.findall(r"\w+", text.lower())
+
+
+@pytest.mark.download
+@pytest.mark.parametrize(
+    ("rate", "gains", "subtype", "kind"),
+    [
+        (8000, [1], "PCM_U8", "WAV"),
+        (44_100, [0, 1], "PCM_24", "WAVEX"),
+        pytest.param(48_000, [1] * 6, "PCM_32", "WAVEX", marks=pytest.mark.thorough),
+        pytest.param(96_000, [2**15], "FLOAT", "WAV", marks=pytest.mark.thorough),
+        pytest.param(22_050, [0.01], "DOUBLE", "RF64", marks=pytest.mark.thorough),
+        pytest.param(8000, [1], "ULAW", "WAV", marks=pytest.mark.thorough),
+    ],
+)
+def test_each_kind_of_file_gives_the_same_words(rate, gains, subtype, kind, transcribed):
+    (line,) = transcribed(saved(np.outer(spoken(ENGLISH, rate), gains), rate, subtype, kind))
+    assert words(line) == words("0:00 en the weather is cold today so we will stay at home")
+
+
+@pytest.mark.download
+def test_transcribe_command(tmp_path, published_whisper):
+    pause = np.zeros(16_000 * 48)
+    file, plot = tmp_path / "long.wav", tmp_path / "plot.png"
+    file.write_bytes(saved(np.r_[spoken(ENGLISH), pause, spoken(GERMAN)], 16_000))
+    done = run_without_torch("transcribe.py", file, "--plot", plot)
+    assert done.returncode == 0, done.stderr
+    english, silence, german = done.stdout.splitlines()
+    assert words(english) == words("0:00 en" + published_whisper(ENGLISH)[2])
+    assert silence == "0:20 [no speech]"
+    assert words(german) == words("0:40 de" + published_whisper(GERMAN)[2])
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "cannot read sound.wav as sound"),
+        (b"Dear diary, " * 9, "Format not recognised"),
+        pytest.param(saved([], 8000), "no samples", marks=pytest.mark.download),
+        pytest.param(saved([0.0], 4), "rate of 4 Hz", marks=pytest.mark.download),
+        pytest.param(saved([np.nan], 8000, "FLOAT"), "NaN", marks=pytest.mark.download),
+    ],
+    ids=["missing", "empty", "text", "header", "rate", "nan"],
+)
+def test_transcribe_says_what_is_wrong_with_a_file(content, cause, transcribed, capsys):
+    with pytest.raises(SystemExit):
+        transcribed(content)
+    assert cause in capsys.readouterr().err
