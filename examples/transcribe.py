@@ -160,7 +160,7 @@ def draw(path, spectrogram, seconds, text):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", type=Path)
-    parser.add_argument("--backend", default="numpy", help="numpy, torch, jax or cupy")
+    parser.add_argument("--backend", default="numpy", choices=["numpy", "torch", "jax", "cupy"])
     parser.add_argument("--device", help="such as cuda")
     parser.add_argument("--language", help="such as en or de; otherwise the model guesses it")
     parser.add_argument("--plot", default="transcribe.png", metavar="FILE")
