@@ -13,6 +13,7 @@ from rawt._core.operands import in_one_place, number, tensor, traced_number, unp
 from rawt._core.promotion import all_as_floats, same_place
 from rawt._core.scheduling.tiling import GPU_TILE_BYTES
 from rawt._core.spec import Spec
+from rawt._core.widening import in_floats
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, stretched
@@ -214,7 +215,9 @@ def attention(
     """
     op = "attention"
     query, key, value, mask = in_one_place(op, (query, key, value, mask))
-    (q, k, v), spec, result = all_as_floats(op, query, tensor(op, key), tensor(op, value))
+    operands = query, tensor(op, key), tensor(op, value)
+    is_number = scale is None or type(scale) is float  # a tensor scales the query before the step
+    (q, k, v), spec, result = all_as_floats(op, *operands, keeps_halves=is_number)
     result = spec.backend.autocast_spec(result)
     leading = _leading_shape(op, tuple(q.shape), tuple(k.shape), tuple(v.shape))
     heads = (*leading[:-2], leading[-2] * leading[-1])[: max(q.ndim, k.ndim, v.ndim) - 2]
@@ -223,7 +226,9 @@ def attention(
     shape = (*rows, v.shape[-1])
     spec.require_room(op, shape)
     with spec.quiet():
-        allowed = None if mask is None else _grouped_mask(op, spec, mask, (*rows, keys), leading)
+        allowed = (
+            None if mask is None else _grouped_mask(op, spec.working, mask, (*rows, keys), leading)
+        )
         if 0 in shape or keys == 0:
             return blank(result, shape, q, k, v)
         lead = keys - rows[-1] if causal else None
@@ -233,5 +238,5 @@ def attention(
             q, lead = _run_as_rows(spec, q), None
             allowed = None if allowed is None else _run_as_rows(spec, allowed)
         attend: Any = attended_by_chunk if spec.memory.is_lazy else attended
-        mixed = attend(spec, q, k, v, allowed, lead, factor)
+        mixed = in_floats(spec, attend, q, k, v, allowed, lead, factor)
         return new(result.cast(spec.xp.reshape(mixed, shape)), result)

@@ -13,6 +13,7 @@ from rawt._core.promotion import all_as_floats, promoted
 from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
 from rawt._core.summing import terms
+from rawt._core.widening import in_floats
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.blank import blank
@@ -181,7 +182,7 @@ def _require_sizes(op: str, shape: Shape, sizes: Shape, why: str, **arrays: Arra
 def _along_axes(
     op: str, operands: tuple[Any, Any, Any], axis: Ints, eps: float, is_centred: bool
 ) -> RawTensor:
-    (x, weight, bias), spec, result = all_as_floats(op, *operands)
+    (x, weight, bias), spec, result = all_as_floats(op, *operands, keeps_halves=True)
     shape, eps = x.shape, _checked_eps(op, eps)
     axes = as_axes(op, axis, shape)
     if not axes:
@@ -200,7 +201,7 @@ def _along_axes(
     if is_centred and is_rounded(given, spec):
         x = distances(given, spec, integers, first_elements(integers, axes))
     with spec.quiet():
-        values = normalised(spec, x, weight, bias, axes, eps, is_centred)
+        values = in_floats(spec, normalised, x, weight, bias, axes, eps, is_centred)
         return new(result.cast(values), result)
 
 
@@ -279,7 +280,7 @@ def group_norm(
     [[-1.0, 1.0, -1.0, 1.0]]
     """
     op = "group_norm"
-    (array, scale, shift), spec, result = all_as_floats(op, x, weight, bias)
+    (array, scale, shift), spec, result = all_as_floats(op, x, weight, bias, keeps_halves=True)
     shape, groups, eps = tuple(array.shape), as_int(op, "groups", groups, 1), _checked_eps(op, eps)
     _require_channels(op, shape, weight=scale, bias=shift)
     if shape[1] % groups:
@@ -295,7 +296,7 @@ def group_norm(
         first = first_elements(lanes, tuple(range(2, lanes.ndim)))
         array = spec.xp.reshape(distances(given, spec, lanes, first), shape)
     with spec.quiet():
-        values = result.cast(normalised_groups(spec, array, scale, shift, groups, eps))
+        values = result.cast(in_floats(spec, normalised_groups, array, scale, shift, groups, eps))
     return new(spec.xp.reshape(values, shape), result)
 
 

@@ -14,8 +14,9 @@ from rawt._core.shortcuts import known_finite
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Ints, Shape
-from rawt.ops._shared.axes import flat
+from rawt.ops._shared.axes import along, flat
 from rawt.ops._shared.blank import blank
+from rawt.ops._shared.scatter import slices_added
 from rawt.ops.networks import _taps
 from rawt.ops.networks._taps import Rule, Taps, taps_for
 from rawt.ops.networks.avg_pooling import avg_pool1d, avg_pool2d, avg_pool3d
@@ -29,6 +30,7 @@ OutputSize = int | Sequence[int | None]
 _FEW_TAPS = 4  # up to here, a pass for each is quicker than summing a short axis
 _TAP_BYTES = 64  # of the arrays that are alive while one tap is found
 _UNTILED_BYTES = 2**26
+LONG_AXIS = 2**16  # beyond it, all the taps of an axis are too many to hold
 
 
 class Method(NamedTuple):
@@ -80,7 +82,7 @@ def changing_axes(shape: Shape, sizes: Shape) -> list[tuple[int, int]]:
 
 
 def _runs_of_outputs(
-    spec: Spec, x: Array, size: int, count: int, method: Method
+    spec: Spec, size: int, count: int, method: Method, is_watched: bool = False
 ) -> Sequence[slice | None]:
     """On a long axis, finding all of the taps at once takes far more memory than the result."""
     if is_symbolic(size) or is_symbolic(count):
@@ -88,7 +90,7 @@ def _runs_of_outputs(
     is_wide = method.antialias or method.mode == "average"
     width = 4 * (max(size // count, 1) if is_wide else 1)
     length = (spec.scheduler.tile_bytes(spec) or _UNTILED_BYTES) // (width * _TAP_BYTES)
-    if spec.tracing.may_need_gradient(x):  # the gradient of each run is as large as `x`
+    if is_watched:  # autograd's gradient of each run is as large as the input
         length = max(length, count // 16)
     if count <= length or spec.tracing.is_compiling():
         return [None]
@@ -104,10 +106,35 @@ def resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
         size = x.shape[axis]
         parts = [
             combined(spec, x, axis, taps_for(spec.real, method.rule, size, count, run), is_finite)
-            for run in _runs_of_outputs(spec, x, size, count, method)
+            for run in _runs_of_outputs(
+                spec, size, count, method, spec.tracing.may_need_gradient(x)
+            )
         ]
         x = spec.xp.concat(parts, axis=axis) if len(parts) > 1 else parts[0]
     return x if steps else spec.memory.copy(x)
+
+
+@Kernel
+def resized_backward(spec: Spec, g: Array, old: Shape, method: Method) -> Array:
+    """The adjoint of resizing from the sizes `old`. It finds the taps again, a run at a time."""
+    xp, shape = spec.xp, tuple(g.shape)
+    source = shape[: -len(old)] + old
+    steps = changing_axes(source, shape[-len(old) :])
+    for axis, count in reversed(steps):
+        shape, size = tuple(g.shape), source[axis]
+        total = spec.zeros(replaced(shape, axis, size))
+        for run in _runs_of_outputs(spec, size, count, method):
+            indices, weights = taps_for(spec, method.rule, size, count, run)
+            part = g if run is None else along(g, axis, run)
+            for (some,) in blocks(indices.shape[:1], -(-indices.shape[0] // _FEW_TAPS)):
+                cells, terms = flat(spec.indices, indices[some, :]), part
+                if weights is not None:
+                    key = (some, slice(None), *(None,) * (g.ndim - 1 - axis))
+                    terms = part[(*(slice(None),) * axis, None, ...)] * weights[key]
+                    terms = xp.reshape(terms, replaced(shape, axis, cells.shape[0]))
+                total = slices_added(spec, total, cells, terms, axis)
+        g = total
+    return g if steps else spec.memory.copy(g)
 
 
 def _on_chunk(sizes: Shape, method: Method, spec: Spec, x: Array) -> Array:

@@ -12,7 +12,7 @@ from rawt._typing import Array
 from rawt.ops.linalg.products import affine_map, dots, narrow_product, widened_product
 from rawt.shapes._basic import blocks
 
-WIDENED_ELEMENTS = 2**18
+_WIDENED_ELEMENTS = 2**18
 
 
 @widened_product.register(NumPyBackend)
@@ -32,7 +32,7 @@ def _narrow_product(spec: Spec, left: Array, right: Array) -> Array | None:
     if results:
         return results[0].reshape(*left.shape[:-1], width)
     result = np.empty((len(rows), width), spec.native)
-    for (part,) in blocks((width,), max(WIDENED_ELEMENTS // depth, 1)):
+    for (part,) in blocks((width,), max(_WIDENED_ELEMENTS // depth, 1)):
         columns = eager.pointwise(_cast, spec, right[:, part])
         np.matmul(rows, spec.cast(right[:, part]) if columns is None else columns, result[:, part])
     return result.reshape(*left.shape[:-1], width)

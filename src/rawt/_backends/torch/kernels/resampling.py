@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import gcd, prod
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -11,13 +12,14 @@ from rawt import _dtypes
 from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.kernels.networks import unspoilt_means
+from rawt._backends.torch.kernels.widening import is_for_backward
 from rawt._backends.torch.reading import can_read, is_transformed
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._core.spec import Spec
 from rawt._core.summing import SAFE_RUN
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
-from rawt.ops.networks.resizing import Method, resized
+from rawt.ops.networks.resizing import LONG_AXIS, Method, resized, resized_backward
 from rawt.ops.networks.warping import Sampling, sampled
 from rawt.shapes._sizes import is_symbolic
 
@@ -61,6 +63,25 @@ def _interpolated(planes: Array, sizes: Shape, method: Method) -> Array | None:
     return F.interpolate(planes, sizes, None, name, method.align_corners, None, method.antialias)
 
 
+class _Resized(torch.autograd.Function):  # type: ignore[misc]
+    """It keeps nothing, where the definition would keep an index and a weight for each tap."""
+
+    @staticmethod
+    def forward(ctx: Any, spec: Spec, x: Array, sizes: Shape, method: Method) -> Array:
+        ctx.spec, ctx.old, ctx.method = spec, tuple(x.shape[-len(sizes) :]), method
+        return _on_numpy(spec, x.detach(), sizes, method).detach()
+
+    @staticmethod
+    def backward(ctx: Any, g: Array) -> tuple[Array | None, ...]:
+        return None, resized_backward(ctx.spec, g, ctx.old, ctx.method), None, None
+
+
+def _by_taps(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None:
+    if is_for_backward([x]):
+        return _Resized.apply(spec, x, sizes, method)
+    return _on_numpy(spec, x, sizes, method)
+
+
 @resized.register(TorchBackend)
 def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None:
     rank, old = len(sizes), x.shape[x.ndim - len(sizes) :]
@@ -71,7 +92,9 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     bits = {_position_bits(spec, method, *pair) for pair in zip(old, sizes)}
     is_wide = 64 in bits and spec.dtype is not _dtypes.float64
     if None in bits or (method.antialias and 1 in sizes):  # it would read the wrong rows
-        return _on_numpy(spec, x, sizes, method)
+        return _by_taps(spec, x, sizes, method)
+    if method.mode == "cubic" and can_read(x) and max(sizes) > LONG_AXIS:
+        return _by_taps(spec, x, sizes, method)  # it would hold all of an axis's taps
     if is_wide and not has_double(spec):
         return _on_numpy(spec, x, sizes, method)
     if is_wide and prod(old) > 4 * prod(sizes) and not spec.tracing.records_history(x):
@@ -79,7 +102,7 @@ def _resized(spec: Spec, x: Array, sizes: Shape, method: Method) -> Array | None
     planes = x if x.ndim == rank + 2 else x.reshape(1, -1, *old)
     result = _interpolated(spec.widest.cast(planes) if is_wide else planes, sizes, method)
     if result is None:
-        return _on_numpy(spec, x, sizes, method)
+        return _by_taps(spec, x, sizes, method)
     smaller = x if prod(old) < prod(sizes) else result
     if method.mode != "nearest" and can_read(x) and not known_finite(spec, smaller):
         return None
