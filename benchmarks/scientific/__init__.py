@@ -1,7 +1,7 @@
 """The scientific ops on a million elements, each against SciPy, NumPy or PyTorch."""
 
 from ..harness import run, summary
-from . import draws, linalg, special, windows
+from . import draws, linalg, programs, special, windows
 
 FAMILIES = {
     "Special functions": special,
@@ -18,4 +18,5 @@ def scientific(backend, rounds):
             rows.append(run(race, rounds))
             yield rows[-1]
         yield from summary(name, rows, worst=0)
+    yield from programs.others(backend, rounds)
     yield from windows.others(backend, rounds)

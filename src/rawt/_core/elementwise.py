@@ -28,6 +28,7 @@ from rawt._core.promotion import as_constant, common_spec, unrounded_spec, widen
 from rawt._core.recording import RECORDINGS
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled, stand_in, weakened
+from rawt._core.widening import spares_memory, widened_step
 from rawt._errors import explaining
 from rawt._typing import Array, Scalar
 
@@ -276,6 +277,8 @@ class Elementwise(Pointwise[Array, *tuple[Any, ...]]):
             return call
 
         def widened(*arrays: Any) -> Array:
+            if len(arrays) == 1 and self.rule.result == "same" and spares_memory(spec, arrays):
+                return widened_step(spec, self, *arrays)
             return call(*[x if type(x) is float else working.cast(x) for x in arrays])
 
         quietly: Function = spec.quiet()(widened)

@@ -37,7 +37,8 @@ def backend_of(op: str, value: object) -> Backend | None:
     backend = _by_type.get(type(value))
     if backend is None:
         _refuse_unusual(op, type(value))
-        if isinstance(value, type) or not array_api_compat.is_array_api_obj(value):
+        is_builtin = isinstance(value, type) or type(value).__module__ == "builtins"
+        if is_builtin or not array_api_compat.is_array_api_obj(value):
             return None
         backend = _by_type[type(value)] = backend_named(op, array_api_compat.array_namespace(value))
     return backend

@@ -12,6 +12,7 @@ from rawt._core.base import RawTensor, TensorLike, is_ready
 from rawt._core.operands import in_one_place, operand_or_scalar, tensor, unpack
 from rawt._core.spec import Spec
 from rawt._core.weak import WeakTensor, settled, stand_in
+from rawt._core.widening import spares_memory
 from rawt._errors import BackendError, DTypeError
 from rawt._typing import Array, Scalar
 
@@ -160,11 +161,16 @@ def as_floats(op: str, x: TensorLike, kinds: str = "biufc") -> tuple[Array, Spec
     return result.working.cast(array), result.working, result
 
 
-def all_as_floats(op: str, first: object, *others: object) -> tuple[list[Any], Spec, Spec]:
-    """`as_floats` for real tensors that promote together. Any but the first may be None."""
-    spec, _, found = promoted_unrounded(op, first, *[x for x in others if x is not None])
+def all_as_floats(
+    op: str, first: object, *others: object, keeps_halves: bool = False
+) -> tuple[list[Any], Spec, Spec]:
+    """`as_floats` for real tensors that promote together. Any but the first may be None.
+
+    An op that `keeps_halves` may get them as they are, and takes its step with `in_floats`.
+    """
+    spec, given, found = promoted_unrounded(op, first, *[x for x in others if x is not None])
     result = working = spec
-    if not spec.is_plain:
+    if not (spec.is_plain or (keeps_halves and given is spec and spares_memory(spec, found))):
         _dtypes.require_kind(op, spec.dtype, "biuf")
         result, working = spec.floating, spec.floating.working
         found = [working.cast(array) for array in found]

@@ -133,7 +133,7 @@ def engine(program: Program, paired: Paired, is_held: bool) -> Compiled:
             return written(_under_a_trace(program, is_tracked), False)(*arrays)
         if is_tracked or calls_user:
             return written(_Eager, False)(*arrays)
-        if all(map(has_memory, arrays)):
+        if all(has_memory(x) or isinstance(x, np.ndarray | np.generic) for x in arrays):
             return with_machine_code()(*arrays)
         return written(_Eager, True)(*arrays)
 

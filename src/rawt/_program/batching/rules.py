@@ -181,7 +181,7 @@ def _distances(step: Step, flags: Flags, size: int) -> Values:
     return [all_pairs(spec_of(a), a, b, step.named["p"])]
 
 
-@rule("rawt.affine_map")
+@rule("rawt.affine_map rawt.narrow_product")
 def _affine_map(step: Step, flags: Flags, size: int) -> Values | None:
     return None if any(flags[1:]) else _on(step, step.operands, size)
 

@@ -18,11 +18,12 @@ from rawt._errors import ShapeError, explaining
 from rawt._typing import Array, Shape
 from rawt.ops._shared.factors import factors, is_autocast
 from rawt.shapes._arguments import as_axes, as_axis, as_int, is_sequence, require_rank
-from rawt.shapes._basic import broadcast, reduced, replaced
+from rawt.shapes._basic import blocks, broadcast, reduced, replaced
 from rawt.shapes._sizes import exceeds
 
 _NARROW = {*_dtypes.HALVES, _dtypes.int8, _dtypes.uint8}
-_LEAST_NARROW = 2**15  # elements of a matrix. A smaller one is simply widened
+LEAST_NARROW = 2**15  # elements of a matrix. A smaller one is simply widened
+_STRIPS = 8  # of a widened matrix, in the memory of one tile
 
 
 @Kernel
@@ -32,10 +33,29 @@ def widened_product(spec: Spec, left: Array, right: Array) -> Array:
     return spec.cast(working.xp.matmul(working.cast(left), working.cast(right)))
 
 
+def _is_watched(spec: Spec, *arrays: Array) -> bool:
+    """Autograd would keep every strip."""
+    return any(map(spec.tracing.may_need_gradient, arrays))
+
+
 @Kernel
 def narrow_product(spec: Spec, left: Array, right: Array) -> Array:
     """In the plain floats of `spec` and `left`, with a matrix of halves or of 8-bit integers."""
-    return spec.xp.matmul(left, spec.cast(right))
+    budget = spec.scheduler.tile_bytes(spec)
+    width = budget and max(budget // (_STRIPS * spec.dtype.itemsize * right.shape[0]), 1)
+    if not (width and exceeds(right.shape[1], width)) or _is_watched(spec, left, right):
+        return spec.xp.matmul(left, spec.cast(right))
+    result = spec.empty((*left.shape[:-1], right.shape[1]))
+    for (part,) in blocks(right.shape[1:], width):
+        strip = spec.xp.matmul(left, spec.cast(right[:, part]))
+        result = spec.memory.write(result, (..., part), strip)
+    return result
+
+
+@Kernel
+def narrow_map(spec: Spec, x: Array, weight: Array) -> Array:
+    """With the weight as `linear` has it, for a library whose transposes are copies."""
+    return narrow_product(spec, x, spec.xp.matrix_transpose(weight))
 
 
 def _by_narrow_matrix(op: str, *operands: Any) -> RawTensor | None:
@@ -44,20 +64,23 @@ def _by_narrow_matrix(op: str, *operands: Any) -> RawTensor | None:
     if (
         matrix.dtype not in _NARROW
         or matrix.ndim != 2
-        or not exceeds(prod(matrix.shape), _LEAST_NARROW)
+        or not exceeds(prod(matrix.shape), LEAST_NARROW)
     ):
         return None
-    own = matrix._spec
-    right = own.xp.matrix_transpose(matrix._array) if op == "linear" else matrix._array
-    fits = x.shape[-1:] == right.shape[:1] and all(t.shape == right.shape[1:] for t in bias)
+    own, is_linear = matrix._spec, op == "linear"
+    depth, width = matrix.shape[:: -1 if is_linear else 1]
+    fits = x.shape[-1:] == (depth,) and all(t.shape == (width,) for t in bias)
     if not fits or own.memory.is_lazy or is_autocast(x._spec.floating):
         return None
-    result, spec, (left, _, *offsets) = factors(op, x, new(right[:0, :], own), *bias)
-    if spec.dtype.kind != "f" or (spec is own and spec.tracing.takes_gradients):
-        return None  # such a library has products of halves
+    result, spec, (left, _, *offsets) = factors(op, x, new(matrix._array[:0, :], own), *bias)
+    if spec.dtype.kind != "f" or (
+        spec is own and spec.tracing.takes_gradients and spec.shares_memory
+    ):
+        return None  # PyTorch has products of halves
     working = spec.working
-    working.require_room(op, (*x.shape[:-1], right.shape[1]))
-    array = narrow_product(working, working.cast(left if left.ndim > 1 else left[None, :]), right)
+    working.require_room(op, (*x.shape[:-1], width))
+    rows = working.cast(left if left.ndim > 1 else left[None, :])
+    array = (narrow_map if is_linear else narrow_product)(working, rows, matrix._array)
     array = working.xp.add(array, working.cast(offsets[0])) if bias else array
     return new(result.cast(array if left.ndim > 1 else array[0, :]), result)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from math import inf
 
 from rawt._core.base import RawTensor, TensorLike, new
@@ -11,6 +10,8 @@ from rawt._core.operands import tensor
 from rawt._core.promotion import as_floats
 from rawt._core.shortcuts import known_between, known_finite
 from rawt._core.spec import Spec
+from rawt._core.widening import Step, spares_memory, widened_step
+from rawt._dtypes import HALVES
 from rawt._typing import Array, Ints, Shape
 from rawt.ops._shared.offsets import distances, is_rounded, less_offset
 from rawt.ops._shared.reducing import reduce_with
@@ -77,9 +78,11 @@ def as_logits(op: str, t: RawTensor, axis: int) -> tuple[Array, Spec, Spec]:
     return array, spec, result
 
 
-def _along_lanes(op: str, step: Callable[..., Array], x: TensorLike, axis: int) -> RawTensor:
+def _along_lanes(op: str, step: Step, x: TensorLike, axis: int) -> RawTensor:
     t = tensor(op, x)
     axis = as_axis(op, axis, t.shape)
+    if t.dtype in HALVES and spares_memory(t._spec, [t._array]):
+        return new(widened_step(t._spec, step, t._array, axis), t._spec)
     array, spec, result = as_logits(op, t, axis)
     with spec.quiet():
         return new(result.cast(step(spec, array, axis)), result)

@@ -1,3 +1,12 @@
 """JAX's native kernels, which importing registers."""
 
-from rawt._backends.jax.kernels import general, linalg, networks, random, scattering, science  # noqa: F401
+# ruff: noqa: F401
+from rawt._backends.jax.kernels import (
+    general,
+    linalg,
+    networks,
+    products,
+    random,
+    scattering,
+    science,
+)

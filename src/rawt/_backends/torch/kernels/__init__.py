@@ -18,4 +18,5 @@ from rawt._backends.torch.kernels import (
     solvers,
     special,
     statistics,
+    widening,
 )

@@ -17,6 +17,7 @@ from rawt.ops.networks._conv_definitions import convolve, convolve_transposed
 from rawt.ops.networks._norm_backward import normalised_backward
 from rawt.ops.networks._pool_definitions import avg_pool, avg_pool_reverse, max_pool
 from rawt.ops.networks._window_backward import convolve_backward, max_pool_backward
+from rawt.ops.networks.resizing import LONG_AXIS, Method, resized, resized_backward
 
 
 def _has_depth(step: Step, varied: Flags) -> bool:
@@ -40,6 +41,22 @@ def _normalised(
 ) -> Any:
     of_x, *of_weight = normalised_backward(spec_of(g), g, x, weight, axes, eps, is_centred)
     return of_x, next(iter(of_weight), None), g
+
+
+def _is_long(step: Step, varied: Flags) -> bool:
+    (x,), (kind,) = step.operands, step.types
+    pairs = [pair for pair in zip(x.shape, kind.shape) if pair[0] != pair[1]]
+    return any(max(pair) > LONG_AXIS for pair in pairs) and not kind.spec.memory.is_lazy
+
+
+@rule("rawt.resized", applies=_is_long)
+def _resized(g: Array, y: Array, x: Array, sizes: Shape, method: Method) -> Array:
+    return resized_backward(spec_of(g), g, x.shape[-len(sizes) :], method)
+
+
+@rule("rawt.resized_backward")
+def _resized_backward(h: Array, y: Array, g: Array, old: Shape, method: Method) -> Array:
+    return resized(spec_of(h), h, g.shape[-len(old) :], method)
 
 
 _OPPOSITES: dict[Any, tuple[str, Any]] = {

@@ -12,6 +12,7 @@ from rawt._program.tracing.backend import xp
 from rawt._typing import Array
 from rawt.ops._shared.masking import product_of_kept_rows
 from rawt.ops.creation.grids import diagonal_offsets, triangle
+from rawt.ops.linalg.products import narrow_product
 from rawt.ops.linalg.solvers import substituted
 
 
@@ -61,6 +62,14 @@ def _matmul(g: Array, y: Array, left: Array, right: Array, rows: Array = None) -
 def _affine_map(g: Array, y: Array, x: Array, weight: Array, bias: Any, rows: Array = None) -> Any:
     of_weight = _over_rows(g, x, None) if rows is None else adjoint(_over_rows(x, g, rows))
     return times(g, conjugated(weight)), conjugated(of_weight), g
+
+
+@rule("rawt.narrow_product", Flow.ROWS)
+def _narrow_product(g: Array, y: Array, left: Array, right: Array, rows: Array = None) -> Any:
+    """The way back takes the matrix as it is stored, and not the halves that were widened."""
+    is_half = right.type.is_float
+    of_left = narrow_product(spec_of(g), g, adjoint(right.call.operands[0] if is_half else right))
+    return of_left, spec_of(right).cast(_over_rows(left, g, rows)) if is_half else None
 
 
 @rule("rawt.dots")

@@ -65,13 +65,8 @@ def block_of_halves():
     return Race("A bfloat16 transformer block and its `backward()`", "torch", *calls, None, True)
 
 
-def races(backend):
-    if backend == "numpy":
-        yield from filters(backend, "float32")
-        yield from filters(backend, "float64")
-
-
 def others(backend, rounds):
-    if backend == "torch":
-        for race in (*filters(backend, "float32"), block_of_halves()):
-            yield run(race, rounds)
+    races = [*filters(backend, "float32")] if backend != "dask" else []
+    races += filters(backend, "float64") if backend == "numpy" else []
+    for race in races + ([block_of_halves()] if backend == "torch" else []):
+        yield run(race, rounds)
