@@ -13,6 +13,7 @@ from exact import errors, info_of
 from special_points import FUNCTIONS, gamma_tails, points
 
 import rawt
+from rawt._compiler import eager
 
 each_function = pytest.mark.parametrize("name", rawt.special.__all__)
 SLOW = pytest.mark.thorough
@@ -123,7 +124,9 @@ def test_gamma_of_an_integer_is_exact():
 
 
 @pytest.mark.parametrize("count", [1, 127, 129, 5000, 40_001])
-def test_any_size_and_layout_in_machine_code(count):
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_any_size_and_layout(count, has_compiler, monkeypatch):
+    monkeypatch.setattr(eager, "HAS_LLVM", has_compiler)
     a, x = np.linspace(0.1, 50, 2 * count)[::-2], np.array([[0.5], [20.0], [60.0]])
     for operands in [(a, x), (a, x[1, 0]), (x.T, a[:, None]), (a[0, ...], x[0, 0, ...])]:
         got = rawt.special.gammainc(*operands).to_numpy()

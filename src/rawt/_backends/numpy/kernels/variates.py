@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rawt._backends.numpy.backend import NumPyBackend
+from rawt._backends.numpy.kernels.special import by_blocks
 from rawt._compiler import eager
 from rawt._compiler.executable import Executable
 from rawt._core.spec import Spec
@@ -20,10 +21,8 @@ from rawt._dtypes import int32, uint32
 from rawt._typing import Array, Shape
 from rawt.ops.random._gammas import gamma_shares
 from rawt.ops.random._variates import Sampler, as_arrays, cell_variates, of_cells, variates
-from rawt.shapes._basic import blocks
 
 _SHORT, _MOST_SHORT = 16, 256  # cells, of the two pieces of code for small draws
-_BLOCK = 2**14
 
 
 def _of_first_cells(spec: Spec, keys: Array, *others: Any) -> Array:
@@ -69,10 +68,7 @@ def _cell_variates(spec: Spec, sampler: Sampler, *arrays: Array) -> Array:
         eager.broadcasting(_with_sampler(sampler), spec, shape, arrays) if prod(shape) else None
     )
     if result is None:
-        result = np.empty(shape, spec.native)
-        for key in blocks(shape, _BLOCK) if result.size else ():
-            parts = [np.broadcast_to(x, shape)[key] if x.ndim else x for x in arrays]
-            result[key] = cell_variates.generic(spec, sampler, *parts)
+        return by_blocks(partial(cell_variates.generic, spec, sampler), spec, shape, *arrays)
     return result
 
 
