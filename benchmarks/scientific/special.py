@@ -1,6 +1,7 @@
 """The special functions on a million everyday arguments."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import scipy.special
@@ -43,22 +44,19 @@ IN_TORCH = {"log_expit": torch.nn.functional.logsigmoid} | {
 IN_TORCH["polygamma"] = torch.special.polygamma
 
 
-def races(backend, calls=CALLS):
-    rng = np.random.default_rng(0)
-    for dtype in ("float32", "float64"):
-        for name, ranges in calls:
-            arrays = [
-                rng.uniform(*x, 10**6).astype(dtype) if type(x) is tuple else x for x in ranges
-            ]
+def operand(rng, given, dtype, backend):
+    if type(given) is int:
+        return given
+    x = np.asarray(rng.uniform(*given, 10**6) if type(given) is tuple else given, dtype)
+    return x if backend == "numpy" else torch.from_numpy(x)
+
+
+def races(backend):
+    rng, peer_name = np.random.default_rng(0), "SciPy" if backend == "numpy" else "PyTorch"
+    for dtype, (name, ranges) in product(("float32", "float64"), CALLS):
+        if peer := getattr(scipy.special, name) if backend == "numpy" else IN_TORCH[name]:
+            arrays = [operand(rng, x, dtype, backend) for x in ranges]
+            calls = (partial(f, *arrays) for f in (getattr(rawt.special, name), peer))
             numbers = "".join(f" {x}" for x in ranges if type(x) is not tuple)
-            peer = getattr(scipy.special, name) if backend == "numpy" else IN_TORCH[name]
-            if backend == "torch":
-                arrays = [
-                    x if type(x) is int else torch.asarray(np.asarray(x, dtype)) for x in arrays
-                ]
-            if peer:
-                ours = partial(getattr(rawt.special, name), *arrays)
-                peer_name = "SciPy" if backend == "numpy" else "PyTorch"
-                yield Race(
-                    f"{name}{numbers}, {dtype}", peer_name, ours, partial(peer, *arrays), 1e-3
-                )
+            tolerance = None if name == "polygamma" else 1e-3  # SciPy's always gives float64
+            yield Race(f"{name}{numbers}, {dtype}", peer_name, *calls, tolerance)
