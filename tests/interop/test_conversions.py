@@ -126,7 +126,7 @@ def test_dlpack_shares_or_refuses_when_told_not_to_copy(make, is_shared):
             np.from_dlpack(t, copy=False)
 
 
-@pytest.mark.parametrize("convert", [np.asarray, np.array, np.i0, np.roots, scipy.special.erf])
+@pytest.mark.parametrize("convert", [np.asarray, np.array, np.poly, np.roots, scipy.special.j0])
 def test_leaving_a_gradient_behind_raises(convert):
     t = rawt.wrap(torch.ones(2, requires_grad=True))
     with pytest.raises(rawt.BackendError, match="detach"):
