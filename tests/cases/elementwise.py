@@ -20,6 +20,13 @@ def digamma(x):
     return np.where((x < 0) & (x != np.round(x)), reflected, scipy.special.digamma(x))
 
 
+def betaln(a, b):
+    """Where two poles cancel, SciPy's finds the limit only for integers of 32 bits."""
+    less, more = np.minimum(a, b), np.maximum(a, b)
+    cancels = (less % 1 == 0) & (more % 1 == 0) & (more > 0) & (less + more <= 0)
+    return scipy.special.betaln(np.where(cancels, 1 - (less + more), less), more)
+
+
 def each(names, *args, **details):
     return [Case(name, *args, **details) for name in names.split()]
 
@@ -67,8 +74,9 @@ CASES = traits(
     *special("erfcx ndtr log_ndtr expit log_expit i0 i0e i1 i1e", X),
     *special("ndtri logit", SHARE),
     *special("entr gamma", POSITIVE),
-    *special("xlogy xlog1py rel_entr betaln gammainc gammaincc", POSITIVE, Data(3, low=1)),
+    *special("xlogy xlog1py rel_entr gammainc gammaincc", POSITIVE, Data(3, low=1)),
     *traits("partial", *special("polygamma", 2, POSITIVE, kinds="iuf")),
+    Case("special.betaln", POSITIVE, Data(3, low=1), oracle=betaln, gives="float", **REAL),
     *special("betainc", 2.5, 1.5, SHARE),
     Case("nan_to_num", X, posinf=9, neginf=-9),
     Case("isclose", X, ROW, 0.5, 1, gives="bool"),

@@ -213,7 +213,7 @@ def betaln(spec: Spec, a: Array, b: Array) -> Array:
     # Where the sum is at a pole too, the limit is that of positive numbers.
     has_poles = (less <= 0) & (less == xp.floor(less)) & (more == xp.floor(more))
     is_mirrored = (more > 0) & (less + more < 0.5) & (has_poles | (less + more < -FAR))
-    other = xp.where(is_mirrored, 1 - more - less, less)
+    other = xp.where(is_mirrored, 1 - (less + more), less)
     first, second = xp.minimum(other, more), xp.maximum(other, more)
     given = [first, second, lgamma(spec, first)]
     is_far = (second >= FAR) & (first + second >= FAR)
