@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy.special
 import torch
+from cases.elementwise import in_scipy
 from exact import errors, info_of
 from special_points import FUNCTIONS, gamma_tails, points
 
@@ -79,23 +80,14 @@ def test_under_jax_jit(name, dtype, thorough):
         assert_within_8_times_scipys(name, dtype, thorough, function)
 
 
-def with_true_limits(name, operands, values):
-    """SciPy gives NaN for some limits, and inf for some NaNs."""
-    if name in ("i0", "i1"):
-        (x,) = operands
-        return np.where(np.isinf(x), x if name == "i1" else np.inf, values)
-    if name == "betaln":
-        less, more = np.minimum(*operands), np.maximum(*operands)
-        values = np.where((less == np.inf), -np.inf, values)
-        return np.where(
-            np.isnan(more) | ((less == -np.inf) & (more > 0) & (more < np.inf)), np.nan, values
-        )
-    if name == "polygamma":
-        n, x = operands
-        return np.where(
-            (n == 30) & (x == -0.5), float(mp.psi(30, 1.5)), np.where(n == np.inf, np.nan, values)
-        )
-    return values
+def with_true_limits(name, *operands):
+    with np.errstate(all="ignore"):
+        values = in_scipy(name)(*[x.astype(float) for x in operands])
+        if name == "polygamma":  # below 0, SciPy's terms cancel
+            n, x = operands
+            values = np.where((n == 30) & (x == -0.5), float(mp.psi(30, 1.5)), values)
+            values[n == np.inf] = np.nan
+        return values.astype(np.float32)
 
 
 @each_function
@@ -103,9 +95,7 @@ def with_true_limits(name, operands, values):
 def test_poles_ends_and_input_outside_the_domain(name, backend, native_kernels):
     operands = list(np.float32(list(product(ENDS, repeat=operand_count(name)))).T.copy())
     got = getattr(rawt.special, name)(*map(backend.tensor, operands)).to_numpy()
-    with np.errstate(over="ignore"):
-        expected = with_true_limits(name, operands, by_scipy(name, *operands)).astype(np.float32)
-    np.testing.assert_allclose(got, expected, 1e-6, 1e-37)
+    np.testing.assert_allclose(got, with_true_limits(name, *operands), 1e-6, 1e-37)
 
 
 @pytest.mark.parametrize("name", ["gammainc", "gammaincc", "betainc"])

@@ -21,10 +21,23 @@ def digamma(x):
 
 
 def betaln(a, b):
-    """Where two poles cancel, SciPy's finds the limit only for integers of 32 bits."""
+    """Where two poles cancel, SciPy's finds the limit only for integers of 32 bits.
+
+    It also gives inf for some NaNs, and NaN for some limits.
+    """
     less, more = np.minimum(a, b), np.maximum(a, b)
     cancels = (less % 1 == 0) & (more % 1 == 0) & (more > 0) & (less + more <= 0)
-    return scipy.special.betaln(np.where(cancels, 1 - (less + more), less), more)
+    values = scipy.special.betaln(np.where(cancels, 1 - (less + more), less), more)
+    has_no_limit = np.isnan(more) | ((less == -np.inf) & (more > 0) & (more < np.inf))
+    return np.where(has_no_limit, np.nan, np.where(less == np.inf, -np.inf, values))
+
+
+# SciPy's special functions, where they need mending.
+MENDED = {
+    "betaln": betaln,
+    "i0": lambda x: np.where(np.isinf(x), np.inf, scipy.special.i0(x)),
+    "i1": lambda x: np.where(np.isinf(x), x, scipy.special.i1(x)),
+}
 
 
 def each(names, *args, **details):
@@ -39,7 +52,7 @@ def special(names, *args, kinds="biuf"):
 
 
 def in_scipy(name):
-    return lambda *args: np.asarray(getattr(scipy.special, name)(*args))
+    return lambda *args: np.asarray(MENDED.get(name, getattr(scipy.special, name))(*args))
 
 
 def rounding(name):
@@ -74,9 +87,8 @@ CASES = traits(
     *special("erfcx ndtr log_ndtr expit log_expit i0 i0e i1 i1e", X),
     *special("ndtri logit", SHARE),
     *special("entr gamma", POSITIVE),
-    *special("xlogy xlog1py rel_entr gammainc gammaincc", POSITIVE, Data(3, low=1)),
+    *special("xlogy xlog1py rel_entr betaln gammainc gammaincc", POSITIVE, Data(3, low=1)),
     *traits("partial", *special("polygamma", 2, POSITIVE, kinds="iuf")),
-    Case("special.betaln", POSITIVE, Data(3, low=1), oracle=betaln, gives="float", **REAL),
     *special("betainc", 2.5, 1.5, SHARE),
     Case("nan_to_num", X, posinf=9, neginf=-9),
     Case("isclose", X, ROW, 0.5, 1, gives="bool"),

@@ -44,6 +44,11 @@ def _digamma(spec: Spec, x: Array) -> Array | None:
     return None if spec.dtype is _dtypes.float64 else _in_double(torch.digamma, spec, x)
 
 
+def _log_ndtr(spec: Spec, x: Array) -> Array | None:
+    """`vmap` has no rule for it."""
+    return None if is_transformed() else _in_double(torch.special.log_ndtr, spec, x)
+
+
 _OWN: dict[kernels.Special, Callable[..., Array | None]] = {
     kernels.DIGAMMA: _digamma,
     kernels.ENTR: lambda spec, x: torch.special.entr(x),
@@ -55,7 +60,7 @@ _OWN: dict[kernels.Special, Callable[..., Array | None]] = {
     kernels.I1E: partial(_in_double, torch.special.i1e),
     kernels.LGAMMA: partial(_in_double, _lgamma),
     kernels.LOG_EXPIT: lambda spec, x: torch.nn.functional.logsigmoid(x),
-    kernels.LOG_NDTR: partial(_in_double, torch.special.log_ndtr),
+    kernels.LOG_NDTR: _log_ndtr,
     kernels.NDTR: partial(_in_double, lambda x: torch.erfc(x * -sqrt(0.5)) * 0.5),
     kernels.NDTRI: partial(_in_double, torch.special.ndtri),
     kernels.XLOG1PY: lambda spec, x, y: torch.special.xlog1py(x, y),
