@@ -11,12 +11,13 @@ import rawt
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*LeafSpec.* is deprecated")  # inside the exporter
 
-# The exporter cannot translate PyTorch's own functions for these.
+# The exporter, or ONNX Runtime, lacks a function that these need.
 UNTRANSLATED = """hypot erfinv lgamma digamma adaptive_avg_pool3d cumulative_prod searchsorted isin
     histogram interp linalg.matrix_norm linalg.det linalg.slogdet linalg.inv linalg.solve linalg.qr
     linalg.solve_triangular linalg.lstsq linalg.cholesky linalg.svd linalg.svdvals linalg.pinv
     linalg.eig linalg.eigvals linalg.eigh linalg.eigvalsh linalg.matrix_rank linalg.expm
-    linalg.lu_factor linalg.lu_solve linalg.cholesky_solve""".split()
+    linalg.lu_factor linalg.lu_solve linalg.cholesky_solve special.gamma special.betaln
+    special.polygamma special.gammainc special.gammaincc""".split()
 
 
 def exported(function, *arrays):

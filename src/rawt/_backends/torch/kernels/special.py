@@ -92,8 +92,10 @@ def _fastest(op: kernels.Special) -> Callable[..., Array | None]:
         return own
 
     def native(spec: Spec, *arrays: Array) -> Array | None:
-        is_compiled = arrays[0].is_cpu and is_compiling() and not is_exporting()
-        if own is None and is_compiled and not is_transformed():
+        if is_compiling() and is_exporting():
+            if op not in (kernels.DIGAMMA, kernels.LGAMMA):  # ONNX has only the definition's ops
+                return None
+        elif own is None and is_compiling() and arrays[0].is_cpu and not is_transformed():
             return torch.ops.rawt.special(op.name, arrays)
         is_lent = own is None or (
             HAS_LLVM and any(spec.tracing.can_read(x) and x.numel() >= _LEAST_LENT for x in arrays)
