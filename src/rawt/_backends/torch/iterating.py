@@ -9,7 +9,7 @@ import torch
 from rawt._backends.torch.checks import in_any_member
 from rawt._backends.torch.masking import apart
 from rawt._backends.torch.private import is_recording
-from rawt._backends.torch.reading import has_values, is_transformed
+from rawt._backends.torch.reading import has_values, is_compiling, is_transformed
 from rawt._core.spec import Spec
 from rawt._core.tracing import Advance
 from rawt._dtypes import int32
@@ -34,4 +34,6 @@ def repeated(
         if has_values(goes_on := in_any_member(state[0])) and not goes_on:
             break
         state = advance(counter.constant(k), state, others)
+        if not (has_values(goes_on) or is_compiling()):  # a fake tensor has only its shape to find
+            break
     return state
