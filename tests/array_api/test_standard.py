@@ -155,3 +155,20 @@ def test_special_cases(name, arguments, expected, xp):
     for got, wanted in ((result.real, expected.real), (result.imag, expected.imag)):
         assert got == got.dtype.type(wanted)
         assert np.signbit(got) == np.signbit(wanted)
+
+
+@pytest.mark.parametrize("name", "acos acosh asinh atanh cosh exp log sinh sqrt tanh".split())
+def test_complex_special_values_are_numpys(name, backend):
+    """The standard leaves some signs open, so they are not compared."""
+    parts = [(x, np.nan) for x in (0, 2, np.inf, -np.inf, np.nan)]
+    parts += [(np.nan, 0), (np.nan, np.inf), (0, np.inf), (np.inf, np.inf), (-np.inf, np.inf)]
+    z = np.complex64([complex(*pair) for pair in parts])
+    with np.errstate(all="ignore"):
+        got, expected = getattr(rawt, name)(backend.tensor(z)).to_numpy(), getattr(np, name)(z)
+    np.testing.assert_allclose(abs(got.view("f4")), abs(expected.view("f4")), 1e-6)
+
+
+def test_the_floor_quotient_of_a_zero_has_a_sign(backend):
+    zeros, divisors = np.float32([-0.0, -0.0, 0, 0]), np.float32([2, -2, 2, -2])
+    quotients = (backend.tensor(zeros) // backend.tensor(divisors)).to_numpy()
+    assert np.signbit(quotients).tolist() == [True, False, False, True]

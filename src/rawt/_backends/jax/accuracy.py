@@ -13,6 +13,7 @@ from jax import lax
 
 from rawt._backends.jax.gradients import (
     Binary,
+    acosh,
     of_quotient,
     of_remainder,
     with_derivative_of,
@@ -66,16 +67,42 @@ plain_divide = with_slopes(jnp.divide, of_quotient)
 float_remainder = with_slopes(_lifting(_signed_remainder, False), of_remainder)
 
 
+def _signed_quotient(dividend: Array, divisor: Array) -> Array:
+    """That of a zero has the sign of a division."""
+    quotient = jnp.floor_divide(dividend, divisor)
+    if not jnp.issubdtype(quotient.dtype, jnp.floating):
+        return quotient
+    return jnp.where(dividend == 0, lax.stop_gradient(dividend / divisor), quotient)
+
+
+def _with_special_values(name: str, z: Array, values: Array) -> Array:
+    """NumPy's, which are the standard's, where a part is NaN, or is inf beside 0 or inf.
+
+    There only the kind of each part matters.
+    """
+    kinds = [0.0, 1.0, math.inf, -0.0, -1.0, -math.inf, math.nan]
+    with np.errstate(all="ignore"):
+        table = getattr(np, name)(
+            np.array([[complex(x, y) for y in kinds] for x in kinds], z.dtype)
+        )
+    row, column = (
+        jnp.where(jnp.isnan(x), 6, 3 * jnp.signbit(x) + (x != 0) + jnp.isinf(x))
+        for x in (z.real, z.imag)
+    )
+    is_special = jnp.isnan(z) | (jnp.isinf(z) & (row % 3 != 1) & (column % 3 != 1))
+    return jnp.where(is_special, jnp.asarray(table)[row, column], values)
+
+
 def _repaired(own: Function, real: Function | None, complex: Function | None) -> Any:
     """`own` with better values for real or complex input, and its own derivative."""
 
     def values(x: Array) -> Array:
         better = complex if jnp.iscomplexobj(x) else real
-        if better is None:
-            return own(x)
-        return better(x.astype(jnp.promote_types(x.dtype, jnp.float32))).astype(x.dtype)
+        y = (better or own)(x.astype(jnp.promote_types(x.dtype, jnp.float32))).astype(x.dtype)
+        return _with_special_values(own.__name__, x, y) if jnp.iscomplexobj(x) else y
 
-    return with_derivative_of(own, values)
+    repaired = with_derivative_of(own, values)
+    return repaired if real else lambda x: (repaired if jnp.iscomplexobj(x) else own)(x)
 
 
 def _half_exp(size: Array) -> Array:
@@ -126,7 +153,6 @@ def _log10(x: Array) -> Array:
 
 
 def _if_finite(better: Array, own: Array) -> Array:
-    """XLA has the standard's special values."""
     return jnp.where(jnp.isfinite(better), better, own)
 
 
@@ -187,7 +213,7 @@ def _circular(hyperbolic: Function, is_odd: bool) -> Function:
 
 FUNCTIONS = {
     "divide": with_slopes(_dividing(jnp.divide), of_quotient),
-    "floor_divide": jax.jit(_lifting(_dividing(jnp.floor_divide), True)),
+    "floor_divide": jax.jit(_lifting(_dividing(_signed_quotient), True)),
     "sinh": _repaired(jnp.sinh, _sinh, _complex_sinh),
     "cosh": _repaired(jnp.cosh, _cosh, _complex_cosh),
     "tanh": _repaired(jnp.tanh, None, _complex_tanh),
@@ -196,6 +222,7 @@ FUNCTIONS = {
     "cos": _repaired(jnp.cos, None, _circular(_complex_cosh, False)),
     "tan": _repaired(jnp.tan, None, _circular(_complex_tanh, True)),
     "atan": _repaired(jnp.atan, None, _circular(_complex_atanh, True)),
+    **{f.__name__: _repaired(f, None, None) for f in (jnp.acos, acosh, jnp.asinh, jnp.exp)},
     "asin": _repaired(jnp.asin, _asin, None),
     "sqrt": _repaired(jnp.sqrt, None, _complex_sqrt),
     "log": _repaired(jnp.log, None, _complex_log(math.e)),

@@ -134,13 +134,16 @@ def _complex_acosh(z: Array) -> Array:
 _complex_acosh.defjvps(lambda step, result, z: step / jnp.sqrt(z - 1) / jnp.sqrt(z + 1))
 
 
+def acosh(x: Array) -> Array:
+    return (_complex_acosh if jnp.iscomplexobj(x) else jnp.acosh)(x)
+
+
 hypot = with_slopes(jnp.hypot, _of_hypot)
 FUNCTIONS = {
     "hypot": hypot,
     "atan2": with_slopes(jnp.atan2, _of_atan2),
     "logaddexp": with_slopes(jnp.logaddexp, _of_logaddexp),
     "copysign": with_slopes(jnp.copysign, _of_copysign),
-    "acosh": jax.jit(lambda x: (_complex_acosh if jnp.iscomplexobj(x) else jnp.acosh)(x)),
     "abs": _for_floats(jnp.abs, lambda x, step: step * _sign_or_zero(x)),
     "maximum": _choosing(jnp.maximum, jnp.less),
     "minimum": _choosing(jnp.minimum, jnp.greater),
