@@ -93,7 +93,7 @@ def gamma_tails(a, x):
 def betainc(a, b, x):
     """By a series of positive terms, or by quadrature where that would be long."""
     is_low, scale = x < (a + 1) / (a + b + 2), betaln(a, b)
-    if min(a, b) > 2000:
+    if min(a, b) > 2000 or (a + b) * min(x, 1 - x) > 20_000:
         tail = tail_of(
             lambda t: (a - 1) * mp.log(t) + (b - 1) * mp.log1p(-t) - scale,
             x,

@@ -214,6 +214,7 @@ def _circular(hyperbolic: Function, is_odd: bool) -> Function:
 FUNCTIONS = {
     "divide": with_slopes(_dividing(jnp.divide), of_quotient),
     "floor_divide": jax.jit(_lifting(_dividing(_signed_quotient), True)),
+    "sign": jax.jit(lambda x: jnp.where(x == 0, 0, jnp.sign(x))),  # JAX's keeps the sign of a zero
     "sinh": _repaired(jnp.sinh, _sinh, _complex_sinh),
     "cosh": _repaired(jnp.cosh, _cosh, _complex_cosh),
     "tanh": _repaired(jnp.tanh, None, _complex_tanh),
