@@ -133,5 +133,7 @@ def test_an_exported_program_keeps_the_slopes():
     x, shift = torch.tensor(0.7, requires_grad=True), torch.tensor(0.0)
     y = torch.export.export(module, (shift + 1, shift), strict=False).module()(x, shift)
     (first,) = torch.autograd.grad(y, x, create_graph=True)
-    found = [y.item(), first.item(), torch.autograd.grad(first, x)[0].item()]
+    (second,) = torch.autograd.grad(first, x, create_graph=True)
+    found = [y.item(), first.item(), second.item()]
     assert found == pytest.approx([math.sin(0.7), math.cos(0.7), -math.sin(0.7)], 1e-5)
+    assert not torch.autograd.grad(second, x)[0].isfinite()  # and not a wrong number

@@ -76,14 +76,20 @@ def _to_order(order: int, kernel: Sloped, spec: Spec, y: Array, arrays: Sequence
     return total
 
 
+def _spoiling_third(arrays: Sequence[Array]) -> Array:
+    """0, as are its first two derivatives. Its third is infinite."""
+    return sum(torch.where(x.isfinite(), x - x.detach(), 0) for x in arrays) ** 2.5
+
+
 def with_slopes(kernel: Sloped, spec: Spec, arrays: Sequence[Array]) -> Array:
     """An export drops a Function's rules, and one forward mode within another loses its terms."""
     order = _order.get()
-    if order is None and is_compiling() and is_exporting():
+    if is_exported := order is None and is_compiling() and is_exporting():
         order = 2
     if order is None and (levels := private.count_derivatives())[0] > 1:
         order = sum(levels) + 1
     if order is None:
         return _WithSlopes.apply(kernel, spec, *arrays)
     unsloped = [x.detach() if slope else x for x, slope in zip(arrays, kernel.slopes)]
-    return _to_order(order, kernel, spec, _WithSlopes.apply(kernel, spec, *unsloped), arrays)
+    y = _to_order(order, kernel, spec, _WithSlopes.apply(kernel, spec, *unsloped), arrays)
+    return y - _spoiling_third(arrays) if is_exported else y
