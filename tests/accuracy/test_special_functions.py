@@ -170,6 +170,7 @@ def slopes_by(library, function, place, order, operands):
 
 @each_function
 @pytest.mark.parametrize("order", [1, pytest.param(2, marks=SLOW)])
+@pytest.mark.thorough(name="betainc")
 def test_gradients_over_the_range(name, order, thorough):
     operands, function = np.array(SLOPES[name], float).T.copy(), getattr(rawt.special, name)
     is_last_only = name in ("betainc", "polygamma")

@@ -208,6 +208,7 @@ def test_a_norm_whose_squares_are_subnormal(backend):
         assert_near(rawt.linalg.vector_norm(rawt.asarray([3 * size, 4 * size])), 5 * size)
 
 
+@pytest.mark.thorough(on="jax")
 def test_determinants_that_fit(backend):
     rng = np.random.default_rng(0)
     base, rotation = (

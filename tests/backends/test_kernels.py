@@ -29,6 +29,7 @@ def spy_on(library, monkeypatch, answers):
 
 
 @pytest.mark.rawt_backends(skip=["strict", "jax-x64"])
+@pytest.mark.thorough(on="jax")
 def test_the_setting_decides_whether_kernels_run(backend, monkeypatch):
     answers, calls = [], kernel_calls(64)
     names = spy_on(backend.name, monkeypatch, answers)

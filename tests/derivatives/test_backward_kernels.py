@@ -71,6 +71,7 @@ def test_attention(backend, native_kernels, heads, groups, rows, keys, size, cau
 
 
 @pytest.mark.parametrize("shape", [(1700,), (2, 1, 1700), (1500, 1700)])
+@pytest.mark.thorough(on="jax")
 def test_a_float_mask_over_several_blocks(backend, native_kernels, shape):
     check(
         backend,

@@ -40,8 +40,9 @@ def tolerance(dtype):
     return 2e-3 if dtype in ("float32", "complex64") else 1e-6
 
 
-@pytest.mark.sampled(dask=10, jax=16, strict=6, torch=2)
+@pytest.mark.sampled(dask=16, jax=24, strict=6, torch=3)
 @each_case(has_derivative)
+@pytest.mark.thorough(on="torch", native_kernels=False)
 def test_both_modes_match_finite_differences(case, backend, native_kernels):
     function = as_vector(case)
     for dtype in float_dtypes(case, backend):
@@ -60,7 +61,7 @@ def test_both_modes_match_finite_differences(case, backend, native_kernels):
         assert_near(inner(gradients, direction), weights @ expected, 10 * tolerance(dtype))
 
 
-@pytest.mark.sampled(dask=24, jax=40, strict=12, torch=4)
+@pytest.mark.sampled(dask=24, jax=40, strict=24, torch=8, numpy=2)
 @each_case(has_derivative)
 def test_second_derivatives_match_finite_differences(case, backend):
     """Of the result's square too, so that linear ops have one."""
@@ -111,7 +112,7 @@ def test_both_modes_match_pytorchs_own_op(case, backend):
     assert_near(weights @ tangent, expected @ np.concatenate(direction, axis=None), 1e-2)
 
 
-@pytest.mark.sampled(dask=24, jax=40, strict=12, torch=4)
+@pytest.mark.sampled(dask=48, jax=40, strict=12, torch=4)
 @each_case(is_swept)
 def test_kinks_and_ties_are_pytorchs(case, backend):
     for name, hosts, weights, expected in expectations(case):

@@ -145,7 +145,7 @@ def test_first_derivatives(program, backend):
 
 
 @each_program
-@pytest.mark.thorough(on=("dask", "jax", "strict"))
+@pytest.mark.thorough(on=("dask", "jax", "strict", "torch"))
 def test_second_derivatives(program, backend):
     point, tolerance = point_on(backend)
     direction = random_like(point, 1)
@@ -167,7 +167,7 @@ def test_second_derivatives(program, backend):
 
 @each_program
 @pytest.mark.parametrize("in_axes", [(0, 0), (0, None), (None, 0)], ids=str)
-@pytest.mark.thorough(on=("dask", "jax", "strict"))
+@pytest.mark.thorough(on=("dask", "jax", "strict", "torch"))
 def test_mapped(program, backend, in_axes):
     """The members take other branches, and other numbers of steps."""
     point, tolerance = point_on(backend)

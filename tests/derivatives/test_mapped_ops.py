@@ -25,7 +25,7 @@ def batch_of(members, mapped):
     return own, [np.stack(column) if k in mapped else column[0] for k, column in columns]
 
 
-@pytest.mark.sampled(dask=10, jax=16, strict=6, torch=2)
+@pytest.mark.sampled(dask=20, jax=30, strict=6, torch=2)
 @each_case(lambda case: takes_arrays(case) and bool(arrays_of(case)))
 def test_vmap_matches_a_loop(case, backend, thorough):
     usual = [usual_dtype(case)]
@@ -46,7 +46,7 @@ def test_vmap_matches_a_loop(case, backend, thorough):
                         rawt.testing.assert_close(x[member, ...], host(y))
 
 
-@pytest.mark.sampled(dask=40, jax=50, strict=16, torch=5)
+@pytest.mark.sampled(dask=40, jax=50, strict=16, torch=5, numpy=2)
 @each_case(lambda case: takes_arrays(case) and is_differentiable(case) and bool(data_of(case)))
 def test_gradients_of_each_member_and_of_a_mapped_function(case, backend):
     dtype = "float64" if backend.supports("float64") else "float32"

@@ -71,6 +71,7 @@ def check(case, dtype, autocast):
 
 @pytest.mark.sampled(1)
 @each_case(is_static)
+@pytest.mark.thorough(native_kernels=False)
 def test_dtypes_and_devices(case, native_kernels, thorough):
     names = [name for name in DTYPES if kind_of(name) in case.kinds]
     floats = [name for name in names if kind_of(name) == "f"]

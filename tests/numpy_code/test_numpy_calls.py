@@ -54,7 +54,7 @@ def assert_as_numpy(case, backend, got, wanted):
         np.testing.assert_allclose(t.to_numpy(), array, tolerance, tolerance)
 
 
-@pytest.mark.sampled(dask=2, jax=8)
+@pytest.mark.sampled(strict=1, dask=4, jax=12)
 @each_call("python")
 def test_a_call_gives_what_numpy_gives(case, backend):
     with rawt.config(backend="numpy"):
@@ -70,6 +70,7 @@ def test_a_question_gets_numpys_answer(case, backend):
 
 @pytest.mark.rawt_backends("numpy", "torch")
 @each_call("python", "own")
+@pytest.mark.sampled(torch=1)
 def test_single_precision_is_kept_wherever_numpy_keeps_it(case, backend):
     got = case(**placed(backend, arrays_for(case, "float32")))
     for t, array in zip(leaves(got), leaves(case(**arrays_for(case, "float32")))):

@@ -11,7 +11,7 @@ FIRST_OF_EACH = list({call.op: call for call in reversed(CALLS) if not call.trai
 
 
 @pytest.mark.rawt_backends("numpy", "torch", "jax")
-@pytest.mark.sampled(jax=6)
+@pytest.mark.sampled(jax=12)
 @pytest.mark.parametrize("case", FIRST_OF_EACH, ids=lambda call: call.code)
 def test_a_write_to_a_result_does_what_it_does_in_numpy_or_raises(case, backend):
     arrays = {name: x for name, x in inputs("float32", "int32").items() if name in case.names}

@@ -23,9 +23,9 @@ def placed(backend, value):
 
 
 @pytest.mark.thorough(on="jax", way="eager")
-@pytest.mark.thorough(on="dask", way="jit")
 @pytest.mark.parametrize("way", ["eager", "jit"])
 @pytest.mark.parametrize("row", KERNELS, ids=lambda row: row[0].__name__)
+@pytest.mark.thorough(on="dask")
 def test_a_kernel_gives_numpys_result(row, way, backend):
     kernel, *arguments = row
     function = rawt.jit(kernel) if way == "jit" else kernel

@@ -54,6 +54,8 @@ def test_elementwise_chains_work_in_blocks(name, backend):
 
 @pytest.mark.parametrize("axis", [None, 0, 3, (0, 2), (0, 2, 3)])
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "float16"])
+@pytest.mark.thorough(on="torch", dtype="float16")
+@pytest.mark.thorough(on="torch", dtype="uint8")
 def test_sums_widen_a_little_at_a_time(dtype, axis, backend):
     x = rawt.zeros((512, 8, 512, 4), dtype=dtype)
     x = x.permute_dims((0, 1, 3, 2)) if axis == 3 else x

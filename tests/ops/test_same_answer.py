@@ -105,6 +105,7 @@ def compare(case, backend, seed):
 
 @pytest.mark.thorough(on="numpy", native_kernels=True)  # which is what it is compared with
 @pytest.mark.rawt_backends("numpy", "torch", "strict", *GPUS)
+@pytest.mark.sampled(strict=1)
 @each_case()
 @given(seed=st.integers(0, 2**32))
 def test_eager_backends_agree(case, backend, native_kernels, seed):
@@ -112,7 +113,7 @@ def test_eager_backends_agree(case, backend, native_kernels, seed):
 
 
 @pytest.mark.quick(on="jax-x64")
-@pytest.mark.sampled(dask=1, jax_x64=6)
+@pytest.mark.sampled(dask=1, jax_x64=10)
 @pytest.mark.rawt_backends("dask", "jax-x64")
 @each_case()
 def test_lazy_and_compiled_backends_agree(case, backend, thorough):

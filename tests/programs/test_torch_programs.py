@@ -162,6 +162,7 @@ class State:
 
 
 @pytest.mark.usefixtures("fresh_compiler")
+@pytest.mark.thorough
 def test_compile_with_containers_numbers_and_writes_from_outside(backend):
     layer = torch.nn.Linear(3, 3, bias=False)
 

@@ -177,6 +177,7 @@ def writes(x, index):
 
 
 @pytest.mark.parametrize("transform", ["compile", "dynamic", "export", "vmap"])
+@pytest.mark.thorough(native_kernels=False)
 def test_writes(backend, native_kernels, transform):
     x, index, function = sample(3, 4).requires_grad_(), torch.tensor([2, 2]), P(writes)
     if transform == "export":
@@ -309,6 +310,7 @@ def plain_network(x, weights):
     ],
     ids=["attention", "network"],
 )
+@pytest.mark.thorough(program=network)
 def test_inductor_gives_pytorch_s_values_and_gradients(program, plain, shape, weight_shapes):
     x = sample(*shape)
     weights = [sample(*sizes, seed=i).requires_grad_() for i, sizes in enumerate(weight_shapes)]

@@ -87,7 +87,7 @@ def test_compile_with_wrap_and_unwrap(case, backend, native_kernels):
 
 
 @pytest.mark.thorough(native_kernels=False)
-@pytest.mark.sampled(29)
+@pytest.mark.sampled(47)
 @each_case(takes_arrays)
 def test_compile_with_every_size_free(case, backend, native_kernels):
     assert_compiles(case, as_portable(case), backend="aot_eager", dynamic=True)
@@ -121,7 +121,7 @@ def test_an_op_that_reads_values_runs_between_graphs(case, backend):
 
 
 @pytest.mark.thorough(native_kernels=True)
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(9)
 @each_case(is_static)
 def test_export(case, backend, native_kernels):
     """The batch axis is dynamic wherever the call leaves it free."""
@@ -139,6 +139,7 @@ def test_export(case, backend, native_kernels):
 
 @pytest.mark.parametrize("convert", [as_portable, as_wrapping])
 @each_case(takes_arrays)
+@pytest.mark.thorough(native_kernels=False, convert=as_wrapping)
 def test_vmap(case, backend, native_kernels, convert):
     """Over all the arrays at once, and then over each while the others are shared."""
     samples = [arrays_of(case, seed=seed) for seed in (0, 1)]
