@@ -114,6 +114,9 @@ def kernel_calls(n):
         "extreme_number": holed.nanmax,
         "least_squares": lambda: rawt.linalg.lstsq(two_chunks, x[:, :channels].flatten()).solution,
         "lu_factors": lambda: rawt.linalg.lu_factor(squares).LU,
+        "cholesky_solved": lambda: rawt.linalg.cholesky_solve(
+            squares.abs() + 4 * rawt.eye(4, like=squares), squares
+        ),
         "lu_solved": lambda: rawt.linalg.lu_solve(
             (squares, at[0, : squares.size // 4].reshape((-1, 4)) % 4), squares
         ),

@@ -176,10 +176,15 @@ def solve_triangular(
     return _shaped_like(b, solutions, vectors)
 
 
-def _cholesky_solved(spec: Spec, lower: Array, b: Array) -> Array:
-    lower = _if_regular("cholesky_solve", spec, lower)
+@Kernel
+def cholesky_solved(spec: Spec, lower: Array, b: Array) -> Array:
+    """The leading axes broadcast."""
     upper = adjoint(new(lower, spec))._array
     return substituted(spec, upper, substituted(spec, lower, b, False), True)
+
+
+def _cholesky_solved_if_regular(spec: Spec, lower: Array, b: Array) -> Array:
+    return cholesky_solved(spec, _if_regular("cholesky_solve", spec, lower), b)
 
 
 def cholesky_solve(lower: TensorLike, b: TensorLike, /, *, vectors: bool = False) -> RawTensor:
@@ -204,7 +209,7 @@ def cholesky_solve(lower: TensorLike, b: TensorLike, /, *, vectors: bool = False
     m, right, shape = _system(op, lower, b, vectors, square=True)
     if 0 in shape:
         return _shaped_like(b, blank(m.result, shape, m.array, right), vectors)
-    return _shaped_like(b, _for_each_matrix(m, _cholesky_solved, right, shape), vectors)
+    return _shaped_like(b, _for_each_matrix(m, _cholesky_solved_if_regular, right, shape), vectors)
 
 
 def with_unit_diagonal(spec: Spec, x: Array) -> Array:

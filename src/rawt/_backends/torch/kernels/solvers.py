@@ -14,6 +14,7 @@ from rawt._backends.numpy.lending import on_numpy
 from rawt._backends.torch.backend import TorchBackend
 from rawt._backends.torch.private import may_have_tangents
 from rawt._backends.torch.products import matmul
+from rawt._backends.torch.reading import is_untracked
 from rawt._core.kernel import Kernel
 from rawt._core.spec import Spec
 from rawt._core.tracing import CustomRule
@@ -21,15 +22,23 @@ from rawt._typing import Array
 from rawt.ops.linalg._elimination import lu_factors
 from rawt.ops.linalg._exponential import exponential, exponential_slope
 from rawt.ops.linalg.distances import distances, distances_backward
-from rawt.ops.linalg.solvers import lu_solved, substituted
+from rawt.ops.linalg.solvers import cholesky_solved, lu_solved, substituted
 from rawt.shapes._sizes import is_within
 
 _ONE_THREAD = 64  # rows, up to which OpenBLAS multiplies square matrices on one
+_FEW_ROWS = 8  # up to here the time goes to LAPACK's call for each matrix
 
 
 @substituted.register(TorchBackend)
 def _substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
     return torch.linalg.solve_triangular(a, b, upper=upper)
+
+
+@cholesky_solved.register(TorchBackend)
+def _cholesky_solved(spec: Spec, lower: Array, b: Array) -> Array | None:
+    """It makes one call in place of two, but copies the factors. Its gradient reads all of them."""
+    is_quick = is_untracked(lower, b) and lower.shape[-1] <= _FEW_ROWS
+    return torch.cholesky_solve(b, lower) if is_quick else None
 
 
 @lu_factors.register(TorchBackend)
