@@ -13,6 +13,7 @@ from rawt._typing import Array
 from rawt.ops._shared.series import polynomial
 
 _NEAR = 10
+_ROUGH_TERMS = 17, 8  # of the series and of the fit, that a float32 result needs
 # In `(x / 8) ** 2`, so that float32 can hold them.
 _SERIES = [[16**k / (factorial(k) * factorial(k + order)) for k in range(24)] for order in (0, 1)]
 
@@ -46,15 +47,17 @@ def _grown(spec: Spec, size: Array, scaled: Array) -> Array:
     return scaled * half * half
 
 
-def bessel(order: int, is_scaled: bool, spec: Spec, x: Array) -> Array:
+def bessel(order: int, is_scaled: bool, spec: Spec, x: Array, is_rough: bool) -> Array:
     xp, size = spec.xp, spec.xp.abs(x)
     size = size if is_scaled else xp.minimum(size, spec.constant(1000))
-    square, head = x * x, xp.round(x * 2.0**20) * 2.0**-20
-    lost = (head * head - square) + (x - head) * (x + head)  # which the series would magnify
-    near = polynomial(_SERIES[order], square * (1 / 64))
-    near = near * (lost / (size * 2 + (1 + 3 * order))) + near
+    square, (near_terms, far_terms) = x * x, _ROUGH_TERMS if is_rough else (None, None)
+    near = polynomial(_SERIES[order][:near_terms], square * (1 / 64))
+    if not is_rough:
+        head = xp.round(x * 2.0**20) * 2.0**-20
+        lost = (head * head - square) + (x - head) * (x + head)  # which the series would magnify
+        near = near * (lost / (size * 2 + (1 + 3 * order))) + near
     near = near * (size * 0.5) if order else near
-    far = polynomial(_FAR[order], 20 / size - 1) / xp.sqrt(size)
+    far = polynomial(_FAR[order][:far_terms], 20 / size - 1) / xp.sqrt(size)
     if is_scaled:
         values = xp.where(size <= _NEAR, near * xp.exp(-size), far)
     else:

@@ -91,10 +91,11 @@ def erf(spec: Spec, x: Array) -> Array:
     return spec.xp.expm1(log_erfc(spec, size)) * -sign
 
 
-def scaled_tail(spec: Spec, a: Array) -> Array:
+def scaled_tail(spec: Spec, a: Array, is_rough: bool = False) -> Array:
     """`erfcx(a)`, from 0."""
     held = spec.xp.minimum(a, spec.constant(1e30))
-    return polynomial(_SCALED_TAIL[spec.dtype], held / (held + 4) * 2 - 1) / (a + 0.5)
+    fit = _SCALED_TAIL[_dtypes.float32 if is_rough else spec.dtype]
+    return polynomial(fit, held / (held + 4) * 2 - 1) / (a + 0.5)
 
 
 def times_gaussian(spec: Spec, factor: Array, x: Array, scale: float) -> Array:
@@ -124,14 +125,18 @@ def erfcx(spec: Spec, x: Array) -> Array:
     return wherever(spec, x < 0, _scaled_head, [x, tail], tail)
 
 
-def _normal_tail(spec: Spec, x: Array) -> tuple[Array, Array]:
+def _normal_tail(spec: Spec, x: Array, is_rough: bool = False) -> tuple[Array, Array]:
     """The probability beyond `abs(x)`, with and without its factor `exp(-x * x / 2)`."""
-    scaled = choose(spec, x == 0, 0.5, scaled_tail(spec, spec.xp.abs(x) * sqrt(0.5)) * 0.5)
+    scaled = choose(
+        spec, x == 0, 0.5, scaled_tail(spec, spec.xp.abs(x) * sqrt(0.5), is_rough) * 0.5
+    )
+    if is_rough:  # the square of a float32 is exact
+        return scaled * spec.xp.exp(x * x * -0.5), scaled
     return times_gaussian(spec, scaled, _sign_and_size(spec, x, 40)[1], -0.5), scaled
 
 
-def ndtr(spec: Spec, x: Array) -> Array:
-    tail, _ = _normal_tail(spec, x)
+def ndtr(spec: Spec, x: Array, is_rough: bool) -> Array:
+    tail, _ = _normal_tail(spec, x, is_rough)
     return spec.xp.where(x > 0, 1 - tail, tail)
 
 

@@ -43,6 +43,15 @@ def _wide(op: str, *functions: Callable[..., Array] | None) -> Special:
     return Special(op, definition, *slopes)
 
 
+def _abridged(op: str, definition: Callable[..., Array], slope: Slope) -> Special:
+    """`_wide`, for a definition that is told when half of float64's digits will be rounded away."""
+
+    def defined(spec: Spec, x: Array) -> Array:
+        return in_double(lambda wide, x: definition(wide, x, wide.dtype is not spec.dtype), spec, x)
+
+    return Special(op, defined, partial(in_double, slope))
+
+
 def _bell(spec: Spec, x: Array, scale: float) -> Array:
     return spec.xp.exp(x * x * scale)
 
@@ -65,7 +74,7 @@ ERF = Elementwise("erf", REAL_FLOATING, {"f": gaussian.erf})
 ERFC = _wide("erfc", gaussian.erfc, lambda s, y, x: _bell(s, x, -1) * (-2 / sqrt(pi)))
 ERFCX = _wide("erfcx", gaussian.erfcx, _erfcx_slope)
 ERFINV = _wide("erfinv", gaussian.erfinv, lambda s, y, x: _bell(s, y, 1) * (sqrt(pi) / 2))
-NDTR = _wide("ndtr", gaussian.ndtr, lambda s, y, x: _bell(s, x, -0.5) / sqrt(2 * pi))
+NDTR = _abridged("ndtr", gaussian.ndtr, lambda s, y, x: _bell(s, x, -0.5) / sqrt(2 * pi))
 LOG_NDTR = _wide("log_ndtr", gaussian.log_ndtr, _log_ndtr_slope)
 NDTRI = _wide("ndtri", gaussian.ndtri, lambda s, y, p: _bell(s, y, 0.5) * sqrt(2 * pi))
 
@@ -217,14 +226,14 @@ def _i1e_slope(spec: Spec, y: Array, x: Array) -> Array:
     return I0E(spec, x) - _over_x(spec, I1E, x, xp.exp(-xp.abs(x))) - xp.sign(x) * I1E(spec, x)
 
 
-I0: Special = _wide("i0", partial(bessel.bessel, 0, False), lambda s, y, x: I1(s, x))
-I1: Special = _wide(
+I0: Special = _abridged("i0", partial(bessel.bessel, 0, False), lambda s, y, x: I1(s, x))
+I1: Special = _abridged(
     "i1", partial(bessel.bessel, 1, False), lambda s, y, x: I0(s, x) - _over_x(s, I1, x, 1)
 )
-I0E: Special = _wide(
+I0E: Special = _abridged(
     "i0e", partial(bessel.bessel, 0, True), lambda s, y, x: I1E(s, x) - s.xp.sign(x) * I0E(s, x)
 )
-I1E: Special = _wide("i1e", partial(bessel.bessel, 1, True), _i1e_slope)
+I1E: Special = _abridged("i1e", partial(bessel.bessel, 1, True), _i1e_slope)
 
 WITH_LOOPS = {
     *(GAMMA_DENSITY, GAMMAINC, GAMMAINCC, gamma_quantile_slope),
