@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf, nan
+from math import inf, log, nan
 
 from rawt._core.iterating import wherever
 from rawt._core.spec import Spec
@@ -33,7 +33,12 @@ def log_ratio(spec: Spec, x: Array, y: Array, gap: Array) -> Array:
 
 
 def logit(spec: Spec, p: Array) -> Array:
-    return log_ratio(spec, p, 1 - p, p * 2 - 1)
+    """As `log_ratio`, but with no branch. Where the ratio would not fit, it is scaled."""
+    xp, gap = spec.xp, p * 2 - 1
+    least = choose(spec, p == 0, 0, xp.minimum(p, 1 - p))
+    is_tiny = xp.abs(p) < 4 * least_normal(spec)
+    rise = xp.abs(gap) / (least * choose(spec, is_tiny, 2.0**64, 1))
+    return xp.copysign(xp.log1p(rise) + choose(spec, is_tiny, 64 * log(2), 0), gap)
 
 
 def times_unless_zero(spec: Spec, x: Array, y: Array, factor: Array) -> Array:
