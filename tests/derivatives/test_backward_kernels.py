@@ -205,7 +205,8 @@ def test_a_table_gets_the_sum_for_each_slice(backend, native_kernels, count, axi
 def test_an_extreme_is_found_although_a_compiler_works_its_operand_out_twice(
     backend, native_kernels, name
 ):
-    z = normal(7, 3, 5) + 1j * normal(7, 3, 5)
+    rng = np.random.default_rng(0)  # not the shared one, whose state depends on the order of tests
+    z = rng.standard_normal((7, 3, 5), "f4") + 1j * rng.standard_normal((7, 3, 5), "f4")
     size = 1e12 if name == "logsumexp" else 1  # at which it is the maximum
     slope = rawt.grad(lambda z: getattr(z.abs() * size, name)(axis=(0, 2)).sum() / size)
     is_extreme = abs(z) == (np.min if name == "min" else np.max)(abs(z), (0, 2), keepdims=True)
