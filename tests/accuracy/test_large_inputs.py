@@ -56,7 +56,7 @@ def variants(case, backend, thorough):
 @pytest.mark.thorough(on="strict")
 @pytest.mark.thorough(on=("dask", "jax"), except_ops=REDUCTIONS)
 @pytest.mark.thorough(on=("numpy", "torch"), native_kernels=False, except_ops=REDUCTIONS)
-@pytest.mark.sampled(jax=1, torch=1)
+@pytest.mark.sampled(jax=1, torch=2)
 @pytest.mark.parametrize("case", large.CASES, ids=[case.op for case in large.CASES])
 def test_large_input(case, backend, native_kernels, thorough):
     for seed, (dtype, strays) in enumerate(variants(case, backend, thorough)):

@@ -38,6 +38,7 @@ SourceFileLoader.get_code = renamed
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each change has a forked process")
 @pytest.mark.skipif(torch.__version__ < "2.7", reason="it changes parts that came with 2.7")
+@pytest.mark.thorough
 def test_simulated_changes():
     failures = json.loads(python(Path(__file__).parents[1] / "changed_torch.py"))
     assert not failures, "\n".join(failures)

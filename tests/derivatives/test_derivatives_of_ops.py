@@ -42,7 +42,7 @@ def tolerance(dtype):
 
 @pytest.mark.sampled(dask=16, jax=24, strict=6, torch=3)
 @each_case(has_derivative)
-@pytest.mark.thorough(on="torch", native_kernels=False)
+@pytest.mark.thorough(on=("numpy", "torch"), native_kernels=False)
 def test_both_modes_match_finite_differences(case, backend, native_kernels):
     function = as_vector(case)
     for dtype in float_dtypes(case, backend):

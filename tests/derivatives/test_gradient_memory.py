@@ -122,6 +122,7 @@ def test_a_gradient_on_dask_is_lazy_and_goes_chunk_by_chunk(name):
     assert_near(lazy.compute(), gradient(weights, *dask.compute(x, y)), 1e-5)
 
 
+@pytest.mark.thorough
 def test_a_network_on_a_large_image_goes_chunk_by_chunk():
     def loss(kernel, image):
         return image[None].conv2d(kernel, padding=2).max_pool2d(3, 2, 1).square().mean()

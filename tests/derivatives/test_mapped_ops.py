@@ -25,7 +25,7 @@ def batch_of(members, mapped):
     return own, [np.stack(column) if k in mapped else column[0] for k, column in columns]
 
 
-@pytest.mark.sampled(dask=20, jax=30, strict=6, torch=2)
+@pytest.mark.sampled(dask=40, jax=50, strict=6, torch=4)
 @each_case(lambda case: takes_arrays(case) and bool(arrays_of(case)))
 def test_vmap_matches_a_loop(case, backend, thorough):
     usual = [usual_dtype(case)]

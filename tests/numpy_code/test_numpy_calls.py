@@ -77,7 +77,7 @@ def test_single_precision_is_kept_wherever_numpy_keeps_it(case, backend):
         assert t.dtype == array.dtype or array.dtype in ("float64", "complex128")
 
 
-@pytest.mark.sampled(torch=2, strict=4, dask=8, jax=16)
+@pytest.mark.sampled(numpy=1, torch=4, strict=8, dask=16, jax=32)
 @each_call("python")
 def test_a_call_is_recorded(case, backend):
     recorded, arrays = rawt.jit(lambda given: case(**given)), arrays_for(case)
@@ -102,7 +102,7 @@ def total(case, arrays):
     return found
 
 
-@pytest.mark.sampled(torch=2, strict=4, dask=8, jax=16)
+@pytest.mark.sampled(numpy=1, torch=4, strict=8, dask=16, jax=32)
 @each_call("python", "tied")
 def test_the_gradient_is_numpys_finite_difference(case, backend):
     arrays, rng = arrays_for(case), np.random.default_rng(1)

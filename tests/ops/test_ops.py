@@ -19,7 +19,7 @@ def check(case, backend, dtype, place):
 
 
 # test_lazy_and_compiled_backends_agree has every op on Dask, and test_jit_and_vmap on JAX.
-@pytest.mark.sampled(dask=4, jax=6, strict=1)
+@pytest.mark.sampled(dask=8, jax=8, strict=1)
 @each_case()
 def test_matches_oracle(case, backend, native_kernels, thorough):
     for dtype in dtypes_for(backend, thorough, case.kinds):

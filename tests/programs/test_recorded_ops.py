@@ -48,7 +48,7 @@ def assert_as_eager(case, backend, dtype, results, arguments):
         assert_matches_oracle(case, backend, dtype, results, case.expected(*arguments))
 
 
-@pytest.mark.sampled(dask=10, jax=10, strict=2)
+@pytest.mark.sampled(dask=10, jax=10, strict=2, numpy=1, torch=1)
 @each_case(is_static)
 def test_jit(case, backend, thorough):
     """The second call replays the record on other values."""
@@ -61,7 +61,7 @@ def test_jit(case, backend, thorough):
 
 
 @pytest.mark.rawt_backends("numpy", "torch")
-@pytest.mark.sampled(numpy=1, torch=16)
+@pytest.mark.sampled(numpy=2, torch=16)
 @each_case(is_static)
 def test_machine_code(case, backend, machine_code, thorough):
     for dtype in dtypes(case, backend, thorough)[:: 1 if thorough else 4]:

@@ -175,6 +175,7 @@ def run_without_torch(script, *arguments):
 
 
 @pytest.mark.download
+@pytest.mark.thorough
 def test_chat_command(greedy_reply):
     options = ("--temperature", "0", "--max-tokens", "24")
     text, speed = run_without_torch("chat.py", "Why is the sky blue?", *options).stdout.split(
@@ -247,6 +248,7 @@ def test_fine_tuning_has_the_gradients_of_transformers():
 
 
 @pytest.mark.download
+@pytest.mark.thorough
 def test_fine_tune_command(tmp_path):
     file, out = tmp_path / "pairs.csv", tmp_path / "tuned.safetensors"
     file.write_text("\r\n".join(map(",".join, [("Query ", "Passage"), *PAIRS])), "utf-8-sig")

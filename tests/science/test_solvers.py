@@ -135,6 +135,7 @@ def test_lstsq_of_nothing(backend):
 
 
 @pytest.mark.parametrize("a", [np.eye(4, 2), np.eye(2, 4), np.ones((3, 2))], ids=str)
+@pytest.mark.thorough
 def test_lstsq_has_gradients_at_equal_singular_values(a):
     b = rng.normal(size=len(a))
     matrix = torch.tensor(a, requires_grad=True)

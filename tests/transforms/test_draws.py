@@ -123,6 +123,7 @@ def test_steps_may_be_mapped(vmap, arange):
         assert_values(result, rawt.stack(expected).to_numpy())
 
 
+@pytest.mark.thorough
 def test_parameters_may_be_traced(tracer):
     def program(n):
         return [
