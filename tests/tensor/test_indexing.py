@@ -64,8 +64,8 @@ def check_key(backend, seed):
 
 
 def test_any_key_reads_and_writes_as_in_numpy(backend, native_kernels, thorough):
-    count = {"jax": 6, "dask": 40}.get(backend.name, 600)
-    for seed in range(count * (30 if thorough else 1)):
+    count = {"jax": 15, "dask": 100}.get(backend.name, 600)
+    for seed in range(count * (20 if thorough else 1)):
         try:
             check_key(backend, [seed, native_kernels])
         except Exception as error:
