@@ -201,16 +201,49 @@ def test_a_table_gets_the_sum_for_each_slice(backend, native_kernels, count, axi
 
 
 @pytest.mark.quick(on="jax")
-@pytest.mark.parametrize("name", ["max", "min", "logsumexp"])
+@pytest.mark.parametrize("name", ["max", "min"])
 def test_an_extreme_is_found_although_a_compiler_works_its_operand_out_twice(
     backend, native_kernels, name
 ):
-    rng = np.random.default_rng(0)  # not the shared one, whose state depends on the order of tests
-    z = rng.standard_normal((7, 3, 5), "f4") + 1j * rng.standard_normal((7, 3, 5), "f4")
-    size = 1e12 if name == "logsumexp" else 1  # at which it is the maximum
-    slope = rawt.grad(lambda z: getattr(z.abs() * size, name)(axis=(0, 2)).sum() / size)
-    is_extreme = abs(z) == (np.min if name == "min" else np.max)(abs(z), (0, 2), keepdims=True)
-    assert_near(host(slope(backend.array(z))), is_extreme * z / abs(z), 1e-5)
+    slope = rawt.grad(lambda z: getattr(z.abs(), name)(axis=(0, 2)).sum())
+    for real, imaginary in np.random.default_rng(0).standard_normal((20, 2, 7, 3, 5), "f4"):
+        z = real + 1j * imaginary
+        is_extreme = abs(z) == getattr(np, name)(abs(z), (0, 2), keepdims=True)
+        assert_near(host(slope(backend.array(z))), is_extreme * z / abs(z), 1e-5)
+
+
+def _attention_weights(scores):
+    nothing = rawt.zeros((scores.shape[1], 1), like=scores)
+    values = rawt.eye(scores.shape[1], like=scores)
+    return rawt.attention(scores[:, :1] * 0, nothing, values, mask=scores)
+
+
+def _of_first_class(x):
+    labels = rawt.zeros(x.shape[0], dtype="int32", like=x)
+    return rawt.cross_entropy(x, labels).sum()
+
+
+SOFTMAXES = {
+    "softmax": lambda x: x.softmax(),
+    "log_softmax": lambda x: x.log_softmax().exp(),
+    "attention": _attention_weights,
+    "logsumexp": rawt.grad(lambda x: x.logsumexp(axis=1).sum()),
+    "cumulative_logsumexp": rawt.grad(lambda x: x.cumulative_logsumexp(axis=1)[:, -1].sum()),
+    "cross_entropy": lambda x: rawt.grad(_of_first_class)(x) + rawt.eye(1, x.shape[1], like=x),
+}
+
+
+@pytest.mark.quick(on="jax", shape=(2, 3))
+@pytest.mark.thorough(shape=(7, 15))
+@pytest.mark.parametrize("shape", [(2, 3), (7, 15)], ids=str)
+@pytest.mark.parametrize("name", SOFTMAXES)
+def test_a_huge_peak_cancels_although_a_compiler_works_its_operand_out_twice(
+    backend, native_kernels, name, shape
+):
+    weights = rawt.jit(lambda a, b: SOFTMAXES[name]((a * a + b * b) * 1e12))
+    for a, b in np.random.default_rng(0).standard_normal((20, 2, *shape), "f4"):
+        is_peak = (squares := a * a + b * b) == squares.max(1, keepdims=True)
+        assert_near(host(weights(backend.array(a), backend.array(b))), is_peak * 1.0, 1e-6)
 
 
 @pytest.mark.parametrize("size", [33, 150])

@@ -102,7 +102,7 @@ class Tracing:
         raise NotImplementedError(f"{self.backend.name} records no kernels")
 
     def as_rounded(self, spec: Spec, x: Array) -> Array:
-        """Real floats that a compiler must round before it uses them, and may not fuse or factor.
+        """Real floats that a compiler must round once for all uses, and may not fuse or factor.
 
         XLA fuses across a barrier, but not across a choice. Inductor does not vectorise `isnan`.
         The other choice is NaN too, and has the same gradient.

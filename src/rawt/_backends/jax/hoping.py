@@ -99,10 +99,15 @@ def _norm(spec: Spec, x: Array, op: str, axes: Shape, order: float, is_cast: boo
 
 
 def _exponentials(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Array, Array]:
-    """The peak, `x` less that, its exponentials and their total, which shows any NaN or inf."""
+    """The peak, `x` less that, its exponentials and their total, which is NaN if in doubt.
+
+    XLA may work `x` out twice, and round it in two ways. Then a huge peak does not cancel.
+    """
     peak = jnp.max(x, axes, keepdims=True)
-    weights = jnp.exp(shifted := spec.tracing.as_rounded(spec, x) - peak)
-    return peak, shifted, weights, spec.xp.sum(weights, axis=axes, keepdims=True)
+    weights = jnp.exp(shifted := x - peak)
+    total = spec.xp.sum(weights, axis=axes, keepdims=True)
+    is_sound = (jnp.abs(peak) < 0.125 / jnp.finfo(x.dtype).eps) & (total > 0.5) & (total < inf)
+    return peak, shifted, weights, jnp.where(is_sound, total, jnp.nan)
 
 
 def _softmax(spec: Spec, x: Array, axis: int) -> Hoped:

@@ -134,6 +134,16 @@ def _hoped(plain: Callable[..., Any], careful: Callable[..., Array], *arguments:
 
 
 class _Hopeful(_Traced):
+    @cached_property
+    def _unrounded(self) -> dict[str, str]:
+        """What went into each `as_rounded`. A plain formula takes that, and spares a copy."""
+        return {}
+
+    def on_as_rounded(self, task: Task) -> list[Ref]:
+        given, made = self.source.assigned(self.array(task.operands[0])), self.call(task)
+        self._unrounded[made[0].code] = given
+        return made
+
     def may_fail(self, program: Program) -> bool:
         return program.has_effects or not program.primitives.isdisjoint(PLAIN)
 
@@ -144,7 +154,8 @@ class _Hopeful(_Traced):
             return super().call(task)
         plain = AT_LAST_USE.get(operation.primitive, plain) if task.spent[0] else plain
         hoped = partial(_hoped, partial(plain, self.placing(operation.spec)), self.bound(operation))
-        code = f"{name(hoped)}({self.arguments(operation, list(map(self.array, task.operands)))})"
+        arrays = [self._unrounded.get(x.code) or self.array(x) for x in task.operands]
+        code = f"{name(hoped)}({self.arguments(operation, arrays)})"
         (kind,) = task.types
         return [self.result(f"{name(self.placing(kind.spec).cast)}({code})", kind)]
 

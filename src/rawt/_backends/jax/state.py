@@ -43,6 +43,12 @@ class JaxTracing(Tracing):
     def is_compiling(self) -> bool:
         return tracing.is_compiling()
 
+    def as_rounded(self, spec: Spec, x: Array) -> Array:
+        """XLA repeats cheap steps for each use, and may round them anew. A quotient it stores."""
+        if not self.is_compiling():
+            return x
+        return spec.xp.divide(super().as_rounded(spec, x), spec.constant(1))
+
     def mode(self) -> Hashable:
         return bool(jax.config.jax_enable_x64)
 

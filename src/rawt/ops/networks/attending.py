@@ -32,7 +32,7 @@ from rawt.shapes._sizes import exceeds, is_symbolic, is_within
 def masked(spec: Spec, scores: Array, mask: Array) -> Array:
     if mask.dtype == spec.mask.native:
         return spec.xp.where(mask, scores, spec.constant(-inf))
-    return scores + mask
+    return spec.tracing.as_rounded(spec, scores + mask)
 
 
 def unscaled_weights(

@@ -10,7 +10,6 @@ from rawt._core.spec import Spec
 from rawt._core.summing import terms
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along
-from rawt.ops._shared.offsets import less_offset
 from rawt.ops._shared.scaling import float_range
 
 
@@ -83,7 +82,7 @@ def _shares_of_lanes(spec: Spec, axis: int, g: Array, x: Array, y: Array) -> Arr
     with spec.quiet():
         safe = xp.where(y == -inf, spec.constant(0), y)
         ratios = xp.exp(along(y, axis, slice(0, -1)) - along(safe, axis, slice(1, None)))
-        return xp.exp(less_offset(spec, x, safe)) * decayed_totals(spec, g, ratios, axis)
+        return xp.exp(xp.subtract(x, safe)) * decayed_totals(spec, g, ratios, axis)
 
 
 @Kernel

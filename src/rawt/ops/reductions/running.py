@@ -162,5 +162,5 @@ def cumulative_logsumexp(
     with spec.quiet():
         if spec.tracing.may_need_gradient(array) and not known_finite(spec, array):
             array = spec.xp.where(array == -inf, spec.constant(-inf), array)  # -inf gets none
-    totals = running_log_totals(spec, array, axis)
+    totals = running_log_totals(spec, spec.tracing.as_rounded(spec, array), axis)
     return _finished(result, totals, axis, -inf if include_initial else None)

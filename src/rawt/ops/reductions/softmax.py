@@ -1,4 +1,7 @@
-"""Softmax and its logarithms, shifted by the peak so that nothing overflows."""
+"""Softmax and its logarithms, shifted by the peak so that nothing overflows.
+
+The peak must cancel exactly, in the gradient too, so each op hands its kernel logits `as_rounded`.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from rawt._core.spec import Spec
 from rawt._core.widening import Step, spares_memory, widened_step
 from rawt._dtypes import HALVES
 from rawt._typing import Array, Ints, Shape
-from rawt.ops._shared.offsets import distances, is_rounded, less_offset
+from rawt.ops._shared.offsets import distances, is_rounded
 from rawt.ops._shared.reducing import reduce_with
 from rawt.shapes._arguments import as_axes, as_axis
 from rawt.shapes._basic import reduced
@@ -31,13 +34,13 @@ def shifted_by_peak(spec: Spec, x: Array, axes: Shape) -> tuple[Array, Array, Ar
     """The maximum, `x` less that, and how far logsumexp lies above it."""
     xp = spec.xp
     peak = reduce_with(xp.max, spec, spec.tracing.detach(x), axes, True)  # any shift would do
-    shifted = less_offset(spec, x, peak)
+    shifted = xp.subtract(x, peak)
     if known_finite(spec, peak):
         terms = xp.exp(shifted)
         if known_between(spec, sums := reduce_with(xp.sum, spec, terms, axes, True), 2):
             return peak, shifted, xp.log(sums)
     else:  # a lane that is all -inf keeps a gradient, of 0
-        terms = xp.exp(less_offset(spec, x, xp.where(peak == -inf, spec.constant(0), peak)))
+        terms = xp.exp(xp.subtract(x, xp.where(peak == -inf, spec.constant(0), peak)))
     others = sum_beyond_one(spec, terms, axes)  # the peak's own term is left to `log1p`
     return peak, shifted, xp.log1p(xp.where(xp.isinf(peak), spec.constant(0), others))
 
@@ -65,6 +68,7 @@ def logsumexp(x: TensorLike, /, *, axis: Ints | None = None, keepdims: bool = Fa
     t = tensor("logsumexp", x)
     axes = as_axes("logsumexp", axis, t.shape)
     array, spec, result = as_floats("logsumexp", t, "biuf")
+    array = spec.tracing.as_rounded(spec, array)
     with spec.quiet():
         return new(result.cast(log_total(spec, array, axes, keepdims)), result)
 
@@ -75,14 +79,15 @@ def as_logits(op: str, t: RawTensor, axis: int) -> tuple[Array, Spec, Spec]:
     if is_rounded(given := t._spec, spec) and 0 not in array.shape:
         peak = given.xp.max(t._array, axis=axis, keepdims=True)
         array = distances(given, spec, t._array, peak)
-    return array, spec, result
+    return spec.tracing.as_rounded(spec, array), spec, result
 
 
 def _along_lanes(op: str, step: Step, x: TensorLike, axis: int) -> RawTensor:
     t = tensor(op, x)
     axis = as_axis(op, axis, t.shape)
     if t.dtype in HALVES and spares_memory(t._spec, [t._array]):
-        return new(widened_step(t._spec, step, t._array, axis), t._spec)
+        logits = t._spec.tracing.as_rounded(t._spec, t._array)
+        return new(widened_step(t._spec, step, logits, axis), t._spec)
     array, spec, result = as_logits(op, t, axis)
     with spec.quiet():
         return new(result.cast(step(spec, array, axis)), result)
@@ -93,7 +98,7 @@ def softmax_lanes(spec: Spec, x: Array, axis: int) -> Array:
     if 0 in x.shape:
         return spec.zeros(tuple(x.shape))
     xp = spec.xp
-    weights = xp.exp(less_offset(spec, x, xp.max(spec.tracing.detach(x), axis=axis, keepdims=True)))
+    weights = xp.exp(xp.subtract(x, xp.max(spec.tracing.detach(x), axis=axis, keepdims=True)))
     return xp.divide(weights, xp.sum(weights, axis=axis, keepdims=True))
 
 

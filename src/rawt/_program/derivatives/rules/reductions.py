@@ -16,7 +16,6 @@ from rawt._program.rewriting import spec_of
 from rawt._program.tracing.backend import xp
 from rawt._typing import Array, Shape
 from rawt.ops._shared.axes import along, places_along
-from rawt.ops._shared.offsets import less_offset
 from rawt.ops._shared.scatter import scattered
 from rawt.ops.networks.filtering import filtered
 from rawt.ops.reductions import _backward
@@ -139,7 +138,7 @@ def _log_total(g: Array, y: Array, x: Array, axes: Shape, keepdims: bool) -> Arr
     """The weights are scaled again, as `y` is rounded. A lane of nothing but -inf has none."""
     spec = spec_of(x)
     y = spec.tracing.detach(_kept(y, x, axes))
-    weights = xp.exp(less_offset(spec, x, xp.where(y == -inf, spec.constant(0), y)))
+    weights = xp.exp(x - xp.where(y == -inf, spec.constant(0), y))
     return _ratio(_kept(g, x, axes), _totals(weights, axes)) * weights
 
 
