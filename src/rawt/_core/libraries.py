@@ -85,7 +85,8 @@ def _bind(op: str, name: str, wanted: BackendLike) -> Backend:
         raise BackendError(
             f"{op}: {name!r} is not an Array API library; use one of {', '.join(KNOWN)}"
         )
-    backend = Backend(name, library)
+    other: type[Backend] = import_module("rawt._backends.other").OtherBackend
+    backend = other(name, library)
     if missing := [
         function
         for function in declared(Primitives)

@@ -16,6 +16,7 @@ from rawt._backends.cupy.launching import on_gpu
 from rawt._backends.cupy.memory import CuPyMemory
 from rawt._backends.cupy.scheduler import InOneKernel
 from rawt._backends.numpy.backend import NumPyLikeBackend
+from rawt._backends.pivots import with_checked_pivots
 from rawt._core.primitives import Primitives
 from rawt._core.tracing import Tracing
 from rawt._dtypes import DType
@@ -42,7 +43,7 @@ class CuPyBackend(NumPyLikeBackend):
     scheduler = InOneKernel()
 
     def repair(self, library: Any) -> Primitives:
-        return repairs.repaired(library)
+        return with_checked_pivots(self, repairs.repaired(library))
 
     def supports(self, dtype: DType, device: Device) -> bool:
         is_left_out = dtype is _dtypes.bfloat16 and not _TAKES_BFLOAT16

@@ -13,7 +13,7 @@ import numpy as np
 from rawt._backends.jax import accuracy, checks, gradients, reductions
 from rawt._backends.jax.tracing import is_concrete
 from rawt._config import settings
-from rawt._core.linalg_errors import singular
+from rawt._core.linalg_errors import singular, unfit_pivots
 from rawt._core.primitives import LinearAlgebra, Primitives, bound, primitives
 from rawt._typing import Array
 from rawt.shapes._sizes import is_symbolic
@@ -54,6 +54,19 @@ def _searchsorted(ordered: Array, values: Array, side: str = "left") -> Array:
     return (counts[first:] if side == "right" else counts[:first]).reshape(values.shape)
 
 
+@jax.jit  # type: ignore[untyped-decorator]
+def _is_clear(matrix: Array, result: Array) -> Array:
+    """A pivot of 0 shows in the result, and one that overflows does not."""
+    return jnp.isfinite(result).all() & jnp.isfinite(jnp.square(jnp.abs(matrix))).all()
+
+
+def _unfit_pivots(matrix: Array) -> Array:
+    matrix = jax.lax.stop_gradient(matrix)
+    sizes = jnp.abs(jnp.linalg.diagonal(jax.lax.linalg.lu(matrix)[0]))
+    is_finite = jnp.isfinite(matrix).all((-2, -1))[..., None]
+    return unfit_pivots(sizes, jnp.finfo(sizes.dtype).tiny, is_finite)
+
+
 def _pivot_checked(name: str) -> Callable[..., Array]:
     """JAX gives infinities where other libraries raise."""
 
@@ -61,12 +74,10 @@ def _pivot_checked(name: str) -> Callable[..., Array]:
         result = getattr(jnp.linalg, name)(matrix, *others)
         if not settings().check_values:
             return result
-        is_sound = jnp.isfinite(result).all()
+        is_sound = jnp.isfinite(result).all() if name == "cholesky" else _is_clear(matrix, result)
         if is_concrete(is_sound) and is_sound:
             return result
-        bad = ~is_sound
-        if name != "cholesky":
-            bad = jnp.linalg.diagonal(jax.lax.linalg.lu(jax.lax.stop_gradient(matrix))[0]) == 0
+        bad = ~is_sound if name == "cholesky" else _unfit_pivots(matrix)
         return checks.guard(result, bad, singular(name, matrix.shape))
 
     return call

@@ -8,6 +8,7 @@ from typing import Any
 from rawt import _dtypes
 from rawt._backends.numpy import repairs
 from rawt._backends.numpy.memory import NumPyMemory
+from rawt._backends.pivots import with_checked_pivots
 from rawt._core.backend import Backend
 from rawt._core.primitives import Primitives
 from rawt._core.scheduling.scheduler import Scheduler
@@ -56,4 +57,4 @@ class NumPyBackend(NumPyLikeBackend):
     refusals = (ValueError, IndexError, TypeError, MemoryError)
 
     def repair(self, library: Any) -> Primitives:
-        return repairs.repaired(library)
+        return with_checked_pivots(self, repairs.repaired(library), repairs.is_ordinary)

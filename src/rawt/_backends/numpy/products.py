@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import cmath
+
 import numpy as np
 
 from rawt._typing import Array
@@ -31,7 +33,7 @@ def matmul(left: Array, right: Array) -> Array:
 
 def is_moderate(x: Array) -> bool:
     """Whether the sum of squares is finite, which BLAS finds much sooner than NumPy a sum."""
-    return bool(np.isfinite(np.vdot(x, x)))
+    return cmath.isfinite(np.vdot(x, x))
 
 
 def _of_matrices(left: Array, right: Array) -> Array:

@@ -53,6 +53,14 @@ def _stack(arrays: list[Array], axis: int = 0) -> Array:
     return np.concatenate([x[key] for x in arrays], axis)
 
 
+def is_ordinary(matrix: Array) -> bool:
+    """For NumPy's elimination, which works in double precision."""
+    if matrix.dtype.char in "fF":
+        return True
+    sizes = np.abs(matrix.diagonal(0, -2, -1))
+    return bool(sizes.item(sizes.argmin()) > 1e-150) and products.is_moderate(matrix)
+
+
 def repaired(library: Any) -> Primitives:
     return primitives(
         library,

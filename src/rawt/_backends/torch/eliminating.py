@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import torch
 
-from rawt._backends.torch.private import may_have_tangents
+from rawt._backends.torch.private import may_have_tangents, solve_with_factors
 from rawt._backends.torch.products import matmul
 from rawt._typing import Array
 
@@ -31,13 +31,12 @@ def slogdet(matrix: Array) -> tuple[Array, Array]:
     return sign * pivots.sgn().prod(-1), pivots.abs().log().sum(-1)
 
 
-def solve_ex(matrix: Array, right: Array) -> tuple[Array, Array]:
-    """The solutions, and something nonzero for each singular matrix."""
+def solve(matrix: Array, right: Array) -> tuple[Array, Array]:
+    """The solutions, and a matrix that has the pivots on its diagonal."""
     if not may_have_tangents():
-        return torch.linalg.solve_ex(matrix, right)  # type: ignore[no-any-return]
+        return solve_with_factors(matrix, right)
     order, lower, upper = torch.linalg.lu(matrix)
     halfway = torch.linalg.solve_triangular(
         lower, matmul(order.detach().mT, right), upper=False, unitriangular=True
     )
-    is_singular = (upper.diagonal(0, -2, -1) == 0).any(-1)
-    return torch.linalg.solve_triangular(upper, halfway, upper=True), is_singular
+    return torch.linalg.solve_triangular(upper, halfway, upper=True), upper

@@ -181,6 +181,15 @@ def assert_in_graph(holds: Array, message: str) -> None:
         torch._check(holds.item())
 
 
+def solve_with_factors(matrix: Array, right: Array) -> tuple[Array, Array]:
+    """The solutions, and the LU factors that gave them."""
+    try:
+        return torch._linalg_solve_ex(matrix, right)[:2]  # type: ignore[no-any-return]
+    except (AttributeError, TypeError):
+        factors = torch.linalg.lu_factor_ex(matrix.detach())[0]
+        return torch.linalg.solve_ex(matrix, right)[0], factors
+
+
 def convolution_without_tf32(*arguments: Any) -> Array | None:
     """`torch.convolution` by the one entry point that can refuse TF32; None if that is gone."""
     cudnn = torch.backends.cudnn

@@ -20,7 +20,7 @@ from rawt._backends.torch.reading import (
 )
 from rawt._config import settings
 from rawt._core.libraries import backend_named
-from rawt._core.linalg_errors import singular, translating
+from rawt._core.linalg_errors import singular, translating, unfit_pivots
 from rawt._core.primitives import Primitives, primitives
 from rawt._core.summing import axes_of
 from rawt._typing import Array
@@ -108,29 +108,42 @@ def _take(x: Array, indices: Array, axis: int) -> Array:
     return x[(*(slice(None),) * axis, indices)].contiguous()  # `index_select` may copy all of x
 
 
-def _checked(name: str, function: Callable[..., tuple[Array, Array]]) -> Callable[..., Array]:
-    """The `_ex` forms report a failure as a tensor, which a trace can check too."""
+def _guarded(op: str, result: Array, bad: Array, matrix: Array) -> Array:
+    return backend_named(op, "torch").tracing.guard(result, bad, singular(op, matrix.shape))
 
-    def call(matrix: Array, *others: Array) -> Array:
-        result, failures = function(matrix, *others)
-        if not settings().check_values or (has_values(failures) and not failures.any()):
-            return result
-        backend = backend_named(name, "torch")
-        return backend.tracing.guard(result, failures != 0, singular(name, matrix.shape))
 
-    return call
+def _cholesky(matrix: Array) -> Array:
+    """The `_ex` form reports a failure as a tensor, which a trace can check too."""
+    lower, failures = torch.linalg.cholesky_ex(matrix)
+    if not settings().check_values or (has_values(failures) and not failures.any()):
+        return lower
+    return _guarded("cholesky", lower, failures != 0, matrix)
 
 
 # It factorises the transpose of a row-major matrix, and so would pivot an upper triangle.
 _SOLVES_TRANSPOSE = torch.__version__ < "2.11"
 
 
-def _solve(matrix: Array, right: Array) -> Array:
+def _solve(matrix: Array, right: Array, op: str = "solve") -> Array:
     # PyTorch would read a right side of shape matrix.shape[:-1] as vectors.
     right = right.reshape((1,) * (matrix.ndim - right.ndim) + right.shape)
     if _SOLVES_TRANSPOSE:
         matrix = matrix.mT.contiguous().mT
-    return _checked("solve", eliminating.solve_ex)(matrix, right)
+    result, factors = eliminating.solve(matrix, right)
+    if not settings().check_values:
+        return result
+    sizes = factors.detach().diagonal(0, -2, -1).abs()
+    least = torch.finfo(sizes.dtype).tiny
+    if has_values(sizes) and sizes.equal(sizes.clamp(least, 1 / least)):
+        return result
+    is_finite = matrix.isfinite().all(-1).all(-1, True)
+    return _guarded(op, result, unfit_pivots(sizes, least, is_finite), matrix)
+
+
+def _inv(matrix: Array) -> Array:
+    """As PyTorch's own works, which does not show its pivots."""
+    identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
+    return _solve(matrix, identity, "inv")
 
 
 def repaired(library: Any) -> Primitives:
@@ -176,8 +189,8 @@ def repaired(library: Any) -> Primitives:
         linalg=translating(
             library.linalg,
             torch.linalg.LinAlgError,
-            inv=_checked("inv", torch.linalg.inv_ex),
-            cholesky=_checked("cholesky", torch.linalg.cholesky_ex),
+            inv=_inv,
+            cholesky=_cholesky,
             det=eliminating.det,
             slogdet=eliminating.slogdet,
             solve=_solve,

@@ -7,7 +7,8 @@ from rawt._core.kernel import Kernel
 from rawt._core.spec import Spec
 from rawt._typing import Array, Shape
 from rawt.ops._shared.hosting import has_double
-from rawt.ops._shared.scaling import with_gradient_of
+from rawt.ops._shared.scaling import float_range, with_gradient_of
+from rawt.ops.creation.filling import ones_like
 from rawt.ops.elementwise.choosing import where
 from rawt.ops.linalg._matrices import adjoint, times
 from rawt.ops.linalg._pseudo_inverse import Triplets, inverse_factors
@@ -57,10 +58,15 @@ def least_squares(spec: Spec, a: Array, b: Array, cutoff: float, rounding: float
     if tracing.may_need_gradient(a):
         values = with_gradient_of(spec.real, spec.xp.linalg.svdvals(a), values)
     is_truncated = cutoff > default_cutoff(spec, tuple(a.shape))
-    outer, inner = inverse_factors(matrices, parts, kept, is_truncated=is_truncated)
-    solution = shared_times(outer, shared_times(inner, new(b, spec)))
+    # The reciprocal of a tiny singular value overflows, although the solution may fit.
+    largest, low = parts.sizes[..., :1], 2.0 ** -(float_range(spec)[1] // 2)
+    unit = where(largest < low, low, ones_like(largest))
+    scaled = matrices / unit if tracing.may_need_gradient(a) else matrices  # or it is not read
+    parts = parts._replace(sizes=parts.sizes / unit)
+    outer, inner = inverse_factors(scaled, parts, kept, is_truncated=is_truncated)
+    solution = shared_times(outer, shared_times(inner, new(b, spec))) / unit
     if not has_double(spec):  # a long column magnifies what is left of the errors
         misses = new(b, spec) - exact_product(matrices.detach(), solution.detach())
-        solution = solution + shared_times(outer, shared_times(inner, misses)).detach()
+        solution = solution + shared_times(outer, shared_times(inner, misses)).detach() / unit
     residuals = squared_misses(spec, a, b, solution._array)
     return solution._array, residuals, kept.sum(axis=(-2, -1))._array, values

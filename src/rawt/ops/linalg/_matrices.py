@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
@@ -55,11 +56,13 @@ class Matrices:
         # Iterative routines hang, crash or return rubbish on these, each library in its own way.
         if finite and settings().check_values:
             problem = f"{op}: the input of shape {self.shape} holds inf or NaN; remove them"
-            check, spec = partial(_if_finite, problem), self.spec
-            if spec.memory.is_lazy:  # so that no chunk has to wait for all the others
-                self.array = spec.scheduler.map_batches(op, check, spec, [self.array], [0], ())
-            else:
-                self.array = check(spec, self.array)
+            self.array = self.checked(partial(_if_finite, problem), self.array)
+
+    def checked(self, check: Callable[[Spec, Array], Array], x: Array) -> Array:
+        """`check(spec, x)` looks at each element alone, so no chunk waits for the others."""
+        if self.spec.memory.is_lazy:
+            return self.spec.scheduler.map_batches(self.op, check, self.spec, [x], [0], ())
+        return check(self.spec, x)
 
     def run(self, name: str, *args: Any, **options: Any) -> Any:
         with self.spec.quiet():

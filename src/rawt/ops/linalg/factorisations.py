@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Literal
 
 from rawt import _dtypes
 from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
+from rawt._core.linalg_errors import singular
 from rawt._core.operands import beside, operand_or_scalar, tensor
 from rawt._core.promotion import as_floats
+from rawt._core.shortcuts import known_between
 from rawt._core.spec import Spec
 from rawt._errors import LinAlgError
 from rawt._typing import Array, Shape
 from rawt.ops._shared.blank import blank
 from rawt.ops._shared.results import LU, QR, SVD, Eigen, Slogdet
+from rawt.ops._shared.scaling import float_range
 from rawt.ops.elementwise.dtypes import finfo
 from rawt.ops.linalg._determinants import determinant, log_determinant
 from rawt.ops.linalg._elimination import lu_factors
@@ -54,10 +58,20 @@ def cholesky(x: TensorLike, /, *, upper: bool = False) -> RawTensor:
     return lower.mT if upper else lower
 
 
+def _if_factors_fit(shape: Shape, spec: Spec, lu: Array) -> Array:
+    """The library must be able to take reciprocals, or its elimination went wrong."""
+    limit = 2.0 ** (float_range(spec)[1] - 1)
+    if spec.dtype.kind == "f" and known_between(spec, lu, -limit, limit):
+        return lu
+    bad = ~(1 / spec.xp.abs(spec.tracing.detach(lu)) > 0)
+    return spec.tracing.guard(lu, bad, singular("lu_factor", shape))
+
+
 def lu_factor(a: TensorLike, /) -> LU:
     """The factors `L @ U` of `a` with its rows exchanged, as SciPy gives them, for `lu_solve`.
 
-    A singular matrix has a zero on the diagonal of `U`. inf or NaN is a LinAlgError.
+    A singular matrix has a zero on the diagonal of `U`. inf or NaN is a LinAlgError, and so are
+    factors that overflow.
 
     Args:
         a: (..., M, N).
@@ -78,6 +92,8 @@ def lu_factor(a: TensorLike, /) -> LU:
         return LU(blank(m.result, m.shape, m.array), pivots)
     with spec.quiet():
         lu, order = lu_factors(spec, m.array)
+        if settings().check_values:
+            lu = m.checked(partial(_if_factors_fit, m.shape), lu)
     return LU(m.tensor(lu), new(spec.tracing.spoilt_with(order, m.array, m.op), spec.indices))
 
 

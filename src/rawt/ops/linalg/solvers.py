@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from math import nan
+from math import inf, nan
 from typing import Any
 
 from rawt import _dtypes
@@ -11,10 +11,10 @@ from rawt._config import settings
 from rawt._core.base import RawTensor, TensorLike, new
 from rawt._core.casts import saturated
 from rawt._core.kernel import Kernel
-from rawt._core.linalg_errors import singular
+from rawt._core.linalg_errors import singular, unfit_pivots
 from rawt._core.operands import in_one_place, number, tensor
 from rawt._core.promotion import promoted_unrounded, same_place
-from rawt._core.shortcuts import known_finite
+from rawt._core.shortcuts import known_between, known_finite
 from rawt._core.spec import Spec
 from rawt._errors import ShapeError
 from rawt._typing import Array, Shape
@@ -139,8 +139,11 @@ def substituted(spec: Spec, a: Array, b: Array, upper: bool) -> Array:
 def _if_regular(op: str, spec: Spec, triangles: Array) -> Array:
     if not settings().check_values:
         return triangles
-    is_zero = spec.xp.linalg.diagonal(triangles, offset=0) == 0
-    return spec.tracing.guard(triangles, is_zero, singular(op, triangles.shape))
+    sizes = spec.xp.abs(spec.tracing.detach(spec.xp.linalg.diagonal(triangles, offset=0)))
+    if known_between(spec.real, sizes, least := 2.0 ** (1 - float_range(spec)[1]), 1 / least):
+        return triangles
+    bad = unfit_pivots(sizes, least, sizes < inf)
+    return spec.tracing.guard(triangles, bad, singular(op, triangles.shape))
 
 
 def _substituted_if_regular(upper: bool, spec: Spec, a: Array, b: Array) -> Array:
