@@ -4,6 +4,7 @@ import inspect
 from itertools import product
 
 import jax
+import mpmath
 import mpmath as mp
 import numpy as np
 import pytest
@@ -209,3 +210,27 @@ def test_gradients_at_the_ends(library):
 def test_a_shape_of_betainc_has_no_gradient():
     with pytest.raises(rawt.TraceError, match=r"betainc: .*argument 1.*detach"):
         rawt.grad(rawt.special.betainc)(2.0, 3.0, 0.5)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("ours", "true"),
+    [
+        (rawt.special.ndtr, mpmath.ncdf),
+        (rawt.special.i0, lambda x: mpmath.besseli(0, x)),
+        (rawt.lgamma, mpmath.loggamma),
+        (lambda x: rawt.special.betaln(x, 2 - x), lambda x: mpmath.log(mpmath.beta(x, 2 - x))),
+    ],
+    ids=["ndtr", "i0", "lgamma", "betaln"],
+)
+def test_an_exported_program_has_two_derivatives_and_no_wrong_third(ours, true):
+    class Module(torch.nn.Module):
+        def forward(self, x):
+            return ours(rawt.wrap(x)).unwrap()
+
+    x = torch.tensor(0.7, dtype=torch.float64, requires_grad=True)
+    y = torch.export.export(Module(), (x.detach(),), strict=False).module()(x)
+    for order in (1, 2, 3):
+        (y,) = torch.autograd.grad(y, x, create_graph=True)
+        if order < 3 or y.isfinite():
+            assert y.item() == pytest.approx(float(mpmath.diff(true, 0.7, order)), 1e-9)

@@ -52,13 +52,17 @@ class _WithSlopes(torch.autograd.Function):  # type: ignore[misc]
         return sum(terms, torch.zeros_like(saved[0]))
 
 
+def _steps(arrays: Sequence[Array]) -> list[Array]:
+    """Zeros that have the arrays' gradients."""
+    return [torch.where(x.isfinite(), x - x.detach(), 0) for x in arrays]
+
+
 def _to_order(order: int, kernel: Sloped, spec: Spec, y: Array, arrays: Sequence[Array]) -> Array:
     """`y` plus the integral of the slopes along steps of length 0, which have the gradients.
 
     Gauss's rule makes so many derivatives exact.
     """
-    starts, total = [x.detach() for x in arrays], y
-    steps = [torch.where(x.isfinite(), x - x.detach(), 0) for x in arrays]
+    starts, steps, total = [x.detach() for x in arrays], _steps(arrays), y
     token = _order.set(order - 1)
     try:
         for point, weight in zip(*leggauss((order + 1) // 2)) if order else ():
@@ -76,11 +80,6 @@ def _to_order(order: int, kernel: Sloped, spec: Spec, y: Array, arrays: Sequence
     return total
 
 
-def _spoiling_third(arrays: Sequence[Array]) -> Array:
-    """0, as are its first two derivatives. Its third is infinite."""
-    return sum(torch.where(x.isfinite(), x - x.detach(), 0) for x in arrays) ** 2.5
-
-
 def with_slopes(kernel: Sloped, spec: Spec, arrays: Sequence[Array]) -> Array:
     """An export drops a Function's rules, and one forward mode within another loses its terms."""
     order = _order.get()
@@ -92,4 +91,5 @@ def with_slopes(kernel: Sloped, spec: Spec, arrays: Sequence[Array]) -> Array:
         return _WithSlopes.apply(kernel, spec, *arrays)
     unsloped = [x.detach() if slope else x for x, slope in zip(arrays, kernel.slopes)]
     y = _to_order(order, kernel, spec, _WithSlopes.apply(kernel, spec, *unsloped), arrays)
-    return y - _spoiling_third(arrays) if is_exported else y
+    # The power is 0, and so are two of its derivatives. It spoils the third, which would be wrong.
+    return y - sum(_steps(arrays)) ** 2.5 if is_exported else y
