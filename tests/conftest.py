@@ -74,6 +74,14 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _short_collections():
+    """With all that the libraries cache, a full garbage collection would take seconds."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--thorough"):
         slow = left_out(items, every_op=bool(config.getoption("--op")))

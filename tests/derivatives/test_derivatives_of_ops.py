@@ -40,7 +40,7 @@ def tolerance(dtype):
     return 2e-3 if dtype in ("float32", "complex64") else 1e-6
 
 
-@pytest.mark.sampled(dask=16, jax=24, strict=6, torch=3)
+@pytest.mark.sampled(dask=32, jax=24, strict=12, torch=3)
 @each_case(has_derivative)
 @pytest.mark.thorough(on=("numpy", "torch"), native_kernels=False)
 def test_both_modes_match_finite_differences(case, backend, native_kernels):
@@ -61,7 +61,7 @@ def test_both_modes_match_finite_differences(case, backend, native_kernels):
         assert_near(inner(gradients, direction), weights @ expected, 10 * tolerance(dtype))
 
 
-@pytest.mark.sampled(dask=24, jax=40, strict=24, torch=8, numpy=2)
+@pytest.mark.sampled(dask=48, jax=80, strict=24, torch=8, numpy=2)
 @each_case(has_derivative)
 def test_second_derivatives_match_finite_differences(case, backend):
     """Of the result's square too, so that linear ops have one."""

@@ -54,7 +54,7 @@ def assert_as_numpy(case, backend, got, wanted):
         np.testing.assert_allclose(t.to_numpy(), array, tolerance, tolerance)
 
 
-@pytest.mark.sampled(strict=1, dask=4, jax=12)
+@pytest.mark.sampled(strict=2, dask=8, jax=12)
 @each_call("python")
 def test_a_call_gives_what_numpy_gives(case, backend):
     with rawt.config(backend="numpy"):

@@ -105,7 +105,7 @@ def compare(case, backend, seed):
 
 @pytest.mark.thorough(on="numpy", native_kernels=True)  # which is what it is compared with
 @pytest.mark.rawt_backends("numpy", "torch", "strict", *GPUS)
-@pytest.mark.sampled(strict=2, torch=1)
+@pytest.mark.sampled(strict=4, torch=1)
 @each_case()
 @given(seed=st.integers(0, 2**32))
 def test_eager_backends_agree(case, backend, native_kernels, seed):

@@ -48,7 +48,7 @@ def assert_as_eager(case, backend, dtype, results, arguments):
         assert_matches_oracle(case, backend, dtype, results, case.expected(*arguments))
 
 
-@pytest.mark.sampled(dask=10, jax=10, strict=2, numpy=1, torch=1)
+@pytest.mark.sampled(dask=20, jax=10, strict=4, numpy=1, torch=1)
 @each_case(is_static)
 def test_jit(case, backend, thorough):
     """The second call replays the record on other values."""

@@ -107,6 +107,7 @@ def greedy_reply():
 
 
 @pytest.mark.download
+@pytest.mark.thorough(on="jax")
 @pytest.mark.rawt_backends("numpy", "torch", "jax", "torch-cuda")
 def test_greedy_decoding_gives_the_tokens_of_transformers(backend, greedy_reply, thorough):
     prompt, reply, _ = greedy_reply
