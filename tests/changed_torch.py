@@ -63,6 +63,7 @@ def eager_code_works():
     assert torch.zeros(rawt.wrap(torch.tensor(2))).tolist() == [0, 0]
     with pytest.raises(rawt.ImmutableError):
         torch.flatten(t).fill_(0)
+    assert_close(rawt.linalg.inv(t).unwrap(), X.inverse())
     with pytest.raises(rawt.LinAlgError):
         rawt.linalg.inv(t * 0)
     with pytest.raises(IndexError):
@@ -122,7 +123,7 @@ def eager_parts(stand_in):
             block.__exit__(None, None, None)
     private.forward_ad = object()
     del torch._C._is_alias_of
-    for path in ("torch:_convolution", "torch:_C.DisableTorchFunction"):
+    for path in ("torch:_convolution", "torch:_linalg_solve_ex", "torch:_C.DisableTorchFunction"):
         owner, name = owner_and_name(path)
         delattr(owner, name) if stand_in is None else setattr(owner, name, stand_in)
     eager_code_works()

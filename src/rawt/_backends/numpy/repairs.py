@@ -53,6 +53,10 @@ def _stack(arrays: list[Array], axis: int = 0) -> Array:
     return np.concatenate([x[key] for x in arrays], axis)
 
 
+def _diagonal(x: Array, offset: int = 0) -> Array:
+    return x.diagonal(offset, -2, -1)
+
+
 def is_ordinary(matrix: Array) -> bool:
     """For NumPy's elimination, which works in double precision."""
     if matrix.dtype.char in "fF":
@@ -94,5 +98,5 @@ def repaired(library: Any) -> Primitives:
         stack=_stack,
         nonzero=lambda vector: vector.nonzero(),
         take=_take,
-        linalg=translating(library.linalg, np.linalg.LinAlgError),
+        linalg=translating(library.linalg, np.linalg.LinAlgError, diagonal=_diagonal),
     )

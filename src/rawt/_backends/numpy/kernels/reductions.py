@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import pairwise
 from typing import Any
 
@@ -44,11 +43,10 @@ def _count_true(spec: Spec, flags: Array, axes: Shape | None, keepdims: bool) ->
 
 @value_range.register(NumPyBackend)
 def _value_range(spec: Spec, x: Array, needs_greatest: bool) -> tuple[Any, Any] | None:
-    """Setting up a reduction takes longer than looking at a few values."""
-    if x.size > 32:
+    """Setting up a reduction takes longer than searching a few values. A search stops at NaN."""
+    if x.size > 2048 or x.dtype.kind not in "iuf":
         return None
-    values = x.ravel().tolist()
-    return None if math.isnan(sum(values)) else (min(values), max(values))
+    return x.item(x.argmin()), x.item(x.argmax()) if needs_greatest else None
 
 
 @label_losses.register(NumPyBackend)

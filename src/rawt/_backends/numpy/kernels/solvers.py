@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from math import prod
@@ -27,6 +28,7 @@ _TINY = 8  # rows; likewise for an elimination
 _CACHED_BYTES = 2**18
 
 
+@cache
 def _lapack(name: str, spec: Spec) -> Any:
     """NumPy does not expose the routines that work with triangular factors, and SciPy does."""
     return import_module("scipy.linalg").get_lapack_funcs(name, dtype=spec.native)
@@ -39,6 +41,8 @@ def _suits_lapack(a: Array) -> bool:
 
 def _as_batches(a: Array, b: Array) -> tuple[Array, Array, Shape]:
     """With one leading axis; and the shape of the solutions."""
+    if a.ndim == b.ndim == 2:
+        return a[None], b[None], b.shape
     batch = broadcast("solve", a.shape[:-2], b.shape[:-2])
     a, b = (
         x if x.shape[:-2] == batch else np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)
@@ -91,7 +95,9 @@ def _row_order(spec: Spec, pivots: Array, count: int) -> Array:
 @lu_solved.register(NumPyBackend)
 def _lu_solved(spec: Spec, lu: Array, pivots: Array, b: Array) -> Array:
     lu, b, shape = _as_batches(lu, b)
-    pivots = np.broadcast_to(pivots, shape[:-1]).reshape(lu.shape[:-1])
+    if pivots.shape != shape[:-1]:
+        pivots = np.broadcast_to(pivots, shape[:-1])
+    pivots = pivots.reshape(lu.shape[:-1])
     if _suits_lapack(lu) and lu.strides[1] <= lu.strides[2]:  # or it would copy the factors
         solve, result = _lapack("getrs", spec), np.empty(b.shape, spec.native)
         for k, order in enumerate(pivots.astype(np.int32)):
