@@ -113,9 +113,11 @@ def _small_step(spec: Spec, k: Array, total: Array, power: Array, a: Array, x: A
 def _upper_of_small(spec: Spec, a: Array, x: Array) -> Array:
     """Where the lower probability may be too near 1 to be subtracted."""
     xp, zero, one = spec.xp, spec.constant(0), spec.constant(1)
-    total = iterate(spec, _small_step, MOST_STEPS, x < _SMALL, (zero, one), (a, x))
-    rise = xp.expm1(a * xp.log(x) - log_factorial(spec, a))
-    return -(rise + (rise + 1) * a * total)
+    # It is proportional to a tiny shape, whose products could be flushed.
+    shape = xp.maximum(a, spec.constant(roundoff(spec) ** 2))
+    total = iterate(spec, _small_step, MOST_STEPS, x < _SMALL, (zero, one), (shape, x))
+    rise = xp.expm1(shape * xp.log(x) - log_factorial(spec, shape))
+    return -(rise + (rise + 1) * shape * total) * (a / shape)
 
 
 def _beyond_near_mean(spec: Spec, a: Array, x: Array, sign: Array) -> Array:

@@ -120,8 +120,10 @@ def _digamma_fall(spec: Spec, a: Array, b: Array) -> Array:
     is_far = (a >= gamma.FAR) & (a + b >= gamma.FAR)
     start, rise = choose(spec, is_far, a, gamma.FAR), choose(spec, is_far, b, 0)
     far = gamma.digamma_rest(start + rise) - gamma.digamma_rest(start) - spec.xp.log1p(rise / start)
-    slight, plain = -b * TRIGAMMA(spec, a + b * 0.5), DIGAMMA(spec, a) - DIGAMMA(spec, a + b)
-    return spec.xp.where(is_far, far, spec.xp.where(spec.xp.abs(b) < a * 1e-5, slight, plain))
+    is_slight = spec.xp.abs(b) < a * 1e-5
+    slight = -b * TRIGAMMA(spec, choose(spec, is_slight, a + b * 0.5, 1))
+    plain = DIGAMMA(spec, a) - DIGAMMA(spec, a + b)
+    return spec.xp.where(is_far, far, spec.xp.where(is_slight, slight, plain))
 
 
 LGAMMA = _wide("lgamma", gamma.lgamma, lambda s, y, x: DIGAMMA(s, x))
@@ -153,7 +155,22 @@ def _gamma_fall(spec: Spec, a: Array, x: Array) -> Array:
 
 def _gammaincc_slope(spec: Spec, y: Array, a: Array, x: Array) -> Array:
     x = choose(spec, is_end := (x == 0) | (x == inf), 1, x)
-    return choose(spec, is_end, 0, gamma_quantile_slope(spec, a, x) * GAMMA_DENSITY(spec, a, x))
+    return choose(spec, is_end, 0, TAIL_SLOPE(spec, a, x))
+
+
+def _tail_slope(spec: Spec, a: Array, x: Array) -> Array:
+    return incomplete_gamma.quantile_slope(spec, a, x) * incomplete_gamma.density(spec, a, x)
+
+
+def _tail_bend(spec: Spec, y: Array, a: Array, x: Array) -> Array:
+    """The product rule's two terms cancel at a small shape. There it takes forward differences."""
+    xp, is_small = spec.xp, a < 0.01
+    step = roundoff(spec) ** (1 / 7) / (xp.abs(xp.log(spec.tracing.detach(x))) + 2)
+    weights = 6, -15 / 2, 20 / 3, -15 / 4, 6 / 5, -1 / 6
+    rises = [(TAIL_SLOPE(spec, a + step * k, x) - y) * w for k, w in enumerate(weights, 1)]
+    a = choose(spec, is_small, 1, a)
+    usual = _quantile_bend(spec, y, a, x) * GAMMA_DENSITY(spec, a, x) + y * _gamma_score(spec, a, x)
+    return xp.where(is_small, sum(rises[1:], rises[0]) / step, usual)
 
 
 def _quantile_bend(spec: Spec, y: Array, a: Array, x: Array) -> Array:
@@ -177,6 +194,12 @@ gamma_quantile_slope: Special = _wide(
     incomplete_gamma.quantile_slope,
     _quantile_bend,
     lambda s, y, a, x: -_gamma_score(s, a, x) - y * _gamma_fall(s, a, x),
+)
+TAIL_SLOPE: Special = _wide(
+    "gamma_tail_slope",
+    _tail_slope,
+    _tail_bend,
+    lambda s, y, a, x: -GAMMA_DENSITY(s, a, x) * _gamma_score(s, a, x),
 )
 GAMMAINC = _wide(
     "gammainc",
