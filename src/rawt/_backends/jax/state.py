@@ -44,7 +44,7 @@ class JaxTracing(Tracing):
         return tracing.is_compiling()
 
     def as_rounded(self, spec: Spec, x: Array) -> Array:
-        """XLA repeats cheap steps for each use, and may round them anew. A quotient it stores."""
+        """XLA repeats cheap steps for each use, and may round them anew. It stores a quotient."""
         if not self.is_compiling():
             return x
         return spec.xp.divide(super().as_rounded(spec, x), spec.constant(1))

@@ -141,7 +141,7 @@ def _solve(matrix: Array, right: Array, op: str = "solve") -> Array:
 
 
 def _inv(matrix: Array) -> Array:
-    """As PyTorch's own works, which does not show its pivots."""
+    """PyTorch's own does the same, but does not show its pivots."""
     identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
     return _solve(matrix, identity, "inv")
 
