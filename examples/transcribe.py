@@ -65,7 +65,9 @@ class Whisper:
             for key, array in load_file(hf_hub_download(name, "model.safetensors")).items()
         }
         self.languages = {key[2:-2]: token for key, token in self.rules["lang_to_id"].items()}
-        self.listen, self.logits = rawt.jit(self._listen), rawt.jit(self._logits)
+        self.listen, self.logits, self.write = map(
+            rawt.jit, (self._listen, self._logits, self._write)
+        )
 
     def spectrogram(self, wave):
         """(bands, frames): the log of the power in each band of the mel scale."""
@@ -111,7 +113,8 @@ class Whisper:
     def _logits(self, token, position, caches, heard):
         """For the token after this one, which it adds to the caches."""
         words, places = (self.weights[f"decoder.embed_{x}.weight"] for x in ("tokens", "positions"))
-        x, is_seen = (words[token] + places[position])[None], rawt.arange(len(places)) <= position
+        x = (words[token] + places[position])[None]
+        is_seen = rawt.arange(self.rules["max_length"]) <= position
         for number, cache in enumerate(caches):
             layer = f"decoder.layers.{number}"
             own, other = f"{layer}.self_attn", f"{layer}.encoder_attn"
@@ -123,29 +126,43 @@ class Whisper:
             x = x + self.feed_forward(layer, x)
         return self.norm("decoder.", x[0]).linear(words)
 
+    def _write(self, prompt, caches, heard):
+        """The number of tokens, and a row of them: the prompt, then the likeliest at each step."""
+        end, limit = self.tokenizer.token_to_id("<|endoftext|>"), self.rules["max_length"]
+        every = rawt.arange(self.config["vocab_size"])
+        is_barred = rawt.isin(every, self.rules["suppress_tokens"]) | (every > end)
+
+        def goes_on(state):
+            count, tokens, *_ = state
+            return (count < limit) & (tokens[count - 1] != end)
+
+        def step(state):
+            count, tokens, caches, heard = state
+            logits = self._logits(tokens[count - 1], count - 1, caches, heard)
+            best = rawt.where(is_barred, -rawt.inf, logits).argmax()
+            tokens[count] = rawt.where(count < len(prompt), tokens[count], best)
+            return count + 1, tokens, caches, heard
+
+        # Dask keeps a loop's state between steps. It would compute anything else again.
+        state = rawt.asarray(1), prompt.pad([(0, limit - len(prompt))]), caches, heard
+        return rawt.while_loop(goes_on, step, state)[:2]
+
     def transcribe(self, spectrogram, language=None):
         """The language and the likeliest text, with a remark in brackets where it is in doubt."""
         heard, special = self.listen(spectrogram), self.tokenizer.token_to_id
         caches = [rawt.zeros_like(x[:, :, : self.rules["max_length"]]) for x in heard]
-        tokens = []
-
-        def after(token):
-            tokens.append(token)
-            return self.logits(rawt.asarray(token), rawt.asarray(len(tokens) - 1), caches, heard)
-
-        chances = after(special("<|startoftranscript|>")).softmax().tolist()
+        start = special("<|startoftranscript|>")
+        chances = self.logits(start, 0, caches, heard).softmax().tolist()
         if (silence := chances[special("<|nocaptions|>")]) > 0.9:
             return "[no speech]"
         language = language or max(self.languages, key=lambda x: chances[self.languages[x]])
-        after(self.languages[language])
-        after(special("<|transcribe|>"))
-        token, end = special("<|notimestamps|>"), special("<|endoftext|>")
-        every = rawt.arange(len(chances))
-        is_barred = rawt.isin(every, self.rules["suppress_tokens"]) | (every > end)
-        while token != end and len(tokens) < self.rules["max_length"]:
-            token = int(rawt.where(is_barred, -rawt.inf, after(token)).argmax())
+        task = special("<|transcribe|>"), special("<|notimestamps|>")
+        prompt = rawt.asarray([start, self.languages[language], *task])
+        count, tokens = self.write(prompt, caches, heard)
+        tokens = tokens[len(prompt) : int(count)].tolist()
         label = f"[{language}, or no speech]" if silence > 0.4 else f"[{language}]"
-        return label + self.tokenizer.decode(tokens[4:]) + ("" if token == end else " [cut off]")
+        is_whole = tokens[-1] == special("<|endoftext|>")
+        return label + self.tokenizer.decode(tokens) + ("" if is_whole else " [cut off]")
 
 
 def draw(path, spectrogram, seconds, text):
@@ -160,7 +177,7 @@ def draw(path, spectrogram, seconds, text):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", type=Path)
-    parser.add_argument("--backend", default="numpy", choices=["numpy", "torch", "jax", "cupy"])
+    parser.add_argument("--backend", default="numpy", help="numpy, torch, jax, dask or cupy")
     parser.add_argument("--device", help="such as cuda")
     parser.add_argument("--language", help="such as en or de; otherwise the model guesses it")
     parser.add_argument("--plot", default="transcribe.png", metavar="FILE")

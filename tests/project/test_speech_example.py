@@ -53,8 +53,8 @@ def published_whisper():
 
 
 @pytest.mark.download
-@pytest.mark.thorough(on="jax")
-@pytest.mark.rawt_backends("numpy", "torch", "jax", "cupy", "torch-cuda")
+@pytest.mark.thorough(on=("jax", "dask"))
+@pytest.mark.rawt_backends("numpy", "torch", "jax", "dask", "cupy", "torch-cuda")
 def test_whisper_matches_transformers(backend, published_whisper):
     features, logits, text = published_whisper(ENGLISH)
     assert "cold today, so we will stay at home" in text
@@ -63,9 +63,17 @@ def test_whisper_matches_transformers(backend, published_whisper):
     rawt.testing.assert_close(spectrogram, features, rtol=0, atol=1e-3)
     heard, start = model.listen(spectrogram), model.rules["decoder_start_token_id"]
     caches = [rawt.zeros_like(x[:, :, :448]) for x in heard]
-    found = model.logits(rawt.asarray(start), rawt.asarray(0), caches, heard)
+    found = model.logits(start, 0, caches, heard)
     rawt.testing.assert_close(found, logits, rtol=0, atol=5e-3)
     assert model.transcribe(spectrogram) == f"[en]{text}"
+
+
+@pytest.mark.download
+def test_text_past_the_limit_is_marked_as_cut_off():
+    model, samples = transcribe.Whisper(), rawt.asarray(spoken(ENGLISH).astype("f4"))
+    model.rules["max_length"] = 7  # the prompt takes four
+    text = model.transcribe(model.spectrogram(transcribe.resampled(samples, 16_000)))
+    assert words(text) == words("[en] the weather is [cut off]")
 
 
 @pytest.mark.parametrize("rate", [8000, 11_025, 44_100, 96_000])
