@@ -172,4 +172,4 @@ def keys_of(op: str, spec: Spec, seed: Seed, step: object) -> _distributions.Key
         first, second = _keys(_identity(op, seed), 0, name)
     if checked is None:
         return first, second
-    return stepped(spec, first, checked), stepped(spec, second, checked)
+    return stepped(spec, (first, second), checked)

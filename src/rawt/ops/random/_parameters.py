@@ -70,7 +70,7 @@ def result_specs(
 ) -> tuple[Spec, Spec]:
     """The spec that the keywords ask for, and that of the result, which float64 tensors widen."""
     dtype, device, backend, like = keywords
-    is_plain = step is None and are_plain(given)
+    is_plain = (step is None or type(step) is int) and are_plain(given)
     leading = None if is_plain else leading_spec(op, step, *given)
     spec = creation_spec(op, dtype, device, backend, like, default, leading)
     if is_plain or default.kind != "f" or dtype is not None:

@@ -56,6 +56,22 @@ def threefry(words: Spec, key: Key, low: Array, high: Array) -> tuple[Array, Arr
     return first, second
 
 
+def side_by_side(ones: int, key: Key, low: int, high: int) -> tuple[int, int]:
+    """`threefry` of many blocks in Python ints, which give each word 64 bits for its carries.
+
+    `ones` has a 1 where each word starts. Each block has a key of its own, laid out likewise.
+    """
+    mask, schedule = ones * (_WORD - 1), (*key, key[0] ^ key[1] ^ ones * _KEY_PARITY)
+    first, second = low + key[0], (high + key[1]) & mask
+    for n in range(1, 6):
+        for bits in ROTATIONS[1 - n % 2]:
+            first += second
+            second = ((second << bits | second >> (32 - bits)) ^ first) & mask
+        first += schedule[n % 3]
+        second = (second + schedule[(n + 1) % 3] + ones * n) & mask
+    return first & mask, second
+
+
 @Kernel
 def random_words(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, Array]:
     """The two words of each block from `start` to `stop`; a block's counter is its number."""

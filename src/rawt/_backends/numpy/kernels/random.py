@@ -33,6 +33,7 @@ from rawt.ops.random._threefry import (
     injections,
     is_known,
     random_words,
+    side_by_side,
     threefry,
 )
 
@@ -49,21 +50,13 @@ _STANDARD: dict[tuple[Any, ...], Convert] = {
 _LEAST_COMPILED = 2**14  # blocks. A large draw is cut into parts of at least so many
 
 
-def _side_by_side(key: Key, start: int, stop: int) -> tuple[Array, Array]:
-    """Every block at once in two Python ints, which give each word 64 bits for its carries."""
+def _in_ints(key: Key, start: int, stop: int) -> tuple[Array, Array]:
     count = stop - start
     counters = int.from_bytes(np.arange(start, stop, dtype="<u8").tobytes(), "little")
     ones = (2 ** (64 * count) - 1) // (2**64 - 1)
-    mask, (opening, *later) = ones * (_WORD - 1), injections(key)
-    first = (counters & mask) + ones * opening[0]
-    second = ((counters >> 32 & mask) + ones * opening[1]) & mask
-    for group, (to_first, to_second) in enumerate(later):
-        for bits in ROTATIONS[group % 2]:
-            first += second
-            second = ((second << bits | second >> (32 - bits)) ^ first) & mask
-        first += ones * to_first
-        second = (second + ones * to_second) & mask
-    both = (first & mask | second << 32).to_bytes(8 * count, "little")
+    mask, keys = ones * (_WORD - 1), (ones * key[0], ones * key[1])
+    first, second = side_by_side(ones, keys, counters & mask, counters >> 32 & mask)
+    both = (first | second << 32).to_bytes(8 * count, "little")
     words = np.frombuffer(both, "<u4").astype(np.uint32)
     return words[::2], words[1::2]
 
@@ -164,5 +157,5 @@ def words_on_host(spec: Spec, key: Key, start: int, stop: int) -> tuple[Array, A
     if words := _compiled(spec.to(uint32), None, [key], start, stop):
         return words[0], words[1]
     if stop - start <= _FEW_BLOCKS:
-        return _side_by_side(key, start, stop)
+        return _in_ints(key, start, stop)
     return _in_place(key, start, stop) if start // _WORD == stop // _WORD else None
