@@ -8,9 +8,12 @@ import numpy as np
 
 from rawt._backends.dask import repairs
 from rawt._backends.dask.tasks import without_empty_chunks
+from rawt._backends.dask.writing import written
 from rawt._core.memory import HostArray, Memory
 from rawt._core.spec import Spec
 from rawt._typing import Array
+from rawt.shapes._basic import with_rank
+from rawt.shapes._index import plan_index
 
 
 class DaskMemory(Memory):
@@ -39,15 +42,15 @@ class DaskMemory(Memory):
         return array.copy()
 
     def write(self, array: Array, key: Any, value: Array) -> Array:
-        shape = np.broadcast_to(0, array.shape)[key].shape
-        if 0 in shape:
+        plan = plan_index("assignment", array.shape, key if type(key) is tuple else (key,))
+        if 0 in plan.sliced:
             return array
-        value = self.backend.xp.broadcast_to(value, shape)
-        if shape == array.shape:
-            return value.rechunk(array.chunks)
-        result = without_empty_chunks(array).copy()  # Dask's own assignment changes the object
-        result[key] = value
-        return result
+        xp = self.backend.xp
+        if plan.sliced == array.shape:
+            return xp.broadcast_to(value, array.shape).rechunk(array.chunks)
+        cells = [range(size)[part] for size, part in zip(array.shape, plan.key)]
+        value = xp.reshape(value, with_rank(value.shape, array.ndim))
+        return written(without_empty_chunks(array), cells, value)
 
     def is_writable(self, array: Array) -> bool:
         return True
