@@ -174,6 +174,35 @@ def test_masking_grows_linearly_with_the_chunks():
         assert_values(selected, x[key(x)])
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_write_reaches_the_right_cells_of_any_chunks(seed):
+    random = np.random.default_rng(seed)
+
+    def chunked(host):
+        cuts = [np.sort([0, n, *random.integers(0, n + 1, 3)]) for n in host.shape]
+        return da.from_array(host, tuple(tuple(np.diff(one).tolist()) for one in cuts))
+
+    x = np.arange(17.0 * 9).reshape(17, 9)
+    lazy, expected = chunked(x), x.copy()
+    t = rawt.wrap(lazy, mutable=True)
+    for _ in range(3):
+        starts, steps = random.integers(0, 9, 2).tolist(), random.choice([1, 2, 5, -1, -3], 2)
+        key = tuple(slice(start, None, int(step)) for start, step in zip(starts, steps))
+        values = random.random([random.choice([1, n, n]) for n in x[key].shape])
+        t[key], expected[key] = rawt.wrap(chunked(values)), values
+    np.testing.assert_array_equal(t.to_numpy(), expected)
+    np.testing.assert_array_equal(lazy.compute(), np.arange(17.0 * 9).reshape(17, 9))
+
+
+def test_a_write_defines_no_task_twice():
+    """With some hash seeds, Dask's optimiser then leaves unused tasks that hold the whole input."""
+    x = da.random.default_rng(0).random((300, 4), chunks=(3, 4))
+    t = rawt.wrap(x + 1, mutable=True)
+    t[1:, :2] = rawt.wrap(x[:-1, 2:] * 2)
+    graph = t.unwrap().dask
+    assert len(graph) == len(dict(graph)) < 10 * x.npartitions
+
+
 def test_bincount_and_top_k_never_hold_the_whole_array():
     """Of 16 MiB, in chunks of half of one."""
     t = rawt.wrap(da.arange(2**21, chunks=2**16) % 1000)

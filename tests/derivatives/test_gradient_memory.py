@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from dask.callbacks import Callback
+from dask.sizeof import sizeof
 from differences import assert_near
 from sklearn.linear_model import LogisticRegression
 
@@ -29,15 +30,15 @@ def peak(function, *arguments):
         tracemalloc.stop()
 
 
-def most_held(lazy):
+def most_held(*lazy):
     """The most bytes that Dask keeps between its tasks."""
     totals = []
 
     def count(key, result, graph, state, worker):
-        totals.append(sum(getattr(x, "nbytes", 0) for x in state["cache"].values()))
+        totals.append(sum(map(sizeof, state["cache"].values())))
 
     with Callback(posttask=count):
-        lazy.compute(scheduler="synchronous")
+        dask.compute(*lazy, scheduler="synchronous")
     return max(totals)
 
 
@@ -120,6 +121,28 @@ def test_a_gradient_on_dask_is_lazy_and_goes_chunk_by_chunk(name):
         lazy = gradient(da.from_array(weights), x, y)
     assert most_held(lazy) < x.nbytes / 3
     assert_near(lazy.compute(), gradient(weights, *dask.compute(x, y)), 1e-5)
+
+
+def _two_layers(weights, x, y):
+    hidden = (x @ weights[0] + weights[1]).tanh()
+    return (hidden @ weights[2] + weights[3]).cross_entropy(y.astype("int64")).mean()
+
+
+CLASSIFIERS = {
+    "one layer": (lambda w, x, y: (x @ w[0] + w[1]).cross_entropy(y.astype("int64")).mean(), 2),
+    "two layers": (_two_layers, 4),
+}
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_so_does_one_that_is_computed_with_its_loss(name):
+    (x, y), (loss, count) = big_logistic.simulated(2**17, 2**12), CLASSIFIERS[name]
+    weights = [normal(*shape) / 8 for shape in [(64, 2), (2,), (2, 2), (2,)][:count]]
+    value, gradients = rawt.value_and_grad(loss)(list(map(da.from_array, weights)), x, y)
+    assert most_held(value, *gradients) < x.nbytes / 3
+    expected, of_weights = rawt.value_and_grad(loss)(weights, *dask.compute(x, y))
+    for result, wanted in zip(dask.compute(value, *gradients), [expected, *of_weights]):
+        assert_near(result, wanted, 1e-5)
 
 
 @pytest.mark.thorough

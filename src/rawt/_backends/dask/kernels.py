@@ -29,6 +29,7 @@ from rawt.ops._shared.scatter import scattered
 from rawt.ops.indexing.gathering import take_flat, take_slices
 from rawt.ops.indexing.keys import Entries, plan_of
 from rawt.ops.indexing.reading import read_cells
+from rawt.ops.reductions.losses import expected_losses, label_losses, smoothed_losses
 from rawt.ops.reductions.sorting import best_of_lanes
 from rawt.shapes._basic import replaced
 
@@ -175,3 +176,29 @@ def _best_of_lanes(spec: Spec, x: Array, count: int, largest: bool) -> tuple[Arr
         merged = tuple(sum(sizes[first : first + _CHUNKS_PER_MERGE]) for first in groups)
         best = step(_best_of_merged, best.rechunk((*best.chunks[:-1], merged)))
     return best["value"], best["place"]
+
+
+def _losses_of_chunk(
+    kernel: Callable[..., Array], options: tuple[float, ...], spec: Spec, *chunks: Array
+) -> Array:
+    return kernel(spec, *chunks, chunks[0].ndim - 1, *options)
+
+
+def _losses(
+    kernel: Callable[..., Array], spec: Spec, x: Array, labels: Array, axis: int, *options: float
+) -> Array | None:
+    """One task for each chunk.
+
+    Dask begins with the result that takes the most steps. If that is the loss and not its gradient,
+    every chunk is held until the loss is done.
+    """
+    if x.numblocks[axis] > 1:
+        return None
+    lanes = [da.moveaxis(array, axis, -1) for array in (x, labels)]
+    task = partial(_losses_of_chunk, kernel, options)
+    losses = spec.scheduler.map_batches("cross_entropy", task, spec, lanes, [1, 1], (1,))
+    return da.moveaxis(losses, -1, axis)
+
+
+for _kernel in (label_losses, smoothed_losses, expected_losses):
+    _kernel.register(DaskBackend)(partial(_losses, _kernel))

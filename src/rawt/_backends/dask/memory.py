@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -48,7 +48,8 @@ class DaskMemory(Memory):
         xp = self.backend.xp
         if plan.sliced == array.shape:
             return xp.broadcast_to(value, array.shape).rechunk(array.chunks)
-        cells = [range(size)[part] for size, part in zip(array.shape, plan.key)]
+        parts = cast(tuple[slice, ...], plan.key)
+        cells = [range(size)[part] for size, part in zip(array.shape, parts)]
         value = xp.reshape(value, with_rank(value.shape, array.ndim))
         return written(without_empty_chunks(array), cells, value)
 

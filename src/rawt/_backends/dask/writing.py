@@ -35,7 +35,7 @@ def _chunk_written(cells: tuple[range, ...], chunk: Array, values: Array) -> Arr
 
 
 def written(array: Array, cells: list[range], values: Array) -> Array:
-    """`cells` has an ascending range for each axis, and `values` has as many axes and broadcasts."""
+    """`cells` has an ascending range for each axis. `values` has as many axes, and broadcasts."""
     axes = list(map(_by_chunk, cells, array.chunks))
     sizes = [tuple(map(len, axis.values())) for axis in axes]
     values = values.rechunk(tuple((1,) if n == 1 else own for n, own in zip(values.shape, sizes)))
